@@ -81,5 +81,8 @@ type Conn struct {
 // Pin makes the connection the last to be evicted when the table is full.
 func (c *Conn) Pin() { c.pinned = true }
 
+// Pinned reports whether Pin was called.
+func (c *Conn) Pinned() bool { return c.pinned }
+
 // Ignore stops Data and Gap calls, and the buffering behind them. Close still comes.
 func (c *Conn) Ignore() { c.ignored = true }

@@ -1,0 +1,148 @@
+package websocket
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/klauspost/compress/flate"
+)
+
+type deflateMode uint8
+
+const (
+	// unknownTerms holds when the 101 was not seen. A message that inflates from the bytes seen since the last loss
+	// is exact, because a reference to anything earlier fails.
+	unknownTerms deflateMode = iota
+	notNegotiated
+	sharedContext
+	freshContext
+	brokenContext
+)
+
+const deflateWindow = 32 << 10
+
+// deflateTail restores the flush marker that senders strip, and adds a final block so that the reader ends cleanly.
+var deflateTail = []byte("\x00\x00\xff\xff\x01\x00\x00\xff\xff")
+
+var (
+	bigMessage  = Obstacle{Reason: "a compressed message is larger than --max-message", Limit: true}
+	badDeflate  = Obstacle{Reason: "a compressed message does not inflate"}
+	lostContext = Obstacle{Reason: "its messages are compressed against earlier ones, some of which were not read"}
+)
+
+// deflate is one direction's permessage-deflate state.
+type deflate struct {
+	mode    deflateMode
+	history buffer
+	told    bool // the Handler knows that the context is lost
+}
+
+// negotiate sets both directions from the server's answer, and reports whether it took the extension.
+func negotiate(answer http.Header, dialer, listener *deflate) bool {
+	dialer.mode, listener.mode = notNegotiated, notNegotiated
+	terms := strings.ToLower(strings.Join(answer["Sec-Websocket-Extensions"], ","))
+	if !strings.Contains(terms, "permessage-deflate") {
+		return false
+	}
+	dialer.mode, listener.mode = sharedContext, sharedContext
+	if strings.Contains(terms, "client_no_context_takeover") {
+		dialer.mode = freshContext
+	}
+	if strings.Contains(terms, "server_no_context_takeover") {
+		listener.mode = freshContext
+	}
+	return true
+}
+
+func (z *deflate) lose(p *Pool) {
+	z.history.reset(p)
+	if z.mode == sharedContext {
+		z.mode = brokenContext
+	}
+}
+
+func (z *deflate) remember(p *Pool, data []byte) bool {
+	if z.mode == freshContext {
+		return true
+	}
+	if excess := len(z.history) - deflateWindow; excess > deflateWindow {
+		z.history = z.history[:copy(z.history, z.history[excess:])]
+		p.buffered -= excess
+	}
+	return z.history.extend(p, data)
+}
+
+func (d *direction) collectCompressed(data []byte, key maskKey) {
+	m, s := &d.message, d.socket
+	switch {
+	case d.deflate.mode == brokenContext:
+		m.Cut = true
+	case len(m.kept)+len(data) > s.pool.MaxMessage:
+		m.Cut = true
+		s.handler.Obstructed(d.from, bigMessage, m.At)
+	case !m.kept.extend(s.pool, s.pool.unmask(data, key)):
+		m.Cut = true
+		s.handler.Obstructed(d.from, overBudget, m.At)
+	}
+}
+
+// inflate replaces the collected message with its content, as if that had been sent plain.
+func (d *direction) inflate() {
+	m, s, z := &d.message, d.socket, &d.deflate
+	var source []byte
+	if !m.Cut {
+		source = append(append(s.pool.unmasked[:0], m.kept...), deflateTail...)
+		s.pool.unmasked = source
+	}
+	m.kept.reset(s.pool)
+	m.compressed, m.Size = false, 0
+	if !m.Cut {
+		obstacle, ok := d.inflateFrom(source)
+		if ok {
+			return
+		}
+		if !d.doubt.active {
+			s.handler.Obstructed(d.from, obstacle, m.At)
+		}
+		if !obstacle.Limit {
+			m.peeked = false // Nothing from a faulty stream is believed.
+		}
+		m.Cut, m.Unsized = true, true
+	}
+	z.lose(s.pool)
+	d.tellLostContext(m.At)
+}
+
+func (d *direction) inflateFrom(source []byte) (Obstacle, bool) {
+	m, pool := &d.message, d.socket.pool
+	history := d.deflate.history
+	reader := pool.inflaterFor(source, history[max(0, len(history)-deflateWindow):])
+	for m.open {
+		n, err := reader.Read(pool.inflated)
+		if !d.deflate.remember(pool, pool.inflated[:n]) {
+			return overBudget, false
+		}
+		d.readPayload(pool.inflated[:n], 0)
+		switch {
+		case m.Size > int64(pool.MaxMessage):
+			return bigMessage, false
+		case errors.Is(err, io.EOF):
+			return Obstacle{}, true
+		case err != nil:
+			return badDeflate, false
+		}
+	}
+	d.deflate.lose(pool)
+	return Obstacle{}, true
+}
+
+func (p *Pool) inflaterFor(source, history []byte) io.Reader {
+	p.source.Reset(source)
+	if p.inflater == nil {
+		p.inflater, p.inflated = flate.NewReader(&p.source), make([]byte, deflateWindow)
+	}
+	_ = p.inflater.(flate.Resetter).Reset(&p.source, history) // It cannot fail.
+	return p.inflater
+}

@@ -1,0 +1,124 @@
+package websocket
+
+import "dvsniff/reassembly"
+
+// frame is the progress through one WebSocket frame.
+type frame struct {
+	header
+	partial   [maxHeaderSize]byte // a header that is split between segments
+	have      int
+	inPayload bool
+}
+
+var (
+	badHeader = Obstacle{Reason: "a WebSocket frame header is invalid, or uses an extension other than permessage-deflate"}
+	hugeFrame = Obstacle{Reason: "a WebSocket frame claims more than 1 TiB", Limit: true}
+)
+
+// readFrames consumes data until it ends or the framing is lost, and returns the rest.
+func (d *direction) readFrames(data []byte, at reassembly.Position) []byte {
+	f := &d.frame
+	for len(data) > 0 && d.state == inFrames {
+		if !f.inPayload {
+			if data = f.readHeader(data); !f.inPayload || !d.startFrame(at) {
+				return data
+			}
+		}
+		n := int(min(int64(len(data)), d.remaining))
+		if !f.control() {
+			d.message.At = at
+			d.readPayload(data[:n], f.key)
+			f.key = f.key.after(n)
+		}
+		data = data[n:]
+		if d.remaining -= int64(n); d.remaining == 0 && d.state == inFrames {
+			if d.doubt.active {
+				d.doubt.endFrame(f.length, len(data) == 0)
+			}
+			d.endFrame()
+		}
+	}
+	return data
+}
+
+func (f *frame) readHeader(data []byte) []byte {
+	if f.have == 0 {
+		if size := f.parse(data); size > 0 {
+			f.inPayload = true
+			return data[size:]
+		}
+	}
+	had := f.have
+	f.have += copy(f.partial[had:], data)
+	size := f.parse(f.partial[:f.have])
+	if size == 0 {
+		return nil
+	}
+	f.have, f.inPayload = 0, true
+	return data[size-had:]
+}
+
+func (d *direction) startFrame(at reassembly.Position) bool {
+	f := &d.frame
+	if !f.follows(d.message.open) || f.length > MaxFrame || f.compressed() && d.deflate.mode == notNegotiated {
+		obstacle := badHeader
+		if f.length > MaxFrame {
+			obstacle = hugeFrame
+		}
+		if !d.doubt.active {
+			d.socket.handler.Obstructed(d.from, obstacle, at)
+		}
+		d.lose()
+		return false
+	}
+	d.remaining = int64(f.length)
+	switch f.opcode() {
+	case opText, opBinary:
+		d.message.start(d.from, &f.header)
+	case opClose:
+		if !d.doubt.active {
+			d.socket.handler.Closing(d.from, at)
+		}
+	}
+	return true
+}
+
+func (d *direction) endFrame() {
+	d.frame.inPayload = false
+	if d.frame.final() && !d.frame.control() {
+		d.endMessage()
+	}
+}
+
+// skipFrames steps over a gap. The place in the stream survives if the gap ends within the current frame.
+func (d *direction) skipFrames(length int64) {
+	f := &d.frame
+	if !f.inPayload || length < 0 || length > d.remaining {
+		if d.message.open && d.message.peeked {
+			d.abandonMessage()
+		}
+		d.lose()
+		return
+	}
+	if !f.control() {
+		d.message.Cut = true
+		d.message.Size += length
+	}
+	if d.remaining -= length; d.remaining == 0 {
+		d.endFrame()
+	}
+	if d.doubt.active {
+		d.socket.handler.Lost(d.from)
+	}
+}
+
+// abandonMessage delivers a message whose end will not be seen.
+func (d *direction) abandonMessage() {
+	f, m := &d.frame, &d.message
+	inData := f.inPayload && !f.control()
+	if inData {
+		m.Size += d.remaining
+	}
+	m.Cut, m.Unsized = true, !inData || !f.final()
+	d.endMessage()
+}

@@ -1,0 +1,235 @@
+package websocket
+
+import (
+	"bufio"
+	"bytes"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"dvsniff/reassembly"
+)
+
+// maxPipelined bounds the requests remembered while their responses are outstanding.
+const maxPipelined = 64
+
+// request is what the matching response depends on.
+type request struct {
+	method  string
+	upgrade bool
+}
+
+// exchange is the state of the HTTP conversation before the upgrade.
+type exchange struct {
+	unanswered []request
+	asked      bool // the latest request asks for a WebSocket and has not been refused
+	path       string
+}
+
+var longHead = Obstacle{Reason: "an HTTP head is longer than 1 MiB", Limit: true}
+
+// readHTTP consumes a part of data and returns the rest.
+func (d *direction) readHTTP(data []byte, at reassembly.Position) []byte {
+	if s := d.socket; !s.upgraded {
+		s.handler.Lost(d.from)
+	}
+	switch d.state {
+	case inBody, inChunk:
+		n := min(int64(len(data)), d.remaining)
+		d.skipBody(n)
+		return data[n:]
+	case atChunkSize, atTrailer:
+		return d.readChunkLine(data)
+	}
+	return d.readHead(data, at)
+}
+
+func (d *direction) readHead(data []byte, at reassembly.Position) []byte {
+	s := d.socket
+	searched := len(d.pending)
+	if searched > 0 {
+		if !d.pending.extend(s.pool, data) {
+			s.handler.Obstructed(d.from, overBudget, at)
+			d.lose()
+			return nil
+		}
+		data = d.pending
+	}
+	kind := classify(data)
+	length := kind.length(data, searched)
+	switch {
+	case kind == unrecognised && s.http.asked && d.from == s.dialer:
+		// Frames follow the request although no answer was seen.
+		s.upgrade(nil)
+	case kind == unrecognised:
+		d.state = hunting
+	case kind == clientHello:
+		s.tls = s.handler.TLS(d.from)
+	case length > MaxHead || length == 0 && len(data) > MaxHead:
+		s.handler.Obstructed(d.from, longHead, at)
+		s.pristine, d.state, data = false, hunting, nil
+	case length == 0:
+		if searched == 0 && !d.pending.extend(s.pool, data) {
+			d.lose()
+		}
+		return nil
+	default:
+		d.takeHead(kind, data[:length], at)
+		data = data[length:]
+	}
+	if searched > 0 {
+		data = bytes.Clone(data)
+		d.pending.reset(s.pool)
+	}
+	if d.state == hunting && len(data) > 0 {
+		return d.hunt(data, true, at)
+	}
+	return data
+}
+
+func (d *direction) takeHead(kind opening, head []byte, at reassembly.Position) {
+	s := d.socket
+	if kind == proxyText || kind == proxyBinary {
+		if client, ok := proxiedClient(kind, head); ok {
+			s.handler.Proxied(client)
+		}
+		return
+	}
+	s.pristine = false
+	pool := s.pool
+	if pool.heads == nil {
+		pool.heads = bufio.NewReader(nil)
+	}
+	pool.source.Reset(head)
+	pool.heads.Reset(&pool.source)
+	if kind == httpRequest {
+		if r, err := http.ReadRequest(pool.heads); err == nil {
+			d.takeRequest(r)
+			return
+		}
+	} else if r, err := http.ReadResponse(pool.heads, nil); err == nil { //nolint:bodyclose // Only the head is there.
+		d.takeResponse(r, at)
+		return
+	}
+	d.state = hunting
+}
+
+func (d *direction) takeRequest(r *http.Request) {
+	s := d.socket
+	s.dialer, s.dialerKnown = d.from, true
+	s.http.asked, s.http.path = namesWebSocket(r.Header), r.URL.Path
+	if len(s.http.unanswered) < maxPipelined {
+		s.http.unanswered = append(s.http.unanswered, request{r.Method, s.http.asked})
+	}
+	d.expectBody(r.ContentLength, r.TransferEncoding)
+}
+
+func (d *direction) takeResponse(r *http.Response, at reassembly.Position) {
+	s := d.socket
+	s.dialer, s.dialerKnown = d.from.Peer(), true
+	if r.StatusCode == http.StatusSwitchingProtocols {
+		if namesWebSocket(r.Header) {
+			s.upgrade(r.Header)
+		} else {
+			s.giveUp()
+		}
+		return
+	}
+	if r.StatusCode < http.StatusOK {
+		return
+	}
+	var answered request
+	if len(s.http.unanswered) > 0 {
+		answered, s.http.unanswered = s.http.unanswered[0], s.http.unanswered[1:]
+	}
+	if answered.upgrade {
+		s.http.asked = false
+		s.handler.Refused(r.StatusCode, at)
+	}
+	tunnel := answered.method == http.MethodConnect && r.StatusCode < http.StatusMultipleChoices
+	if !tunnel && answered.method != http.MethodHead {
+		d.expectBody(r.ContentLength, r.TransferEncoding)
+	}
+}
+
+func namesWebSocket(h http.Header) bool {
+	for _, value := range h["Upgrade"] {
+		if strings.Contains(strings.ToLower(value), "websocket") {
+			return true
+		}
+	}
+	return false
+}
+
+// upgrade switches to frames. The answer is the head of the 101, or nil if frames came without it.
+func (s *Socket) upgrade(answer http.Header) {
+	u := Upgrade{Dialer: s.dialer, Path: s.http.path}
+	dialer, listener := &s.sides[s.dialer], &s.sides[s.dialer.Peer()]
+	if answer != nil {
+		u.Deflate = negotiate(answer, &dialer.deflate, &listener.deflate)
+		listener.state = inFrames
+	}
+	if s.upgraded {
+		return
+	}
+	if dialer.state != hunting && dialer.state != inFrames {
+		dialer.state = inFrames
+		u.Intact[dialer.from] = true
+	}
+	u.Intact[listener.from] = listener.state != hunting
+	s.upgraded, s.framed = true, true
+	s.handler.Upgraded(u)
+}
+
+func (d *direction) expectBody(length int64, encodings []string) {
+	switch {
+	case len(encodings) > 0:
+		d.state = atChunkSize
+	case length > 0:
+		d.state, d.remaining = inBody, length
+	case length < 0:
+		// The body runs to the close, or this answers a CONNECT that was not captured.
+		d.state = hunting
+	}
+}
+
+func (d *direction) skipBody(n int64) {
+	if d.remaining -= n; d.remaining > 0 {
+		return
+	}
+	if d.state == inChunk {
+		d.state = atChunkSize
+	} else {
+		d.state = atHead
+	}
+}
+
+// readChunkLine follows the framing of a chunked body. net/http can only do so by pulling from a reader.
+func (d *direction) readChunkLine(data []byte) []byte {
+	pool := d.socket.pool
+	part, rest, complete := bytes.Cut(data, []byte("\n"))
+	if len(d.pending)+len(part) > MaxHead || !d.pending.extend(pool, part) {
+		d.lose()
+		return nil
+	}
+	if !complete {
+		return nil
+	}
+	line, _, _ := strings.Cut(strings.TrimSpace(string(d.pending)), ";")
+	d.pending.reset(pool)
+	size, err := strconv.ParseUint(strings.TrimSpace(line), 16, 62)
+	switch {
+	case d.state == atTrailer:
+		if line == "" {
+			d.state = atHead
+		}
+	case line == "": // the end of the chunk before
+	case err != nil:
+		d.lose()
+	case size == 0:
+		d.state = atTrailer
+	default:
+		d.state, d.remaining = inChunk, int64(size)
+	}
+	return rest
+}

@@ -1,0 +1,53 @@
+package websocket
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+)
+
+// The limits that cannot be adjusted.
+const (
+	MaxHead     = 1 << 20   // of an HTTP request or response
+	MaxFrame    = 1 << 40   // a frame that claims more is taken for damage
+	MaxBuffered = 256 << 20 // heads, kept payloads and deflate state, over all sockets
+)
+
+// Pool holds what the sockets of one capture share: scratch space and the memory budget.
+type Pool struct {
+	// MaxMessage bounds a compressed message, both as sent and inflated.
+	MaxMessage int
+
+	buffered int
+	unmasked []byte
+	hunted   []byte
+	inflated []byte
+	source   bytes.Reader
+	heads    *bufio.Reader
+	inflater io.ReadCloser
+}
+
+// buffer is a byte slice whose length counts against the Pool's budget.
+type buffer []byte
+
+// keptCapacity is the largest allocation that an emptied buffer holds on to.
+const keptCapacity = 512
+
+// extend appends data, unless the budget is spent.
+func (b *buffer) extend(p *Pool, data []byte) bool {
+	if p.buffered+len(data) > MaxBuffered && len(*b)+len(data) > keptCapacity {
+		return false
+	}
+	p.buffered += len(data)
+	*b = append(*b, data...)
+	return true
+}
+
+func (b *buffer) reset(p *Pool) {
+	p.buffered -= len(*b)
+	if *b = (*b)[:0]; cap(*b) > keptCapacity {
+		*b = nil
+	}
+}
+
+var overBudget = Obstacle{Reason: "the messages being buffered on all connections together passed 256 MiB", Limit: true}

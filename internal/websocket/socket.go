@@ -1,0 +1,142 @@
+package websocket
+
+import "dvsniff/reassembly"
+
+type state uint8
+
+const (
+	atHead state = iota // an HTTP head, a PROXY header or a ClientHello comes next
+	inBody
+	atChunkSize
+	inChunk
+	atTrailer
+	inFrames
+	hunting
+)
+
+// foreignBytes is how long a stream that was seen from its start may go on as neither HTTP nor frames. It leaves room
+// for a preamble such as SOCKS.
+const foreignBytes = 4096
+
+// Socket is the reassembly.Stream that reads one connection.
+type Socket struct {
+	pool    *Pool
+	handler Handler
+	sides   [2]direction
+	tls     reassembly.Stream // takes over everything once set
+	http    exchange
+
+	dialer      reassembly.Side
+	dialerKnown bool
+	upgraded    bool
+	framed      bool // upgraded, or confirmed by the Handler
+	foreign     bool
+	pristine    bool // every byte so far was seen, and none was HTTP
+	skipped     int
+
+	// Messages counts the complete text and binary messages.
+	Messages uint64
+}
+
+// direction is the state of what one side sends.
+type direction struct {
+	socket *Socket
+	from   reassembly.Side
+	state  state
+
+	pending   buffer // an unfinished HTTP head or line, or a frame that the hunt cannot judge yet
+	remaining int64  // of the current body, chunk or frame
+
+	frame   frame
+	message message
+	deflate deflate
+	doubt   doubt
+}
+
+// Init readies a zero Socket. fromStart says that the streams begin at the connection's first bytes.
+func (s *Socket) Init(pool *Pool, handler Handler, fromStart bool) {
+	s.pool, s.handler, s.pristine = pool, handler, fromStart
+	for i := range s.sides {
+		s.sides[i].socket, s.sides[i].from = s, reassembly.Side(i)
+	}
+}
+
+// Confirm says that the Handler has proof that it is getting one side's real messages.
+func (s *Socket) Confirm(side reassembly.Side) {
+	s.framed = true
+	if d := &s.sides[side]; d.state == inFrames {
+		d.doubt = doubt{}
+	}
+}
+
+// Data implements reassembly.Stream.
+func (s *Socket) Data(from reassembly.Side, data []byte, at reassembly.Position) {
+	d := &s.sides[from]
+	if d.doubt.active {
+		d.doubt.startSegment(len(data))
+	}
+	for start := true; len(data) > 0 && !s.foreign; start = false {
+		switch {
+		case s.tls != nil:
+			s.tls.Data(from, data, at)
+			return
+		case d.state == inFrames:
+			data = d.readFrames(data, at)
+		case d.state == hunting:
+			data = d.hunt(data, start, at)
+		default:
+			data = d.readHTTP(data, at)
+		}
+	}
+	if d.doubt.active {
+		d.endDoubtfulSegment()
+	}
+}
+
+// Gap implements reassembly.Stream.
+func (s *Socket) Gap(from reassembly.Side, length int64, at reassembly.Position) {
+	d := &s.sides[from]
+	s.pristine = false
+	switch {
+	case s.foreign:
+	case s.tls != nil:
+		s.tls.Gap(from, length, at)
+	case d.state == inFrames:
+		d.skipFrames(length)
+	case (d.state == inBody || d.state == inChunk) && length >= 0 && length <= d.remaining:
+		d.skipBody(length)
+	default:
+		d.lose()
+	}
+}
+
+// Close implements reassembly.Stream. A message that the end cuts short is delivered as far as it was captured.
+func (s *Socket) Close(end reassembly.End) {
+	if s.tls != nil {
+		s.tls.Close(end)
+	}
+	for i := range s.sides {
+		d := &s.sides[i]
+		if d.message.open && d.message.peeked {
+			d.abandonMessage()
+		}
+		d.message.reset(s.pool)
+		d.pending.reset(s.pool)
+		d.deflate.history.reset(s.pool)
+	}
+}
+
+// lose gives up the place in the stream.
+func (d *direction) lose() {
+	s := d.socket
+	d.state, d.frame, d.doubt = hunting, frame{}, doubt{}
+	d.pending.reset(s.pool)
+	d.message.reset(s.pool)
+	d.deflate.lose(s.pool)
+	s.handler.Lost(d.from)
+}
+
+func (s *Socket) giveUp() {
+	s.foreign = true
+	s.handler.Foreign()
+}

@@ -1,0 +1,110 @@
+package reassembly
+
+import (
+	"time"
+
+	"dvsniff/reassembly/internal/decode"
+)
+
+// Assembler reassembles the TCP connections of one timeline of packets. It is not safe for concurrent use.
+type Assembler struct {
+	options Options
+	handler Handler
+
+	decoder decode.Decoder
+	segment decode.Segment
+	table   table
+	sorter  sorter
+	clock   clock
+	timers  minHeap[*connection]
+
+	nextTick, nextSweep time.Duration
+
+	packets, filtered, strays uint64
+	results                   [decode.NumResults]uint64
+}
+
+// NewAssembler returns an Assembler that delivers to handler.
+func NewAssembler(handler Handler, options Options) *Assembler {
+	return &Assembler{options: options.withDefaults(), handler: handler, table: newTable()}
+}
+
+// Placement says where a packet went.
+type Placement struct {
+	Conn     uint64 // the ID of its connection, or 0
+	Fragment bool   // it is an IP fragment that waits for the rest; Assembler.Fragments names it once that has come
+}
+
+// Packet takes the next packet of the capture.
+func (a *Assembler) Packet(p *Packet) Placement {
+	a.packets++
+	if a.clock.observe(p.At.Time); a.clock.now >= a.nextTick {
+		a.tick()
+	}
+	s := &a.segment
+	result := a.decoder.Decode(p.Link, p.Data, p.Length, decode.Origin(p.At), s)
+	if result != decode.TCP {
+		a.results[result]++
+		return Placement{Fragment: result == decode.Fragment}
+	}
+	if !a.options.selects(s) {
+		a.filtered++
+		return Placement{}
+	}
+	c, from := a.connectionOf(s, p.At)
+	if c == nil {
+		a.strays++
+		return Placement{}
+	}
+	if !c.closed {
+		a.receive(c, from, s, p.At)
+	}
+	return Placement{Conn: c.ID}
+}
+
+// Fragments returns the earlier packets of the IP datagram that the last packet completed, if it completed one.
+func (a *Assembler) Fragments() []Position {
+	var positions []Position
+	for _, origin := range a.decoder.Pieces() {
+		positions = append(positions, Position(origin))
+	}
+	return positions
+}
+
+// Idle advances the clock by a span in which a live source saw no packet, so that waits for late packets end.
+func (a *Assembler) Idle(span time.Duration) {
+	a.clock.idle(span)
+	a.tick()
+}
+
+// Close ends the capture: it delivers whatever is queued and closes every stream, oldest first.
+func (a *Assembler) Close() {
+	for _, c := range a.table.sorted(byAge) {
+		a.close(c, CaptureEnded)
+	}
+}
+
+// Stats returns the counts so far.
+func (a *Assembler) Stats() Stats {
+	undecoded := map[string]uint64{}
+	count := func(reason string, n uint64) {
+		if n > 0 {
+			undecoded[reason] = n
+		}
+	}
+	for i, n := range a.results {
+		if result := decode.Result(i); result != decode.NotTCP && result != decode.Fragment {
+			count(result.String(), n)
+		}
+	}
+	count("incomplete-fragment", a.decoder.AbandonedFragments())
+	count("outside-sequence", a.strays)
+	return Stats{
+		Packets:         a.packets,
+		NotTCP:          a.results[decode.NotTCP],
+		Filtered:        a.filtered,
+		Undecoded:       undecoded,
+		Connections:     a.table.opened,
+		OpenConnections: a.table.open,
+	}
+}

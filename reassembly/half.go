@@ -1,0 +1,73 @@
+package reassembly
+
+import "math"
+
+const (
+	noAck     = math.MinInt64
+	unlimited = math.MaxInt64
+	// maxBehind is how far behind the delivered bytes a retransmission can be.
+	maxBehind = 1 << 28
+)
+
+// half is one direction of a connection. It counts in 64-bit stream offsets, so sequence numbers may wrap freely.
+type half struct {
+	next  int64 // the first byte not yet delivered
+	acked int64 // the peer has acknowledged everything before this
+	sent  int64 // this side's own segments show that everything before this was sent
+	due   int64 // holes before this are given up at the connection's next timeout
+	fin   int64
+	start int64
+
+	queue   *queue   // nil while nothing waits
+	ackedAt Position // the packet that acknowledged bytes not yet seen
+
+	origin   uint32 // the sequence number of offset 0
+	anchored bool   // origin is set
+	syn      bool   // start is the stream's first byte
+	finished bool   // fin is set
+	seen     bool   // a packet of this direction was captured
+	absent   bool   // none was, though it is known to have sent bytes
+}
+
+func (h *half) offset(seq uint32) int64 {
+	return h.next + int64(int32(seq-h.origin-uint32(h.next)))
+}
+
+// place is offset for a sequence number that belongs to the stream. Until the connection has settled, it moves the
+// start of the stream back to the earliest byte heard of.
+func (h *half) place(seq uint32, settling bool) int64 {
+	if !h.anchored {
+		h.origin, h.anchored = seq, true
+	}
+	offset := h.offset(seq)
+	if settling && !h.syn && offset < h.start {
+		h.start, h.next = offset, offset
+	}
+	return offset
+}
+
+// admits reports whether seq can belong to this stream. A keep-alive lies one byte before the next.
+func (h *half) admits(seq uint32) bool {
+	offset := h.offset(seq)
+	return !h.anchored || offset >= h.next-maxBehind && (!h.syn || offset >= h.start-1)
+}
+
+// clamp leaves out the sequence number that the FIN takes.
+func (h *half) clamp(offset int64) int64 {
+	if h.finished {
+		return min(offset, h.fin)
+	}
+	return offset
+}
+
+func (h *half) reached(offset int64) bool { return h.clamp(offset) <= h.next }
+
+func (h *half) drained() bool { return h.finished && h.next >= h.fin }
+
+// head returns the earliest queued piece, or nil.
+func (h *half) head() *piece {
+	if h.queue == nil {
+		return nil
+	}
+	return h.queue.head()
+}

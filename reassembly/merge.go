@@ -1,0 +1,103 @@
+package reassembly
+
+// drain delivers queued pieces in causal order: each after the peer's bytes that it acknowledges, and otherwise as
+// captured. Holes before due, indexed like the halves, become gaps.
+func (a *Assembler) drain(c *connection, due [2]int64) {
+	for !c.settling {
+		if from, ok := c.nextInOrder(); ok {
+			a.dequeue(c, from)
+		} else if !a.skipHole(c, due) {
+			return
+		}
+	}
+}
+
+// nextInOrder picks the half whose earliest piece can be delivered now.
+func (c *connection) nextInOrder() (from int, ok bool) {
+	var heads [2]*piece
+	var free [2]bool
+	for i := range c.halves {
+		if p := c.halves[i].head(); p != nil && p.start == c.halves[i].next {
+			heads[i], free[i] = p, c.halves[i^1].reached(p.ack)
+		}
+	}
+	switch {
+	case free[0] != free[1]:
+		return index(free[1]), true
+	case free[0]:
+		return index(heads[1].serial < heads[0].serial), true
+	case heads[0] != nil && heads[1] != nil:
+		// Each acknowledges the other, so the one captured later is a retransmission with a newer acknowledgement.
+		return index(heads[1].serial > heads[0].serial), true
+	}
+	return 0, false
+}
+
+func index(second bool) int {
+	if second {
+		return 1
+	}
+	return 0
+}
+
+// skipHole reports one gap, no longer than the next delivery needs. One hole may hide several requests, and each
+// answer must come after the loss that could explain it.
+func (a *Assembler) skipHole(c *connection, due [2]int64) bool {
+	skip := func(from int, end int64, at Position) bool {
+		h := &c.halves[from]
+		if end = min(h.clamp(end), due[from]); h.head() != nil {
+			end = min(end, h.head().start)
+		}
+		skipped := end > h.next
+		a.gap(c, from, end, at)
+		return skipped
+	}
+	for i := range c.halves {
+		if p := c.halves[i].head(); p != nil && skip(i^1, p.ack, p.at) {
+			return true
+		}
+	}
+	for i := range c.halves {
+		h := &c.halves[i]
+		p := h.head()
+		switch {
+		case p != nil && c.halves[i^1].reached(p.ack):
+			if skip(i, p.start, p.at) {
+				return true
+			}
+		case c.pages == 0 && (h.acked > h.next+1 || h.finished):
+			if skip(i, h.acked, h.ackedAt) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// flush gives up every hole of a connection.
+func (a *Assembler) flush(c *connection) {
+	c.settling = false
+	a.drain(c, [2]int64{unlimited, unlimited})
+	if c.pages > 0 {
+		// What is left lies beyond a FIN, which therefore was not the end.
+		c.halves[0].finished, c.halves[1].finished = false, false
+		a.drain(c, [2]int64{unlimited, unlimited})
+	}
+}
+
+// shed empties queues until an eighth of the budget is free.
+func (a *Assembler) shed(at Position) {
+	for _, c := range a.table.sorted(byWorth) {
+		if a.sorter.pages <= a.options.MaxQueuedSegments/8*7 {
+			return
+		}
+		if c.settling && c.pages > 0 {
+			c.settling = false
+			a.drain(c, [2]int64{noAck, noAck})
+		}
+		if c.pages > 0 {
+			a.handler.LimitReached(QueueLimit, &c.Conn, at)
+			a.flush(c)
+		}
+	}
+}

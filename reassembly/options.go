@@ -1,0 +1,78 @@
+package reassembly
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"time"
+
+	"dvsniff/reassembly/internal/decode"
+)
+
+// The limits that apply where Options leaves them zero.
+const (
+	DefaultMaxConnections    = 100_000
+	DefaultMaxQueuedSegments = 100_000
+	DefaultIdleTimeout       = 7 * 24 * time.Hour
+)
+
+// Options configures an Assembler. The zero value takes all traffic, under the default limits.
+type Options struct {
+	// Ports and Hosts keep only segments with one of the ports and one of the hosts, each at either end. They apply
+	// to the innermost headers. An empty list matches everything.
+	Ports []uint16
+	Hosts []netip.Prefix
+
+	MaxConnections    int           // open connections
+	MaxQueuedSegments int           // segments that wait for earlier bytes, over all connections; each costs 2 KiB
+	IdleTimeout       time.Duration // capture time after which a silent connection is given up
+}
+
+func (o Options) withDefaults() Options {
+	o.MaxConnections = cmp.Or(o.MaxConnections, DefaultMaxConnections)
+	o.MaxQueuedSegments = cmp.Or(o.MaxQueuedSegments, DefaultMaxQueuedSegments)
+	o.IdleTimeout = cmp.Or(o.IdleTimeout, DefaultIdleTimeout)
+	return o
+}
+
+func (o *Options) selects(s *decode.Segment) bool {
+	if len(o.Ports) > 0 && !slices.Contains(o.Ports, s.SrcPort) && !slices.Contains(o.Ports, s.DstPort) {
+		return false
+	}
+	return len(o.Hosts) == 0 || slices.ContainsFunc(o.Hosts, func(host netip.Prefix) bool {
+		return host.Contains(address(s.Src)) || host.Contains(address(s.Dst))
+	})
+}
+
+func address(ip [16]byte) netip.Addr { return netip.AddrFrom16(ip).Unmap() }
+
+// Limit names one of the limits in Options.
+type Limit uint8
+
+// The limits that a Handler is told about.
+const (
+	ConnectionLimit Limit = iota
+	QueueLimit
+	IdleLimit
+)
+
+// Handler is the Assembler's consumer.
+type Handler interface {
+	// Open returns the Stream for a connection, before its first byte or gap. Connections without either are only
+	// counted.
+	Open(c *Conn) Stream
+	// LimitReached comes before a limit costs the connection its queue or its place in the table.
+	LimitReached(limit Limit, c *Conn, at Position)
+	// Advance reports the Assembler's clock about every 10 ms. The clock follows capture time and never goes back.
+	Advance(clock time.Duration)
+}
+
+// Stats counts what an Assembler has seen.
+type Stats struct {
+	Packets         uint64
+	NotTCP          uint64            // understood, and of no interest
+	Filtered        uint64            // left out by Options.Ports and Options.Hosts
+	Undecoded       map[string]uint64 // packets that could not be placed in a stream, by reason
+	Connections     uint64
+	OpenConnections int
+}
