@@ -1,0 +1,127 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"dvsniff/internal/capture"
+	"dvsniff/reassembly"
+)
+
+// idleInterval is how long Next waits for a packet before it reports a quiet link. It also bounds how long a
+// cancellation goes unnoticed.
+const idleInterval = 25 * time.Millisecond
+
+// LINKTYPE_ numbers.
+const (
+	linkEthernet = 1
+	linkSLL2     = 276
+)
+
+// tap is one way of getting packets out of the kernel.
+type tap interface {
+	// read takes back the packets that it lent last and appends the next ones, without their numbers. It appends
+	// none only if the kernel holds none, and then may first wait for some, up to about idleInterval.
+	read(packets []reassembly.Packet, wait time.Duration) ([]reassembly.Packet, error)
+	// stop makes read return io.EOF after the packets that the kernel holds now.
+	stop()
+	// newDrops counts the packets that the kernel has dropped since the last call. It may run during a read.
+	newDrops() uint64
+	close() error
+}
+
+// source numbers and counts a tap's packets, and keeps the time while there are none.
+type source struct {
+	tap        tap
+	batch      capture.Batch
+	lastReturn time.Time
+	end        error // what Next returns from now on
+
+	mu      sync.Mutex // for the sake of Inputs
+	input   capture.Input
+	stopped bool
+}
+
+func (s *source) Next(ctx context.Context) (*capture.Batch, error) {
+	for s.end == nil {
+		if ctx.Err() != nil {
+			s.stop()
+		}
+		packets, err := s.tap.read(s.batch.Packets[:0], max(0, idleInterval-time.Since(s.lastReturn)))
+		s.batch = capture.Batch{Packets: packets}
+		now := time.Now()
+		switch quiet := now.Sub(s.lastReturn); {
+		case err != nil:
+			s.finish(err)
+			continue
+		case len(packets) > 0:
+			s.count(packets)
+		case quiet >= idleInterval:
+			s.batch.Idle = quiet
+		default:
+			continue
+		}
+		s.lastReturn = now
+		return &s.batch, nil
+	}
+	return nil, s.end
+}
+
+func (s *source) count(packets []reassembly.Packet) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.input.Packets == 0 {
+		s.input.First = packets[0].At.Time
+	}
+	for i := range packets {
+		p := &packets[i]
+		s.input.Packets++
+		s.input.Bytes += int64(len(p.Data))
+		s.input.First, s.input.Last = min(s.input.First, p.At.Time), max(s.input.Last, p.At.Time)
+		p.At.Packet = s.input.Packets
+	}
+}
+
+// stop fixes the end of the capture. What the kernel drops later is no loss, and is not counted.
+func (s *source) stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.stopped {
+		s.tap.stop()
+		s.input.Dropped += s.tap.newDrops()
+		s.stopped = true
+	}
+}
+
+// finish treats a failed capture like a cut file, so that all that came before is still reported.
+func (s *source) finish(cause error) {
+	s.stop()
+	s.end = io.EOF
+	if !errors.Is(cause, io.EOF) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.input.Damage = &capture.Damage{Reason: cause.Error(), AfterPacket: s.input.Packets}
+	}
+}
+
+func (s *source) Inputs() []capture.Input {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.stopped {
+		s.input.Dropped += s.tap.newDrops()
+	}
+	return []capture.Input{s.input}
+}
+
+func (s *source) Close() error {
+	if errors.Is(s.end, os.ErrClosed) {
+		return nil
+	}
+	s.stop()
+	s.end = os.ErrClosed
+	return s.tap.close()
+}
