@@ -26,13 +26,14 @@ type Decryptor struct {
 	waiting     list.List // of *Stream, the longest waiting first
 	heldBytes   int
 	seenChanges uint64 // Keys.changes when the waiting streams last looked
-	trials      trialBudget
+	origins     origins
+	trialDebt   int64
 }
 
 // NewStream returns the layer for one connection, to be fed from the first byte of the ClientHello's record. The
 // plaintext goes to inner, with the position of the packet that completed its record.
 func (d *Decryptor) NewStream(client reassembly.Side, inner reassembly.Stream, o Observer) *Stream {
-	s := &Stream{decryptor: d, inner: inner, observer: o}
+	s := &Stream{decryptor: d, inner: inner, observer: o, trials: trialBudget{overall: &d.trialDebt}}
 	s.client, s.server = &s.directions[client], &s.directions[client.Peer()]
 	s.client.side, s.server.side = client, client.Peer()
 	return s

@@ -85,6 +85,7 @@ func (s *Stream) inferEarlyData(at reassembly.Position) {
 		}
 		if len(e.records) > 0 || e.lostAt != nil {
 			s.lose(s.client, at)
+			s.report(s.client, reasonNoEarlySecret, at)
 		}
 	}
 }

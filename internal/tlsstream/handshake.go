@@ -13,17 +13,18 @@ func (s *Stream) readHandshake(d *direction, content []byte, at reassembly.Posit
 		switch {
 		case s.awaitsHello(d):
 			s.takeFirstHello(d, kind, body, at)
-			return s.awaitsHello(d) && !s.finished()
-		case s.speaks(tls12):
+		case s.speaks(tls12) && d == s.server && kind == newSessionTicketMessage:
+			s.rememberResumable(parseNewSessionTicket(body))
+		case s.speaks(tls12) && d.established && s.wait == nil:
 			s.followRenegotiation(d, kind, body, at)
-		case s.early != nil && d == s.server && kind == encryptedExtensionsMessage:
+		case s.early != nil && d == s.server && d.authentic && kind == encryptedExtensionsMessage:
 			if accepted, ok := parseEncryptedExtensions(body); ok && accepted {
 				s.acceptEarlyData()
 			} else if ok {
 				s.dropEarlyData()
 			}
 		}
-		return s.wait == nil
+		return !d.dead
 	})
 }
 
@@ -62,6 +63,7 @@ func (s *Stream) takeServerHello(hello serverHello, at reassembly.Position) {
 		s.abandon(reason, at)
 		return
 	}
+	s.rememberResumable(hello.sessionID)
 	s.awaitSecrets(at)
 }
 
@@ -75,6 +77,7 @@ func (s *Stream) followRenegotiation(d *direction, kind messageType, body []byte
 	case d == s.server && kind == serverHelloMessage:
 		if hello, ok := parseServerHello(body); ok && hello.version == tls12 && hello.unsupported() == "" {
 			s.serverHello = &hello
+			s.rememberResumable(hello.sessionID)
 			s.awaitSecrets(at)
 		}
 	}
@@ -82,7 +85,7 @@ func (s *Stream) followRenegotiation(d *direction, kind messageType, body []byte
 
 func (s *Stream) suite() *suite { return suites[s.serverHello.version][s.serverHello.suite] }
 
-func (s *Stream) secret(l label) []byte { return s.decryptor.Keys.lookup(s.clientHello.random, l) }
+func (s *Stream) secret(l label) []byte { return s.decryptor.Keys.lookup(s.loggedAs(), l) }
 
 // labelsOf names the secrets of a direction's application and handshake records.
 func (s *Stream) labelsOf(d *direction) (traffic, handshake label) {

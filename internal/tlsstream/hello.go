@@ -31,6 +31,7 @@ type extensionType uint16
 
 const (
 	serverNameExtension        extensionType = 0
+	sessionTicketExtension     extensionType = 35
 	preSharedKeyExtension      extensionType = 41
 	earlyDataExtension         extensionType = 42
 	supportedVersionsExtension extensionType = 43
@@ -42,13 +43,15 @@ const maxServerNameLength = 255
 var retryRandom = sha256.Sum256([]byte("HelloRetryRequest"))
 
 type clientHello struct {
-	random          clientRandom
-	serverName      string
-	offersEarlyData bool
+	random            clientRandom
+	sessionID, ticket resumptionID
+	serverName        string
+	offersEarlyData   bool
 }
 
 type serverHello struct {
 	random      [32]byte
+	sessionID   resumptionID
 	version     version
 	suite       uint16
 	compression uint8
@@ -67,10 +70,13 @@ func parseClientHello(body cryptobyte.String) (hello clientHello, ok bool) {
 				if data.Skip(3) && data.ReadUint16LengthPrefixed(&name) {
 					hello.serverName = string(name[:min(len(name), maxServerNameLength)])
 				}
+			case sessionTicketExtension:
+				hello.ticket = resumptionIDOf(data)
 			case earlyDataExtension:
 				hello.offersEarlyData = true
 			}
 		})
+	hello.sessionID = resumptionIDOf(sessionID)
 	return hello, ok
 }
 
@@ -87,7 +93,17 @@ func parseServerHello(body cryptobyte.String) (hello serverHello, ok bool) {
 				hello.acceptsPSK = true
 			}
 		})
+	hello.sessionID = resumptionIDOf(sessionID)
 	return hello, ok
+}
+
+// parseNewSessionTicket reads the TLS 1.2 form of the message.
+func parseNewSessionTicket(body cryptobyte.String) resumptionID {
+	var ticket cryptobyte.String
+	if !body.Skip(4) || !body.ReadUint16LengthPrefixed(&ticket) {
+		return resumptionID{}
+	}
+	return resumptionIDOf(ticket)
 }
 
 func parseEncryptedExtensions(body cryptobyte.String) (acceptsEarlyData, ok bool) {

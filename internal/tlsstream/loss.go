@@ -36,6 +36,7 @@ func (s *Stream) skipDamaged(d *direction, n int64, at reassembly.Position) {
 	header := d.partial
 	d.partial = header[:0]
 	if s.isClear(d, header) {
+		d.messages = messageReader{}
 		d.sealed = s.speaks(tls12) && header.contentType() == changeCipherSpec
 		return
 	}

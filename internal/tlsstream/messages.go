@@ -5,8 +5,15 @@ type messageType uint8
 const (
 	clientHelloMessage         messageType = 1
 	serverHelloMessage         messageType = 2
+	newSessionTicketMessage    messageType = 4
 	encryptedExtensionsMessage messageType = 8
 )
+
+// matters reports whether decryption depends on the message's body.
+func (t messageType) matters() bool {
+	return t == clientHelloMessage || t == serverHelloMessage || t == newSessionTicketMessage ||
+		t == encryptedExtensionsMessage
+}
 
 const (
 	messageHeaderLength = 4
@@ -15,7 +22,7 @@ const (
 )
 
 // messageReader joins handshake messages that are split across records and parts those packed into one. It keeps the
-// body only of those that decryption depends on, so certificates stream past.
+// body only of those that matter, so certificates stream past.
 type messageReader struct {
 	message []byte // the header, and the body so far if it is wanted
 	left    int    // bytes of the body still to come
@@ -33,7 +40,7 @@ func (m *messageReader) read(content []byte, found func(messageType, []byte) boo
 			m.left = int(m.message[1])<<16 | int(m.message[2])<<8 | int(m.message[3])
 		}
 		kind, n := messageType(m.message[0]), min(m.left, len(content))
-		if kind == clientHelloMessage || kind == serverHelloMessage || kind == encryptedExtensionsMessage {
+		if kind.matters() {
 			m.message = append(m.message, content[:min(n, maxMessageLength-len(m.message))]...)
 		}
 		m.left, content = m.left-n, content[n:]

@@ -13,7 +13,7 @@ const (
 
 	reasonNoTrafficSecret = "the key log names this session but lacks a traffic secret; check that the handshake succeeded and that the key log is complete"
 	reasonWrongSecret     = "the key log's secret for this session does not decrypt it; check that the key log and the capture are unaltered"
-	reasonNoEarlySecret   = "the key log has no working secret for the 0-RTT data; log CLIENT_EARLY_TRAFFIC_SECRET too, or turn 0-RTT off"
+	reasonNoEarlySecret   = "the key log lacks a secret that the 0-RTT data needs; log the early and handshake secrets too, or turn 0-RTT off"
 	reasonRenegotiated    = "the session renegotiated, and the new keys cannot be worked out; use a complete key log and capture, or turn renegotiation off"
 
 	reasonHelloLost      = "part of the handshake is missing from the capture; capture whole packets from before the connection opens"

@@ -40,7 +40,7 @@ func (s *Stream) takeSealed(d *direction, r record, at reassembly.Position) {
 func (s *Stream) tryRecord(d *direction, r record, at reassembly.Position) bool {
 	buf := plaintextBuffers.Get().(*plaintextBuffer)
 	defer plaintextBuffers.Put(buf)
-	o, ok := s.decryptor.trials.open(buf[:], r, d.key, d.unread.maxRecords())
+	o, ok := s.trials.open(buf[:], r, d.key, d.unread.maxRecords())
 	if ok {
 		s.takeOpened(d, o, at)
 	}
@@ -73,7 +73,7 @@ func (s *Stream) takeOpened(d *direction, o opened, at reassembly.Position) {
 
 // moveTo makes o the direction's latest record, and settles what the records before it were.
 func (s *Stream) moveTo(d *direction, o opened, at reassembly.Position) {
-	if d.unread != (unread{}) || o.key != d.key {
+	if d.unread != (unread{}) || o.key != d.key || !d.authentic {
 		d.messages = messageReader{}
 	}
 	d.key, d.unread, d.search = o.key, unread{}, nil

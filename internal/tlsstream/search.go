@@ -66,7 +66,7 @@ func (s *Stream) searchRecords(d *direction, data []byte, at reassembly.Position
 	f.window = append(f.window, data...)
 	d.unread.bytes += int64(len(data))
 	for r, offset, ok := f.next(); ok; r, offset, ok = f.next() {
-		if s.decryptor.trials.allows(r) && s.tryRecord(d, r, at) {
+		if s.trials.allows(r) && s.tryRecord(d, r, at) {
 			rest := len(f.window) - offset - len(r)
 			return data[len(data)-min(rest, len(data)):]
 		}

@@ -7,6 +7,7 @@ type Stream struct {
 	decryptor *Decryptor
 	inner     reassembly.Stream
 	observer  Observer
+	trials    trialBudget
 
 	directions     [2]direction
 	client, server *direction
@@ -50,7 +51,7 @@ type direction struct {
 // Data takes the next bytes from one side.
 func (s *Stream) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 	d := &s.directions[from]
-	s.decryptor.trials.earn(len(data))
+	s.trials.earn(len(data))
 	for len(data) > 0 && !s.finished() {
 		switch {
 		case s.wait != nil:
@@ -155,7 +156,7 @@ func (s *Stream) takeRecord(d *direction, r record, at reassembly.Position) {
 		s.takeSealed(d, r, at)
 	case r.contentType() == changeCipherSpec:
 		d.sealed = s.speaks(tls12)
-	case r.contentType() == handshake && s.awaitsHello(d):
+	case r.contentType() == handshake && (s.awaitsHello(d) || d == s.server):
 		s.readHandshake(d, r.body(), at)
 	}
 }
