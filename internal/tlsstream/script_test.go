@@ -115,10 +115,9 @@ func (w *script) useSecret(from reassembly.Side, name string) {
 	w.keylog += fmt.Sprintf("%s %x %x\n", name, w.random, secret)
 }
 
-func (w *script) updateKey(from reassembly.Side) int {
-	packet := w.write(from, handshake, message(24, []byte{0}))
+func (w *script) updateKey(from reassembly.Side) {
+	w.write(from, handshake, message(24, []byte{0}))
 	w.keys[from] = w.keys[from].following()
-	return packet
 }
 
 // certificatePacket is where shakeHands puts the server's certificate.

@@ -123,7 +123,6 @@ func TestLosses(t *testing.T) {
 		want string
 	}{
 		"1.2 inside a record":       {c12.losing(ping12+1, 7, 9), "c:ping s:4 c:again s:bye"},
-		"1.3 inside a record":       {c13.losing(ping13+2, 7, 9), "c:ping s:pong c:? s:bye"},
 		"1.2 whole record":          {c12.losing(ping12+1, 0, 0), "c:ping s:? c:again s:? s:bye"},
 		"1.3 whole record":          {c13.losing(ping13, 0, 0), "c:? s:pong c:? c:again s:bye"},
 		"1.2 inside certificate":    {c12.losing(certificatePacket, 20, 90), wholeChat},
@@ -134,7 +133,6 @@ func TestLosses(t *testing.T) {
 		"1.2 client's Finished":     {c12.losing(certificatePacket+2, 0, 0), wholeChat},
 		"1.3 client's Finished":     {c13.losing(ping13-1, 0, 0), wholeChat},
 		"altered ciphertext":        {c12.flipping(ping12, 15, 1), "c:? s:pong c:again s:bye"},
-		"type altered to a CCS":     {c13.flipping(ping13+2, 0, 23^20), "c:ping s:pong c:? s:bye"},
 		"altered version":           {c13.flipping(ping13, 1, 0x40), "c:? s:pong c:? c:again s:bye"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -143,6 +141,25 @@ func TestLosses(t *testing.T) {
 			expect(t, "notes", k.notes, nil)
 			expect(t, "ends", k.ends, []reassembly.End{bothDrained})
 		})
+	}
+}
+
+func TestUnreadableRecord13(t *testing.T) {
+	w := established(tls13)
+	w.say(client, "ping")
+	middle, last := w.say(client, "again"), w.say(client, "bye")
+	for name, test := range map[string]struct {
+		capture
+		want    string
+		drained bool
+	}{
+		"gap inside it":         {w.losing(middle, 7, 9), "c:ping c:? c:bye", true},
+		"type altered to a CCS": {w.flipping(middle, 0, 23^20), "c:ping c:? c:bye", true},
+		"the last one":          {w.losing(last, 7, 9), "c:ping c:again c:?", false},
+	} {
+		k := test.decrypt()
+		expect(t, name, k.story(), test.want)
+		expect(t, name+": drained", k.ends[0].Drained[client], test.drained)
 	}
 }
 
