@@ -46,6 +46,15 @@ func DecodeConnectRequest(payload []byte) (ConnectRequest, error) {
 	return ConnectRequest{}, ErrNotConnect
 }
 
+// DecodeConnectPrefix recognises a connect of which only the start was captured, and returns the daemon asked for.
+func DecodeConnectPrefix(prefix []byte) (daemon string, ok bool) {
+	if len(prefix) < 2 || prefix[0] >= firstDaemonOnlyTag || prefix[1] != '{' {
+		return "", false
+	}
+	name := gjson.GetBytes(prefix[1:], "daemon")
+	return text(name), name.Type == gjson.String && gjson.GetBytes(prefix[1:], "mode").Exists()
+}
+
 // Append appends the request's payload to dst. It fails if Mode is not JSON.
 func (r ConnectRequest) Append(dst []byte) ([]byte, error) {
 	body, err := json.Marshal(r)

@@ -1,0 +1,147 @@
+// Package dissect turns TCP streams into Diverge frames, scopes and findings.
+//
+// A [Dissector] is the Handler of a reassembly.Assembler. It finds Diverge by content, tracks every scope and every
+// tunnel, applies the [Rules], and reports through [Events] as it goes. It reports a violation only when no lost or
+// unseen frame could make the traffic legal. Nothing that it reports holds a credential unless Options.Payloads is set.
+package dissect
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"dvsniff/codec"
+	"dvsniff/internal/tlsstream"
+	"dvsniff/internal/websocket"
+	"dvsniff/reassembly"
+)
+
+// The limits that apply where Options leaves them zero.
+const (
+	DefaultMaxScopes      = 250_000
+	DefaultMaxCalls       = 100
+	DefaultMaxMessage     = 16 << 20
+	DefaultMaxRelayFrames = 250_000
+)
+
+// Options configures a Dissector. The zero value is ready to use.
+type Options struct {
+	// Inputs names the inputs, in the order of reassembly.Position.Input. With more than one, the two ends of a tunnel
+	// may be on different clocks, so an unpaired end waits for the other until the capture ends.
+	Inputs []string
+	// Layout names endpoints by this layout instead of the one that a connection shows.
+	Layout codec.Layout
+	// Live says that packets arrive as they are sent, so that reading a key log must never wait for its writer.
+	Live bool
+	// Payloads puts payloads, and so credentials, into Frame events.
+	Payloads bool
+
+	MaxScopes      int // open scopes, calls and accepted connections, in all
+	MaxCalls       int // calls listed per tunnel, and accepted connections per accept scope
+	MaxMessage     int // bytes of a compressed message, as sent and inflated
+	MaxRelayFrames int // frames that wait to be compared with the other socket, in all
+}
+
+// Events receives the results. A nil function is not called, and the work behind it is saved. The receiver may keep
+// what it is given.
+type Events struct {
+	Finding    func(*Finding)
+	Scope      func(*Scope)      // when a scope has ended and its far end is known
+	Connection func(*Connection) // after the last of its scopes
+	Frame      func(*Frame)
+	Overflow   func(*Overflow)
+}
+
+// Totals counts what a Dissector has seen. Messages are added as their connections end.
+type Totals struct {
+	WebSockets         uint64
+	WebSocketMessages  uint64
+	DivergeConnections uint64
+	Frames             uint64
+	CheckedFrames      uint64
+	ConnectScopes      uint64
+	Relays             uint64
+	TLSConnections     uint64
+	Unrecognised       uint64 // connections whose start was missed and in which no Diverge was found
+
+	OpenConnections int // Diverge connections
+	OpenConnects    int
+}
+
+// Dissector follows every connection of one timeline. It is not safe for concurrent use.
+type Dissector struct {
+	options Options
+	events  Events
+	totals  Totals
+
+	sockets   websocket.Pool
+	keys      tlsstream.Keys
+	decryptor tlsstream.Decryptor
+	matcher   matcher
+	acceptors acceptorHistory
+	schedule  schedule
+
+	openScopes   int
+	spareScopes  *scope // a free list, since tunnels open and finish calls all the time
+	heldMessages int
+	limitsNoted  [3]bool // by reassembly.Limit, for other traffic than Diverge
+}
+
+// New returns a Dissector that reports to events.
+func New(events Events, options Options) *Dissector {
+	options.MaxScopes = cmp.Or(options.MaxScopes, DefaultMaxScopes)
+	options.MaxCalls = cmp.Or(options.MaxCalls, DefaultMaxCalls)
+	options.MaxRelayFrames = cmp.Or(options.MaxRelayFrames, DefaultMaxRelayFrames)
+	d := &Dissector{options: options, events: events}
+	d.sockets.MaxMessage = cmp.Or(options.MaxMessage, DefaultMaxMessage)
+	d.keys.Live, d.decryptor.Keys = options.Live, &d.keys
+	d.matcher.init(d)
+	return d
+}
+
+// AddSecrets takes TLS secrets in the SSLKEYLOGFILE format.
+func (d *Dissector) AddSecrets(keylog []byte) { d.keys.Add(keylog) }
+
+// FollowKeyLog reads TLS secrets from a file, and reads on as the file grows.
+func (d *Dissector) FollowKeyLog(path string) error { return d.keys.Follow(path) }
+
+// Totals returns the counts so far.
+func (d *Dissector) Totals() Totals { return d.totals }
+
+// Open implements reassembly.Handler.
+func (d *Dissector) Open(tcp *reassembly.Conn) reassembly.Stream { return newConn(d, tcp) }
+
+// Advance implements reassembly.Handler.
+func (d *Dissector) Advance(clock time.Duration) {
+	d.decryptor.Advance(clock)
+	d.schedule.advance(clock)
+}
+
+var limitTexts = [...]string{
+	reassembly.ConnectionLimit: "the connection table was full (--max-connections)",
+	reassembly.QueueLimit:      "too many segments were waiting for earlier bytes (--max-queued)",
+	reassembly.IdleLimit:       "nothing was sent for too long (--idle-timeout)",
+}
+
+// LimitReached implements reassembly.Handler.
+func (d *Dissector) LimitReached(limit reassembly.Limit, tcp *reassembly.Conn, at reassembly.Position) {
+	switch {
+	case tcp.Pinned():
+		what := "dvsniff stopped following the connection"
+		if limit == reassembly.QueueLimit {
+			what = "dvsniff stopped waiting for this connection's missing bytes"
+		}
+		f := d.finding(LimitReached, at, fmt.Sprintf("%s: %s; raise the limit, or narrow the traffic with --port or --host", what, limitTexts[limit]))
+		f.Connection, f.Partial = tcp.ID, true
+		d.emit(f)
+	case !d.limitsNoted[limit] && limit != reassembly.IdleLimit:
+		d.limitsNoted[limit] = true
+		d.emit(d.finding(LimitReached, at, limitTexts[limit]+", so connections not known to carry Diverge were given up first; narrow the traffic with --port or --host"))
+	}
+}
+
+// Close reports whatever was still waiting. Call it after the Assembler's Close.
+func (d *Dissector) Close() error {
+	d.matcher.close()
+	return d.keys.Close()
+}

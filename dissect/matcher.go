@@ -1,0 +1,290 @@
+package dissect
+
+import (
+	"container/list"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"dvsniff/codec"
+	"dvsniff/reassembly"
+)
+
+const (
+	// maxWaitingEnds bounds the ends that wait for their other end. The oldest is given up first.
+	maxWaitingEnds = 4096
+	// announcementLife is how many times settleTime an announcement waits while no connect in sight could own it.
+	announcementLife = 8
+	// maxTallies bounds the daemons and modes whose order is followed across clocks.
+	maxTallies = 1 << 16
+)
+
+// matcher pairs connect scopes with accepted connections. No id crosses both sockets, so it goes by identity, address,
+// mode and order, and says how sure it is.
+type matcher struct {
+	d       *Dissector
+	patient bool // the inputs may be on different clocks
+	waiting list.List
+	groups  map[uint64]*group // by mode
+	tallies map[tallyKey]*tally
+	relays  list.List // not yet finished
+	byOrder []*relay  // with differences that count only if the order turns out to be reliable
+
+	logging int // ends
+	logged  int // frames
+}
+
+// group holds the waiting ends with one mode, oldest first.
+type group struct {
+	connects, announcements []*tunnelEnd
+}
+
+func (g *group) side(e *tunnelEnd) *[]*tunnelEnd {
+	if e.connect != nil {
+		return &g.connects
+	}
+	return &g.announcements
+}
+
+func (m *matcher) init(d *Dissector) {
+	m.d, m.patient = d, len(d.options.Inputs) > 1
+	m.groups, m.tallies = map[uint64]*group{}, map[tallyKey]*tally{}
+}
+
+func (m *matcher) addConnect(k *connect, request codec.ConnectRequest, at reassembly.Position) *tunnelEnd {
+	return m.add(&tunnelEnd{
+		outer: k.detail, connect: k, daemon: request.Daemon, asked: at,
+		mode: xxhash.Sum64String(codec.ModeKey(request.Mode)), connector: k.conn.address(codec.Client),
+	})
+}
+
+func (m *matcher) addAnnouncement(x *accepted, a codec.Announcement) *tunnelEnd {
+	e := m.add(&tunnelEnd{
+		outer: x.detail, accepted: x, asked: x.announcedAt,
+		mode: xxhash.Sum64String(codec.ModeKey(a.Mode)), connector: a.Address,
+	})
+	m.d.schedule.later(func() { m.settleAnnouncement(e, announcementLife) })
+	return e
+}
+
+func (m *matcher) add(e *tunnelEnd) *tunnelEnd {
+	if m.waiting.Len() >= maxWaitingEnds {
+		m.expire(m.waiting.Front().Value.(*tunnelEnd))
+	}
+	c := e.outer.conn
+	e.matcher, e.server, e.lostAtAsk, e.logging = m, c.address(codec.Server), c.tracker.lost, true
+	e.outer.holds++
+	m.logging++
+	g := m.groups[e.mode]
+	if g == nil {
+		g = &group{}
+		m.groups[e.mode] = g
+	}
+	*g.side(e) = append(*g.side(e), e)
+	e.waiting = m.waiting.PushBack(e)
+	return e
+}
+
+func (m *matcher) unlist(e *tunnelEnd) {
+	if e.waiting == nil {
+		return
+	}
+	m.waiting.Remove(e.waiting)
+	e.waiting = nil
+	g := m.groups[e.mode]
+	ends := g.side(e)
+	i := slices.Index(*ends, e)
+	if *ends = slices.Delete(*ends, i, i+1); len(g.connects)+len(g.announcements) == 0 {
+		delete(m.groups, e.mode)
+	}
+}
+
+// expire ends the wait for an end's other end.
+func (m *matcher) expire(e *tunnelEnd) {
+	if e.connect != nil && seen(e.answer) && !e.settled {
+		m.settleConnect(e)
+	}
+	if e.relay != nil {
+		return
+	}
+	if e.waiting != nil {
+		m.countUnpaired(e)
+	}
+	m.unlist(e)
+	e.stopLogging()
+	e.flushFindings()
+	e.release()
+}
+
+// expectsPeer reports whether there is reason to think that a waiting end will be paired.
+func (m *matcher) expectsPeer(e *tunnelEnd) bool {
+	return m.patient || e.connect != nil || len(m.groups[e.mode].connects) > 0
+}
+
+// fits reports whether an announcement could be for a connect, leaving time and addresses aside.
+func fits(connect, announcement *tunnelEnd) bool {
+	identity := announcement.accepted.identity
+	return identity == "" || identity == connect.daemon
+}
+
+// within reports whether an announcement came between a connect's request and its answer, on the same clock.
+func within(connect, announcement *tunnelEnd) bool {
+	at := announcement.asked
+	return fits(connect, announcement) && at.Input == connect.asked.Input && connect.asked.Time <= at.Time &&
+		(!seen(connect.answer) || at.Time <= connect.answer.Time)
+}
+
+// prefer narrows the candidates to those that pass the test, if any do.
+func prefer(candidates []*tunnelEnd, test func(*tunnelEnd) bool) []*tunnelEnd {
+	if !slices.ContainsFunc(candidates, test) {
+		return candidates
+	}
+	return slices.DeleteFunc(candidates, func(e *tunnelEnd) bool { return !test(e) })
+}
+
+func filter(ends []*tunnelEnd, test func(*tunnelEnd) bool) []*tunnelEnd {
+	var kept []*tunnelEnd
+	for _, e := range ends {
+		if test(e) {
+			kept = append(kept, e)
+		}
+	}
+	return kept
+}
+
+// settleConnect pairs a connect once everything up to its answer has been seen on every socket.
+func (m *matcher) settleConnect(e *tunnelEnd) {
+	if e.settled {
+		return
+	}
+	e.settled = true
+	if e.waiting != nil && (m.pairByTime(e) || m.pairByOrder(e) || m.patient) {
+		return
+	}
+	m.expire(e)
+}
+
+func (m *matcher) pairByTime(e *tunnelEnd) bool {
+	g := m.groups[e.mode]
+	candidates := filter(g.announcements, func(a *tunnelEnd) bool { return within(e, a) })
+	candidates = prefer(candidates, func(a *tunnelEnd) bool { return a.connector == e.connector })
+	candidates = prefer(candidates, func(a *tunnelEnd) bool { return a.server == e.server })
+	candidates = prefer(candidates, func(a *tunnelEnd) bool { return seen(a.accepted.takenAt) == e.connect.opened() })
+	if len(candidates) == 0 {
+		return false
+	}
+	chosen := closest(e, candidates)
+	pairing := Certain
+	if len(candidates) > 1 {
+		for _, a := range candidates {
+			a.contested = true
+		}
+	}
+	if chosen.contested || chosen.connector != e.connector || m.mayBeAnothers(e, chosen) {
+		pairing = Ambiguous
+	}
+	m.pair(e, chosen, pairing)
+	return true
+}
+
+// mayBeAnothers reports whether the connect's own announcement may be missing from the capture, so that the only one
+// in sight belongs to another connect.
+func (m *matcher) mayBeAnothers(e, announcement *tunnelEnd) bool {
+	x := announcement.accepted
+	if x.watchedFrom > e.asked.Time || x.conn.lostBetween(codec.Server, e.asked.Time, e.answer.Time) || !seen(e.connect.connectedAt) {
+		return true
+	}
+	// An accept scope of unknown identity, or on another provider, need not be the one that this connect went to.
+	return (x.identity == "" || announcement.server != e.server) &&
+		slices.ContainsFunc(m.groups[e.mode].connects, func(rival *tunnelEnd) bool { return rival != e && within(rival, announcement) })
+}
+
+// closest returns the candidate whose frames agree longest with the connect's, and the oldest among equals.
+func closest(e *tunnelEnd, candidates []*tunnelEnd) *tunnelEnd {
+	const compared = 64
+	best, bestScore := candidates[0], 0
+	for _, a := range candidates[:min(len(candidates), compared)] {
+		score := 0
+		for sender := range e.logs {
+			ours, theirs := e.logs[sender].all(), a.logs[sender].all()
+			for i := 0; i < min(len(ours), len(theirs), compared) && ours[i].same(&theirs[i]); i++ {
+				score++
+			}
+		}
+		if score > bestScore {
+			best, bestScore = a, score
+		}
+	}
+	return best
+}
+
+// pairByOrder pairs a connect whose announcement is not where one clock would put it.
+func (m *matcher) pairByOrder(e *tunnelEnd) bool {
+	g := m.groups[e.mode]
+	for _, a := range g.announcements {
+		if a.connector == e.connector && fits(e, a) && (!a.over || seen(a.accepted.takenAt) == e.connect.opened()) && !m.spokenFor(a) {
+			m.pair(e, a, ByOrder)
+			return true
+		}
+	}
+	return false
+}
+
+// spokenFor reports whether a connect that has yet to settle may claim the announcement by its time.
+func (m *matcher) spokenFor(a *tunnelEnd) bool {
+	return slices.ContainsFunc(m.groups[a.mode].connects, func(e *tunnelEnd) bool { return !e.settled && within(e, a) })
+}
+
+// settleAnnouncement offers an announcement to the connects that were left over, and gives it up when none can come.
+func (m *matcher) settleAnnouncement(a *tunnelEnd, lives int) {
+	if a.waiting == nil {
+		return
+	}
+	if m.spokenFor(a) {
+		lives = announcementLife
+	} else {
+		for _, e := range m.groups[a.mode].connects {
+			if e.settled && e.connector == a.connector && fits(e, a) && m.pairByOrder(e) {
+				break
+			}
+		}
+		if m.patient {
+			return
+		}
+		a.flushFindings()
+		lives--
+	}
+	if lives == 0 {
+		m.expire(a)
+	} else {
+		m.d.schedule.later(func() { m.settleAnnouncement(a, lives) })
+	}
+}
+
+func (m *matcher) pair(connect, announcement *tunnelEnd, pairing Pairing) {
+	m.unlist(connect)
+	m.unlist(announcement)
+	connect.findings, announcement.findings = nil, nil
+	result := announcement.accepted.result
+	result.PeerConnection, result.PeerScope = connect.outer.conn.tcp.ID, new(connect.outer.number)
+	if connect.connect.opened() {
+		m.d.totals.Relays++
+	}
+	newRelay(m, connect, announcement, pairing).start()
+	announcement.release()
+}
+
+// close settles everything at the end of the capture.
+func (m *matcher) close() {
+	m.d.schedule.runNext(m.d.schedule.waiting.len())
+	for m.waiting.Len() > 0 {
+		m.expire(m.waiting.Front().Value.(*tunnelEnd))
+	}
+	for m.relays.Len() > 0 {
+		m.relays.Front().Value.(*relay).finish()
+	}
+	for _, r := range m.byOrder {
+		r.judgeByOrder()
+	}
+	m.byOrder = nil
+}
