@@ -1,0 +1,116 @@
+// Package report gathers a run's results and writes them as text, JSON, NDJSON or HTML.
+package report
+
+import (
+	"dvsniff/dissect"
+)
+
+// SchemaVersion rises only when a member is removed or changes its meaning.
+const SchemaVersion = 1
+
+// Verdict is the result of a run in one word.
+type Verdict string
+
+// The verdicts.
+const (
+	Clean      Verdict = "clean"      // all Diverge traffic was read, and none of it is a violation
+	Partial    Verdict = "partial"    // no violation in what was read, but something was not
+	Violations Verdict = "violations" // at least one
+	Unchecked  Verdict = "unchecked"  // no Diverge frame could be checked
+)
+
+// Document is the whole report. Its lists are capped, and the counts in its Summary are exact.
+type Document struct {
+	SchemaVersion      int                       `json:"schema_version"`
+	Summary            Summary                   `json:"summary"`
+	Tool               Tool                      `json:"tool"`
+	Inputs             []Input                   `json:"inputs"`
+	Findings           []*dissect.Finding        `json:"findings"` // by severity, then in capture order
+	FindingsOmitted    map[dissect.RuleID]uint64 `json:"findings_omitted,omitempty"`
+	Connections        []*Connection             `json:"connections"` // by ID
+	ConnectionsOmitted uint64                    `json:"connections_omitted,omitempty"`
+	Frames             []*dissect.Frame          `json:"frames,omitzero"`
+	FramesOmitted      uint64                    `json:"frames_omitted,omitempty"`
+}
+
+// Tool says what made the report.
+type Tool struct {
+	Name     string   `json:"name"`
+	Version  string   `json:"version"`
+	Protocol string   `json:"protocol"` // the revision that is checked
+	Flags    []string `json:"flags"`
+}
+
+// Input is one capture file or interface.
+type Input struct {
+	Name        string       `json:"name"`
+	Format      string       `json:"format,omitempty"`
+	Compression string       `json:"compression,omitempty"`
+	Bytes       int64        `json:"bytes"`
+	Packets     uint64       `json:"packets"`
+	First       dissect.Time `json:"first,omitempty"`
+	Last        dissect.Time `json:"last,omitempty"`
+	SHA256      string       `json:"sha256,omitempty"`
+	KernelDrops uint64       `json:"kernel_drops,omitempty"`
+	Truncated   bool         `json:"truncated,omitempty"`
+}
+
+// Connection is a Diverge connection with its scopes, in the order in which they opened.
+type Connection struct {
+	*dissect.Connection
+	Scopes        []*dissect.Scope `json:"scopes"`
+	ScopesOmitted uint64           `json:"scopes_omitted,omitempty"`
+}
+
+// Summary holds the verdict and the exact counts. Narrowing changes none of it.
+type Summary struct {
+	Verdict Verdict `json:"verdict"`
+	// Headline gives the verdict's reason in a sentence. When nothing was checked, it says what was there instead.
+	Headline string `json:"headline"`
+
+	Packets              uint64 `json:"packets"`
+	TCPConnections       uint64 `json:"tcp_connections"`
+	WebSocketConnections uint64 `json:"websocket_connections"`
+	WebSocketMessages    uint64 `json:"websocket_messages"`
+	DivergeConnections   uint64 `json:"diverge_connections"`
+	Frames               uint64 `json:"frames"`
+	FramesChecked        uint64 `json:"frames_checked"`
+	ConnectScopes        uint64 `json:"connect_scopes"`
+	Relays               uint64 `json:"relays"`
+	Violations           uint64 `json:"violations"`
+	Warnings             uint64 `json:"warnings"`
+	Notes                uint64 `json:"notes"`
+	Ignored              uint64 `json:"ignored"`      // findings left out by --ignore
+	NarrowedOut          uint64 `json:"narrowed_out"` // findings that are counted, but not listed because of narrowing
+
+	Capture  Quality                   `json:"capture"`
+	Rules    map[dissect.RuleID]uint64 `json:"findings_by_rule"`
+	Outcomes Outcomes                  `json:"outcomes"`
+	Daemons  []Daemon                  `json:"daemons"` // by name
+	// DaemonsOmitted counts the connects to daemons beyond the list's cap.
+	DaemonsOmitted uint64 `json:"daemons_omitted,omitempty"`
+}
+
+// Quality says how much of the traffic the capture let dvsniff read.
+type Quality struct {
+	KernelDrops      uint64            `json:"kernel_drops"`
+	Gaps             uint64            `json:"gaps"` // on Diverge connections, like the next two
+	MissingBytes     uint64            `json:"missing_bytes"`
+	Midstream        uint64            `json:"midstream_connections"`
+	Unrecognised     uint64            `json:"unrecognised_midstream_connections"`
+	TLSConnections   uint64            `json:"tls_connections"`
+	PacketsNotTCP    uint64            `json:"packets_not_tcp"`
+	PacketsFiltered  uint64            `json:"packets_filtered"`
+	PacketsUndecoded map[string]uint64 `json:"packets_undecoded"` // by reason
+}
+
+// Outcomes counts connect scopes by how they ended.
+type Outcomes map[dissect.Outcome]uint64
+
+// Daemon sums up the connects to one daemon. The name is empty for those whose request was not read.
+type Daemon struct {
+	Name          string          `json:"daemon"`
+	Attempts      uint64          `json:"attempts"`
+	Outcomes      Outcomes        `json:"outcomes"`
+	TimeToConnect *dissect.Spread `json:"time_to_connect,omitempty"`
+}
