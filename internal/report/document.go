@@ -29,6 +29,7 @@ type Document struct {
 	FindingsOmitted    map[dissect.RuleID]uint64 `json:"findings_omitted,omitempty"`
 	Connections        []*Connection             `json:"connections"` // by ID
 	ConnectionsOmitted uint64                    `json:"connections_omitted,omitempty"`
+	ScopesOmitted      uint64                    `json:"scopes_omitted,omitempty"` // in all, those of omitted connections included
 	Frames             []*dissect.Frame          `json:"frames,omitzero"`
 	FramesOmitted      uint64                    `json:"frames_omitted,omitempty"`
 }

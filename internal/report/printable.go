@@ -1,0 +1,43 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Printable escapes whatever a terminal or a page would act on rather than show: control characters, bidirectional
+// overrides and other invisible ones. The escapes are JSON's, so it keeps a JSON string's value.
+func Printable(text string) string {
+	if !strings.ContainsFunc(text, unprintable) {
+		return text
+	}
+	return string(appendEscaped(nil, []byte(text), unprintable))
+}
+
+func unprintable(r rune) bool { return !unicode.IsGraphic(r) || r == utf8.RuneError }
+
+func appendEscaped(dst, text []byte, escape func(rune) bool) []byte {
+	for _, r := range string(text) {
+		if !escape(r) {
+			dst = utf8.AppendRune(dst, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			dst = fmt.Appendf(dst, `\u%04x`, unit)
+		}
+	}
+	return dst
+}
+
+// printableJSON escapes the characters that encoding/json lets through, such as C1 controls and U+202E.
+func printableJSON(encoded []byte) []byte {
+	for i, b := range encoded {
+		if b >= unicode.MaxASCII {
+			return appendEscaped(encoded[:i:i], encoded[i:], func(r rune) bool { return r != '\n' && unprintable(r) })
+		}
+	}
+	return encoded
+}

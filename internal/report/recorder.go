@@ -1,0 +1,149 @@
+package report
+
+import (
+	"slices"
+
+	"dvsniff/dissect"
+)
+
+// DefaultMaxListed is how many ordinary connections, ordinary scopes and findings per rule a Document lists.
+const DefaultMaxListed = 10_000
+
+// Options configures a Recorder.
+type Options struct {
+	Ignore    []dissect.RuleID
+	Narrowing Narrowing
+	MaxListed int
+	Lists     bool // the Document's lists are wanted, and not only its summary
+	Frames    bool // and frames among them
+}
+
+// Recorder counts a run's events, passes them on, and keeps those that the Document lists.
+type Recorder struct {
+	options   Options
+	tally     tally
+	lists     lists
+	observers []dissect.Events // get every event but ignored findings
+	listeners []dissect.Events // get what narrowing selects
+	// selected holds the open connections that have a selected scope or finding.
+	selected map[uint64]bool
+}
+
+// NewRecorder returns an empty Recorder.
+func NewRecorder(options Options) *Recorder {
+	return &Recorder{options: options, tally: newTally(options.MaxListed), lists: newLists(options.MaxListed), selected: map[uint64]bool{}}
+}
+
+// Observe passes on findings and scopes whatever the narrowing.
+func (r *Recorder) Observe(events dissect.Events) { r.observers = append(r.observers, events) }
+
+// Listen passes on the events that narrowing selects.
+func (r *Recorder) Listen(events dissect.Events) { r.listeners = append(r.listeners, events) }
+
+// Begin gives the time of the first packet, before any event.
+func (r *Recorder) Begin(start dissect.Time) { r.options.Narrowing.begin(start) }
+
+// Violations returns how many have been counted so far.
+func (r *Recorder) Violations() uint64 { return r.tally.summary.Violations }
+
+// Events returns the Recorder's input. Call it after Listen, since it asks only for the events that someone takes.
+func (r *Recorder) Events() dissect.Events {
+	events := dissect.Events{Finding: r.Finding, Scope: r.scope, Connection: r.connection}
+	if r.options.Frames || slices.ContainsFunc(r.listeners, func(l dissect.Events) bool { return l.Frame != nil }) {
+		events.Frame = r.frame
+	}
+	if slices.ContainsFunc(r.listeners, func(l dissect.Events) bool { return l.Overflow != nil }) {
+		events.Overflow = r.overflow
+	}
+	return events
+}
+
+func notify[T any](to []dissect.Events, handler func(*dissect.Events) func(*T), event *T) {
+	for i := range to {
+		if handle := handler(&to[i]); handle != nil {
+			handle(event)
+		}
+	}
+}
+
+func onFinding(e *dissect.Events) func(*dissect.Finding) { return e.Finding }
+func onScope(e *dissect.Events) func(*dissect.Scope)     { return e.Scope }
+
+// Finding records a finding.
+func (r *Recorder) Finding(f *dissect.Finding) {
+	if slices.Contains(r.options.Ignore, f.Rule) {
+		r.tally.summary.Ignored++
+		return
+	}
+	r.tally.finding(f)
+	notify(r.observers, onFinding, f)
+	if !r.options.Narrowing.finding(f) {
+		r.tally.summary.NarrowedOut++
+		return
+	}
+	if f.Severity != dissect.Note {
+		r.selectConnection(f.Connection)
+	}
+	notify(r.listeners, onFinding, f)
+	if r.options.Lists {
+		r.lists.finding(f)
+	}
+}
+
+func (r *Recorder) selectConnection(id uint64) {
+	if r.options.Narrowing.active() {
+		r.selected[id] = true
+	}
+}
+
+func (r *Recorder) scope(s *dissect.Scope) {
+	r.tally.scope(s)
+	notify(r.observers, onScope, s)
+	if !r.options.Narrowing.scope(s) {
+		return
+	}
+	r.selectConnection(s.Connection)
+	notify(r.listeners, onScope, s)
+	if r.options.Lists {
+		r.lists.scope(s)
+	}
+}
+
+func (r *Recorder) connection(c *dissect.Connection) {
+	r.tally.connection(c)
+	selected := r.selected[c.ID] || r.options.Narrowing.connection(c)
+	delete(r.selected, c.ID)
+	if selected {
+		notify(r.listeners, func(e *dissect.Events) func(*dissect.Connection) { return e.Connection }, c)
+	}
+	if r.options.Lists {
+		r.lists.connection(c, selected)
+	}
+}
+
+func (r *Recorder) frame(f *dissect.Frame) {
+	if !r.options.Narrowing.frame(f) {
+		return
+	}
+	f.Findings = slices.DeleteFunc(f.Findings, func(rule dissect.RuleID) bool { return slices.Contains(r.options.Ignore, rule) })
+	notify(r.listeners, func(e *dissect.Events) func(*dissect.Frame) { return e.Frame }, f)
+	if r.options.Frames {
+		r.lists.frame(f)
+	}
+}
+
+func (r *Recorder) overflow(o *dissect.Overflow) {
+	if r.options.Narrowing.overflow(o) {
+		notify(r.listeners, func(e *dissect.Events) func(*dissect.Overflow) { return e.Overflow }, o)
+	}
+}
+
+// Document completes the report once the last event is in.
+func (r *Recorder) Document(run *Run) *Document {
+	doc := &Document{SchemaVersion: SchemaVersion, Summary: r.tally.summarise(run), Tool: run.Tool, Inputs: run.Inputs}
+	r.lists.fill(doc)
+	if r.options.Frames && doc.Frames == nil {
+		doc.Frames = []*dissect.Frame{}
+	}
+	return doc
+}

@@ -1,0 +1,162 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"dvsniff/codec"
+	"dvsniff/dissect"
+	"dvsniff/internal/quantile"
+	"dvsniff/reassembly"
+)
+
+// Run is what the Recorder does not learn from events.
+type Run struct {
+	Tool    Tool
+	Inputs  []Input
+	Packets reassembly.Stats
+	Totals  dissect.Totals
+}
+
+// tally keeps the exact counts.
+type tally struct {
+	summary    Summary
+	partial    bool
+	blamed     map[dissect.Party]bool
+	builds     map[dissect.Build]uint64
+	daemons    map[string]*daemonTally
+	maxDaemons int
+}
+
+type daemonTally struct {
+	Daemon
+	times quantile.Sketch
+}
+
+func newTally(maxDaemons int) tally {
+	return tally{
+		summary: Summary{Rules: map[dissect.RuleID]uint64{}, Outcomes: Outcomes{}, Daemons: []Daemon{}},
+		blamed:  map[dissect.Party]bool{}, builds: map[dissect.Build]uint64{}, daemons: map[string]*daemonTally{}, maxDaemons: maxDaemons,
+	}
+}
+
+func (t *tally) finding(f *dissect.Finding) {
+	t.summary.Rules[f.Rule]++
+	t.partial = t.partial || f.Partial
+	switch f.Severity {
+	case dissect.Violation:
+		t.summary.Violations++
+		t.blamed[f.Blame] = true
+	case dissect.Warning:
+		t.summary.Warnings++
+	case dissect.Note:
+		t.summary.Notes++
+	}
+}
+
+func (t *tally) scope(s *dissect.Scope) {
+	if s.Endpoint != codec.EndpointConnect {
+		return
+	}
+	t.summary.Outcomes[s.Outcome]++
+	d := t.daemons[s.Daemon]
+	if d == nil {
+		if len(t.daemons) >= t.maxDaemons {
+			t.summary.DaemonsOmitted++
+			return
+		}
+		d = &daemonTally{Daemon: Daemon{Name: s.Daemon, Outcomes: Outcomes{}}}
+		t.daemons[s.Daemon] = d
+	}
+	d.Attempts++
+	d.Outcomes[s.Outcome]++
+	if s.TimeToConnect != nil {
+		d.times.Add(s.TimeToConnect.Duration())
+	}
+}
+
+func (t *tally) connection(c *dissect.Connection) {
+	quality := &t.summary.Capture
+	quality.Gaps += c.Gaps
+	quality.MissingBytes += c.MissingBytes
+	if c.Midstream {
+		quality.Midstream++
+	}
+	t.builds[c.Build]++
+}
+
+func (t *tally) summarise(run *Run) Summary {
+	s, totals := t.summary, run.Totals
+	s.Packets, s.TCPConnections = run.Packets.Packets, run.Packets.Connections
+	s.WebSocketConnections, s.WebSocketMessages = totals.WebSockets, totals.WebSocketMessages
+	s.DivergeConnections, s.Frames, s.FramesChecked = totals.DivergeConnections, totals.Frames, totals.CheckedFrames
+	s.ConnectScopes, s.Relays = totals.ConnectScopes, totals.Relays
+	quality := &s.Capture
+	quality.Unrecognised, quality.TLSConnections = totals.Unrecognised, totals.TLSConnections
+	quality.PacketsNotTCP, quality.PacketsFiltered, quality.PacketsUndecoded = run.Packets.NotTCP, run.Packets.Filtered, run.Packets.Undecoded
+	for _, input := range run.Inputs {
+		quality.KernelDrops += input.KernelDrops
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.daemons)) {
+		d := t.daemons[name]
+		if d.times.Count() > 0 {
+			d.TimeToConnect = &dissect.Spread{
+				Median: dissect.MillisOf(d.times.At(0.5)), P99: dissect.MillisOf(d.times.At(0.99)), Worst: dissect.MillisOf(d.times.Worst()),
+			}
+		}
+		s.Daemons = append(s.Daemons, d.Daemon)
+	}
+	s.Verdict, s.Headline = t.verdict(&s)
+	return s
+}
+
+func (t *tally) verdict(s *Summary) (Verdict, string) {
+	extent := count(s.ConnectScopes, "connect") + " on " + count(s.DivergeConnections, "connection")
+	switch {
+	case s.Violations > 0:
+		var parties []string
+		for _, party := range slices.Sorted(maps.Keys(t.blamed)) {
+			parties = append(parties, "the "+string(party))
+		}
+		return Violations, fmt.Sprintf("%s by %s, in a capture with %s.", count(s.Violations, "violation"), list(parties), extent)
+	case s.FramesChecked == 0:
+		return Unchecked, "No Diverge frame could be checked. " + t.whatWasThere(s)
+	case t.partial:
+		return Partial, fmt.Sprintf("No violation in %s, but not everything could be read.", extent)
+	}
+	return Clean, fmt.Sprintf("No violation in %s.", extent)
+}
+
+func (t *tally) whatWasThere(s *Summary) string {
+	if s.Packets == 0 {
+		return "The capture has no packets."
+	}
+	var undecoded uint64
+	for _, n := range s.Capture.PacketsUndecoded {
+		undecoded += n
+	}
+	var found []string
+	for _, kind := range []struct {
+		n               uint64
+		noun, qualifier string
+	}{
+		{s.TCPConnections, "TCP connection", ""},
+		{t.builds[dissect.Sealed], "sealed Diverge connection", ""},
+		{t.builds[dissect.Later], "connection", " of a later Diverge build"},
+		{s.WebSocketConnections - s.DivergeConnections, "WebSocket", " with no sign of Diverge"},
+		{s.Capture.TLSConnections, "TLS connection", ""},
+		{s.Capture.Unrecognised, "connection", " that began before the capture and showed no Diverge frame"},
+		{s.Capture.PacketsNotTCP, "packet", " of other protocols than TCP"},
+		{s.Capture.PacketsFiltered, "packet", " left out by --port or --host"},
+		{undecoded, "packet", " that could not be decoded"},
+	} {
+		if kind.n > 0 {
+			found = append(found, count(kind.n, kind.noun)+kind.qualifier)
+		}
+	}
+	if len(found) == 0 {
+		return fmt.Sprintf("The capture has %s.", count(s.Packets, "packet"))
+	}
+	return fmt.Sprintf("The capture has %s, with %s.", count(s.Packets, "packet"), list(found))
+}
