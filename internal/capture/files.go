@@ -1,0 +1,171 @@
+package capture
+
+import (
+	"container/heap"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	// idleInterval is how long a pipe may be silent before Next says so.
+	idleInterval = 25 * time.Millisecond
+	// drainTime is how long a pipe is still read after an interrupt.
+	drainTime = 200 * time.Millisecond
+)
+
+// Files is a Source that merges capture files by time, keeping each file's own order. A file is opened only when the
+// timeline reaches its first packet.
+type Files struct {
+	options Options
+	inputs  []Input
+	files   []*file
+	skipped []string
+
+	waiting []*file    // not yet opened, in order of their first packets
+	empty   []*cursor  // open, and in need of their next chunk
+	merging cursorHeap // open, with packets at hand
+	batch   Batch
+	closed  chan struct{}
+}
+
+// Inputs implements Source.
+func (f *Files) Inputs() []Input { return slices.Clone(f.inputs) }
+
+// Streaming reports whether an input is a pipe, whose packets arrive as they are captured.
+func (f *Files) Streaming() bool {
+	return slices.ContainsFunc(f.files, func(file *file) bool { return file.streaming })
+}
+
+// Progress returns how many of the stored bytes have been handed over.
+func (f *Files) Progress() (done, total int64) {
+	for _, file := range f.files {
+		done, total = done+file.stored, total+f.inputs[file.index].Bytes
+	}
+	return done, total
+}
+
+// Skipped returns the entries of folders that are not captures, each with the reason.
+func (f *Files) Skipped() []string { return f.skipped }
+
+// Close implements Source. A read from a pipe that is blocked ends when the pipe does.
+func (f *Files) Close() error {
+	if f.closed != nil {
+		close(f.closed)
+		f.closed = nil
+	}
+	return nil
+}
+
+// Next implements Source.
+func (f *Files) Next(ctx context.Context) (*Batch, error) {
+	f.batch = Batch{}
+	for {
+		switch {
+		case len(f.empty) > 0:
+			if err := f.refill(ctx); err != nil {
+				return nil, err
+			}
+			if len(f.batch.Secrets) > 0 || f.batch.Idle > 0 {
+				return &f.batch, nil
+			}
+		case len(f.waiting) > 0 && (len(f.merging) == 0 || !f.merging[0].before(f.waiting[0].starts, f.waiting[0].rank)):
+			f.empty, f.waiting = append(f.empty, f.startReading(f.waiting[0])), f.waiting[1:]
+		case len(f.merging) > 0:
+			f.takeRun()
+			return &f.batch, nil
+		default:
+			return nil, io.EOF
+		}
+	}
+}
+
+// takeRun fills the batch from the earliest file, up to where another file's packet is due.
+func (f *Files) takeRun() {
+	c := heap.Pop(&f.merging).(*cursor)
+	run := c.packets
+	if len(f.merging)+len(f.waiting) == 0 {
+		c.packets = nil
+	} else {
+		until, rank := int64(math.MaxInt64), math.MaxInt
+		if len(f.waiting) > 0 {
+			until, rank = f.waiting[0].starts, f.waiting[0].rank
+		}
+		if len(f.merging) > 0 && f.merging[0].before(until, rank) {
+			until, rank = f.merging[0].packets[0].At.Time, f.merging[0].rank
+		}
+		for c.packets = c.packets[1:]; len(c.packets) > 0 && c.before(until, rank); {
+			c.packets = c.packets[1:]
+		}
+	}
+	f.batch.Packets = run[:len(run)-len(c.packets)]
+	if len(c.packets) > 0 {
+		heap.Push(&f.merging, c)
+	} else {
+		f.empty = append(f.empty, c)
+	}
+}
+
+// refill moves one exhausted cursor on to its next chunk, or drops it at the end of its file.
+func (f *Files) refill(ctx context.Context) error {
+	last := len(f.empty) - 1
+	c := f.empty[last]
+	if used := c.current; used != nil {
+		switch c.current = nil; {
+		case errors.Is(used.err, io.EOF):
+			c.stored, f.empty = f.inputs[c.index].Bytes, f.empty[:last]
+			return nil
+		case used.err != nil:
+			return fmt.Errorf("cannot read %s: %w", displayName(c.name), explain(used.err))
+		}
+		c.spare <- used
+	}
+	next, err := f.await(ctx, c)
+	if next == nil {
+		return err
+	}
+	c.current, c.packets, c.stored = next, next.Packets, next.stored
+	f.inputs[c.index], f.batch.Secrets = next.state, next.Secrets
+	if len(c.packets) > 0 {
+		f.empty = f.empty[:last]
+		heap.Push(&f.merging, c)
+	}
+	return nil
+}
+
+func displayName(name string) string {
+	if name == "-" {
+		return "standard input (-)"
+	}
+	return name
+}
+
+// await returns a cursor's next chunk. For a silent pipe it sets the batch's Idle instead.
+func (f *Files) await(ctx context.Context, c *cursor) (*chunk, error) {
+	if !c.streaming {
+		if ctx.Err() != nil {
+			return nil, io.EOF
+		}
+		return <-c.filled, nil
+	}
+	// The interrupt that ends a pipeline also makes its writer flush, so what is on its way is still taken.
+	if ctx.Err() != nil {
+		if c.drainUntil.IsZero() {
+			c.drainUntil = time.Now().Add(drainTime)
+		} else if time.Now().After(c.drainUntil) {
+			return nil, io.EOF
+		}
+	}
+	start := time.Now()
+	select {
+	case next := <-c.filled:
+		return next, nil
+	case <-time.After(idleInterval):
+		f.batch.Idle = time.Since(start)
+		return nil, nil
+	}
+}

@@ -1,0 +1,124 @@
+package capture
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/bits"
+
+	"dvsniff/reassembly"
+)
+
+const magicSize = 4
+
+// parser turns the bytes of one uncompressed capture into packets. It does no I/O.
+type parser struct {
+	input  int
+	format string
+	order  byteOrder
+	offset int64  // of the next byte in the uncompressed capture
+	skip   int    // bytes left of a block that is passed over
+	number uint64 // Wireshark's number of the latest record
+	time   int64  // of the latest packet
+
+	pcap       pcapHeader
+	interfaces []pcapngInterface
+	dropped    uint64
+}
+
+// byteOrder is true for big-endian. It is cheaper than an interface for the few words read per packet.
+type byteOrder bool
+
+func (big byteOrder) u16(b []byte) uint16 {
+	if big {
+		return binary.BigEndian.Uint16(b)
+	}
+	return binary.LittleEndian.Uint16(b)
+}
+
+func (big byteOrder) u32(b []byte) uint32 {
+	v := binary.LittleEndian.Uint32(b)
+	if big {
+		return bits.ReverseBytes32(v)
+	}
+	return v
+}
+
+func (big byteOrder) u64(b []byte) uint64 {
+	if big {
+		return binary.BigEndian.Uint64(b)
+	}
+	return binary.LittleEndian.Uint64(b)
+}
+
+// parse adds the whole records at the start of data to the batch, and returns how many bytes they take.
+func (p *parser) parse(data []byte, batch *Batch) (int, error) {
+	if p.format == "" {
+		if len(data) < magicSize {
+			return 0, nil
+		}
+		if _, isPcap := pcapMagic(data); isPcap {
+			p.format = "pcap"
+		} else if binary.LittleEndian.Uint32(data) == blockSection {
+			p.format = "pcapng"
+		} else {
+			return 0, notACapture(data)
+		}
+	}
+	used := 0
+	for used < len(data) {
+		var n int
+		var err error
+		switch rest := data[used:]; {
+		case p.skip > 0:
+			n = min(p.skip, len(rest))
+			p.skip -= n
+		case p.format == "pcap":
+			n, err = p.pcapRecord(rest, batch)
+		default:
+			n, err = p.pcapngBlock(rest, batch)
+		}
+		if n == 0 || err != nil {
+			return used, err
+		}
+		used += n
+		p.offset += int64(n)
+	}
+	return used, nil
+}
+
+func (p *parser) add(batch *Batch, data []byte, length uint32, link uint16) {
+	p.number++
+	batch.Packets = append(batch.Packets, reassembly.Packet{
+		Data: data, Length: int(length), Link: link, At: reassembly.Position{Input: p.input, Packet: p.number, Time: p.time},
+	})
+}
+
+func (p *parser) damage(what string) *Damage {
+	return &Damage{Reason: fmt.Sprintf("%s at byte %d", what, p.offset), AfterPacket: p.number}
+}
+
+func (p *parser) oversize(size uint32) *Damage {
+	d := p.damage(fmt.Sprintf("a record claims %d bytes", size))
+	d.OverLimit = true
+	return d
+}
+
+var errEmpty = errors.New("it is empty; check that the capture ran, and that its disk was not full")
+
+// notACapture says what a file is instead, where its first bytes tell.
+func notACapture(start []byte) error {
+	for _, known := range []struct{ magic, advice string }{
+		{"\xfd7zX", "it is compressed with xz; pipe it in: xz -dc FILE | dvsniff -"},
+		{"BZh", "it is compressed with bzip2; pipe it in: bzip2 -dc FILE | dvsniff -"},
+		{"\x04\x22\x4d\x18", "it is compressed with lz4; pipe it in: lz4 -dc FILE | dvsniff -"},
+		{"PK\x03\x04", "it is a zip archive; unpack it first"},
+		{"\xff\xfe", "it is UTF-16 text, as a PowerShell redirect makes of a capture; capture again with -w FILE"},
+	} {
+		if bytes.HasPrefix(start, []byte(known.magic)) {
+			return errors.New(known.advice)
+		}
+	}
+	return errors.New("it is not a pcap or pcapng capture; make one with tcpdump -w FILE, or convert it with editcap")
+}

@@ -1,0 +1,66 @@
+package capture
+
+import "time"
+
+const (
+	pcapHeaderSize = 24
+
+	magicMicro    = 0xa1b2c3d4
+	magicNano     = 0xa1b23c4d
+	magicModified = 0xa1b2cd34 // of a patched Linux libpcap, with longer record headers
+)
+
+type pcapHeader struct {
+	order      byteOrder
+	unit       time.Duration
+	recordSize int
+	link       uint16
+}
+
+func pcapMagic(data []byte) (pcapHeader, bool) {
+	for _, order := range [...]byteOrder{false, true} {
+		switch order.u32(data) {
+		case magicMicro:
+			return pcapHeader{order: order, unit: time.Microsecond, recordSize: 16}, true
+		case magicNano:
+			return pcapHeader{order: order, unit: time.Nanosecond, recordSize: 16}, true
+		case magicModified:
+			return pcapHeader{order: order, unit: time.Microsecond, recordSize: 24}, true
+		}
+	}
+	return pcapHeader{}, false
+}
+
+// pcapRecord returns the size of the record at the start of data, or 0 if it is not all there.
+func (p *parser) pcapRecord(data []byte, batch *Batch) (int, error) {
+	h := &p.pcap
+	if len(data) < max(h.recordSize, magicSize) {
+		return 0, nil
+	}
+	// A file header may come again where files were joined with cat. As a time, its magic is in 2055.
+	if seconds := h.order.u32(data); h.recordSize == 0 || seconds>>16 == magicMicro>>16 {
+		if header, ok := pcapMagic(data); ok {
+			if len(data) < pcapHeaderSize {
+				return 0, nil
+			}
+			// The upper half of the link type says whether frames end in a checksum, which IP lengths make moot.
+			header.link = uint16(header.order.u32(data[20:]))
+			*h = header
+			return pcapHeaderSize, nil
+		}
+	}
+	seconds, fraction, captured, length := h.order.u32(data), h.order.u32(data[4:]), h.order.u32(data[8:]), h.order.u32(data[12:])
+	switch {
+	case captured > MaxRecord:
+		return 0, p.oversize(captured)
+	case fraction > uint32(time.Second), seconds|captured|length == 0:
+		return 0, p.damage("a record header is corrupt")
+	}
+	end := h.recordSize + int(captured)
+	if len(data) < end {
+		return 0, nil
+	}
+	p.time = int64(seconds)*int64(time.Second) + int64(fraction)*int64(h.unit)
+	p.add(batch, data[h.recordSize:end:end], length, h.link)
+	return end, nil
+}

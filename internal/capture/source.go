@@ -1,0 +1,54 @@
+// Package capture reads packets from capture files and pipes, and writes pcapng.
+//
+// It reads the blocks itself, because gopacket's pcapgo truncates link types to eight bits, takes a cut pcapng for a
+// clean end, and allocates whatever a damaged length claims.
+package capture
+
+import (
+	"context"
+	"time"
+
+	"dvsniff/reassembly"
+)
+
+// MaxRecord bounds one packet record or pcapng block that has to be held in memory.
+const MaxRecord = 16 << 20
+
+// Source is a timeline of packets.
+type Source interface {
+	// Next blocks for the next batch, which is valid until the next call. It returns io.EOF at the end, and once ctx
+	// is cancelled and what had arrived has been handed over.
+	Next(ctx context.Context) (*Batch, error)
+	// Inputs is indexed by Position.Input. Its totals are final after io.EOF.
+	Inputs() []Input
+	Close() error
+}
+
+// Batch is a run of packets.
+type Batch struct {
+	Secrets []byte // TLS key log text that the file embeds, to be taken before the packets
+	Packets []reassembly.Packet
+	Idle    time.Duration // for an interface or a pipe: wall time in which nothing arrived
+}
+
+// Input describes one file or interface.
+type Input struct {
+	Name        string
+	Format      string // pcap, pcapng or live
+	Compression string
+	Bytes       int64 // as stored
+	Packets     uint64
+	First, Last int64   // the earliest and latest packet times
+	SHA256      string  // of the bytes as stored, if asked for
+	Dropped     uint64  // by the kernel
+	Damage      *Damage // nil if the input was read to a clean end
+}
+
+// Damage says why an input was not read to its end.
+type Damage struct {
+	Reason      string // a clause, free of bytes from the capture
+	AfterPacket uint64
+	OverLimit   bool // a record claims more than MaxRecord
+}
+
+func (d *Damage) Error() string { return d.Reason }

@@ -1,0 +1,96 @@
+package capture
+
+import (
+	"bufio"
+	"encoding/binary"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"dvsniff/reassembly"
+)
+
+// writtenSnapLength is the largest packet that Wireshark and tcpdump will read.
+const writtenSnapLength = 256 << 10
+
+var le = binary.LittleEndian
+
+// Writer writes a pcapng file with nanosecond times. After an error, every call returns it.
+type Writer struct {
+	out     *bufio.Writer
+	links   []uint16 // by interface
+	block   []byte
+	started bool
+}
+
+// NewWriter returns a Writer that buffers until Flush.
+func NewWriter(w io.Writer) *Writer { return &Writer{out: bufio.NewWriterSize(w, 256<<10)} }
+
+// begin starts a block, after the section header if this is the first.
+func (w *Writer) begin(kind uint32) []byte {
+	if !w.started {
+		w.started = true
+		const version, unknownLength = 1, math.MaxUint64
+		_ = w.end(le.AppendUint64(le.AppendUint32(le.AppendUint32(w.begin(blockSection), byteOrderMagic), version), unknownLength))
+	}
+	return le.AppendUint64(w.block[:0], uint64(kind))
+}
+
+func (w *Writer) end(block []byte) error {
+	size := uint32(len(block) + 4)
+	le.PutUint32(block[4:], size)
+	w.block = le.AppendUint32(block, size)
+	_, err := w.out.Write(w.block)
+	return err
+}
+
+func appendPadded(block, data []byte) []byte {
+	return append(append(block, data...), make([]byte, padded(len(data))-len(data))...)
+}
+
+func appendOption(block []byte, code uint16, value []byte) []byte {
+	return appendPadded(le.AppendUint16(le.AppendUint16(block, code), uint16(len(value))), value)
+}
+
+func (w *Writer) interfaceFor(link uint16) uint32 {
+	if id := slices.Index(w.links, link); id >= 0 {
+		return uint32(id)
+	}
+	const nanoseconds = 9
+	block := le.AppendUint32(le.AppendUint32(w.begin(blockInterface), uint32(link)), writtenSnapLength)
+	_ = w.end(appendOption(appendOption(block, optionResolution, []byte{nanoseconds}), 0, nil))
+	w.links = append(w.links, link)
+	return uint32(len(w.links) - 1)
+}
+
+// WritePacket writes one packet, cut at 256 KiB, with any comments.
+func (w *Writer) WritePacket(p *reassembly.Packet, comments ...string) error {
+	id, data := w.interfaceFor(p.Link), p.Data[:min(len(p.Data), writtenSnapLength)]
+	block := w.begin(blockEnhanced)
+	for _, word := range [...]uint32{id, uint32(p.At.Time >> 32), uint32(p.At.Time), uint32(len(data)), uint32(max(p.Length, len(p.Data)))} {
+		block = le.AppendUint32(block, word)
+	}
+	block = appendPadded(block, data)
+	for _, comment := range comments {
+		block = appendOption(block, optionComment, []byte(strings.ToValidUTF8(comment[:min(len(comment), math.MaxUint16)], "")))
+	}
+	if len(comments) > 0 {
+		block = appendOption(block, 0, nil)
+	}
+	return w.end(block)
+}
+
+// WriteSecrets embeds TLS key log text.
+func (w *Writer) WriteSecrets(keylog []byte) error {
+	return w.end(appendPadded(le.AppendUint32(le.AppendUint32(w.begin(blockSecrets), secretsTLS), uint32(len(keylog))), keylog))
+}
+
+// Flush writes what is buffered. A file without packets still gets an interface, since libpcap insists on one.
+func (w *Writer) Flush() error {
+	if !w.started {
+		const ethernet = 1
+		w.interfaceFor(ethernet)
+	}
+	return w.out.Flush()
+}
