@@ -48,6 +48,7 @@ type opening struct {
 	upgrade    *websocket.Upgrade
 	trueClient netip.AddrPort
 	tls        *TLS
+	tlsLayer   *tlsstream.Stream
 	foreign    bool
 }
 
@@ -87,6 +88,9 @@ func (c *conn) Close(end reassembly.End) {
 		return
 	}
 	c.noteSilentSides()
+	if c.tlsLayer != nil && c.d.events.Secrets != nil {
+		c.d.events.Secrets(c.tcp.ID, c.tlsLayer.KeyLog())
+	}
 	if c.closing != nil && end.Cause != reassembly.Reset {
 		end.Cause, end.By = reassembly.Closed, c.closing.By
 	}
@@ -212,7 +216,8 @@ func (c *conn) TLS(client reassembly.Side) reassembly.Stream {
 	c.d.totals.TLSConnections++
 	c.tls, c.dialer, c.socket = &TLS{}, client, new(websocket.Socket)
 	c.socket.Init(&c.d.sockets, c, true)
-	return c.d.decryptor.NewStream(client, c.socket, c)
+	c.tlsLayer = c.d.decryptor.NewStream(client, c.socket, c)
+	return c.tlsLayer
 }
 
 func (c *conn) Hello(version, serverName string) {

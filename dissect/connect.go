@@ -122,6 +122,9 @@ func (k *connect) serverFrame(s *scope, f *frame) bool {
 	switch event {
 	case onConnected:
 		k.connectedAt = f.at
+		if tell := c.d.events.Connected; tell != nil && s.requested {
+			tell(elapsed(s.first.Time, f.at.Time).Duration())
+		}
 		k.end.answered(f.at, true)
 		if extra := f.size - codec.HeaderSize - 1; extra > 0 {
 			c.breach(&breach{rule: TrailingBytes, scope: s, number: s.number, sender: codec.Server, text: fmt.Sprintf("has %d bytes after the byte 0", extra)})

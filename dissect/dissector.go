@@ -2,7 +2,8 @@
 //
 // A [Dissector] is the Handler of a reassembly.Assembler. It finds Diverge by content, tracks every scope and every
 // tunnel, applies the [Rules], and reports through [Events] as it goes. It reports a violation only when no lost or
-// unseen frame could make the traffic legal. Nothing that it reports holds a credential unless Options.Payloads is set.
+// unseen frame could make the traffic legal. Nothing that it reports holds a credential unless
+// Options.Payloads or Events.Secrets is set.
 package dissect
 
 import (
@@ -50,6 +51,10 @@ type Events struct {
 	Connection func(*Connection) // after the last of its scopes
 	Frame      func(*Frame)
 	Overflow   func(*Overflow)
+	// Connected gives each connect's time to connect at its byte 0, since the scope may stay open for days.
+	Connected func(time.Duration)
+	// Secrets gives the key log lines of a Diverge connection that was decrypted, when it ends.
+	Secrets func(connection uint64, keylog []byte)
 }
 
 // Totals counts what a Dissector has seen. Messages are added as their connections end.

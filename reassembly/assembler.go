@@ -32,6 +32,7 @@ func NewAssembler(handler Handler, options Options) *Assembler {
 // Placement says where a packet went.
 type Placement struct {
 	Conn     uint64 // the ID of its connection, or 0
+	Pinned   bool   // that connection is pinned
 	Fragment bool   // it is an IP fragment that waits for the rest; Assembler.Fragments names it once that has come
 }
 
@@ -59,7 +60,7 @@ func (a *Assembler) Packet(p *Packet) Placement {
 	if !c.closed {
 		a.receive(c, from, s, p.At)
 	}
-	return Placement{Conn: c.ID}
+	return Placement{Conn: c.ID, Pinned: c.pinned}
 }
 
 // Fragments returns the earlier packets of the IP datagram that the last packet completed, if it completed one.

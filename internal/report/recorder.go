@@ -34,7 +34,7 @@ func NewRecorder(options Options) *Recorder {
 	return &Recorder{options: options, tally: newTally(options.MaxListed), lists: newLists(options.MaxListed), selected: map[uint64]bool{}}
 }
 
-// Observe passes on findings and scopes whatever the narrowing.
+// Observe passes on findings, scopes and connections whatever the narrowing.
 func (r *Recorder) Observe(events dissect.Events) { r.observers = append(r.observers, events) }
 
 // Listen passes on the events that narrowing selects.
@@ -68,6 +68,8 @@ func notify[T any](to []dissect.Events, handler func(*dissect.Events) func(*T), 
 
 func onFinding(e *dissect.Events) func(*dissect.Finding) { return e.Finding }
 func onScope(e *dissect.Events) func(*dissect.Scope)     { return e.Scope }
+
+func onConnection(e *dissect.Events) func(*dissect.Connection) { return e.Connection }
 
 // Finding records a finding.
 func (r *Recorder) Finding(f *dissect.Finding) {
@@ -111,10 +113,11 @@ func (r *Recorder) scope(s *dissect.Scope) {
 
 func (r *Recorder) connection(c *dissect.Connection) {
 	r.tally.connection(c)
+	notify(r.observers, onConnection, c)
 	selected := r.selected[c.ID] || r.options.Narrowing.connection(c)
 	delete(r.selected, c.ID)
 	if selected {
-		notify(r.listeners, func(e *dissect.Events) func(*dissect.Connection) { return e.Connection }, c)
+		notify(r.listeners, onConnection, c)
 	}
 	if r.options.Lists {
 		r.lists.connection(c, selected)

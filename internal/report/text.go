@@ -21,9 +21,9 @@ var verdictStyles = map[Verdict]style{Clean: green, Partial: yellow, Violations:
 // Report writes the document: the verdict, the findings, the connects, and then the rest.
 func (t *Text) Report(doc *Document) {
 	if len(doc.Frames) > 0 {
-		t.FrameHeader()
+		t.frameHeader()
 		for _, f := range doc.Frames {
-			t.Frame(f)
+			t.frame(f)
 		}
 		t.more("", doc.FramesOmitted, "frame")
 		t.line()
@@ -151,19 +151,6 @@ func (t *Text) finding(f *dissect.Finding, c *Connection) {
 	if f.Severity != dissect.Note {
 		t.line("  ", t.paint(dim, "Wireshark: "+f.Filter))
 	}
-}
-
-// FindingLine writes a finding as it happens.
-func (t *Text) FindingLine(f *dissect.Finding) {
-	where := ""
-	if f.Connection != 0 {
-		where = fmt.Sprintf("connection %d: ", f.Connection)
-	}
-	when := ""
-	if f.Time != 0 {
-		when = timeOfDay(f.Time) + " "
-	}
-	t.line(t.paint(dim, when), t.findingTitle(f), t.paint(plain, ": "+where+f.Message))
 }
 
 func (t *Text) daemons(doc *Document) {

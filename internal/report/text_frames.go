@@ -10,13 +10,12 @@ import (
 
 const frameFormat = "%7v  %-15s  %4v  %-21s  %5s  %7v  "
 
-// FrameHeader writes the column titles of a frame listing.
-func (t *Text) FrameHeader() {
+func (t *Text) frameHeader() {
 	t.line(t.paint(dim, fmt.Sprintf(frameFormat, "PACKET", "TIME (UTC)", "CONN", "DIRECTION", "SCOPE", "BYTES")+"MEANING"))
 }
 
-// Frame writes one line of a frame listing, and the payload under it if there is one.
-func (t *Text) Frame(f *dissect.Frame) {
+// frame writes one line of a frame listing, and the payload under it if there is one.
+func (t *Text) frame(f *dissect.Frame) {
 	scope, meaning := "-", f.Meaning
 	if f.Scope != nil {
 		scope = fmt.Sprint(*f.Scope)

@@ -1,0 +1,159 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"dvsniff/codec"
+	"dvsniff/dissect"
+	"dvsniff/internal/capture/live"
+	"dvsniff/internal/report"
+	"dvsniff/reassembly"
+)
+
+// config is the command line.
+type config struct {
+	flags []flagGroup
+	given []string // the flags that bear on the result, for the report
+
+	help, version, rules, schema, listInterfaces bool
+
+	files   []string
+	keyLogs []string
+	hash    bool
+
+	iface, expression, save, metrics string
+	promiscuous                      bool
+	ringBytes                        int
+	duration                         time.Duration
+	count                            uint64
+
+	format   format
+	outputs  []string
+	failOn   string
+	frames   bool
+	evidence string
+
+	reassembly reassembly.Options
+	dissect    dissect.Options
+	report     report.Options
+}
+
+// flagGroup is one section of the help.
+type flagGroup struct {
+	title string
+	set   *pflag.FlagSet
+}
+
+func (c *config) group(title string) *pflag.FlagSet {
+	set := pflag.NewFlagSet(title, pflag.ContinueOnError)
+	set.SortFlags = false
+	c.flags = append(c.flags, flagGroup{title, set})
+	return set
+}
+
+func (c *config) define() {
+	f := c.group("Input")
+	f.StringArrayVarP(&c.files, "read", "r", nil, "read `FILE`; the same as naming it without a flag")
+	f.Var(each(&c.reassembly.Ports, parsePort), "port", "look only at TCP port `N` (repeatable)")
+	f.Var(each(&c.reassembly.Hosts, parseHost), "host", "look only at this `ADDR` or CIDR prefix (repeatable)")
+	f.StringArrayVar(&c.keyLogs, "keylog", nil, "decrypt wss with the SSLKEYLOGFILE secrets in `FILE`")
+	f.Var(one(&c.dissect.Layout, "", oneOf(codec.L18, codec.L23)), "layout", "name endpoints by this tag `LAYOUT`: L18 or L23")
+
+	f = c.group("Live capture")
+	f.StringVarP(&c.iface, "interface", "i", "", "capture on `IFACE` until interrupted; lo and any work too")
+	f.BoolVarP(&c.listInterfaces, "list-interfaces", "D", false, "list the interfaces")
+	f.DurationVar(&c.duration, "duration", 0, "stop after this `TIME`, such as 90s or 2h")
+	f.Uint64VarP(&c.count, "count", "c", 0, "stop after `COUNT` packets")
+	f.StringVarP(&c.save, "write", "w", "", "save the packets to `FILE` as pcapng")
+	f.StringVar(&c.metrics, "metrics", "", "serve Prometheus metrics at `ADDR`; a bare port means loopback")
+	f.BoolVar(&c.promiscuous, "promiscuous", false, "also capture traffic for other hosts")
+	f.Var(one(&c.ringBytes, fmt.Sprint(live.DefaultRingBytes>>20, "MiB"), parseSize), "ring-size", "`SIZE` of the kernel's packet buffer")
+	f.StringVarP(&c.expression, "filter", "f", "", "tcpdump `EXPRESSION` (builds with -tags libpcap only)")
+
+	f = c.group("Output")
+	f.Var(one(&c.format, "text", oneOf(formatText, formatJSON, formatNDJSON, formatHTML)), "format", "`FORMAT` of standard output: text, json, ndjson or html")
+	f.StringArrayVarP(&c.outputs, "output", "o", nil, "also write a report to `FILE`: .json, .ndjson, .html or .txt (repeatable)")
+	f.Var(one(&c.failOn, "violation", oneOf("violation", "warning", "never")), "fail-on", "`LEVEL` that earns exit status 1: violation, warning or never")
+	f.Var(each(&c.report.Ignore, parseRule), "ignore", "leave out the findings of a `RULE` (repeatable)")
+	f.BoolVar(&c.frames, "frames", false, "list every frame, too")
+	f.BoolVar(&c.dissect.Payloads, "show-payloads", false, "list frames with their payloads, credentials included")
+	f.StringVar(&c.evidence, "evidence", "", "write the connections with violations to `FILE` as commented pcapng")
+	f.BoolVar(&c.hash, "hash", false, "record each input's SHA-256")
+
+	f = c.group("Narrowing (everything is still tracked and counted)")
+	n := &c.report.Narrowing
+	f.Var(each(&n.Connections, parseNumber[uint64]), "connection", "list only the connection with this `ID` (repeatable)")
+	f.Var(each(&n.Scopes, parseNumber[uint32]), "scope", "list only scope number `N` (repeatable)")
+	f.StringArrayVar(&n.Daemons, "daemon", nil, "list only scopes for the daemon `NAME` (repeatable)")
+	f.Var(one(&n.Since, "", report.ParseMoment), "since", "list from `TIME`: 2026-09-21T14:13:20Z, 14:13:20 (UTC) or +1.5s")
+	f.Var(one(&n.Until, "", report.ParseMoment), "until", "list up to `TIME`")
+
+	f = c.group("Limits")
+	limit := func(target *int, name string, value int, usage string) {
+		f.Var(one(target, fmt.Sprint(value), parsePositive), name, usage)
+	}
+	limit(&c.report.MaxListed, "max-listed", report.DefaultMaxListed, "`N` ordinary connections, ordinary scopes and findings per rule in a report")
+	limit(&c.dissect.MaxCalls, "max-calls", dissect.DefaultMaxCalls, "`N` calls listed per tunnel")
+	limit(&c.reassembly.MaxConnections, "max-connections", reassembly.DefaultMaxConnections, "`N` open TCP connections")
+	limit(&c.dissect.MaxScopes, "max-scopes", dissect.DefaultMaxScopes, "`N` open scopes")
+	limit(&c.reassembly.MaxQueuedSegments, "max-queued", reassembly.DefaultMaxQueuedSegments, "`N` segments waiting for earlier bytes")
+	limit(&c.dissect.MaxRelayFrames, "max-relay-frames", dissect.DefaultMaxRelayFrames, "`N` relayed frames waiting for the other socket")
+	f.Var(one(&c.dissect.MaxMessage, fmt.Sprint(dissect.DefaultMaxMessage>>20, "MiB"), parseSize), "max-message", "`SIZE` of a message that has to be buffered or inflated")
+	f.DurationVar(&c.reassembly.IdleTimeout, "idle-timeout", reassembly.DefaultIdleTimeout, "`TIME` after which a silent connection is given up")
+
+	f = c.group("Information")
+	f.BoolVar(&c.rules, "rules", false, "explain every rule, and what to look at next")
+	f.BoolVar(&c.schema, "schema", false, "print the JSON Schema of the report")
+	f.BoolVar(&c.version, "version", false, "print the version")
+	f.BoolVarP(&c.help, "help", "h", false, "print this help")
+}
+
+// unrecorded are the flags that only say where things come from or go, so that reports of one input stay comparable.
+var unrecorded = []string{"read", "format", "output"}
+
+func parseFlags(args []string) (*config, error) {
+	c := &config{given: []string{}}
+	c.define()
+	all := pflag.NewFlagSet("dvsniff", pflag.ContinueOnError)
+	all.SetOutput(io.Discard)
+	for _, group := range c.flags {
+		all.AddFlagSet(group.set)
+	}
+	err := all.ParseAll(args, func(flag *pflag.Flag, value string) error {
+		switch {
+		case slices.Contains(unrecorded, flag.Name):
+		case flag.NoOptDefVal != "" && value == flag.NoOptDefVal:
+			c.given = append(c.given, "--"+flag.Name)
+		default:
+			c.given = append(c.given, "--"+flag.Name+"="+value)
+		}
+		return all.Set(flag.Name, value)
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.files = append(c.files, all.Args()...)
+	c.frames = c.frames || c.dissect.Payloads
+	switch {
+	case c.iface != "" && len(c.files) > 0:
+		return nil, fmt.Errorf("-i %s and the file %s cannot be read together; to filter a live capture, use --port or --host", c.iface, c.files[0])
+	case c.iface == "" && (c.expression != "" || c.promiscuous || all.Changed("ring-size")):
+		return nil, errors.New("-f, --promiscuous and --ring-size are for live capture with -i; to filter a file, use --port or --host")
+	case c.duration < 0 || c.reassembly.IdleTimeout <= 0:
+		return nil, errors.New("--duration and --idle-timeout must be above zero")
+	}
+	return c, nil
+}
+
+func (c *config) liveOptions() live.Options {
+	return live.Options{
+		Interface: c.iface, Promiscuous: c.promiscuous, RingBytes: c.ringBytes,
+		Ports: c.reassembly.Ports, Hosts: c.reassembly.Hosts, Expression: c.expression,
+	}
+}

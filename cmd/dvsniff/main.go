@@ -1,0 +1,95 @@
+// Command dvsniff checks captured Diverge Provider Protocol traffic against the specification.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"golang.org/x/term"
+
+	"dvsniff/internal/capture/live"
+	"dvsniff/internal/report"
+)
+
+const (
+	version  = "0.1.0"
+	protocol = "2.3.0"
+)
+
+const (
+	exitOK        = 0
+	exitFindings  = 1
+	exitFailure   = 2
+	exitUnchecked = 3
+)
+
+func main() {
+	status, err := run(os.Args[1:])
+	if err != nil {
+		for line := range strings.Lines(err.Error()) {
+			warn("%s", strings.TrimSuffix(line, "\n"))
+		}
+		status = exitFailure
+	}
+	os.Exit(status)
+}
+
+func run(args []string) (int, error) {
+	c, err := parseFlags(args)
+	switch {
+	case err != nil:
+		return 0, fmt.Errorf("%w\nsee dvsniff --help", err)
+	case c.help:
+		printHelp(os.Stdout, c.flags)
+	case c.version:
+		fmt.Printf("dvsniff %s, for the Diverge Provider Protocol %s\n", fullVersion(), protocol)
+	case c.rules:
+		(&report.Text{Writer: os.Stdout, Colour: colourful(os.Stdout)}).Rules()
+	case c.schema:
+		fmt.Print(report.Schema)
+	case c.listInterfaces:
+		return exitOK, listInterfaces(os.Stdout)
+	case c.iface == "" && len(c.files) == 0:
+		return 0, errors.New("nothing to read: name a capture file, - for standard input, or an interface with -i\nsee dvsniff --help")
+	default:
+		return analyse(c)
+	}
+	return exitOK, nil
+}
+
+// fullVersion adds the commit, where the build recorded one.
+func fullVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				return fmt.Sprintf("%s+%.12s", version, setting.Value)
+			}
+		}
+	}
+	return version
+}
+
+func warn(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "dvsniff:", report.Printable(fmt.Sprintf(format, args...)))
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
+
+func colourful(f *os.File) bool { return isTerminal(f) && os.Getenv("NO_COLOR") == "" }
+
+func listInterfaces(w io.Writer) error {
+	interfaces, err := live.Interfaces()
+	for _, i := range interfaces {
+		state := "down"
+		if i.Up {
+			state = "up"
+		}
+		details := strings.Trim(fmt.Sprint(i.Addresses), "[]") + " " + i.Description
+		fmt.Fprintln(w, report.Printable(strings.TrimSpace(fmt.Sprintf("%-16s %-5s %s", i.Name, state, strings.TrimSpace(details)))))
+	}
+	return err
+}

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"dvsniff/dissect"
+)
+
+// value adapts a function to pflag.Value.
+type value struct {
+	text string
+	set  func(string) error
+}
+
+func (v *value) String() string        { return v.text }
+func (v *value) Set(text string) error { return v.set(text) }
+func (v *value) Type() string          { return "string" }
+
+// one is a flag with a single value, which starts as preset unless that is empty.
+func one[T any](target *T, preset string, parse func(string) (T, error)) *value {
+	if preset != "" {
+		*target, _ = parse(preset) // Presets are constants, and a test parses them all.
+	}
+	return &value{preset, func(text string) (err error) {
+		*target, err = parse(text)
+		return err
+	}}
+}
+
+// each is a flag that may be repeated, or given a list with commas.
+func each[T any](target *[]T, parse func(string) (T, error)) *value {
+	return &value{set: func(text string) error {
+		for item := range strings.SplitSeq(text, ",") {
+			parsed, err := parse(strings.TrimSpace(item))
+			if err != nil {
+				return err
+			}
+			*target = append(*target, parsed)
+		}
+		return nil
+	}}
+}
+
+func oneOf[T ~string](choices ...T) func(string) (T, error) {
+	return func(text string) (T, error) {
+		var names []string
+		for _, choice := range choices {
+			if strings.EqualFold(text, string(choice)) {
+				return choice, nil
+			}
+			names = append(names, string(choice))
+		}
+		return "", fmt.Errorf("want one of %s", strings.Join(names, ", "))
+	}
+}
+
+func parseNumber[T uint16 | uint32 | uint64](text string) (T, error) {
+	n, err := strconv.ParseUint(text, 10, 64)
+	if err != nil || uint64(T(n)) != n {
+		return 0, fmt.Errorf("want a whole number from 0 to %d", ^T(0))
+	}
+	return T(n), nil
+}
+
+func parsePort(text string) (uint16, error) { return parseNumber[uint16](text) }
+
+func parsePositive(text string) (int, error) {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || n <= 0 {
+		return 0, fmt.Errorf("want a whole number from 1 to %d", math.MaxInt32)
+	}
+	return int(n), nil
+}
+
+// parseSize takes K, M and G as powers of 1024, with or without "B" or "iB".
+func parseSize(text string) (int, error) {
+	digits := strings.TrimRight(strings.ToUpper(text), "KMGIB ")
+	unit := strings.TrimSuffix(strings.TrimSuffix(strings.TrimSpace(strings.ToUpper(text)[len(digits):]), "B"), "I")
+	shift, known := map[string]int{"": 0, "K": 10, "M": 20, "G": 30}[unit]
+	n, err := parsePositive(digits)
+	if err != nil || !known || n > math.MaxInt32>>shift {
+		return 0, errors.New("want a size below 2GiB, such as 512KiB or 64MiB")
+	}
+	return n << shift, nil
+}
+
+func parseHost(text string) (netip.Prefix, error) {
+	if prefix, err := netip.ParsePrefix(text); err == nil {
+		return prefix.Masked(), nil
+	}
+	address, err := netip.ParseAddr(strings.Trim(text, "[]"))
+	if err != nil {
+		return netip.Prefix{}, errors.New("want an IP address or a CIDR prefix; names are not looked up")
+	}
+	address = address.Unmap().WithZone("")
+	return netip.PrefixFrom(address, address.BitLen()), nil
+}
+
+func parseRule(text string) (dissect.RuleID, error) {
+	rule, ok := dissect.RuleID(text).Rule()
+	if !ok {
+		return "", errors.New("no such rule; dvsniff --rules lists them")
+	}
+	return rule.ID, nil
+}
