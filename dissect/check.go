@@ -83,7 +83,7 @@ func (c *conn) check(m *websocket.Message, opensAuth bool) {
 	cur.frame = frame{Frame: decoded, at: m.At, size: m.Size, sender: c.roleOf(m.From), whole: m.Whole()}
 	cur.step = step{at: m.At, sender: cur.sender, outer: decoded.Type}
 	cur.message, cur.trail, cur.daemon, cur.findings = m, nil, "", nil
-	cur.doubtful = m.Doubtful && !c.provesFraming(m.From, decoded)
+	cur.doubtful = (m.Doubtful || c.hunted[m.From]) && c.doubts(m, decoded)
 	if err != nil {
 		cur.step.meaning = tooShort
 	}
@@ -129,6 +129,13 @@ func (c *conn) checkFrame(f *frame, short, opensAuth bool) {
 	}
 }
 
+// doubts decides about a message whose framing was found by hunting. Where only segment boundaries have vouched for
+// that, a frame that could not be is still taken for a look-alike.
+func (c *conn) doubts(m *websocket.Message, f codec.Frame) bool {
+	c.hunted[m.From] = !c.provesFraming(m.From, f)
+	return c.hunted[m.From] && (m.Doubtful || c.Judge(m.From, m.Head) == websocket.Impossible)
+}
+
 // provesFraming reports whether a side's hunted framing is known to be real, by this frame or an earlier one.
 func (c *conn) provesFraming(from reassembly.Side, f codec.Frame) bool {
 	if c.proven[from] || !c.rolesKnown || c.roleOf(from) != codec.Server {
@@ -142,11 +149,12 @@ func (c *conn) provesFraming(from reassembly.Side, f codec.Frame) bool {
 	}
 	if answers {
 		c.prove(from)
+		c.hunted[from.Peer()] = false
 	}
 	return answers
 }
 
 func (c *conn) prove(side reassembly.Side) {
-	c.proven[side] = true
+	c.proven[side], c.hunted[side] = true, false
 	c.socket.Confirm(side)
 }

@@ -121,37 +121,6 @@ func (m *matcher) expectsPeer(e *tunnelEnd) bool {
 	return m.patient || e.connect != nil || len(m.groups[e.mode].connects) > 0
 }
 
-// fits reports whether an announcement could be for a connect, leaving time and addresses aside.
-func fits(connect, announcement *tunnelEnd) bool {
-	identity := announcement.accepted.identity
-	return identity == "" || identity == connect.daemon
-}
-
-// within reports whether an announcement came between a connect's request and its answer, on the same clock.
-func within(connect, announcement *tunnelEnd) bool {
-	at := announcement.asked
-	return fits(connect, announcement) && at.Input == connect.asked.Input && connect.asked.Time <= at.Time &&
-		(!seen(connect.answer) || at.Time <= connect.answer.Time)
-}
-
-// prefer narrows the candidates to those that pass the test, if any do.
-func prefer(candidates []*tunnelEnd, test func(*tunnelEnd) bool) []*tunnelEnd {
-	if !slices.ContainsFunc(candidates, test) {
-		return candidates
-	}
-	return slices.DeleteFunc(candidates, func(e *tunnelEnd) bool { return !test(e) })
-}
-
-func filter(ends []*tunnelEnd, test func(*tunnelEnd) bool) []*tunnelEnd {
-	var kept []*tunnelEnd
-	for _, e := range ends {
-		if test(e) {
-			kept = append(kept, e)
-		}
-	}
-	return kept
-}
-
 // settleConnect pairs a connect once everything up to its answer has been seen on every socket.
 func (m *matcher) settleConnect(e *tunnelEnd) {
 	if e.settled {
@@ -162,60 +131,6 @@ func (m *matcher) settleConnect(e *tunnelEnd) {
 		return
 	}
 	m.expire(e)
-}
-
-func (m *matcher) pairByTime(e *tunnelEnd) bool {
-	g := m.groups[e.mode]
-	candidates := filter(g.announcements, func(a *tunnelEnd) bool { return within(e, a) })
-	candidates = prefer(candidates, func(a *tunnelEnd) bool { return a.connector == e.connector })
-	candidates = prefer(candidates, func(a *tunnelEnd) bool { return a.server == e.server })
-	candidates = prefer(candidates, func(a *tunnelEnd) bool { return seen(a.accepted.takenAt) == e.connect.opened() })
-	if len(candidates) == 0 {
-		return false
-	}
-	chosen := closest(e, candidates)
-	pairing := Certain
-	if len(candidates) > 1 {
-		for _, a := range candidates {
-			a.contested = true
-		}
-	}
-	if chosen.contested || chosen.connector != e.connector || m.mayBeAnothers(e, chosen) {
-		pairing = Ambiguous
-	}
-	m.pair(e, chosen, pairing)
-	return true
-}
-
-// mayBeAnothers reports whether the connect's own announcement may be missing from the capture, so that the only one
-// in sight belongs to another connect.
-func (m *matcher) mayBeAnothers(e, announcement *tunnelEnd) bool {
-	x := announcement.accepted
-	if x.watchedFrom > e.asked.Time || x.conn.lostBetween(codec.Server, e.asked.Time, e.answer.Time) || !seen(e.connect.connectedAt) {
-		return true
-	}
-	// An accept scope of unknown identity, or on another provider, need not be the one that this connect went to.
-	return (x.identity == "" || announcement.server != e.server) &&
-		slices.ContainsFunc(m.groups[e.mode].connects, func(rival *tunnelEnd) bool { return rival != e && within(rival, announcement) })
-}
-
-// closest returns the candidate whose frames agree longest with the connect's, and the oldest among equals.
-func closest(e *tunnelEnd, candidates []*tunnelEnd) *tunnelEnd {
-	const compared = 64
-	best, bestScore := candidates[0], 0
-	for _, a := range candidates[:min(len(candidates), compared)] {
-		score := 0
-		for sender := range e.logs {
-			ours, theirs := e.logs[sender].all(), a.logs[sender].all()
-			for i := 0; i < min(len(ours), len(theirs), compared) && ours[i].same(&theirs[i]); i++ {
-				score++
-			}
-		}
-		if score > bestScore {
-			best, bestScore = a, score
-		}
-	}
-	return best
 }
 
 // pairByOrder pairs a connect whose announcement is not where one clock would put it.

@@ -6,9 +6,6 @@ import (
 	"dvsniff/codec"
 )
 
-// corroboration is how many frames must agree before a pairing across clocks is believed.
-const corroboration = 2
-
 type tallyKey struct {
 	mode      uint64
 	connector netip.Addr
@@ -22,7 +19,6 @@ type tally struct {
 	// Of the latest pair.
 	sockets  [2]uint64
 	answered int64
-	intact   bool
 }
 
 // tallyOf returns nil when order is not followed, so that pairings by it are never trusted.
@@ -46,15 +42,15 @@ func (m *matcher) countUnpaired(e *tunnelEnd) {
 	}
 }
 
-// count records a pair. Order is proof for several pairs only if they were made one after another, on two sockets that
-// were both followed from their start without loss.
+// count records a pair. Order is proof only if the connects were made one after another, on two sockets that were
+// both followed from their start without loss.
 func (t *tally) count(connect, announcement *tunnelEnd) {
 	sockets := [2]uint64{connect.outer.conn.tcp.ID, announcement.outer.conn.tcp.ID}
 	intact := connect.lostAtAsk[codec.Client] == 0 && announcement.lostAtAsk[codec.Server] == 0
-	if t.pairs++; t.pairs > 1 && (!intact || !t.intact || sockets != t.sockets || connect.asked.Time < t.answered) || announcement.accepted.identity == "" {
+	if t.pairs++; !intact || t.pairs > 1 && (sockets != t.sockets || connect.asked.Time < t.answered) {
 		t.unreliable = true
 	}
-	t.sockets, t.answered, t.intact = sockets, connect.answer.Time, intact
+	t.sockets, t.answered = sockets, connect.answer.Time
 }
 
 // judgeByOrder reports the differences of a pair made by order, now that the whole capture is known.

@@ -30,7 +30,8 @@ type recognition struct {
 
 	held      []heldMessage
 	unseen    [2]bool // by side: messages may have been lost since the last one
-	proven    [2]bool // by side: the framing found by hunting is real
+	proven    [2]bool // by side: the frames have shown their framing to be real, and nothing was lost since
+	hunted    [2]bool // by side: it was found by hunting, and nothing in the frames has proved it yet
 	junk      int     // held or dropped messages that are no frames
 	dropped   int
 	replaySet bool

@@ -29,7 +29,7 @@ type tunnelEnd struct {
 
 	waiting   *list.Element // in matcher.waiting, until it is paired or given up
 	settled   bool          // its time for an exact pairing has passed
-	contested bool          // more than one connect could own this announcement
+	contested bool          // an ambiguous pairing may have taken its other end
 	relay     *relay
 
 	logs      [2]frameLog // by inner sender

@@ -45,8 +45,9 @@ func index(second bool) int {
 func (a *Assembler) skipHole(c *connection, due [2]int64) bool {
 	skip := func(from int, end int64, at Position) bool {
 		h := &c.halves[from]
-		if end = min(h.clamp(end), due[from]); h.head() != nil {
-			end = min(end, h.head().start)
+		end = min(h.clamp(end), due[from])
+		if after := h.head(); after != nil && after.start <= end {
+			end, at = after.start, after.at
 		}
 		skipped := end > h.next
 		a.gap(c, from, end, at)
