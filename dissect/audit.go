@@ -70,7 +70,7 @@ type leg struct {
 
 type overtaken struct {
 	relayedRecord
-	by reassembly.Position // where the later frame left
+	by relayedRecord // the later frame, as it left
 }
 
 func (l *leg) entered() *frameLog { return &l.entry.logs[l.sender] }
@@ -135,7 +135,7 @@ func (l *leg) explain(out *relayedRecord, final bool) bool {
 	entered, left := l.entered(), l.left()
 	if i := slices.IndexFunc(l.overtaken, func(o overtaken) bool { return o.same(out) }); i >= 0 {
 		if o := &l.overtaken[i]; !o.reported {
-			l.report(mismatch{text: "left the provider out of order", entered: &o.relayedRecord, left: out, related: &mark{o.by, "where a later frame left before it"}})
+			l.report(mismatch{text: "left the provider out of order", entered: &o.relayedRecord, left: out, overtaker: &o.by})
 		}
 		l.overtaken = slices.Delete(l.overtaken, i, i+1)
 		l.take(left)
@@ -153,7 +153,7 @@ func (l *leg) explain(out *relayedRecord, final bool) bool {
 	if skipped > 0 {
 		l.adrift = l.adrift || ahead[skipped].loss
 		for range skipped {
-			l.overtake(l.take(entered), out.at)
+			l.overtake(l.take(entered), out)
 		}
 		return true
 	}
@@ -186,7 +186,7 @@ func (l *leg) reportStranger(out *relayedRecord) bool {
 	case excuse != "" && (twin == nil || l.relay.skewed):
 		l.Unverified++
 	case twin != nil:
-		l.report(mismatch{text: "left the provider a second time", entered: &twin.entered, left: out, related: &mark{twin.leftAt, "where it left the first time"}, excuse: excuse})
+		l.report(mismatch{text: "left the provider a second time", entered: &twin.entered, left: out, twin: twin, excuse: excuse})
 	case entered.len() == 0 || left.len() > 1 && left.all()[1].same(&entered.all()[0]):
 		l.report(mismatch{text: "left the provider, but never entered it", left: out})
 	default:
@@ -209,7 +209,7 @@ func (l *leg) entryKnownUntil(at reassembly.Position) bool {
 	return l.entry.entryDone || !l.entry.over && !l.relay.skewed && c.lastFrame[c.sideOf(codec.Client)] > at.Time+int64(settleTime)
 }
 
-func (l *leg) overtake(in relayedRecord, by reassembly.Position) {
+func (l *leg) overtake(in relayedRecord, by *relayedRecord) {
 	switch {
 	case in.optional:
 	case l.adrift:
@@ -220,7 +220,7 @@ func (l *leg) overtake(in relayedRecord, by reassembly.Position) {
 			l.reportSkipped()
 			l.overtaken = slices.Delete(l.overtaken, 0, lookAhead/2)
 		}
-		l.overtaken = append(l.overtaken, overtaken{in, by})
+		l.overtaken = append(l.overtaken, overtaken{in, *by})
 	}
 }
 
@@ -228,7 +228,7 @@ func (l *leg) reportSkipped() {
 	for i := range l.overtaken {
 		if o := &l.overtaken[i]; !o.reported {
 			o.reported = true
-			l.report(mismatch{text: "entered the provider and was skipped, while later ones were forwarded", entered: &o.relayedRecord, related: &mark{o.by, "where a later frame left"}})
+			l.report(mismatch{text: "entered the provider and was skipped, while later ones were forwarded", entered: &o.relayedRecord, overtaker: &o.by})
 		}
 	}
 }

@@ -98,7 +98,7 @@ func (c *config) define() {
 	limit := func(target *int, name string, value int, usage string) {
 		f.Var(one(target, fmt.Sprint(value), parsePositive), name, usage)
 	}
-	limit(&c.report.MaxListed, "max-listed", report.DefaultMaxListed, "`N` ordinary connections, ordinary scopes and findings per rule in a report")
+	limit(&c.report.MaxListed, "max-listed", report.DefaultMaxListed, "list `N` connections, scopes, and findings per rule")
 	limit(&c.dissect.MaxCalls, "max-calls", dissect.DefaultMaxCalls, "`N` calls listed per tunnel")
 	limit(&c.reassembly.MaxConnections, "max-connections", reassembly.DefaultMaxConnections, "`N` open TCP connections")
 	limit(&c.dissect.MaxScopes, "max-scopes", dissect.DefaultMaxScopes, "`N` open scopes")

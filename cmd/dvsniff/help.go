@@ -3,6 +3,9 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
+
+	"github.com/spf13/pflag"
 )
 
 const helpHead = `dvsniff checks Diverge Provider Protocol ` + protocol + ` traffic and says who broke which rule in which packet.
@@ -31,7 +34,22 @@ Exit status:
 func printHelp(w io.Writer, groups []flagGroup) {
 	fmt.Fprint(w, helpHead)
 	for _, group := range groups {
-		fmt.Fprintf(w, "\n%s:\n%s", group.title, group.set.FlagUsagesWrapped(110))
+		fmt.Fprintf(w, "\n%s:\n", group.title)
+		// pflag's own listing aligns each group differently, and shows every switch as [=true|false].
+		group.set.VisitAll(func(flag *pflag.Flag) {
+			placeholder, usage := pflag.UnquoteUsage(flag)
+			short := "   "
+			if flag.Shorthand != "" {
+				short = "-" + flag.Shorthand + ","
+			}
+			if flag.NoOptDefVal != "" {
+				placeholder = ""
+			}
+			if !slices.Contains([]string{"", "[]", "0", "0s", "false"}, flag.DefValue) {
+				usage += " (default " + flag.DefValue + ")"
+			}
+			fmt.Fprintf(w, "  %s %-22s %s\n", short, "--"+flag.Name+" "+placeholder, usage)
+		})
 	}
 	fmt.Fprint(w, helpTail)
 }

@@ -12,7 +12,6 @@ import (
 
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
-	"dvsniff/internal/report/page"
 )
 
 const outputBuffer = 64 << 10
@@ -96,7 +95,7 @@ func documentWriter(c *config, f format) func(io.Writer, *report.Document) error
 	case formatJSON:
 		return report.WriteJSON
 	case formatHTML:
-		return page.Write
+		return report.WriteHTML
 	}
 	return func(w io.Writer, doc *report.Document) error {
 		c.text(w).Report(doc)

@@ -27,7 +27,7 @@ type Document struct {
 	Inputs             []Input                   `json:"inputs"`
 	Findings           []*dissect.Finding        `json:"findings"` // by severity, then in capture order
 	FindingsOmitted    map[dissect.RuleID]uint64 `json:"findings_omitted,omitempty"`
-	Connections        []*Connection             `json:"connections"` // by ID
+	Connections        []*ListedConnection       `json:"connections"` // by ID
 	ConnectionsOmitted uint64                    `json:"connections_omitted,omitempty"`
 	ScopesOmitted      uint64                    `json:"scopes_omitted,omitempty"` // in all, those of omitted connections included
 	Frames             []*dissect.Frame          `json:"frames,omitzero"`
@@ -56,8 +56,8 @@ type Input struct {
 	Truncated   bool         `json:"truncated,omitempty"`
 }
 
-// Connection is a Diverge connection with its scopes, in the order in which they opened.
-type Connection struct {
+// ListedConnection is a Diverge connection with its scopes, in the order in which they opened.
+type ListedConnection struct {
 	*dissect.Connection
 	Scopes        []*dissect.Scope `json:"scopes"`
 	ScopesOmitted uint64           `json:"scopes_omitted,omitempty"`

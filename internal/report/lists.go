@@ -24,7 +24,7 @@ type lists struct {
 	findingsOmitted map[dissect.RuleID]uint64
 
 	open        map[uint64]*openConnection
-	connections []*Connection
+	connections []*ListedConnection
 	frames      []*dissect.Frame
 
 	ordinaryConnections, ordinaryScopes, mismatchedScopes, calls int
@@ -42,7 +42,7 @@ type openConnection struct {
 
 func newLists(limit int) lists {
 	return lists{
-		limit: limit, findings: []*dissect.Finding{}, connections: []*Connection{},
+		limit: limit, findings: []*dissect.Finding{}, connections: []*ListedConnection{},
 		listedByRule: map[dissect.RuleID]int{}, findingsOmitted: map[dissect.RuleID]uint64{}, open: map[uint64]*openConnection{},
 	}
 }
@@ -171,7 +171,7 @@ func (l *lists) connection(record *dissect.Connection, selected bool) {
 	if c.scopes == nil {
 		c.scopes = []*dissect.Scope{}
 	}
-	l.connections = append(l.connections, &Connection{Connection: record, Scopes: c.scopes, ScopesOmitted: c.omitted})
+	l.connections = append(l.connections, &ListedConnection{Connection: record, Scopes: c.scopes, ScopesOmitted: c.omitted})
 }
 
 func (l *lists) frame(f *dissect.Frame) {
@@ -190,7 +190,7 @@ func (l *lists) fill(doc *Document) {
 			cmp.Compare(slices.Index(severityOrder, a.Severity), slices.Index(severityOrder, b.Severity)),
 			cmp.Compare(a.Time, b.Time), cmp.Compare(a.InputIndex, b.InputIndex), cmp.Compare(a.Packet, b.Packet))
 	})
-	slices.SortFunc(l.connections, func(a, b *Connection) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(l.connections, func(a, b *ListedConnection) int { return cmp.Compare(a.ID, b.ID) })
 	doc.Findings, doc.FindingsOmitted = l.findings, l.findingsOmitted
 	doc.Connections, doc.ConnectionsOmitted, doc.ScopesOmitted = l.connections, l.connectionsOmitted, l.scopesOmitted
 	doc.Frames, doc.FramesOmitted = l.frames, l.framesOmitted

@@ -93,7 +93,7 @@ func (n *Narrowing) onScope(number *uint32, daemon string) bool {
 
 // finding keeps the notes about the capture and about the selected connections, since they qualify what is listed.
 func (n *Narrowing) finding(f *dissect.Finding) bool {
-	onConnection := selects(n.Connections, f.Connection) || f.PeerConnection != 0 && selects(n.Connections, f.PeerConnection)
+	onConnection := selects(n.Connections, f.Connection)
 	if f.Severity == dissect.Note {
 		return onConnection || f.Connection == 0
 	}

@@ -65,32 +65,13 @@ func (t *Text) verdict(doc *Document) {
 	}
 	t.more("", uint64(max(0, len(doc.Inputs)-shownInputs)), "input")
 
-	var facts []string
-	for _, fact := range []struct {
-		n               uint64
-		noun, qualifier string
-	}{
-		{s.FramesChecked, "frame", " checked"}, {s.Relays, "relay", " audited"}, {s.Warnings, "warning", ""}, {s.Notes, "note", ""},
-		{s.Capture.Gaps, "gap", ""}, {s.Capture.KernelDrops, "kernel drop", ""},
-		{s.Ignored, "finding", " ignored"}, {s.NarrowedOut, "finding", " outside the selection"},
-	} {
-		if fact.n > 0 {
-			facts = append(facts, count(fact.n, fact.noun)+fact.qualifier)
-		}
-	}
-	if s.Capture.Unrecognised > 0 && s.Verdict != Unchecked {
-		facts = append(facts, count(s.Capture.Unrecognised, "other connection")+" joined midstream with no sign of Diverge")
-	}
-	if len(facts) > 0 {
+	if facts := facts(s); len(facts) > 0 {
 		t.wrap("", dim, strings.Join(facts, ", "))
 	}
 }
 
 func (t *Text) findings(doc *Document) {
-	connections := map[uint64]*Connection{}
-	for _, c := range doc.Connections {
-		connections[c.ID] = c
-	}
+	connections := connectionsByID(doc)
 	shown, hidden := map[string]int{}, maps.Clone(doc.FindingsOmitted)
 	if hidden == nil {
 		hidden = map[dissect.RuleID]uint64{}
@@ -126,15 +107,11 @@ func (t *Text) findingTitle(f *dissect.Finding) string {
 	return title
 }
 
-func (t *Text) finding(f *dissect.Finding, c *Connection) {
+func (t *Text) finding(f *dissect.Finding, c *ListedConnection) {
 	t.line(t.findingTitle(f))
 	t.wrap("  ", plain, sentence(f.Message))
 	if c != nil {
-		where := fmt.Sprintf("Connection %d, %s > %s", c.ID, c.Dialer, c.Listener)
-		if f.Daemon != "" {
-			where += ", daemon " + f.Daemon
-		}
-		t.line("  ", t.paint(dim, where))
+		t.line("  ", t.paint(dim, where(f, c)))
 	}
 	var rows []row
 	for _, step := range f.Context {
@@ -158,21 +135,8 @@ func (t *Text) daemons(doc *Document) {
 		return
 	}
 	t.heading("Daemons asked for")
-	rows := []row{{dim, []string{"DAEMON", "ATTEMPTS", "OUTCOMES", "TIME TO CONNECT"}}}
-	daemons := slices.Clone(doc.Summary.Daemons)
-	slices.SortStableFunc(daemons, func(a, b Daemon) int { return int(b.Attempts) - int(a.Attempts) })
-	for _, d := range daemons[:min(len(daemons), shownConnects)] {
-		var outcomes []string
-		for _, outcome := range slices.Sorted(maps.Keys(d.Outcomes)) {
-			outcomes = append(outcomes, number(d.Outcomes[outcome])+" "+string(outcome))
-		}
-		times := "-"
-		if d.TimeToConnect != nil {
-			times = spread(d.TimeToConnect)
-		}
-		rows = append(rows, row{plain, []string{daemonName(d.Name), number(d.Attempts), strings.Join(outcomes, ", "), times}})
-	}
-	t.table("  ", rows)
+	daemons := doc.Summary.Daemons
+	t.table("  ", daemonRows(daemons, shownConnects))
 	t.more("  ", uint64(max(0, len(daemons)-shownConnects)), "daemon")
 }
 
@@ -182,55 +146,12 @@ func (t *Text) connections(doc *Document) {
 	}
 	t.heading("Connections")
 	shown := doc.Connections[:min(len(doc.Connections), shownConnections)]
-	rows := []row{{dim, []string{"CONN", "DIALER", "LISTENER", "CLIENT", "FRAMES", "END", "TRAITS"}}}
-	for _, c := range shown {
-		end := c.End
-		if c.EndedBy != "" {
-			end += " by " + string(c.EndedBy)
-		}
-		rows = append(rows, row{plain, []string{
-			fmt.Sprint(c.ID), c.Dialer, c.Listener, string(c.Client), number(c.FromDialer.Frames + c.FromListener.Frames), end, traits(c),
-		}})
-	}
-	t.table("  ", rows)
+	t.table("  ", connectionRows(shown))
 	t.more("  ", uint64(len(doc.Connections)-len(shown))+doc.ConnectionsOmitted, "connection")
 	for _, c := range shown {
-		if h := c.Handshake; h != nil {
-			t.heading(fmt.Sprintf("Handshake of connection %d", c.ID))
-			t.line(t.paint(plain, fmt.Sprintf("  %s, %s: %s", h.Scheme, count(h.Frames, "auth frame"), h.Progress)))
-			t.table("  ", []row{partyRow("dialer", h.Dialer, c.FromDialer), partyRow("listener", h.Listener, c.FromListener)})
+		if c.Handshake != nil {
+			t.heading(handshakeTitle(c))
+			t.table("  ", handshakeRows(c))
 		}
 	}
-}
-
-func traits(c *Connection) string {
-	var traits []string
-	add := func(when bool, trait string) {
-		if when {
-			traits = append(traits, trait)
-		}
-	}
-	add(c.Build != dissect.Checked, string(c.Build)+" build")
-	add(c.Protocol != "", strings.TrimSpace(string(c.Protocol)+" "+string(c.Layout)))
-	add(c.TLS != nil, "TLS")
-	add(c.Deflate, "deflate")
-	add(c.TrueClient != "", "proxied for "+c.TrueClient)
-	add(c.Midstream, "midstream")
-	add(c.Gaps > 0, count(c.Gaps, "gap"))
-	add(c.ProbablyRejected, "probably rejected")
-	return strings.Join(traits, ", ")
-}
-
-func partyRow(party string, token *dissect.Token, sent dissect.Traffic) row {
-	claims := "no token seen"
-	if token != nil {
-		claims = fmt.Sprintf("%s from %s (unverified)", token.Subject, token.Issuer)
-		switch expiry := token.Expires.UTC().Format("2006-01-02 15:04:05 UTC"); {
-		case token.Expired:
-			claims += ", EXPIRED " + expiry
-		case token.Expires != 0:
-			claims += ", expires " + expiry
-		}
-	}
-	return row{plain, []string{party, count(sent.Frames, "message"), Size(sent.Bytes), claims}}
 }

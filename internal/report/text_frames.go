@@ -16,19 +16,7 @@ func (t *Text) frameHeader() {
 
 // frame writes one line of a frame listing, and the payload under it if there is one.
 func (t *Text) frame(f *dissect.Frame) {
-	scope, meaning := "-", f.Meaning
-	if f.Scope != nil {
-		scope = fmt.Sprint(*f.Scope)
-	}
-	switch {
-	case f.Inner != nil && f.Inner.Channel != nil:
-		meaning += fmt.Sprintf(", channel %d", *f.Inner.Channel)
-	case f.Inner == nil && f.Channel != nil:
-		meaning += fmt.Sprintf(", channel %d", *f.Channel)
-	}
-	if f.Cut {
-		meaning += " (partly captured)"
-	}
+	scope, meaning := frameWords(f)
 	var findings, input string
 	for _, rule := range f.Findings {
 		findings += "  [" + string(rule) + "]"
@@ -38,26 +26,24 @@ func (t *Text) frame(f *dissect.Frame) {
 	}
 	columns := fmt.Sprintf(frameFormat, f.Packet, timeOfDay(f.Time), f.Connection, f.From+" > "+f.To, scope, f.Bytes)
 	t.line(t.paint(plain, columns+meaning), t.paint(red, findings), t.paint(dim, input))
-	if f.Payload != nil {
-		t.payload(f.Payload)
+	for _, line := range payloadLines(f.Payload) {
+		t.line("         ", t.paint(dim, line))
 	}
 }
 
-func (t *Text) payload(p *dissect.Payload) {
-	const indent = "         "
-	if p.JSON != nil {
-		tag := ""
-		if p.Tag != nil {
-			tag = fmt.Sprintf("[%d] ", *p.Tag)
-		}
-		t.line(indent, t.paint(dim, tag+string(p.JSON)))
-		return
+func payloadLines(p *dissect.Payload) []string {
+	switch {
+	case p == nil:
+		return nil
+	case p.JSON != nil && p.Tag != nil:
+		return []string{fmt.Sprintf("[%d] %s", *p.Tag, p.JSON)}
+	case p.JSON != nil:
+		return []string{string(p.JSON)}
 	}
 	raw, _ := hex.DecodeString(p.Hex) // The dissector encoded it.
-	for line := range strings.Lines(hex.Dump(raw)) {
-		t.line(indent, t.paint(dim, strings.TrimSuffix(line, "\n")))
-	}
+	lines := strings.Split(strings.TrimSuffix(hex.Dump(raw), "\n"), "\n")
 	if p.Omitted > 0 {
-		t.line(indent, t.paint(dim, "... "+count(uint64(p.Omitted), "more byte")))
+		lines = append(lines, "... "+count(uint64(p.Omitted), "more byte"))
 	}
+	return lines
 }

@@ -30,15 +30,15 @@ func (r *RunningText) Finding(f *dissect.Finding) {
 	if onFrameLine && !r.AllFindings {
 		return
 	}
-	var when, where string
+	var when, connection string
 	if f.Time != 0 {
 		when = timeOfDay(f.Time) + " "
 	}
 	if f.Connection != 0 {
-		where = fmt.Sprintf("connection %d: ", f.Connection)
+		connection = fmt.Sprintf("connection %d: ", f.Connection)
 	}
 	t := r.Text
-	t.line(t.paint(dim, when), t.findingTitle(f), t.paint(plain, ": "+where+f.Message))
+	t.line(t.paint(dim, when), t.findingTitle(f), t.paint(plain, ": "+connection+f.Message))
 	r.printed = true
 }
 

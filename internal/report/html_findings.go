@@ -1,0 +1,67 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"dvsniff/dissect"
+)
+
+// pageFinding is a violation or a warning, with its sequence diagram.
+type pageFinding struct {
+	*dissect.Finding
+	Explanation         dissect.Rule
+	Sentence, At, Where string
+	Lanes               []dissect.Party
+	Arrows              []arrow
+}
+
+// arrow is one step of a diagram. It lies in the first or the second gap between the lanes.
+type arrow struct {
+	dissect.Step
+	At, Elapsed, Skipped string
+	SecondGap, Leftward  bool
+}
+
+var (
+	tunnelLanes = []dissect.Party{dissect.Connector, dissect.Provider, dissect.Acceptor}
+	socketLanes = []dissect.Party{dissect.Client, dissect.Server}
+)
+
+func pageFindings(doc *Document) (findings []pageFinding, notes []row) {
+	connections := connectionsByID(doc)
+	for _, f := range doc.Findings {
+		at := f.Input
+		if f.Packet != 0 {
+			at = "packet " + packetIn(doc, f.Input, f.Packet)
+		}
+		if f.Severity == dissect.Note {
+			if f.Connection != 0 {
+				at = fmt.Sprintf("connection %d, %s", f.Connection, at)
+			}
+			notes = append(notes, row{plain, []string{string(f.Rule), at, sentence(f.Message)}})
+			continue
+		}
+		rule, _ := f.Rule.Rule()
+		p := pageFinding{
+			Finding: f, Explanation: rule, Sentence: Printable(sentence(f.Message)), Where: Printable(where(f, connections[f.Connection])),
+			At: Printable(at) + ", " + dateAndTime(f.Time) + " UTC", Lanes: tunnelLanes,
+		}
+		if len(f.Context) > 0 && slices.Contains(socketLanes, f.Context[0].From) {
+			p.Lanes = socketLanes
+		}
+		for _, step := range f.Context {
+			from, to := slices.Index(p.Lanes, step.From), slices.Index(p.Lanes, step.To)
+			a := arrow{Step: step, At: Printable(packetIn(doc, step.Input, step.Packet)), SecondGap: max(from, to) == 2, Leftward: to < from}
+			if since := step.Time - f.Context[0].Time; since >= 0 {
+				a.Elapsed = "+" + duration(dissect.Millis(since)/1e6)
+			}
+			if step.Omitted > 0 {
+				a.Skipped = count(step.Omitted, "more frame")
+			}
+			p.Arrows = append(p.Arrows, a)
+		}
+		findings = append(findings, p)
+	}
+	return findings, notes
+}

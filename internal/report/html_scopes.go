@@ -1,0 +1,76 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"dvsniff/codec"
+	"dvsniff/dissect"
+)
+
+// pageScope is one row of the table of scopes, which the script filters, sorts and pages.
+type pageScope struct {
+	pageRow
+	Keys    []float64   `json:"keys"` // for the columns that sort by number
+	Outcome string      `json:"outcome"`
+	Story   []string    `json:"story,omitempty"`
+	Tables  [][]pageRow `json:"tables,omitempty"`
+}
+
+func pageScopes(doc *Document) []pageScope {
+	var all []*dissect.Scope
+	for _, c := range doc.Connections {
+		all = append(all, c.Scopes...)
+	}
+	faulty, scopes := accused(doc, all), make([]pageScope, len(all))
+	for i, s := range all {
+		endpoint, daemon, wait := strings.TrimPrefix(s.Endpoint, "daemons::"), s.Daemon, dissect.Millis(-1)
+		if endpoint == "" && s.Tag != nil {
+			endpoint = fmt.Sprint("tag ", *s.Tag)
+		}
+		if s.Endpoint == codec.EndpointConnect && daemon == "" {
+			daemon = daemonName("")
+		}
+		if s.TimeToConnect != nil {
+			wait = *s.TimeToConnect
+		}
+		p := pageScope{
+			pageRow: pageRows([]row{{plain, []string{
+				fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), packetIn(doc, s.Input, s.FirstPacket), optionalDuration(s.TimeToConnect), duration(s.Duration),
+				Size(s.FromClient.Bytes), Size(s.FromServer.Bytes), endpoint, daemon, outcome(s), string(s.EndedBy),
+			}}})[0],
+			Keys: []float64{
+				float64(s.Connection), float64(s.Scope), float64(s.Start - all[0].Start), float64(wait), float64(s.Duration),
+				float64(s.FromClient.Bytes), float64(s.FromServer.Bytes),
+			},
+			Outcome: string(s.Outcome),
+		}
+		p.Marked = faulty[s]
+		p.Story = []string{fmt.Sprintf("The client sent %s and the server %s.", count(s.FromClient.Frames, "frame"), count(s.FromServer.Frames, "frame"))}
+		for _, text := range story(s) {
+			p.Story = append(p.Story, Printable(text))
+		}
+		for _, rows := range [][]row{relayRows(s.Relay), withOmitted(callRows(s.Calls), s.CallsOmitted, "earlier call"), acceptedRows(s)} {
+			if len(rows) > 0 {
+				p.Tables = append(p.Tables, pageRows(rows))
+			}
+		}
+		scopes[i] = p
+	}
+	return scopes
+}
+
+func withOmitted(rows []row, omitted uint64, noun string) []row {
+	if omitted > 0 {
+		rows = append(rows, row{dim, []string{count(omitted, noun) + " not listed"}})
+	}
+	return rows
+}
+
+func acceptedRows(s *dissect.Scope) []row {
+	var rows []row
+	for _, a := range s.Accepted {
+		rows = append(append(rows, row{plain, []string{acceptedLine(a)}}), withOmitted(callRows(a.Calls), a.CallsOmitted, "earlier call")...)
+	}
+	return withOmitted(rows, s.AcceptedOmitted, "earlier connection")
+}
