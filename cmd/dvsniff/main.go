@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"strings"
 
@@ -27,8 +28,18 @@ const (
 	exitUnchecked = 3
 )
 
+// memoryLimit makes the collector work harder rather than let the process near 1 GiB.
+const memoryLimit = 768 << 20
+
 func main() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryLimit)
+	}
+	// The collector paces itself by the heap's size, and each cycle scans gopacket's large tables. Memory that is never
+	// touched costs nothing, and spares a small heap most of its cycles.
+	ballast := make([]byte, 12<<20)
 	status, err := run(os.Args[1:])
+	runtime.KeepAlive(ballast)
 	if err != nil {
 		for line := range strings.Lines(err.Error()) {
 			warn("%s", strings.TrimSuffix(line, "\n"))

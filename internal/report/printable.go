@@ -1,7 +1,9 @@
 package report
 
 import (
+	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -34,10 +36,16 @@ func appendEscaped(dst, text []byte, escape func(rune) bool) []byte {
 
 // printableJSON escapes the characters that encoding/json lets through, such as C1 controls and U+202E.
 func printableJSON(encoded []byte) []byte {
-	for i, b := range encoded {
-		if b >= unicode.MaxASCII {
-			return appendEscaped(encoded[:i:i], encoded[i:], func(r rune) bool { return r != '\n' && unprintable(r) })
+	// Adding one to each of eight bytes at a time sets a top bit for DEL, and other bytes than ASCII have it already.
+	const ones, topBits = 0x0101010101010101, 0x8080808080808080
+	i := 0
+	for ; i+8 <= len(encoded); i += 8 {
+		if word := binary.LittleEndian.Uint64(encoded[i:]); (word|(word+ones))&topBits != 0 {
+			break
 		}
 	}
-	return encoded
+	if !slices.ContainsFunc(encoded[i:], func(b byte) bool { return b >= unicode.MaxASCII }) {
+		return encoded
+	}
+	return appendEscaped(encoded[:i:i], encoded[i:], func(r rune) bool { return r != '\n' && unprintable(r) })
 }

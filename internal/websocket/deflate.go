@@ -3,7 +3,6 @@ package websocket
 import (
 	"errors"
 	"io"
-	"net/http"
 	"strings"
 
 	"github.com/klauspost/compress/flate"
@@ -40,9 +39,8 @@ type deflate struct {
 }
 
 // negotiate sets both directions from the server's answer, and reports whether it took the extension.
-func negotiate(answer http.Header, dialer, listener *deflate) bool {
+func negotiate(terms string, dialer, listener *deflate) bool {
 	dialer.mode, listener.mode = notNegotiated, notNegotiated
-	terms := strings.ToLower(strings.Join(answer["Sec-Websocket-Extensions"], ","))
 	if !strings.Contains(terms, "permessage-deflate") {
 		return false
 	}

@@ -1,7 +1,6 @@
 package websocket
 
 import (
-	"bufio"
 	"bytes"
 	"net/http"
 	"strconv"
@@ -87,55 +86,47 @@ func (d *direction) readHead(data []byte, at reassembly.Position) []byte {
 	return data
 }
 
-func (d *direction) takeHead(kind opening, head []byte, at reassembly.Position) {
+func (d *direction) takeHead(kind opening, text []byte, at reassembly.Position) {
 	s := d.socket
 	if kind == proxyText || kind == proxyBinary {
-		if client, ok := proxiedClient(kind, head); ok {
+		if client, ok := proxiedClient(kind, text); ok {
 			s.handler.Proxied(client)
 		}
 		return
 	}
 	s.pristine = false
-	pool := s.pool
-	if pool.heads == nil {
-		pool.heads = bufio.NewReader(nil)
+	switch parsed := s.pool.heads.parse(kind, text); {
+	case parsed == nil:
+		d.state = hunting
+	case kind == httpRequest:
+		d.takeRequest(parsed)
+	default:
+		d.takeResponse(parsed, at)
 	}
-	pool.source.Reset(head)
-	pool.heads.Reset(&pool.source)
-	if kind == httpRequest {
-		if r, err := http.ReadRequest(pool.heads); err == nil {
-			d.takeRequest(r)
-			return
-		}
-	} else if r, err := http.ReadResponse(pool.heads, nil); err == nil { //nolint:bodyclose // Only the head is there.
-		d.takeResponse(r, at)
-		return
-	}
-	d.state = hunting
 }
 
-func (d *direction) takeRequest(r *http.Request) {
+func (d *direction) takeRequest(r *head) {
 	s := d.socket
 	s.dialer, s.dialerKnown = d.from, true
-	s.http.asked, s.http.path = namesWebSocket(r.Header), r.URL.Path
+	s.http.asked, s.http.path = r.webSocket, r.path
 	if len(s.http.unanswered) < maxPipelined {
-		s.http.unanswered = append(s.http.unanswered, request{r.Method, s.http.asked})
+		s.http.unanswered = append(s.http.unanswered, request{r.method, s.http.asked})
 	}
-	d.expectBody(r.ContentLength, r.TransferEncoding)
+	d.expectBody(r)
 }
 
-func (d *direction) takeResponse(r *http.Response, at reassembly.Position) {
+func (d *direction) takeResponse(r *head, at reassembly.Position) {
 	s := d.socket
 	s.dialer, s.dialerKnown = d.from.Peer(), true
-	if r.StatusCode == http.StatusSwitchingProtocols {
-		if namesWebSocket(r.Header) {
-			s.upgrade(r.Header)
+	if r.status == http.StatusSwitchingProtocols {
+		if r.webSocket {
+			s.upgrade(r)
 		} else {
 			s.giveUp()
 		}
 		return
 	}
-	if r.StatusCode < http.StatusOK {
+	if r.status < http.StatusOK {
 		return
 	}
 	var answered request
@@ -144,29 +135,20 @@ func (d *direction) takeResponse(r *http.Response, at reassembly.Position) {
 	}
 	if answered.upgrade {
 		s.http.asked = false
-		s.handler.Refused(r.StatusCode, at)
+		s.handler.Refused(r.status, at)
 	}
-	tunnel := answered.method == http.MethodConnect && r.StatusCode < http.StatusMultipleChoices
+	tunnel := answered.method == http.MethodConnect && r.status < http.StatusMultipleChoices
 	if !tunnel && answered.method != http.MethodHead {
-		d.expectBody(r.ContentLength, r.TransferEncoding)
+		d.expectBody(r)
 	}
-}
-
-func namesWebSocket(h http.Header) bool {
-	for _, value := range h["Upgrade"] {
-		if strings.Contains(strings.ToLower(value), "websocket") {
-			return true
-		}
-	}
-	return false
 }
 
 // upgrade switches to frames. The answer is the head of the 101, or nil if frames came without it.
-func (s *Socket) upgrade(answer http.Header) {
+func (s *Socket) upgrade(answer *head) {
 	u := Upgrade{Dialer: s.dialer, Path: s.http.path}
 	dialer, listener := &s.sides[s.dialer], &s.sides[s.dialer.Peer()]
 	if answer != nil {
-		u.Deflate = negotiate(answer, &dialer.deflate, &listener.deflate)
+		u.Deflate = negotiate(answer.extensions, &dialer.deflate, &listener.deflate)
 		listener.state = inFrames
 	}
 	if s.upgraded {
@@ -181,13 +163,13 @@ func (s *Socket) upgrade(answer http.Header) {
 	s.handler.Upgraded(u)
 }
 
-func (d *direction) expectBody(length int64, encodings []string) {
+func (d *direction) expectBody(h *head) {
 	switch {
-	case len(encodings) > 0:
+	case h.chunked:
 		d.state = atChunkSize
-	case length > 0:
-		d.state, d.remaining = inBody, length
-	case length < 0:
+	case h.length > 0:
+		d.state, d.remaining = inBody, h.length
+	case h.length < 0:
 		// The body runs to the close, or this answers a CONNECT that was not captured.
 		d.state = hunting
 	}

@@ -1,7 +1,6 @@
 package websocket
 
 import (
-	"bufio"
 	"bytes"
 	"io"
 )
@@ -23,7 +22,7 @@ type Pool struct {
 	hunted   []byte
 	inflated []byte
 	source   bytes.Reader
-	heads    *bufio.Reader
+	heads    headParser
 	inflater io.ReadCloser
 }
 
