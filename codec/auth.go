@@ -76,13 +76,10 @@ func DecodeGreeting(payload []byte) Greeting {
 // tokenAt reads a JWT that runs from offset to the end. The tail of a longer token also has three parts, so the first
 // must decode to a JSON object.
 func tokenAt(payload []byte, offset int) *Claims {
-	if offset >= len(payload) {
+	if offset >= len(payload) || bytes.Count(payload[offset:], []byte(".")) != 2 {
 		return nil
 	}
-	parts := bytes.SplitN(payload[offset:], []byte("."), 4)
-	if len(parts) != 3 {
-		return nil
-	}
+	parts := bytes.Split(payload[offset:], []byte("."))
 	header, err := base64.RawURLEncoding.AppendDecode(nil, parts[0])
 	if err != nil || members(header, nil, nil) == 0 {
 		return nil

@@ -205,6 +205,13 @@ func (k *connect) takeError(s *scope, f *frame, body []byte) {
 		}
 		return
 	}
+	// A provider's own errors need no parsing, and a refused client may retry thousands of times a second.
+	for _, kind := range [...]string{codec.KindMissing, codec.KindDenied} {
+		if string(body) == `{"kind":"`+kind+`"}` {
+			k.errorJSON, k.errorKind = bytes.Clone(body), kind
+			return
+		}
+	}
 	switch err := codec.CheckJSON(body); {
 	case errors.Is(err, codec.ErrTooDeep):
 		c.noteOnce(LimitReached, f.at, "a connect's error is nested more than 10,000 levels deep, so its JSON was not checked")

@@ -29,13 +29,20 @@ type Pool struct {
 // buffer is a byte slice whose length counts against the Pool's budget.
 type buffer []byte
 
-// keptCapacity is the largest allocation that an emptied buffer holds on to.
-const keptCapacity = 512
+const (
+	// firstCapacity holds an ordinary connect request.
+	firstCapacity = 128
+	// keptCapacity is the largest allocation that an emptied buffer holds on to.
+	keptCapacity = 512
+)
 
 // extend appends data, unless the budget is spent.
 func (b *buffer) extend(p *Pool, data []byte) bool {
 	if p.buffered+len(data) > MaxBuffered && len(*b)+len(data) > keptCapacity {
 		return false
+	}
+	if cap(*b) == 0 {
+		*b = make(buffer, 0, max(len(data), firstCapacity))
 	}
 	p.buffered += len(data)
 	*b = append(*b, data...)
