@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -17,7 +16,6 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"dvsniff/dissect"
-	"dvsniff/internal/report"
 	"dvsniff/internal/wiretest"
 )
 
@@ -90,10 +88,7 @@ func TestSamples(t *testing.T) {
 			text := output(t, append(args, "--format=json")...)
 			golden(t, filepath.Join(samplesFolder, s.name+".json"), text)
 
-			var doc report.Document
-			if err := json.Unmarshal(text, &doc); err != nil {
-				t.Fatal(err)
-			}
+			doc := decode(t, text)
 			if rule, ok := dissect.RuleID(s.name).Rule(); ok && (len(doc.Findings) != 1 || doc.Findings[0].Rule != rule.ID || doc.Findings[0].Severity != rule.Severity) {
 				t.Errorf("the findings are %v, want only a %s of this rule", doc.Summary.Rules, rule.Severity)
 			}

@@ -25,9 +25,7 @@ func TestScripts(t *testing.T) {
 					return err
 				}
 			}
-			recorded, err := filepath.Abs(filepath.Join(samplesFolder, "recorded.pcap"))
-			env.Setenv("RECORDED", recorded)
-			return err
+			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": statusCommand, "mode": modeCommand},
 	})

@@ -33,6 +33,11 @@ func Response(scope uint32, payload string) string { return Frame(codec.Response
 // Finish encodes a finish.
 func Finish(scope uint32) string { return Frame(codec.Finish, scope, 0, "") }
 
+// Connect encodes a connect request.
+func Connect(scope uint32, daemon string) string {
+	return Request(scope, "\x17"+`{"daemon":"`+daemon+`","mode":`+mode+`}`)
+}
+
 // Auth encodes an auth frame.
 func Auth(payload string) string { return Frame(codec.Auth, 0, 0, payload) }
 
@@ -62,9 +67,7 @@ func (s *Socket) FromServer(messages ...string) {
 }
 
 // Connect sends a connect request.
-func (s *Socket) Connect(scope uint32, daemon string) {
-	s.FromClient(Request(scope, "\x17"+`{"daemon":"`+daemon+`","mode":`+mode+`}`))
-}
+func (s *Socket) Connect(scope uint32, daemon string) { s.FromClient(Connect(scope, daemon)) }
 
 // Connected sends the byte 0 and opens the frames channel.
 func (s *Socket) Connected(scope uint32) {
