@@ -36,18 +36,27 @@ func analyse(options dissect.Options, files ...[]wiretest.Segment) *result {
 		slices.SortStableFunc(packets, func(a, b reassembly.Packet) int { return cmp.Compare(a.At.Time, b.At.Time) })
 	}
 	r := &result{}
-	d := dissect.New(dissect.Events{
+	r.Totals = run(dissect.Events{
 		Finding: collect(&r.Findings), Scope: collect(&r.Scopes), Connection: collect(&r.Connections),
 		Frame: collect(&r.Frames), Overflow: collect(&r.Overflows),
-	}, options)
+	}, options, packets)
+	return r
+}
+
+func run(events dissect.Events, options dissect.Options, packets []reassembly.Packet) dissect.Totals {
+	d := dissect.New(events, options)
 	a := reassembly.NewAssembler(d, reassembly.Options{})
 	for i := range packets {
 		a.Packet(&packets[i])
 	}
 	a.Close()
 	_ = d.Close() // It has no key log to close.
-	r.Totals = d.Totals()
-	return r
+	return d.Totals()
+}
+
+// onSocket returns the segments of the socket that an address dialled.
+func onSocket(segments []wiretest.Segment, dialer string) []wiretest.Segment {
+	return slices.DeleteFunc(slices.Clone(segments), func(s wiretest.Segment) bool { return s.Src.String() != dialer && s.Dst.String() != dialer })
 }
 
 // play runs a script, and checks what holds for every run.

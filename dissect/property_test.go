@@ -112,13 +112,9 @@ func TestLegalTrafficIsNeverAccused(t *testing.T) {
 
 // bySocket splits a capture as two hosts would make it, with the acceptor's clock off by skew.
 func bySocket(segments []w.Segment, skew time.Duration) (connector, acceptor []w.Segment) {
-	for _, s := range segments {
-		if s.Src.String() == w.Acceptor || s.Dst.String() == w.Acceptor {
-			s.Time += int64(skew)
-			acceptor = append(acceptor, s)
-		} else {
-			connector = append(connector, s)
-		}
+	connector, acceptor = onSocket(segments, w.Connector), onSocket(segments, w.Acceptor)
+	for i := range acceptor {
+		acceptor[i].Time += int64(skew)
 	}
 	return connector, acceptor
 }

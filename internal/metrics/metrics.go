@@ -19,7 +19,7 @@ import (
 	"dvsniff/reassembly"
 )
 
-// Server holds the metrics and serves them until it is closed.
+// Server holds the metrics and serves them until the process ends.
 type Server struct {
 	listener      net.Listener
 	latest        atomic.Pointer[counts]
@@ -53,7 +53,7 @@ func Serve(address string) (*Server, error) {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
 	server := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute}
-	go server.Serve(listener) //nolint:errcheck // It returns only when the listener is closed.
+	go server.Serve(listener) //nolint:errcheck // It retries what can pass, and the capture must go on without it.
 	return s, nil
 }
 
@@ -90,9 +90,6 @@ func (s *Server) register(factory promauto.Factory) {
 
 // URL returns where the metrics are served.
 func (s *Server) URL() string { return "http://" + s.listener.Addr().String() + "/metrics" }
-
-// Close stops serving.
-func (s *Server) Close() error { return s.listener.Close() }
 
 // Update publishes the latest totals.
 func (s *Server) Update(packets reassembly.Stats, totals dissect.Totals, drops uint64) {

@@ -109,11 +109,15 @@ type Half struct {
 	server, own uint32 // the two channel numbers
 }
 
+// Announcement encodes the payload that offers a connection.
+func Announcement(id uint32, address string) string {
+	return fmt.Sprintf(`{"connection_id":%d,"identity":"workstation","address":"%s","mode":%s}`, id, address, mode)
+}
+
 // Announce offers a connection from the given connector's socket.
 func (s *Socket) Announce(id uint32, connector *Socket) *Half {
 	h := &Half{socket: s, id: id, server: id, own: id + 100}
-	s.FromServer(Frame(codec.ChannelRequest, AcceptScope, h.server, fmt.Sprintf(
-		`{"connection_id":%d,"identity":"workstation","address":"%s","mode":%s}`, id, connector.ends[connector.Client].Addr(), mode)))
+	s.FromServer(Frame(codec.ChannelRequest, AcceptScope, h.server, Announcement(id, connector.ends[connector.Client].Addr().String())))
 	return h
 }
 

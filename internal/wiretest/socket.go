@@ -150,6 +150,11 @@ func (s *Socket) Close(by reassembly.Side) {
 	for _, from := range []reassembly.Side{by, by.Peer()} {
 		s.Write(from, s.appendFrame(nil, from, closeFrame, []byte{3, 0xe8}))
 	}
+	s.Shut(by)
+}
+
+// Shut exchanges FINs, with no WebSocket Close before them.
+func (s *Socket) Shut(by reassembly.Side) {
 	s.control(by, FIN|ACK)
 	s.control(by.Peer(), FIN|ACK)
 	s.control(by, ACK)

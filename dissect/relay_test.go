@@ -1,0 +1,115 @@
+package dissect_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"dvsniff/codec"
+	"dvsniff/dissect"
+	w "dvsniff/internal/wiretest"
+)
+
+func openRelay(c *w.Capture) (*w.Relay, *w.Socket) {
+	acceptor := c.Open(w.Acceptor).Accept("farm")
+	r := w.OpenRelay(c.Open(w.Connector), acceptor, 1, "farm")
+	r.Up(w.Request(1, logsCall))
+	r.Down(w.Response(1, "first"))
+	return r, acceptor
+}
+
+func TestWhoEndedIt(t *testing.T) {
+	for _, c := range []struct {
+		script  func(r *w.Relay, acceptor *w.Socket)
+		outcome dissect.Outcome
+		by      dissect.Ender
+	}{
+		{func(r *w.Relay, _ *w.Socket) { r.Close() }, dissect.Closed, dissect.ByConnector},
+		{func(r *w.Relay, _ *w.Socket) { r.HangUp(); r.Connector.FromServer(w.Finish(1)) }, dissect.Closed, dissect.ByAcceptor},
+		{func(r *w.Relay, a *w.Socket) { a.Reset(w.Dialer); r.Connector.FromServer(w.Finish(1)) }, dissect.Closed, dissect.ByAcceptScope},
+		{func(r *w.Relay, _ *w.Socket) { r.Connector.FromServer(w.Finish(1)) }, dissect.Closed, dissect.ByProvider},
+		{func(r *w.Relay, _ *w.Socket) { r.Connector.Close(w.Dialer) }, dissect.Cut, dissect.BySocketClose},
+		{func(r *w.Relay, _ *w.Socket) { r.Connector.Reset(w.Listener) }, dissect.Cut, dissect.BySocketReset},
+		{func(*w.Relay, *w.Socket) {}, dissect.Open, ""},
+	} {
+		r := play(t, func(capture *w.Capture) { c.script(openRelay(capture)) })
+		if k := r.connects()[0]; k.Outcome != c.outcome || k.EndedBy != c.by || len(r.Findings) > 0 {
+			t.Errorf("%s by %q, want %s by %q: %s\n%s", k.Outcome, k.EndedBy, c.outcome, c.by, k.Ending, r.messages())
+		}
+	}
+}
+
+func TestRefusalsTellOfTheAcceptScope(t *testing.T) {
+	r := play(t, func(c *w.Capture) {
+		acceptor, s := c.Open(w.Acceptor).Accept("farm"), c.Open(w.Connector)
+		s.Connect(1, "other")
+		s.Refuse(1, codec.KindMissing)
+		s.Connect(2, "farm")
+		s.Refuse(2, codec.KindMissing)
+		s.Connect(3, "farm")
+		acceptor.Announce(1, s).HangUp()
+		s.Refuse(3, codec.KindDenied)
+		acceptor.Close(w.Dialer)
+		s.Connect(4, "farm")
+		s.Refuse(4, codec.KindMissing)
+	})
+	for i, want := range []string{"no accept scope", "had an accept scope open", "declined", "had ended"} {
+		if got := r.connects()[i].Ending; !strings.Contains(got, want) {
+			t.Errorf("scope %d: %q, want %q", i+1, got, want)
+		}
+	}
+}
+
+// Each case gives what leaves the provider after the frames a, b and c have entered it.
+func TestAudit(t *testing.T) {
+	for left, want := range map[string]string{"abc": "", "ab": "", "aBc": "altered", "abbc": "second time", "bac": "out of order", "ac": "skipped"} {
+		var entered uint64
+		r := play(t, func(c *w.Capture) {
+			relay, _ := openRelay(c)
+			frame := func(letter rune) string { return w.Response(1, strings.Repeat("x", 3000)+string(letter)) }
+			for _, letter := range "abc" {
+				relay.Answer(frame(letter))
+			}
+			entered = c.Count()
+			for _, letter := range left {
+				relay.Connector.Down(1, frame(letter))
+			}
+			relay.Close()
+		})
+		if want == "" {
+			r.expect(t, dissect.Violation)
+			continue
+		}
+		r.expect(t, dissect.Violation, "relay-mismatch 1 server")
+		if f := r.Findings[0]; !strings.Contains(f.Message, want) || f.Connection != 2 || (f.Packet <= entered) != (want == "skipped") {
+			t.Errorf("%s: %s", left, r.messages())
+		}
+	}
+}
+
+func TestDelayThatTheProviderAdded(t *testing.T) {
+	r := play(t, func(c *w.Capture) {
+		relay, _ := openRelay(c)
+		relay.Down(w.Response(1, "quick"))
+		relay.Answer(w.Finish(1))
+		c.Wait(time.Second - w.Step)
+		relay.Connector.Down(1, w.Finish(1))
+	})
+	got := r.connects()[0].Relay
+	if want := (dissect.Spread{Median: 0.2, P99: 1000, Worst: 1000}); got.Pairing != dissect.Certain || got.ToConnector.Matched != 3 || *got.ToConnector.Delay != want {
+		t.Errorf("%+v with the delay %+v", got, got.ToConnector.Delay)
+	}
+}
+
+func TestInnerFrameIsJudgedOnceWhereverItIsSeen(t *testing.T) {
+	var c w.Capture
+	relay, _ := openRelay(&c)
+	relay.Up(w.Auth(w.Secret))
+	relay.Close()
+	for connection, segments := range map[uint64][]w.Segment{2: c.Segments, 1: onSocket(c.Segments, w.Acceptor)} {
+		r := analyse(dissect.Options{}, segments)
+		if r.expect(t, dissect.Violation, "inner-auth 1 connector"); r.Findings[0].Connection != connection {
+			t.Errorf("want connection %d:\n%s", connection, r.messages())
+		}
+	}
+}

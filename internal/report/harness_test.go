@@ -1,0 +1,50 @@
+package report
+
+import (
+	"fmt"
+
+	"dvsniff/codec"
+	"dvsniff/dissect"
+	w "dvsniff/internal/wiretest"
+	"dvsniff/reassembly"
+)
+
+// hostile is a JSON string's content that tries to act on a page and on a terminal.
+const hostile = `</script><img src=x onerror=alert(1)>\u001b[2J\u009b\u202e`
+
+// document analyses a script.
+func document(maxListed int, script func(c *w.Capture)) *Document {
+	var c w.Capture
+	script(&c)
+	recorder := NewRecorder(Options{MaxListed: maxListed, Lists: true, Frames: true})
+	dissector := dissect.New(recorder.Events(), dissect.Options{Inputs: []string{"script.pcap"}})
+	assembler := reassembly.NewAssembler(dissector, reassembly.Options{})
+	for _, p := range w.Packets(c.Segments, 0) {
+		assembler.Packet(&p)
+	}
+	assembler.Close()
+	_ = dissector.Close() // It has no key log to close.
+	return recorder.Document(&Run{Inputs: []Input{{Name: "script.pcap"}}, Packets: assembler.Stats(), Totals: dissector.Totals()})
+}
+
+func hostileRelay(c *w.Capture) {
+	connector := c.Open(w.Connector)
+	r := w.OpenRelay(connector, c.Open(w.Acceptor).Accept(hostile), 1, hostile)
+	r.Up(w.Request(1, "\x05{}"))
+	connector.FromServer(w.Response(1, "\x00"))
+	connector.Connect(2, "archive")
+	connector.FromServer(w.Response(2, "\x01\""+hostile+"\u202e\""), w.Finish(2))
+}
+
+// refusals has one socket with many refused connects. Every hundredth gets a frame after its finish.
+func refusals(count uint32) func(*w.Capture) {
+	return func(c *w.Capture) {
+		s := c.Open(w.Connector)
+		for scope := uint32(1); scope <= count; scope++ {
+			s.Connect(scope, fmt.Sprint("farm-", scope%7))
+			if s.Refuse(scope, codec.KindMissing); scope%100 == 0 {
+				s.FromServer(w.Finish(scope))
+			}
+		}
+	}
+}

@@ -1,0 +1,3 @@
+package reassembly
+
+func (a *Assembler) QueuedSegments() int { return a.sorter.pages }
