@@ -51,7 +51,7 @@ func TestConnectIsKnownByItsShape(t *testing.T) {
 func TestCheckJSON(t *testing.T) {
 	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 	for text, want := range map[string]error{
-		"null": nil, " 1e999\n": nil, `"é"`: nil, nested(10_000): nil, nested(10_001): codec.ErrTooDeep,
+		"null": nil, "\t1e999\r\n": nil, `"é"`: nil, nested(10_000): nil, nested(10_001): codec.ErrTooDeep,
 		"": codec.ErrNotJSON, "{}{}": codec.ErrNotJSON, "\"\xff\"": codec.ErrNotJSON, "\ufeff{}": codec.ErrNotJSON, "NaN": codec.ErrNotJSON,
 	} {
 		if err := codec.CheckJSON([]byte(text)); !errors.Is(err, want) {

@@ -91,7 +91,8 @@ func (r *reader) fill(c *chunk) {
 	if r.content == nil {
 		err = r.decompress()
 	}
-	data := append(c.buffer[:0], r.leftover...)
+	data := c.buffer[:0]
+	data = append(data, r.leftover...)
 	for err == nil {
 		if len(data) == cap(data) {
 			data = slices.Grow(data, len(data))

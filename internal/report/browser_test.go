@@ -130,7 +130,7 @@ func TestPageShowsMarkupAsText(t *testing.T) {
 	b.expect(`$$("#timeline line").map(line => line.className.baseVal)`, "open,refused")
 	b.do(chromedp.Click(chromedp.CSS("#scopes tr.summary.marked")))
 	b.expect(`$("#scopes .details").textContent.includes("agents::list")`, "true")
-	b.expect(`$("#scopes tr.marked").cells[8].textContent`, hostile)
+	b.expect(`$("#scopes tr.marked").cells[2].textContent`, hostile)
 	b.expect(`$$("img").length`, "0")
 }
 

@@ -11,10 +11,10 @@ import (
 // pageScope is one row of the table of scopes, which the script filters, sorts and pages.
 type pageScope struct {
 	pageRow
-	Keys    []float64   `json:"keys"` // for the columns that sort by number
-	Outcome string      `json:"outcome"`
-	Story   []string    `json:"story,omitempty"`
-	Tables  [][]pageRow `json:"tables,omitempty"`
+	Keys    map[int]float64 `json:"keys"` // by column, for those that sort by number
+	Outcome string          `json:"outcome"`
+	Story   []string        `json:"story,omitempty"`
+	Tables  [][]pageRow     `json:"tables,omitempty"`
 }
 
 func pageScopes(doc *Document) []pageScope {
@@ -36,12 +36,12 @@ func pageScopes(doc *Document) []pageScope {
 		}
 		p := pageScope{
 			pageRow: pageRows([]row{{plain, []string{
-				fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), packetIn(doc, s.Input, s.FirstPacket), optionalDuration(s.TimeToConnect), duration(s.Duration),
-				Size(s.FromClient.Bytes), Size(s.FromServer.Bytes), endpoint, daemon, outcome(s), string(s.EndedBy),
+				fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), daemon, outcome(s), string(s.EndedBy), endpoint, packetIn(doc, s.Input, s.FirstPacket),
+				optionalDuration(s.TimeToConnect), duration(s.Duration), Size(s.FromClient.Bytes), Size(s.FromServer.Bytes),
 			}}})[0],
-			Keys: []float64{
-				float64(s.Connection), float64(s.Scope), float64(s.Start - all[0].Start), float64(wait), float64(s.Duration),
-				float64(s.FromClient.Bytes), float64(s.FromServer.Bytes),
+			Keys: map[int]float64{
+				0: float64(s.Connection), 1: float64(s.Scope), 6: float64(s.Start - all[0].Start), 7: float64(wait), 8: float64(s.Duration),
+				9: float64(s.FromClient.Bytes), 10: float64(s.FromServer.Bytes),
 			},
 			Outcome: string(s.Outcome),
 		}

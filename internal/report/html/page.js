@@ -40,7 +40,7 @@ function toggleDetails(tr, scope) {
 
 function scopeTable(scopes) {
   const pageSize = 100;
-  const titles = ["CONN", "SCOPE", "PACKET", "CONNECT", "LASTED", "SENT", "RECEIVED", "ENDPOINT", "DAEMON", "OUTCOME", "ENDED BY"];
+  const titles = ["CONN", "SCOPE", "DAEMON", "OUTCOME", "ENDED BY", "ENDPOINT", "PACKET", "CONNECT", "LASTED", "SENT", "RECEIVED"];
   const [search, outcome, faulty, previous, next, range] =
     ["search", "outcome", "faulty", "previous", "next", "range"].map((id) => document.getElementById(id));
   const head = document.querySelector("#scopes thead tr");
