@@ -20,10 +20,11 @@ func TestDecodeInner(t *testing.T) {
 	} {
 		for sender, want := range want {
 			frame := []byte{kind, 0, 0, 1, 2, 0, 0, 3, 4}
-			if f, err := codec.DecodeInner(frame, codec.Role(sender)); !errors.Is(err, want) || f.Scope != 0x102 || f.Channel != 0x304 {
+			var f codec.Frame
+			if err := f.DecodeInner(frame, codec.Role(sender)); !errors.Is(err, want) || f.Scope != 0x102 || f.Channel != 0x304 {
 				t.Errorf("type %d from the %s: %+v, %v; want %v", kind, codec.Role(sender), f, err, want)
 			}
-			if _, err := codec.DecodeInner(frame[:8], codec.Role(sender)); !errors.Is(err, codec.ErrShort) {
+			if err := f.DecodeInner(frame[:8], codec.Role(sender)); !errors.Is(err, codec.ErrShort) {
 				t.Errorf("eight bytes: %v", err)
 			}
 		}

@@ -87,7 +87,7 @@ const (
 type ConnectResponse struct {
 	Tag ResponseTag
 	// Body is nothing for Connected, one JSON value for Refused (see CheckJSON), and an inner server frame for
-	// Relayed (see DecodeInner).
+	// Relayed (see Frame.DecodeInner).
 	Body []byte
 }
 

@@ -14,7 +14,8 @@ func Example() {
 
 	frame, _ := codec.DecodeFrame(message)
 	response, _ := codec.DecodeConnectResponse(frame.Payload)
-	relayed, err := codec.DecodeInner(response.Body, codec.Server)
+	var relayed codec.Frame
+	err := relayed.DecodeInner(response.Body, codec.Server)
 	fmt.Println(frame.Type, frame.Scope, relayed.Type, relayed.Scope, err)
 	// Output: response 3 finish 5 <nil>
 }

@@ -82,30 +82,35 @@ var (
 )
 
 // DecodeFrame splits a message into header and payload. It accepts any type; see Type.AllowedFrom.
-func DecodeFrame(message []byte) (Frame, error) {
+func DecodeFrame(message []byte) (f Frame, err error) {
+	err = f.Decode(message)
+	return f, err
+}
+
+// Decode is DecodeFrame into a Frame that the caller reuses, which is quicker than copying one. With an error, the
+// Frame is zero.
+func (f *Frame) Decode(message []byte) error {
 	if len(message) < HeaderSize {
-		return Frame{}, ErrShort
+		*f = Frame{}
+		return ErrShort
 	}
-	return Frame{
-		Type:    Type(message[0]),
-		Scope:   binary.BigEndian.Uint32(message[1:]),
-		Channel: binary.BigEndian.Uint32(message[5:]),
-		Payload: message[HeaderSize:],
-	}, nil
+	f.Type, f.Payload = Type(message[0]), message[HeaderSize:]
+	f.Scope, f.Channel = binary.BigEndian.Uint32(message[1:]), binary.BigEndian.Uint32(message[5:])
+	return nil
 }
 
 // DecodeInner decodes a frame that a tunnel carries. The connector is the inner Client and the acceptor the inner
-// Server. With ErrType and ErrInnerAuth, the frame is returned too.
-func DecodeInner(relayed []byte, sender Role) (Frame, error) {
-	f, err := DecodeFrame(relayed)
-	switch {
+// Server. With ErrType and ErrInnerAuth, the Frame is still filled in.
+func (f *Frame) DecodeInner(relayed []byte, sender Role) error {
+	switch err := f.Decode(relayed); {
 	case err != nil:
+		return err
 	case !f.Type.AllowedFrom(sender):
-		err = ErrType
+		return ErrType
 	case f.Type == Auth:
-		err = ErrInnerAuth
+		return ErrInnerAuth
 	}
-	return f, err
+	return nil
 }
 
 // Append appends the frame's encoding to dst.

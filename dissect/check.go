@@ -27,8 +27,8 @@ func (c *conn) Interest(from reassembly.Side, head []byte) websocket.Interest {
 	if c.d.options.Payloads {
 		interest.Keep = shownPayload
 	}
-	f, err := codec.DecodeFrame(head)
-	if err != nil {
+	var f codec.Frame
+	if f.Decode(head) != nil {
 		return interest
 	}
 	opensJSON := func(at int) bool {
@@ -36,11 +36,11 @@ func (c *conn) Interest(from reassembly.Side, head []byte) websocket.Interest {
 	}
 	switch {
 	case f.Type == codec.ChannelResponse:
-		if c.audited(f, from) {
+		if c.audited(&f, from) {
 			interest.DigestFrom = codec.HeaderSize
 		}
 	case f.Type == codec.Response && len(f.Payload) > 0 && codec.ResponseTag(f.Payload[0]) == codec.Relayed:
-		if c.audited(f, from) {
+		if c.audited(&f, from) {
 			interest.DigestFrom = codec.HeaderSize + 1
 		}
 	case f.Type == codec.Response:
@@ -56,7 +56,7 @@ func (c *conn) Interest(from reassembly.Side, head []byte) websocket.Interest {
 }
 
 // audited reports whether the frame belongs to a tunnel whose frames are being compared with another socket's.
-func (c *conn) audited(f codec.Frame, from reassembly.Side) bool {
+func (c *conn) audited(f *codec.Frame, from reassembly.Side) bool {
 	if c.d.matcher.logging == 0 {
 		return false
 	}
@@ -79,11 +79,12 @@ func (c *conn) check(m *websocket.Message, opensAuth bool) {
 	c.traffic[m.From].Bytes += uint64(m.Size)
 
 	cur := &c.current
-	decoded, err := codec.DecodeFrame(m.Head)
-	cur.frame = frame{Frame: decoded, at: m.At, size: m.Size, sender: c.roleOf(m.From), whole: m.Whole()}
-	cur.step = step{at: m.At, sender: cur.sender, outer: decoded.Type}
+	err := cur.Decode(m.Head)
+	cur.at, cur.size, cur.sender, cur.whole = m.At, m.Size, c.roleOf(m.From), m.Whole()
+	cur.step = step{}
+	cur.step.at, cur.step.sender, cur.step.outer = m.At, cur.sender, cur.Type
 	cur.message, cur.trail, cur.daemon, cur.findings = m, nil, "", nil
-	cur.doubtful = (m.Doubtful || c.hunted[m.From]) && c.doubts(m, decoded)
+	cur.doubtful = (m.Doubtful || c.hunted[m.From]) && c.doubts(m, cur.Frame)
 	if err != nil {
 		cur.step.meaning = tooShort
 	}

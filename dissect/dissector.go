@@ -86,6 +86,7 @@ type Dissector struct {
 	acceptors acceptorHistory
 	schedule  schedule
 
+	inner        frame // the relayed frame being checked
 	openScopes   int
 	spareScopes  *scope // a free list, since tunnels open and finish calls all the time
 	heldMessages int

@@ -152,8 +152,7 @@ func relaysInnerFrame(f codec.Frame) bool {
 	if f.Type != codec.Response || err != nil || response.Tag != codec.Relayed {
 		return false
 	}
-	_, err = codec.DecodeInner(response.Body, codec.Server)
-	return err == nil
+	return new(codec.Frame).DecodeInner(response.Body, codec.Server) == nil
 }
 
 func (c *conn) hold(m *websocket.Message, opensAuth bool) {

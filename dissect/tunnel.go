@@ -29,7 +29,6 @@ type tunnel struct {
 	entering  codec.Role
 	outerLost losses
 	traffic   [2]Traffic
-	inner     frame
 
 	calls   fifo[call]
 	omitted uint64
@@ -92,14 +91,14 @@ func (t *tunnel) carry(outer *frame, relayed []byte, sender codec.Role, excuse s
 		t.end.logFrame(sender, relayed, size, c.current.message, how != tracked || outer.doubtful)
 	}
 
-	decoded, err := codec.DecodeInner(relayed, sender)
-	step := &c.current.step
-	step.meaning, step.inner, step.innerScope = relayedFrame, decoded.Type, decoded.Scope
+	f, step := &c.d.inner, &c.current.step
+	err := f.DecodeInner(relayed, sender)
+	step.meaning, step.inner, step.innerScope = relayedFrame, f.Type, f.Scope
 	if err != nil {
-		t.malformed(decoded.Type, err, size, sender, excuse)
+		t.malformed(f.Type, err, size, sender, excuse)
 		return false
 	}
-	if decoded.Type == codec.Credit {
+	if f.Type == codec.Credit {
 		if !outer.doubtful {
 			c.seeLaterSign(signCredit, outer.at)
 		}
@@ -109,8 +108,7 @@ func (t *tunnel) carry(outer *frame, relayed []byte, sender codec.Role, excuse s
 		return true
 	}
 
-	f := &t.inner
-	*f = frame{Frame: decoded, at: outer.at, size: size, sender: sender, doubtful: outer.doubtful}
+	f.at, f.size, f.sender, f.doubtful = outer.at, size, sender, outer.doubtful
 	var s *scope
 	switch {
 	case f.Type == codec.Request:

@@ -90,9 +90,11 @@ func (p *parser) parse(data []byte, batch *Batch) (int, error) {
 
 func (p *parser) add(batch *Batch, data []byte, length uint32, link uint16) {
 	p.number++
-	batch.Packets = append(batch.Packets, reassembly.Packet{
-		Data: data, Length: int(length), Link: link, At: reassembly.Position{Input: p.input, Packet: p.number, Time: p.time},
-	})
+	// Filling it in place saves a copy, which showed in the profile.
+	batch.Packets = append(batch.Packets, reassembly.Packet{})
+	packet := &batch.Packets[len(batch.Packets)-1]
+	packet.Data, packet.Length, packet.Link = data, int(length), link
+	packet.At = reassembly.Position{Input: p.input, Packet: p.number, Time: p.time}
 }
 
 func (p *parser) damage(what string) *Damage {
