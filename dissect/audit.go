@@ -96,12 +96,16 @@ func (l *leg) compare(final bool) {
 		case entered.len() > 0 && entered.all()[0].same(out):
 			l.match()
 		case !l.explain(out, final):
-			l.retry()
+			l.retry(out.clock)
 			return
 		}
 	}
-	if len(l.overtaken) > 0 && !l.overtaken[len(l.overtaken)-1].reported {
-		l.retry()
+	if n := len(l.overtaken); n == 0 || l.overtaken[n-1].reported || l.retrying {
+		return
+	}
+	l.reportSkipped(false)
+	if i := slices.IndexFunc(l.overtaken, func(o overtaken) bool { return !o.reported }); i >= 0 {
+		l.retry(l.overtaken[i].by.clock)
 	}
 }
 
@@ -158,7 +162,7 @@ func (l *leg) explain(out *relayedRecord, final bool) bool {
 		return true
 	}
 
-	overdue := !l.relay.skewed && l.relay.matcher.d.schedule.now-out.clock >= settleTime
+	overdue := !l.relay.skewed && l.relay.matcher.d.schedule.settled(out.clock)
 	if !final && !overdue && !l.entry.entryDone && entered.len() < lookAhead {
 		return false
 	}
@@ -217,31 +221,32 @@ func (l *leg) overtake(in relayedRecord, by *relayedRecord) {
 		l.Unverified++
 	default:
 		if len(l.overtaken) == lookAhead {
-			l.reportSkipped()
+			l.reportSkipped(true)
 			l.overtaken = slices.Delete(l.overtaken, 0, lookAhead/2)
 		}
 		l.overtaken = append(l.overtaken, overtaken{in, *by})
 	}
 }
 
-func (l *leg) reportSkipped() {
+// reportSkipped gives up on overtaken frames: all of them, or those that have had their time to leave late.
+func (l *leg) reportSkipped(all bool) {
 	for i := range l.overtaken {
-		if o := &l.overtaken[i]; !o.reported {
+		if o := &l.overtaken[i]; !o.reported && (all || l.relay.matcher.d.schedule.settled(o.by.clock)) {
 			o.reported = true
 			l.report(mismatch{text: "entered the provider and was skipped, while later ones were forwarded", entered: &o.relayedRecord, overtaker: &o.by})
 		}
 	}
 }
 
-// retry looks again once the other socket has had time to catch up.
-func (l *leg) retry() {
+// retry looks again once the other socket has had time to catch up with a frame logged at the given moment.
+func (l *leg) retry(logged time.Duration) {
 	if l.retrying || l.relay.element == nil {
 		return
 	}
 	l.retrying = true
-	l.relay.matcher.d.schedule.later(func() {
+	l.relay.matcher.d.schedule.whenSettled(logged, func() {
 		if l.retrying = false; l.relay.element != nil {
-			l.reportSkipped()
+			l.reportSkipped(false)
 			l.compare(false)
 		}
 	})
@@ -250,7 +255,7 @@ func (l *leg) retry() {
 // finish judges what is left. Frames that entered and never left were still in flight.
 func (l *leg) finish() {
 	l.compare(true)
-	l.reportSkipped()
+	l.reportSkipped(true)
 	for _, log := range []*frameLog{l.entered(), l.left()} {
 		for _, r := range log.all() {
 			if !r.loss && !r.optional {

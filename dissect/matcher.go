@@ -191,7 +191,7 @@ func (m *matcher) pair(connect, announcement *tunnelEnd, pairing Pairing) {
 
 // close settles everything at the end of the capture.
 func (m *matcher) close() {
-	m.d.schedule.runNext(m.d.schedule.waiting.len())
+	m.d.schedule.flush()
 	for m.waiting.Len() > 0 {
 		m.expire(m.waiting.Front().Value.(*tunnelEnd))
 	}

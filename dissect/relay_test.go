@@ -8,6 +8,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect"
 	w "dvsniff/internal/wiretest"
+	"dvsniff/reassembly"
 )
 
 func openRelay(c *w.Capture) (*w.Relay, *w.Socket) {
@@ -111,5 +112,26 @@ func TestInnerFrameIsJudgedOnceWhereverItIsSeen(t *testing.T) {
 		if r.expect(t, dissect.Violation, "inner-auth 1 connector"); r.Findings[0].Connection != connection {
 			t.Errorf("want connection %d:\n%s", connection, r.messages())
 		}
+	}
+}
+
+// A young tunnel is not paired yet, and the two waits must not add up.
+func TestSkippedFrameIsReportedWithin200msOfQuiet(t *testing.T) {
+	for _, age := range []time.Duration{0, 30 * time.Millisecond, 110 * time.Millisecond, time.Second} {
+		var c w.Capture
+		relay, _ := openRelay(&c)
+		c.Wait(age)
+		relay.Answer(w.Response(1, "skipped"))
+		relay.Down(w.Finish(1))
+
+		var r result
+		a := reassembly.NewAssembler(dissect.New(dissect.Events{Finding: collect(&r.Findings)}, dissect.Options{}), reassembly.Options{})
+		for _, p := range w.Packets(c.Segments, 0) {
+			a.Packet(&p)
+		}
+		for range 6 {
+			a.Idle(25 * time.Millisecond)
+		}
+		r.expect(t, dissect.Violation, "relay-mismatch 1 server")
 	}
 }

@@ -1,6 +1,10 @@
 package dissect
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // settleTime is how long a decision that involves two connections waits. Reassembly may hold back either of them for
 // 100 ms.
@@ -24,6 +28,20 @@ func (s *schedule) later(run func()) {
 	s.waiting.push(scheduled{s.now + settleTime, run})
 }
 
+// settled reports whether settleTime has passed since a moment on the schedule's clock.
+func (s *schedule) settled(since time.Duration) bool { return s.now-since >= settleTime }
+
+// whenSettled is later for something that happened a while ago.
+func (s *schedule) whenSettled(since time.Duration, run func()) {
+	if s.later(run); s.settled(since) {
+		return
+	}
+	all, due := s.waiting.all(), since+settleTime
+	place, _ := slices.BinarySearchFunc(all[:len(all)-1], due+1, func(w scheduled, due time.Duration) int { return cmp.Compare(w.due, due) })
+	copy(all[place+1:], all[place:])
+	all[place] = scheduled{due, run}
+}
+
 func (s *schedule) advance(now time.Duration) {
 	s.now = now
 	for s.waiting.len() > 0 && s.waiting.all()[0].due <= now {
@@ -34,12 +52,16 @@ func (s *schedule) advance(now time.Duration) {
 // relieve runs the oldest work early if there is too much. It is called between frames, when that is safe.
 func (s *schedule) relieve() {
 	if s.waiting.len() > maxScheduled {
-		s.runNext(2)
+		s.waiting.pop().run()
+		s.waiting.pop().run()
 	}
 }
 
-func (s *schedule) runNext(n int) {
-	for ; n > 0 && s.waiting.len() > 0; n-- {
-		s.waiting.pop().run()
+// flush runs what is waiting now, but not what that schedules in turn.
+func (s *schedule) flush() {
+	waiting := s.waiting.all()
+	s.waiting = fifo[scheduled]{}
+	for _, w := range waiting {
+		w.run()
 	}
 }

@@ -44,10 +44,7 @@ func run(only []string) error {
 	}
 	defer os.RemoveAll(scratch)
 	if *binary == "" {
-		*binary = filepath.Join(scratch, "dvsniff")
-		build := exec.Command("go", "build", "-o", *binary, "dvsniff/cmd/dvsniff")
-		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-		if err := build.Run(); err != nil {
+		if *binary, err = build(scratch); err != nil {
 			return err
 		}
 	}
@@ -66,6 +63,13 @@ func run(only []string) error {
 		}
 	}
 	return errors.Join(missed...)
+}
+
+func build(folder string) (string, error) {
+	path := filepath.Join(folder, "dvsniff")
+	command := exec.Command("go", "build", "-o", path, "dvsniff/cmd/dvsniff")
+	command.Env, command.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	return path, command.Run()
 }
 
 // measure prints one row, and returns the ratio to tshark if that was run.
@@ -88,6 +92,9 @@ func measure(s shape, scratch string) (float64, error) {
 	summary, err := readSummary(output)
 	if err != nil {
 		return 0, err
+	}
+	if summary.Violations != 1 {
+		return 0, fmt.Errorf("found %d violations instead of the one", summary.Violations)
 	}
 	var ours, theirs []time.Duration
 	for range *runs {
@@ -164,9 +171,6 @@ func readSummary(output string) (*report.Summary, error) {
 	var doc struct{ Summary report.Summary }
 	if err := json.Unmarshal(text, &doc); err != nil {
 		return nil, err
-	}
-	if doc.Summary.Violations != 1 {
-		return nil, fmt.Errorf("found %d violations instead of the one", doc.Summary.Violations)
 	}
 	return &doc.Summary, nil
 }
