@@ -22,7 +22,9 @@ const (
 	DefaultMaxScopes      = 250_000
 	DefaultMaxCalls       = 100
 	DefaultMaxMessage     = 16 << 20
+	DefaultMaxBuffered    = 256 << 20
 	DefaultMaxRelayFrames = 250_000
+	DefaultMaxUnpaired    = 4096
 )
 
 // Options configures a Dissector. The zero value is ready to use.
@@ -40,7 +42,9 @@ type Options struct {
 	MaxScopes      int // open scopes, calls and accepted connections, in all
 	MaxCalls       int // calls listed per tunnel, and accepted connections per accept scope
 	MaxMessage     int // bytes of a compressed message, as sent and inflated
+	MaxBuffered    int // bytes of HTTP heads, messages and deflate state, in all
 	MaxRelayFrames int // frames that wait to be compared with the other socket, in all
+	MaxUnpaired    int // tunnel ends that wait for their other end; the oldest is given up first
 }
 
 // Events receives the results. A nil function is not called, and the work behind it is saved. The receiver may keep
@@ -98,8 +102,10 @@ func New(events Events, options Options) *Dissector {
 	options.MaxScopes = cmp.Or(options.MaxScopes, DefaultMaxScopes)
 	options.MaxCalls = cmp.Or(options.MaxCalls, DefaultMaxCalls)
 	options.MaxRelayFrames = cmp.Or(options.MaxRelayFrames, DefaultMaxRelayFrames)
+	options.MaxUnpaired = cmp.Or(options.MaxUnpaired, DefaultMaxUnpaired)
 	d := &Dissector{options: options, events: events}
 	d.sockets.MaxMessage = cmp.Or(options.MaxMessage, DefaultMaxMessage)
+	d.sockets.MaxBuffered = cmp.Or(options.MaxBuffered, DefaultMaxBuffered)
 	d.keys.Live, d.decryptor.Keys = options.Live, &d.keys
 	d.matcher.init(d)
 	return d

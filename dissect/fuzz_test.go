@@ -50,7 +50,7 @@ func FuzzFrames(f *testing.F) {
 		}
 		options, files := dissect.Options{}, [][]w.Segment{c.Segments}
 		if setting&2 != 0 {
-			options = dissect.Options{MaxScopes: 3, MaxCalls: 1, MaxRelayFrames: 2}
+			options = dissect.Options{MaxScopes: 3, MaxCalls: 1, MaxRelayFrames: 2, MaxUnpaired: 2}
 		}
 		if setting&4 != 0 {
 			files = [][]w.Segment{onSocket(c.Segments, w.Connector), onSocket(c.Segments, w.Acceptor)}

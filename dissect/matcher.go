@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// maxWaitingEnds bounds the ends that wait for their other end. The oldest is given up first.
-	maxWaitingEnds = 4096
 	// announcementLife is how many times settleTime an announcement waits while no connect in sight could own it.
 	announcementLife = 8
 	// maxTallies bounds the daemons and modes whose order is followed across clocks.
@@ -29,6 +27,9 @@ type matcher struct {
 	tallies map[tallyKey]*tally
 	relays  list.List // not yet finished
 	byOrder []*relay  // with differences that count only if the order turns out to be reliable
+
+	sawEnd     [2]bool // by entering role
+	limitNoted bool
 
 	logging int // ends
 	logged  int // frames
@@ -68,8 +69,8 @@ func (m *matcher) addAnnouncement(x *accepted, a codec.Announcement) *tunnelEnd 
 }
 
 func (m *matcher) add(e *tunnelEnd) *tunnelEnd {
-	if m.waiting.Len() >= maxWaitingEnds {
-		m.expire(m.waiting.Front().Value.(*tunnelEnd))
+	if m.sawEnd[e.entering()] = true; m.waiting.Len() >= m.d.options.MaxUnpaired {
+		m.giveUpOldest(e.asked)
 	}
 	c := e.outer.conn
 	e.matcher, e.server, e.lostAtAsk, e.logging = m, c.address(codec.Server), c.tracker.lost, true
@@ -83,6 +84,18 @@ func (m *matcher) add(e *tunnelEnd) *tunnelEnd {
 	*g.side(e) = append(*g.side(e), e)
 	e.waiting = m.waiting.PushBack(e)
 	return e
+}
+
+// giveUpOldest makes room. That can cost an audit only in a capture that has both kinds of end.
+func (m *matcher) giveUpOldest(at reassembly.Position) {
+	e := m.waiting.Front().Value.(*tunnelEnd)
+	if m.expire(e); e.relay == nil && m.sawEnd == [2]bool{true, true} && !m.limitNoted {
+		m.limitNoted = true
+		f := m.d.finding(LimitReached, at, "too many tunnels were waiting for their other socket (--max-unpaired), so the oldest are not audited even if it turns up; raise the limit")
+		// Across files, ends wait long after their other end would have shown on one clock.
+		f.Partial = !m.patient
+		m.d.emit(f)
+	}
 }
 
 func (m *matcher) unlist(e *tunnelEnd) {

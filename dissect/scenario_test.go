@@ -196,6 +196,16 @@ func TestLimitsAreNotedAndAccuseNobody(t *testing.T) {
 			s.Connect(2, "farm")
 			s.FromServer(w.Response(2, "\x01\""+strings.Repeat("x", 5000)+`"`))
 		}},
+		"buffered": {dissect.Options{MaxBuffered: 4096}, func(s *w.Socket) {
+			s.Connect(2, "farm")
+			s.FromServer(w.Response(2, "\x01\""+strings.Repeat("x", 5000)+`"`))
+		}},
+		"unpaired": {dissect.Options{MaxUnpaired: 2}, func(s *w.Socket) {
+			for id := range uint32(5) {
+				s.FromClient(w.Request(10+id, "\x16"))
+				s.FromServer(w.Frame(codec.ChannelRequest, 10+id, 1, w.Announcement(id, "203.0.113.1")))
+			}
+		}},
 		"depth": {dissect.Options{}, func(s *w.Socket) {
 			s.Connect(2, "farm")
 			s.FromServer(w.Response(2, "\x01"+strings.Repeat("[", 20_000)+strings.Repeat("]", 20_000)))

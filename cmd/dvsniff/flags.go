@@ -104,7 +104,9 @@ func (c *config) define() {
 	limit(&c.dissect.MaxScopes, "max-scopes", dissect.DefaultMaxScopes, "`N` open scopes")
 	limit(&c.reassembly.MaxQueuedSegments, "max-queued", reassembly.DefaultMaxQueuedSegments, "`N` segments waiting for earlier bytes")
 	limit(&c.dissect.MaxRelayFrames, "max-relay-frames", dissect.DefaultMaxRelayFrames, "`N` relayed frames waiting for the other socket")
+	limit(&c.dissect.MaxUnpaired, "max-unpaired", dissect.DefaultMaxUnpaired, "`N` tunnels waiting for their other socket")
 	f.Var(one(&c.dissect.MaxMessage, fmt.Sprint(dissect.DefaultMaxMessage>>20, "MiB"), parseSize), "max-message", "`SIZE` of a message that has to be buffered or inflated")
+	f.Var(one(&c.dissect.MaxBuffered, fmt.Sprint(dissect.DefaultMaxBuffered>>20, "MiB"), parseSize), "max-buffered", "`SIZE` of all buffered messages and deflate state")
 	f.DurationVar(&c.reassembly.IdleTimeout, "idle-timeout", reassembly.DefaultIdleTimeout, "`TIME` after which a silent connection is given up")
 
 	f = c.group("Information")

@@ -107,7 +107,7 @@ const testMaxMessage = 100_000
 func read(t *testing.T, writes []write, piece int, fromStart bool) *recorder {
 	t.Helper()
 	var s Socket
-	r, pool := &recorder{}, &Pool{MaxMessage: testMaxMessage}
+	r, pool := &recorder{}, &Pool{MaxMessage: testMaxMessage, MaxBuffered: 4 * MaxHead}
 	s.Init(pool, r, fromStart)
 	for _, write := range writes {
 		for data := range slices.Chunk(write.data, piece) {

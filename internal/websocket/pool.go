@@ -7,15 +7,16 @@ import (
 
 // The limits that cannot be adjusted.
 const (
-	MaxHead     = 1 << 20   // of an HTTP request or response
-	MaxFrame    = 1 << 40   // a frame that claims more is taken for damage
-	MaxBuffered = 256 << 20 // heads, kept payloads and deflate state, over all sockets
+	MaxHead  = 1 << 20 // of an HTTP request or response
+	MaxFrame = 1 << 40 // a frame that claims more is taken for damage
 )
 
 // Pool holds what the sockets of one capture share: scratch space and the memory budget.
 type Pool struct {
 	// MaxMessage bounds a compressed message, both as sent and inflated.
 	MaxMessage int
+	// MaxBuffered bounds heads, kept payloads and deflate state, over all sockets.
+	MaxBuffered int
 
 	buffered int
 	unmasked []byte
@@ -38,7 +39,7 @@ const (
 
 // extend appends data, unless the budget is spent.
 func (b *buffer) extend(p *Pool, data []byte) bool {
-	if p.buffered+len(data) > MaxBuffered && len(*b)+len(data) > keptCapacity {
+	if p.buffered+len(data) > p.MaxBuffered && len(*b)+len(data) > keptCapacity {
 		return false
 	}
 	if cap(*b) == 0 {
@@ -56,4 +57,4 @@ func (b *buffer) reset(p *Pool) {
 	}
 }
 
-var overBudget = Obstacle{Reason: "the messages being buffered on all connections together passed 256 MiB", Limit: true}
+var overBudget = Obstacle{Reason: "the messages being buffered on all connections together passed --max-buffered", Limit: true}
