@@ -23,7 +23,7 @@ type Options struct {
 	Ports []uint16
 	Hosts []netip.Prefix
 
-	MaxConnections    int           // open connections
+	MaxConnections    int           // open connections; an eighth more while nearly all are pinned
 	MaxQueuedSegments int           // segments that wait for earlier bytes, over all connections; each costs 2 KiB
 	IdleTimeout       time.Duration // capture time after which a silent connection is given up
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"time"
 
 	"dvsniff/reassembly/internal/decode"
 )
@@ -42,6 +43,8 @@ type table struct {
 	opened uint64
 	ended  uint64
 	open   int
+	// evictAt lies above the limit while pinned connections fill nearly all of the table.
+	evictAt int
 }
 
 func newTable() table {
@@ -73,26 +76,39 @@ func (t *table) retire(c *connection) {
 	t.open--
 }
 
-// sorted returns the open connections, so that nothing depends on the map's order.
-func (t *table) sorted(order func(a, b *connection) int) []*connection {
-	open := make([]*connection, 0, t.open)
+// sorted returns the open connections by rank, and then by age, so that nothing depends on the map's order.
+func (t *table) sorted(rank func(*connection) int64) []*connection {
+	// With the keys at hand, sorting touches no connection.
+	type entry struct {
+		rank int64
+		id   uint64
+		*connection
+	}
+	entries := make([]entry, 0, t.open)
 	for _, c := range t.flows {
 		if !c.closed {
-			open = append(open, c)
+			entries = append(entries, entry{rank(c), c.ID, c})
 		}
 	}
-	slices.SortFunc(open, order)
+	slices.SortFunc(entries, func(a, b entry) int {
+		if a.rank != b.rank {
+			return cmp.Compare(a.rank, b.rank)
+		}
+		return cmp.Compare(a.id, b.id)
+	})
+	open := make([]*connection, len(entries))
+	for i, e := range entries {
+		open[i] = e.connection
+	}
 	return open
 }
 
-func byAge(a, b *connection) int { return cmp.Compare(a.ID, b.ID) }
+func byAge(*connection) int64 { return 0 }
 
-// byWorth puts first the connections whose loss costs least.
-func byWorth(a, b *connection) int {
-	return cmp.Or(cmp.Compare(a.worth(), b.worth()), cmp.Compare(a.lastClock, b.lastClock), byAge(a, b))
-}
+// byWorth puts first the connections whose loss costs least, and among equals the quietest.
+func byWorth(c *connection) int64 { return c.worth()<<60 | int64(c.lastClock/time.Microsecond) }
 
-func (c *connection) worth() int {
+func (c *connection) worth() int64 {
 	switch {
 	case c.pinned:
 		return 2
@@ -129,7 +145,7 @@ func (a *Assembler) connectionOf(s *decode.Segment, at Position) (*connection, i
 	if c != nil && !c.closed {
 		a.close(c, Replaced)
 	}
-	if a.table.open >= a.options.MaxConnections {
+	if a.table.open >= max(a.options.MaxConnections, a.table.evictAt) {
 		a.evict(at)
 	}
 	c = &connection{Conn: Conn{Start: at}, key: key, first: from, settling: true}
@@ -137,16 +153,19 @@ func (a *Assembler) connectionOf(s *decode.Segment, at Position) (*connection, i
 	return c, from
 }
 
-// evict frees an eighth of the table at once, which spreads the cost of sorting it.
+// evict makes room for an eighth of the table at once, which spreads the cost of sorting it. Pinned connections go
+// only when they reach the limit by themselves.
 func (a *Assembler) evict(at Position) {
-	open := a.table.sorted(byWorth)
-	for i, c := range open[:len(open)/8+1] {
-		if c.pinned && i > 0 {
+	open, limit := a.table.sorted(byWorth), a.options.MaxConnections
+	sparePinned := !open[len(open)-limit].pinned
+	for _, c := range open[:len(open)-limit+limit/8+1] {
+		if c.pinned && sparePinned {
 			break
 		}
 		a.handler.LimitReached(ConnectionLimit, &c.Conn, at)
 		a.close(c, Evicted)
 	}
+	a.table.evictAt = a.table.open + limit/8
 }
 
 func (a *Assembler) expireIdle() {

@@ -72,18 +72,22 @@ func TestSilenceIsNormalUntilTheIdleTimeout(t *testing.T) {
 }
 
 func TestSYNFloodSparesPinnedConnections(t *testing.T) {
-	var c w.Capture
-	s, r := talk(&c, "a", "b"), recorder{pin: true}
-	for i := range 5000 {
-		syn := c.Segments[0]
-		syn.Src = netip.MustParseAddrPort(fmt.Sprint("203.0.113.1:", i))
-		c.Segments = append(c.Segments, syn)
-	}
-	s.Write(w.Dialer, []byte("c"))
-	stats := r.feed(reassembly.Options{MaxConnections: 100}, c.Segments).Stats()
-	r.streams[0].expect(t, "> a @4", "< b @5", "> c @5006")
-	if stats.OpenConnections > 100 || !slices.Contains(r.limits, reassembly.ConnectionLimit) {
-		t.Errorf("%d connections are open, after %d limit calls", stats.OpenConnections, len(r.limits))
+	for pinned, wantEvicted := range map[int]int{1: 0, 99: 0, 101: 13} {
+		var c w.Capture
+		for i := range pinned {
+			c.Dial(fmt.Sprint("203.0.113.2:", i), w.Provider).Write(w.Dialer, []byte("a"))
+		}
+		for i := range 5000 {
+			syn := c.Segments[0]
+			syn.Src = netip.MustParseAddrPort(fmt.Sprint("203.0.113.1:", i))
+			c.Segments = append(c.Segments, syn)
+		}
+		r := recorder{pin: true}
+		open := r.feed(reassembly.Options{MaxConnections: 100}, c.Segments).Stats().OpenConnections
+		evicted := slices.DeleteFunc(r.streams, func(s *stream) bool { return s.end == nil })
+		if len(evicted) != wantEvicted || open > 100+100/8 || len(r.limits) != 5000+pinned-open {
+			t.Errorf("of %d pinned connections, %d were evicted; %d are open, after %d limit calls", pinned, len(evicted), open, len(r.limits))
+		}
 	}
 }
 

@@ -65,7 +65,8 @@ func (z *deflate) remember(p *Pool, data []byte) bool {
 	if z.mode == freshContext {
 		return true
 	}
-	if excess := len(z.history) - deflateWindow; excess > deflateWindow {
+	// The slack spares most messages a move. The data is at most one window.
+	if excess := len(z.history) + len(data) - deflateWindow; excess > deflateWindow/8 {
 		z.history = z.history[:copy(z.history, z.history[excess:])]
 		p.buffered -= excess
 	}
