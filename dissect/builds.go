@@ -111,7 +111,7 @@ func (c *conn) actOnLaterSign() {
 	if scheme := c.scheme(); scheme.Sealed() {
 		c.build = Sealed
 		c.emitPartial(c.d.finding(SealedBuild, c.laterAt, fmt.Sprintf(
-			"the connection is from a later Diverge release, which encrypts every frame after a %s handshake; no key can open it, so only the handshake and the message sizes were read", scheme)))
+			"the connection is from a later Diverge release, which encrypts every frame after its %s handshake; no key can open it, so only the handshake and the message sizes were read", scheme)))
 		return
 	}
 	c.build = Later

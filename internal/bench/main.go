@@ -121,6 +121,9 @@ func generate(s shape, path string) (size int64, err error) {
 	if info, err := os.Stat(path); err == nil {
 		return info.Size(), nil
 	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return 0, err
+	}
 	file, err := os.Create(path)
 	if err != nil {
 		return 0, err
