@@ -19,7 +19,7 @@ const rejectionWindow = 10 * time.Second
 type conn struct {
 	d      *Dissector
 	tcp    *reassembly.Conn
-	outer  websocket.Socket
+	outer  *websocket.Socket
 	socket *websocket.Socket // the innermost, which differs from outer under TLS
 
 	opening
@@ -54,9 +54,9 @@ type opening struct {
 
 func newConn(d *Dissector, tcp *reassembly.Conn) *conn {
 	c := &conn{d: d, tcp: tcp, layout: d.options.Layout}
-	c.socket, c.tracker.conn, c.tracker.owner = &c.outer, c, c
+	c.outer = d.sockets.Open(c, tcp.Handshake)
+	c.socket, c.tracker.conn, c.tracker.owner = c.outer, c, c
 	c.unseen = [2]bool{true, true}
-	c.outer.Init(&d.sockets, c, tcp.Handshake)
 	return c
 }
 
@@ -83,6 +83,8 @@ func (c *conn) Close(end reassembly.End) {
 	if c.isWebSocket {
 		c.d.totals.WebSocketMessages += c.socket.Messages
 	}
+	c.d.sockets.Recycle(c.outer)
+	c.outer, c.socket = nil, nil
 	if !c.diverge {
 		c.closeUnrecognised()
 		return
@@ -214,8 +216,7 @@ func (c *conn) Closing(from reassembly.Side, at reassembly.Position) {
 
 func (c *conn) TLS(client reassembly.Side) reassembly.Stream {
 	c.d.totals.TLSConnections++
-	c.tls, c.dialer, c.socket = &TLS{}, client, new(websocket.Socket)
-	c.socket.Init(&c.d.sockets, c, true)
+	c.tls, c.dialer, c.socket = &TLS{}, client, c.d.sockets.Open(c, true)
 	c.tlsLayer = c.d.decryptor.NewStream(client, c.socket, c)
 	return c.tlsLayer
 }

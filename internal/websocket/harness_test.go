@@ -35,8 +35,7 @@ func (r *recorder) Interest(reassembly.Side, []byte) Interest {
 
 func (r *recorder) TLS(reassembly.Side) reassembly.Stream {
 	r.note("tls")
-	inner := new(Socket)
-	inner.Init(&Pool{}, r, false)
+	inner := new(Pool).Open(r, false)
 	inner.foreign = true
 	return inner
 }
@@ -106,9 +105,8 @@ const testMaxMessage = 100_000
 // read cuts each write into pieces of at most the given size.
 func read(t *testing.T, writes []write, piece int, fromStart bool) *recorder {
 	t.Helper()
-	var s Socket
 	r, pool := &recorder{}, &Pool{MaxMessage: testMaxMessage, MaxBuffered: 4 * MaxHead}
-	s.Init(pool, r, fromStart)
+	s := pool.Open(r, fromStart)
 	for _, write := range writes {
 		for data := range slices.Chunk(write.data, piece) {
 			if write.lost {

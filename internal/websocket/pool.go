@@ -11,6 +11,9 @@ const (
 	MaxFrame = 1 << 40 // a frame that claims more is taken for damage
 )
 
+// maxSpareSockets bounds the closed sockets that wait to be used again.
+const maxSpareSockets = 1024
+
 // Pool holds what the sockets of one capture share: scratch space and the memory budget.
 type Pool struct {
 	// MaxMessage bounds a compressed message, both as sent and inflated.
@@ -18,6 +21,7 @@ type Pool struct {
 	// MaxBuffered bounds heads, kept payloads and deflate state, over all sockets.
 	MaxBuffered int
 
+	spare    []*Socket
 	buffered int
 	unmasked []byte
 	hunted   []byte

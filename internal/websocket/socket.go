@@ -53,11 +53,28 @@ type direction struct {
 	doubt   doubt
 }
 
-// Init readies a zero Socket. fromStart says that the streams begin at the connection's first bytes.
-func (s *Socket) Init(pool *Pool, handler Handler, fromStart bool) {
-	s.pool, s.handler, s.pristine = pool, handler, fromStart
+// Open returns a Socket for a new connection. fromStart says that the streams begin at the connection's first bytes.
+func (p *Pool) Open(handler Handler, fromStart bool) *Socket {
+	var s *Socket
+	if last := len(p.spare) - 1; last >= 0 {
+		s, p.spare = p.spare[last], p.spare[:last]
+	} else {
+		s = new(Socket)
+	}
+	s.pool, s.handler, s.pristine = p, handler, fromStart
 	for i := range s.sides {
 		s.sides[i].socket, s.sides[i].from = s, reassembly.Side(i)
+	}
+	return s
+}
+
+// Recycle takes back a closed Socket that nothing will use again.
+func (p *Pool) Recycle(s *Socket) {
+	if len(p.spare) < maxSpareSockets {
+		first, second := s.sides[0].message.kept, s.sides[1].message.kept
+		*s = Socket{}
+		s.sides[0].message.kept, s.sides[1].message.kept = first, second
+		p.spare = append(p.spare, s)
 	}
 }
 
