@@ -8,8 +8,9 @@ import (
 
 // Assembler reassembles the TCP connections of one timeline of packets. It is not safe for concurrent use.
 type Assembler struct {
-	options Options
-	handler Handler
+	options  Options
+	handler  Handler
+	conveyor *conveyor // nil unless Options.Concurrent is set
 
 	decoder decode.Decoder
 	segment decode.Segment
@@ -26,13 +27,17 @@ type Assembler struct {
 
 // NewAssembler returns an Assembler that delivers to handler.
 func NewAssembler(handler Handler, options Options) *Assembler {
-	return &Assembler{options: options.withDefaults(), handler: handler, table: newTable()}
+	a := &Assembler{options: options.withDefaults(), handler: handler, table: newTable()}
+	if options.Concurrent {
+		a.conveyor = &conveyor{handler: handler}
+	}
+	return a
 }
 
 // Placement says where a packet went.
 type Placement struct {
 	Conn     uint64 // the ID of its connection, or 0
-	Pinned   bool   // that connection is pinned
+	Pinned   bool   // that connection is pinned; never set under Options.Concurrent
 	Fragment bool   // it is an IP fragment that waits for the rest; Assembler.Fragments names it once that has come
 }
 
@@ -60,7 +65,7 @@ func (a *Assembler) Packet(p *Packet) Placement {
 	if !c.closed {
 		a.receive(c, from, s, p.At)
 	}
-	return Placement{Conn: c.ID, Pinned: c.pinned}
+	return Placement{Conn: c.ID, Pinned: a.conveyor == nil && c.pinned}
 }
 
 // Fragments returns the earlier packets of the IP datagram that the last packet completed, if it completed one.
@@ -83,6 +88,20 @@ func (a *Assembler) Close() {
 	for _, c := range a.table.sorted(byAge) {
 		a.close(c, CaptureEnded)
 	}
+	a.Wait()
+}
+
+// Wait returns once the Handler has caught up, which it always has without Options.Concurrent. The caller may then use
+// the Handler's state until its next call to the Assembler.
+func (a *Assembler) Wait() {
+	if a.conveyor != nil {
+		a.conveyor.wait()
+	}
+}
+
+func (a *Assembler) limitReached(limit Limit, c *connection, at Position) {
+	a.Wait()
+	a.handler.LimitReached(limit, &c.Conn, at)
 }
 
 // Stats returns the counts so far.

@@ -49,7 +49,11 @@ func (a *Assembler) tick() {
 		a.nextSweep = now + a.options.IdleTimeout/8
 		a.expireIdle()
 	}
-	a.handler.Advance(now)
+	if a.conveyor != nil {
+		a.conveyor.advance(now)
+	} else {
+		a.handler.Advance(now)
+	}
 }
 
 // wait calls timeout after span, unless a call is due sooner. The holes known now are the ones given up then.
@@ -66,7 +70,7 @@ func (a *Assembler) wait(c *connection, span time.Duration) {
 			h.due = max(h.acked, h.sent)
 		}
 	}
-	a.timers.push(int64(deadline), c)
+	a.timers.push(heapEntry[*connection]{key: int64(deadline), tie: c.ID, value: c})
 }
 
 func (a *Assembler) timeout(c *connection) {

@@ -32,6 +32,7 @@ type connection struct {
 	// settling holds back delivery while the handshake, and with it the streams' first bytes, may yet be captured.
 	settling bool
 	closed   bool
+	muted    bool // the conveyor has brought back word of an Ignore
 	strays   uint8
 
 	end        End // Cause is Closed or Reset once such a packet was seen; By is an index into halves
@@ -104,7 +105,7 @@ func (a *Assembler) receive(c *connection, from int, s *decode.Segment, at Posit
 
 	switch {
 	case end <= h.next || end == offset:
-	case c.ignored:
+	case a.ignores(c):
 		if c.pages > 0 {
 			a.flush(c)
 		}
@@ -159,13 +160,13 @@ func (a *Assembler) advance(c *connection, at Position) {
 func (a *Assembler) review(c *connection) {
 	h, peer := &c.halves[0], &c.halves[1]
 	switch {
-	case h.finished && peer.finished && (c.ignored || h.drained() && peer.drained()):
+	case h.finished && peer.finished && (a.ignores(c) || h.drained() && peer.drained()):
 		a.close(c, Closed)
 	case c.end.Cause == Reset:
 		a.wait(c, patience)
 	case c.pages == 0:
 		// An acknowledgement one past the last byte may be that of a FIN that was not captured.
-		if !c.ignored && (!h.reached(h.acked-1) || !peer.reached(peer.acked-1) || h.lacksLastByte() || peer.lacksLastByte()) {
+		if !a.ignores(c) && (!h.reached(h.acked-1) || !peer.reached(peer.acked-1) || h.lacksLastByte() || peer.lacksLastByte()) {
 			a.wait(c, patience)
 		}
 	case c.settling || !h.reached(h.acked) || !peer.reached(peer.acked):
@@ -182,14 +183,25 @@ func (a *Assembler) open(c *connection) Stream {
 		for i := range c.halves {
 			c.Endpoints[c.side(i)] = netip.AddrPortFrom(address(c.key.addresses[i]), c.key.ports[i])
 		}
-		c.stream = a.handler.Open(&c.Conn)
+		if a.conveyor != nil {
+			c.stream = a.conveyor.open(c)
+		} else {
+			c.stream = a.handler.Open(&c.Conn)
+		}
 	}
 	return c.stream
 }
 
+func (a *Assembler) ignores(c *connection) bool {
+	if a.conveyor != nil {
+		return c.muted
+	}
+	return c.ignored
+}
+
 func (a *Assembler) deliver(c *connection, from int, data []byte, at Position) {
 	c.halves[from].next += int64(len(data))
-	if !c.ignored {
+	if !a.ignores(c) {
 		a.open(c).Data(c.side(from), data, at)
 	}
 }
@@ -202,7 +214,7 @@ func (a *Assembler) gap(c *connection, from int, end int64, at Position) {
 	}
 	length := end - h.next
 	h.next, h.absent = end, !h.seen
-	if !c.ignored {
+	if !a.ignores(c) {
 		a.open(c).Gap(c.side(from), length, at)
 	}
 }

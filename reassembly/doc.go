@@ -5,5 +5,5 @@
 // [Position] of the packet behind it. Segments that cannot be delivered at once are put in order by gopacket's
 // reassembly package.
 //
-// Everything happens inside the caller's calls: there are no goroutines and no wall clock.
+// There is no wall clock, and unless [Options.Concurrent] is set, everything happens inside the caller's calls.
 package reassembly

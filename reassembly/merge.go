@@ -88,7 +88,7 @@ func (a *Assembler) flush(c *connection) {
 
 // shed empties queues until an eighth of the budget is free.
 func (a *Assembler) shed(at Position) {
-	for _, c := range a.table.sorted(byWorth) {
+	for _, c := range a.leastWorthFirst() {
 		if a.sorter.pages <= a.options.MaxQueuedSegments/8*7 {
 			return
 		}
@@ -97,7 +97,9 @@ func (a *Assembler) shed(at Position) {
 			a.drain(c, [2]int64{noAck, noAck})
 		}
 		if c.pages > 0 {
-			a.handler.LimitReached(QueueLimit, &c.Conn, at)
+			if !a.ignores(c) {
+				a.limitReached(QueueLimit, c, at)
+			}
 			a.flush(c)
 		}
 	}

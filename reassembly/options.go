@@ -26,6 +26,11 @@ type Options struct {
 	MaxConnections    int           // open connections; an eighth more while nearly all are pinned
 	MaxQueuedSegments int           // segments that wait for earlier bytes, over all connections; each costs 2 KiB
 	IdleTimeout       time.Duration // capture time after which a silent connection is given up
+
+	// Concurrent lets the Handler and its Streams run on a second goroutine, some thousands of calls behind. They get
+	// the same calls, one at a time, except that an ignored connection is buffered a little longer and may close later.
+	// Close and Wait let them catch up.
+	Concurrent bool
 }
 
 func (o Options) withDefaults() Options {

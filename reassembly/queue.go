@@ -49,7 +49,7 @@ func (q *queue) windowAt(offset int64) *window {
 	if w == nil {
 		w = &window{base: base}
 		q.byBase[base] = w
-		q.order.push(base, w)
+		q.order.push(heapEntry[*window]{key: base, value: w})
 	}
 	return w
 }

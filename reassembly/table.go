@@ -105,8 +105,11 @@ func (t *table) sorted(rank func(*connection) int64) []*connection {
 
 func byAge(*connection) int64 { return 0 }
 
-// byWorth puts first the connections whose loss costs least, and among equals the quietest.
-func byWorth(c *connection) int64 { return c.worth()<<60 | int64(c.lastClock/time.Microsecond) }
+// leastWorthFirst puts first the connections whose loss costs least, and among equals the quietest.
+func (a *Assembler) leastWorthFirst() []*connection {
+	a.Wait() // for the Handler's latest Pin and Ignore
+	return a.table.sorted(func(c *connection) int64 { return c.worth()<<60 | int64(c.lastClock/time.Microsecond) })
+}
 
 func (c *connection) worth() int64 {
 	switch {
@@ -156,13 +159,13 @@ func (a *Assembler) connectionOf(s *decode.Segment, at Position) (*connection, i
 // evict makes room for an eighth of the table at once, which spreads the cost of sorting it. Pinned connections go
 // only when they reach the limit by themselves.
 func (a *Assembler) evict(at Position) {
-	open, limit := a.table.sorted(byWorth), a.options.MaxConnections
-	sparePinned := !open[len(open)-limit].pinned
-	for _, c := range open[:len(open)-limit+limit/8+1] {
-		if c.pinned && sparePinned {
-			break
-		}
-		a.handler.LimitReached(ConnectionLimit, &c.Conn, at)
+	open, limit := a.leastWorthFirst(), a.options.MaxConnections
+	evicted := open[:len(open)-limit+limit/8+1]
+	if !open[len(open)-limit].pinned {
+		evicted = slices.DeleteFunc(evicted, (*connection).Pinned)
+	}
+	for _, c := range evicted {
+		a.limitReached(ConnectionLimit, c, at)
 		a.close(c, Evicted)
 	}
 	a.table.evictAt = a.table.open + limit/8
@@ -171,7 +174,7 @@ func (a *Assembler) evict(at Position) {
 func (a *Assembler) expireIdle() {
 	for _, c := range a.table.sorted(byAge) {
 		if a.clock.now-c.lastClock > a.options.IdleTimeout {
-			a.handler.LimitReached(IdleLimit, &c.Conn, c.last)
+			a.limitReached(IdleLimit, c, c.last)
 			a.close(c, Expired)
 		}
 	}

@@ -24,6 +24,8 @@ const (
 	refreshInterval = 100 * time.Millisecond // of the status line and the metrics
 	progressDelay   = 500 * time.Millisecond // a read that is quicker shows no progress bar
 	dropNoteSpacing = 10 * time.Second
+	// catchUpPackets is how often the reading of files waits for the dissector, to show progress and results.
+	catchUpPackets = 1 << 16
 )
 
 // analysis wires one run together: source, assembler, dissector and outputs.
@@ -43,7 +45,7 @@ type analysis struct {
 	evidence *evidence.Case
 	metrics  *metrics.Server
 
-	packets              uint64
+	packets, nextCatchUp uint64
 	stoppedEarly, unread bool
 	notedDrops           []uint64
 	nextRefresh          time.Time
@@ -149,7 +151,10 @@ func (a *analysis) connect() (err error) {
 		events.Connected = a.metrics.Connected
 	}
 	a.dissector = dissect.New(events, c.dissect)
-	a.assembler = reassembly.NewAssembler(a.dissector, c.reassembly)
+	// A stream's findings are due at once, and evidence follows the dissector packet by packet.
+	options := c.reassembly
+	options.Concurrent = !a.streaming && a.evidence == nil
+	a.assembler = reassembly.NewAssembler(a.dissector, options)
 	for _, path := range c.keyLogs {
 		if err := a.dissector.FollowKeyLog(path); err != nil {
 			return err
@@ -162,6 +167,7 @@ func (a *analysis) connect() (err error) {
 }
 
 func (a *analysis) read(ctx context.Context) error {
+	defer a.assembler.Wait()
 	limit := a.config.count
 	if !a.streaming {
 		a.nextRefresh = time.Now().Add(progressDelay)
@@ -178,12 +184,22 @@ func (a *analysis) read(ctx context.Context) error {
 			batch.Packets, a.unread = batch.Packets[:limit-a.packets], true
 		}
 		a.take(batch)
-		a.refresh()
-		if wanted := a.outputs.flush() || a.evidence != nil || a.saved != nil; !wanted || limit > 0 && a.packets == limit {
+		if !a.show() || limit > 0 && a.packets == limit {
 			a.stoppedEarly = true
 			return nil
 		}
 	}
+}
+
+// show puts out what has been found so far. It returns false once nobody wants more.
+func (a *analysis) show() bool {
+	if !a.streaming && a.packets < a.nextCatchUp {
+		return true
+	}
+	a.nextCatchUp = a.packets + catchUpPackets
+	a.assembler.Wait()
+	a.refresh()
+	return a.outputs.flush() || a.evidence != nil || a.saved != nil
 }
 
 func (a *analysis) take(batch *capture.Batch) {
@@ -191,6 +207,7 @@ func (a *analysis) take(batch *capture.Batch) {
 		a.saved.write(batch)
 	}
 	if len(batch.Secrets) > 0 {
+		a.assembler.Wait()
 		a.dissector.AddSecrets(batch.Secrets)
 	}
 	if a.packets == 0 && len(batch.Packets) > 0 {

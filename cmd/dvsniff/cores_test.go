@@ -1,0 +1,40 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	w "dvsniff/internal/wiretest"
+)
+
+// Files are reassembled and dissected on different goroutines, unless evidence is wanted.
+func TestOutputIsTheSameOnAnyNumberOfCores(t *testing.T) {
+	c := w.Capture{ACKEvery: 1}
+	for i := range 4000 {
+		s := c.Open(fmt.Sprint("203.0.113.2:", i+1))
+		s.Connect(1, "farm")
+		if s.Refuse(1, "missing"); i%100 == 0 {
+			s.Connected(1)
+		}
+		s.Close(w.Dialer)
+	}
+	if len(c.Segments) <= catchUpPackets {
+		t.Fatalf("%d packets are too few to be shown in parts", len(c.Segments))
+	}
+	var pcap bytes.Buffer
+	w.WritePcap(&pcap, c.Segments)
+	path := filepath.Join(t.TempDir(), "churn.pcap")
+	if err := os.WriteFile(path, pcap.Bytes(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	want := output(t, path, "--frames", "--evidence", path+"ng")
+	for _, cores := range []string{"1", "4"} {
+		t.Setenv("GOMAXPROCS", cores)
+		if got := output(t, path, "--frames"); !bytes.Equal(got, want) || !bytes.Contains(got, []byte("VIOLATIONS")) {
+			t.Errorf("on %s cores the report has no verdict, or differs", cores)
+		}
+	}
+}

@@ -1,0 +1,151 @@
+package reassembly
+
+import "time"
+
+const (
+	// A load leaves with this many calls or bytes. It is large enough to make a wake-up cheap, and small enough to stay
+	// in the processor's cache.
+	loadCalls = 1024
+	loadBytes = 256 << 10
+	// loadsInFlight lets each side go on while the other is briefly held up.
+	loadsInFlight = 4
+)
+
+// conveyor records the calls to a Handler and its Streams in loads, and makes them on another goroutine.
+//
+// Loads are cut by their content alone, and the Assembler hears of an Ignore only when it takes that load back for
+// reuse. So nothing depends on which goroutine is quicker.
+type conveyor struct {
+	handler Handler
+	loads   [loadsInFlight]load
+	turn    int // the load being filled
+}
+
+type load struct {
+	calls   []call
+	bytes   []byte
+	ends    []End
+	ignored []*connection // by the Handler, during these calls
+	done    chan struct{} // nil while it is not under way
+}
+
+type callKind uint8
+
+const (
+	openCall callKind = iota
+	dataCall
+	gapCall
+	closeCall
+	advanceCall
+)
+
+type call struct {
+	to     *conveyed
+	at     Position
+	amount int64 // of bytes, or the clock
+	kind   callKind
+	from   Side
+}
+
+// conveyed is the Stream that the Assembler sees.
+type conveyed struct {
+	conveyor *conveyor
+	conn     *connection
+
+	// These belong to whoever delivers.
+	stream  Stream
+	ignored bool
+}
+
+func (v *conveyor) open(c *connection) Stream {
+	s := &conveyed{conveyor: v, conn: c}
+	v.add(call{to: s, kind: openCall})
+	return s
+}
+
+func (v *conveyor) advance(clock time.Duration) { v.add(call{kind: advanceCall, amount: int64(clock)}) }
+
+func (s *conveyed) Data(from Side, data []byte, at Position) {
+	l := &s.conveyor.loads[s.conveyor.turn]
+	l.bytes = append(l.bytes, data...)
+	s.conveyor.add(call{s, at, int64(len(data)), dataCall, from})
+}
+
+func (s *conveyed) Gap(from Side, length int64, at Position) {
+	s.conveyor.add(call{s, at, length, gapCall, from})
+}
+
+func (s *conveyed) Close(end End) {
+	l := &s.conveyor.loads[s.conveyor.turn]
+	l.ends = append(l.ends, end)
+	s.conveyor.add(call{to: s, kind: closeCall})
+}
+
+func (v *conveyor) add(c call) {
+	l := &v.loads[v.turn]
+	if l.calls = append(l.calls, c); len(l.calls) < loadCalls && len(l.bytes) < loadBytes {
+		return
+	}
+	previous, done := v.loads[(v.turn+loadsInFlight-1)%loadsInFlight].done, make(chan struct{})
+	l.done = done
+	go func() {
+		if previous != nil {
+			<-previous
+		}
+		l.deliver(v.handler)
+		close(done)
+	}()
+	v.turn = (v.turn + 1) % loadsInFlight
+	v.loads[v.turn].reclaim()
+}
+
+// wait returns when every call has been made.
+func (v *conveyor) wait() {
+	for i := 1; i < loadsInFlight; i++ {
+		v.loads[(v.turn+i)%loadsInFlight].reclaim()
+	}
+	v.loads[v.turn].deliver(v.handler)
+	v.loads[v.turn].reclaim()
+}
+
+func (l *load) deliver(handler Handler) {
+	bytes, ends := l.bytes, l.ends
+	for i := range l.calls {
+		c := &l.calls[i]
+		if c.kind == advanceCall {
+			handler.Advance(time.Duration(c.amount))
+			continue
+		}
+		to := c.to
+		switch c.kind {
+		case openCall:
+			to.stream = handler.Open(&to.conn.Conn)
+		case dataCall:
+			if !to.conn.ignored {
+				to.stream.Data(c.from, bytes[:c.amount:c.amount], c.at)
+			}
+			bytes = bytes[c.amount:]
+		case gapCall:
+			if !to.conn.ignored {
+				to.stream.Gap(c.from, c.amount, c.at)
+			}
+		case closeCall:
+			to.stream.Close(ends[0])
+			to.stream, ends = nil, ends[1:]
+		}
+		if to.conn.ignored && !to.ignored {
+			to.ignored, l.ignored = true, append(l.ignored, to.conn)
+		}
+	}
+}
+
+// reclaim empties a load once it has been delivered.
+func (l *load) reclaim() {
+	if l.done != nil {
+		<-l.done
+	}
+	for _, c := range l.ignored {
+		c.muted = true
+	}
+	*l = load{calls: l.calls[:0], bytes: l.bytes[:0], ends: l.ends[:0], ignored: l.ignored[:0]}
+}

@@ -1,0 +1,127 @@
+package reassembly_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	w "dvsniff/internal/wiretest"
+	"dvsniff/reassembly"
+)
+
+// journal writes down every call in one list. It pins a connection that starts with P, and ignores one with I.
+type journal struct{ calls []string }
+
+type journalled struct {
+	*journal
+	conn    *reassembly.Conn
+	ignored bool
+}
+
+func (j *journal) note(call ...any) { j.calls = append(j.calls, fmt.Sprintln(call...)) }
+
+func (j *journal) Open(c *reassembly.Conn) reassembly.Stream {
+	j.note("open", c.ID, c.Endpoints, c.Handshake)
+	return &journalled{journal: j, conn: c}
+}
+
+func (j *journal) LimitReached(limit reassembly.Limit, c *reassembly.Conn, at reassembly.Position) {
+	j.note("limit", limit, c.ID, c.Pinned(), at)
+}
+
+func (j *journal) Advance(clock time.Duration) { j.note("advance", clock) }
+
+func (s *journalled) Data(from reassembly.Side, data []byte, at reassembly.Position) {
+	s.note("data", s.conn.ID, from, string(data), at)
+	switch data[0] {
+	case 'P':
+		s.conn.Pin()
+	case 'I':
+		s.ignored = true
+		s.conn.Ignore()
+	}
+}
+
+func (s *journalled) Gap(from reassembly.Side, length int64, at reassembly.Position) {
+	s.note("gap", s.conn.ID, from, length, at)
+}
+
+func (s *journalled) Close(end reassembly.End) {
+	if !s.ignored {
+		s.note("close", s.conn.ID, end)
+	}
+}
+
+func journalOf(options reassembly.Options, segments []w.Segment) []string {
+	var j journal
+	a := reassembly.NewAssembler(&j, options)
+	for _, p := range w.Packets(segments, 0) {
+		a.Packet(&p)
+		clear(p.Data) // It was only lent.
+	}
+	a.Close()
+	return j.calls
+}
+
+// crowd scripts 300 connections that each start with one of the given letters, and talk in random order.
+func crowd(rng *rand.Rand, letters string) []w.Segment {
+	var c w.Capture
+	var sockets []*w.Socket
+	for i := range 300 {
+		s := c.Dial(fmt.Sprint("203.0.113.2:", i+1), w.Provider)
+		s.Write(w.Dialer, []byte{letters[rng.IntN(len(letters))]})
+		sockets = append(sockets, s)
+		for range 30 {
+			sockets[rng.IntN(len(sockets))].Write(reassembly.Side(rng.IntN(2)), fmt.Append(nil, rng.Uint64()))
+		}
+		if i%3 == 2 {
+			sockets[0].Shut(w.Dialer)
+			sockets = sockets[1:]
+		}
+	}
+	return c.Segments
+}
+
+func TestConcurrentHandlerGetsTheSameCalls(t *testing.T) {
+	for seed := range uint64(4) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		damaged := func(letters string) []w.Segment {
+			return w.Retime(w.Lose(rng, w.Reorder(rng, crowd(rng, letters), 10, 20), 100, 3))
+		}
+		for name, test := range map[string]struct {
+			options  reassembly.Options
+			segments []w.Segment
+		}{
+			"damage":     {reassembly.Options{}, damaged("PIx")},
+			"full table": {reassembly.Options{MaxConnections: 100}, crowd(rng, "PIx")},
+			"full queue": {reassembly.Options{MaxQueuedSegments: 8}, damaged("Px")},
+			"idle":       {reassembly.Options{IdleTimeout: 100 * time.Millisecond}, crowd(rng, "PIx")},
+		} {
+			want := journalOf(test.options, test.segments)
+			test.options.Concurrent = true
+			if diff := cmp.Diff(want, journalOf(test.options, test.segments)); diff != "" {
+				t.Errorf("%s, seed %d: the calls differ from the direct ones:\n%s", name, seed, diff)
+			}
+		}
+	}
+}
+
+func TestConcurrentIgnoreStopsTheQueueing(t *testing.T) {
+	var c w.Capture
+	var j journal
+	s := talk(&c, "I")
+	a := reassembly.NewAssembler(&j, reassembly.Options{Concurrent: true, MaxQueuedSegments: 20})
+	lost := len(c.Segments)
+	s.Write(w.Dialer, make([]byte, 100*w.MSS))
+	for _, p := range w.Packets(slices.Delete(c.Segments, lost, lost+1), 0) {
+		a.Packet(&p)
+	}
+	a.Close()
+	if slices.ContainsFunc(j.calls, func(call string) bool { return call[:5] == "limit" }) {
+		t.Errorf("an ignored connection reached a limit: %q", j.calls)
+	}
+}
