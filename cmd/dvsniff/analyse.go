@@ -46,7 +46,8 @@ type analysis struct {
 	metrics  *metrics.Server
 
 	packets, nextCatchUp uint64
-	stoppedEarly, unread bool
+	taken                []capture.Input // counts what was analysed, which an early stop leaves short of what was read
+	stoppedEarly         bool
 	notedDrops           []uint64
 	nextRefresh          time.Time
 	nextDropNote         time.Time
@@ -116,7 +117,8 @@ func (a *analysis) connect() (err error) {
 	if err := checkDestinations(slices.Concat(c.outputs, []string{c.save, c.evidence}), inputs); err != nil {
 		return err
 	}
-	c.dissect.Live, a.notedDrops = a.streaming, make([]uint64, len(c.dissect.Inputs))
+	c.dissect.Live = a.streaming
+	a.taken, a.notedDrops = make([]capture.Input, len(c.dissect.Inputs)), make([]uint64, len(c.dissect.Inputs))
 
 	if a.outputs, err = openOutputs(c, a.streaming, &a.status); err != nil {
 		return err
@@ -181,10 +183,11 @@ func (a *analysis) read(ctx context.Context) error {
 			return err
 		}
 		if limit > 0 && a.packets+uint64(len(batch.Packets)) > limit {
-			batch.Packets, a.unread = batch.Packets[:limit-a.packets], true
+			batch.Packets, a.stoppedEarly = batch.Packets[:limit-a.packets], true
 		}
 		a.take(batch)
-		if !a.show() || limit > 0 && a.packets == limit {
+		// Files go on to the packet after the count, to learn whether there is one.
+		if !a.show() || a.stoppedEarly || a.streaming && limit > 0 && a.packets == limit {
 			a.stoppedEarly = true
 			return nil
 		}
@@ -210,8 +213,11 @@ func (a *analysis) take(batch *capture.Batch) {
 		a.assembler.Wait()
 		a.dissector.AddSecrets(batch.Secrets)
 	}
-	if a.packets == 0 && len(batch.Packets) > 0 {
-		a.outputs.recorder.Begin(dissect.Time(batch.Packets[0].At.Time))
+	if len(batch.Packets) > 0 {
+		first := batch.Packets[0].At
+		if a.taken[first.Input].Count(batch.Packets); a.packets == 0 {
+			a.outputs.recorder.Begin(dissect.Time(first.Time))
+		}
 	}
 	a.packets += uint64(len(batch.Packets))
 	for i := range batch.Packets {
@@ -255,8 +261,10 @@ func (a *analysis) refresh() {
 func (a *analysis) finish() (*report.Summary, error) {
 	c := a.config
 	inputs := a.source.Inputs()
-	if a.unread && len(inputs) == 1 {
-		inputs[0].Packets = a.packets
+	if a.stoppedEarly {
+		for i, taken := range a.taken {
+			inputs[i].Packets, inputs[i].First, inputs[i].Last = taken.Packets, taken.First, taken.Last
+		}
 	}
 	a.assembler.Close()
 	errs := []error{a.dissector.Close()}

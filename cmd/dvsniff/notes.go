@@ -45,7 +45,7 @@ func (a *analysis) noteUnread(inputs []capture.Input, undecoded map[string]uint6
 		for _, skipped := range a.files.Skipped() {
 			a.note(dissect.InputSkipped, "", false, "skipped %s", skipped)
 		}
-		if done, total := a.files.Progress(); a.stoppedEarly && !a.streaming && (done < total || a.unread) {
+		if a.stoppedEarly && !a.streaming {
 			a.note(dissect.InputTruncated, "", true, "reading was stopped after %d packets, before the end of the input; let it run to the end to have the rest checked", a.packets)
 		}
 	}

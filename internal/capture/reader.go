@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"math"
 	"slices"
 
 	"github.com/klauspost/compress/gzip"
@@ -123,13 +122,7 @@ func (r *reader) fill(c *chunk) {
 
 func (r *reader) count(c *chunk) {
 	s := &r.state
-	if s.Packets == 0 && len(c.Packets) > 0 {
-		s.First, s.Last = math.MaxInt64, math.MinInt64
-	}
-	for i := range c.Packets {
-		s.First, s.Last = min(s.First, c.Packets[i].At.Time), max(s.Last, c.Packets[i].At.Time)
-	}
-	s.Packets += uint64(len(c.Packets))
+	s.Count(c.Packets)
 	s.Format, s.Dropped, s.Bytes = r.parser.format, r.parser.dropped, max(s.Bytes, r.stored.count)
 }
 

@@ -24,7 +24,7 @@ type Source interface {
 	Close() error
 }
 
-// Batch is a run of packets.
+// Batch is a run of packets from one input.
 type Batch struct {
 	Secrets []byte // TLS key log text that the file embeds, to be taken before the packets
 	Packets []reassembly.Packet
@@ -42,6 +42,17 @@ type Input struct {
 	SHA256      string  // of the bytes as stored, if asked for
 	Dropped     uint64  // by the kernel
 	Damage      *Damage // nil if the input was read to a clean end
+}
+
+// Count adds packets to the input's count and time span.
+func (in *Input) Count(packets []reassembly.Packet) {
+	if in.Packets == 0 && len(packets) > 0 {
+		in.First, in.Last = packets[0].At.Time, packets[0].At.Time
+	}
+	for i := range packets {
+		in.First, in.Last = min(in.First, packets[i].At.Time), max(in.Last, packets[i].At.Time)
+	}
+	in.Packets += uint64(len(packets))
 }
 
 // Damage says why an input was not read to its end.
