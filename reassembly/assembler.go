@@ -44,6 +44,7 @@ type Placement struct {
 // Packet takes the next packet of the capture.
 func (a *Assembler) Packet(p *Packet) Placement {
 	a.packets++
+	a.releaseMuted()
 	if a.clock.observe(p.At.Time); a.clock.now >= a.nextTick {
 		a.tick()
 	}
@@ -96,6 +97,25 @@ func (a *Assembler) Close() {
 func (a *Assembler) Wait() {
 	if a.conveyor != nil {
 		a.conveyor.wait()
+	}
+}
+
+// catchUp comes before a limit is enforced, which must not count what the Handler has already ignored.
+func (a *Assembler) catchUp() {
+	a.Wait()
+	a.releaseMuted()
+}
+
+// releaseMuted frees the queues and places that connections kept while word of their Ignore was on its way.
+func (a *Assembler) releaseMuted() {
+	for v := a.conveyor; v != nil && len(v.muted) > 0; {
+		c := v.muted[0]
+		if v.muted = v.muted[1:]; !c.closed {
+			if c.pages > 0 {
+				a.flush(c)
+			}
+			a.review(c)
+		}
 	}
 }
 

@@ -120,10 +120,17 @@ func (a *Assembler) receive(c *connection, from int, s *decode.Segment, at Posit
 		a.enqueue(c, from, piece{start: offset, ack: ack, serial: a.packets, at: at}, s)
 	}
 	if c.pages > 0 {
-		a.advance(c, at)
+		a.advance(c)
 	}
 	a.review(c)
+	if a.queuesFull() {
+		if a.catchUp(); a.queuesFull() {
+			a.shed(at)
+		}
+	}
 }
+
+func (a *Assembler) queuesFull() bool { return a.sorter.pages > a.options.MaxQueuedSegments }
 
 func (c *connection) noteControl(from int, flags decode.Flags, end int64, at Position) {
 	h := &c.halves[from]
@@ -141,8 +148,8 @@ func (c *connection) noteControl(from int, flags decode.Flags, end int64, at Pos
 	}
 }
 
-// advance delivers what the queues now allow, and keeps them within their budgets.
-func (a *Assembler) advance(c *connection, at Position) {
+// advance delivers what the queues now allow.
+func (a *Assembler) advance(c *connection) {
 	c.settling = c.settling && c.pages < settlingPages
 	due := [2]int64{noAck, noAck}
 	for i := range c.halves {
@@ -151,8 +158,8 @@ func (a *Assembler) advance(c *connection, at Position) {
 		}
 	}
 	a.drain(c, due)
-	if a.sorter.pages > a.options.MaxQueuedSegments {
-		a.shed(at)
+	if a.ignores(c) && c.pages > 0 {
+		a.flush(c)
 	}
 }
 

@@ -18,7 +18,8 @@ const (
 type conveyor struct {
 	handler Handler
 	loads   [loadsInFlight]load
-	turn    int // the load being filled
+	turn    int           // the load being filled
+	muted   []*connection // since the Assembler last looked
 }
 
 type load struct {
@@ -96,16 +97,16 @@ func (v *conveyor) add(c call) {
 		close(done)
 	}()
 	v.turn = (v.turn + 1) % loadsInFlight
-	v.loads[v.turn].reclaim()
+	v.reclaim(&v.loads[v.turn])
 }
 
 // wait returns when every call has been made.
 func (v *conveyor) wait() {
 	for i := 1; i < loadsInFlight; i++ {
-		v.loads[(v.turn+i)%loadsInFlight].reclaim()
+		v.reclaim(&v.loads[(v.turn+i)%loadsInFlight])
 	}
 	v.loads[v.turn].deliver(v.handler)
-	v.loads[v.turn].reclaim()
+	v.reclaim(&v.loads[v.turn])
 }
 
 func (l *load) deliver(handler Handler) {
@@ -140,12 +141,13 @@ func (l *load) deliver(handler Handler) {
 }
 
 // reclaim empties a load once it has been delivered.
-func (l *load) reclaim() {
+func (v *conveyor) reclaim(l *load) {
 	if l.done != nil {
 		<-l.done
 	}
 	for _, c := range l.ignored {
 		c.muted = true
 	}
+	v.muted = append(v.muted, l.ignored...)
 	*l = load{calls: l.calls[:0], bytes: l.bytes[:0], ends: l.ends[:0], ignored: l.ignored[:0]}
 }

@@ -97,8 +97,8 @@ func TestConcurrentHandlerGetsTheSameCalls(t *testing.T) {
 			segments []w.Segment
 		}{
 			"damage":     {reassembly.Options{}, damaged("PIx")},
-			"full table": {reassembly.Options{MaxConnections: 100}, crowd(rng, "PIx")},
-			"full queue": {reassembly.Options{MaxQueuedSegments: 8}, damaged("Px")},
+			"full table": {reassembly.Options{MaxConnections: 100}, damaged("PIx")},
+			"full queue": {reassembly.Options{MaxQueuedSegments: 8}, damaged("PIx")},
 			"idle":       {reassembly.Options{IdleTimeout: 100 * time.Millisecond}, crowd(rng, "PIx")},
 		} {
 			want := journalOf(test.options, test.segments)

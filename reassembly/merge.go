@@ -97,10 +97,9 @@ func (a *Assembler) shed(at Position) {
 			a.drain(c, [2]int64{noAck, noAck})
 		}
 		if c.pages > 0 {
-			if !a.ignores(c) {
-				a.limitReached(QueueLimit, c, at)
-			}
+			a.limitReached(QueueLimit, c, at)
 			a.flush(c)
 		}
+		a.review(c)
 	}
 }

@@ -105,9 +105,9 @@ func (t *table) sorted(rank func(*connection) int64) []*connection {
 
 func byAge(*connection) int64 { return 0 }
 
-// leastWorthFirst puts first the connections whose loss costs least, and among equals the quietest.
+// leastWorthFirst puts first the connections whose loss costs least, and among equals the quietest. The Handler
+// must have caught up.
 func (a *Assembler) leastWorthFirst() []*connection {
-	a.Wait() // for the Handler's latest Pin and Ignore
 	return a.table.sorted(func(c *connection) int64 { return c.worth()<<60 | int64(c.lastClock/time.Microsecond) })
 }
 
@@ -148,8 +148,10 @@ func (a *Assembler) connectionOf(s *decode.Segment, at Position) (*connection, i
 	if c != nil && !c.closed {
 		a.close(c, Replaced)
 	}
-	if a.table.open >= max(a.options.MaxConnections, a.table.evictAt) {
-		a.evict(at)
+	if full := max(a.options.MaxConnections, a.table.evictAt); a.table.open >= full {
+		if a.catchUp(); a.table.open >= full {
+			a.evict(at)
+		}
 	}
 	c = &connection{Conn: Conn{Start: at}, key: key, first: from, settling: true}
 	a.table.add(c)
