@@ -139,9 +139,9 @@ var limitTexts = [...]string{
 func (d *Dissector) LimitReached(limit reassembly.Limit, tcp *reassembly.Conn, at reassembly.Position) {
 	switch {
 	case tcp.Pinned():
-		what := "dvsniff stopped following the connection"
+		what := "the connection was given up"
 		if limit == reassembly.QueueLimit {
-			what = "dvsniff stopped waiting for this connection's missing bytes"
+			what = "the wait for this connection's missing bytes was given up"
 		}
 		f := d.finding(LimitReached, at, fmt.Sprintf("%s: %s; raise the limit, or narrow the traffic with --port or --host", what, limitTexts[limit]))
 		f.Connection, f.Partial = tcp.ID, true
