@@ -111,9 +111,7 @@ func (a *Assembler) releaseMuted() {
 	for v := a.conveyor; v != nil && len(v.muted) > 0; {
 		c := v.muted[0]
 		if v.muted = v.muted[1:]; !c.closed {
-			if c.pages > 0 {
-				a.flush(c)
-			}
+			a.flushIfIgnored(c)
 			a.review(c)
 		}
 	}

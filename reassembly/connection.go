@@ -106,9 +106,7 @@ func (a *Assembler) receive(c *connection, from int, s *decode.Segment, at Posit
 	switch {
 	case end <= h.next || end == offset:
 	case a.ignores(c):
-		if c.pages > 0 {
-			a.flush(c)
-		}
+		a.flushIfIgnored(c)
 		h.next = max(h.next, end)
 	case offset <= h.next && c.pages == 0 && !c.settling && (peer.reached(ack) || peer.absent):
 		a.gap(c, from^1, peer.clamp(ack), at)
@@ -158,9 +156,7 @@ func (a *Assembler) advance(c *connection) {
 		}
 	}
 	a.drain(c, due)
-	if a.ignores(c) && c.pages > 0 {
-		a.flush(c)
-	}
+	a.flushIfIgnored(c)
 }
 
 // review closes a connection that is over, and sets a timeout for one that waits.

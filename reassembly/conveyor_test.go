@@ -67,8 +67,9 @@ func journalOf(options reassembly.Options, segments []w.Segment) []string {
 	return j.calls
 }
 
-// crowd scripts 300 connections that each start with one of the given letters, and talk in random order.
-func crowd(rng *rand.Rand, letters string) []w.Segment {
+// crowd scripts 300 connections that talk in random order. A journal pins some, and ignores others.
+func crowd(rng *rand.Rand) []w.Segment {
+	const letters = "PIx"
 	var c w.Capture
 	var sockets []*w.Socket
 	for i := range 300 {
@@ -89,17 +90,17 @@ func crowd(rng *rand.Rand, letters string) []w.Segment {
 func TestConcurrentHandlerGetsTheSameCalls(t *testing.T) {
 	for seed := range uint64(4) {
 		rng := rand.New(rand.NewPCG(seed, 0))
-		damaged := func(letters string) []w.Segment {
-			return w.Retime(w.Lose(rng, w.Reorder(rng, crowd(rng, letters), 10, 20), 100, 3))
+		damaged := func() []w.Segment {
+			return w.Retime(w.Lose(rng, w.Reorder(rng, crowd(rng), 10, 20), 100, 3))
 		}
 		for name, test := range map[string]struct {
 			options  reassembly.Options
 			segments []w.Segment
 		}{
-			"damage":     {reassembly.Options{}, damaged("PIx")},
-			"full table": {reassembly.Options{MaxConnections: 100}, damaged("PIx")},
-			"full queue": {reassembly.Options{MaxQueuedSegments: 8}, damaged("PIx")},
-			"idle":       {reassembly.Options{IdleTimeout: 100 * time.Millisecond}, crowd(rng, "PIx")},
+			"damage":     {reassembly.Options{}, damaged()},
+			"full table": {reassembly.Options{MaxConnections: 100}, damaged()},
+			"full queue": {reassembly.Options{MaxQueuedSegments: 8}, damaged()},
+			"idle":       {reassembly.Options{IdleTimeout: 100 * time.Millisecond}, crowd(rng)},
 		} {
 			want := journalOf(test.options, test.segments)
 			test.options.Concurrent = true

@@ -86,6 +86,13 @@ func (a *Assembler) flush(c *connection) {
 	}
 }
 
+// flushIfIgnored keeps bytes that nobody will read from counting against the queue budget.
+func (a *Assembler) flushIfIgnored(c *connection) {
+	if c.pages > 0 && a.ignores(c) {
+		a.flush(c)
+	}
+}
+
 // shed empties queues until an eighth of the budget is free.
 func (a *Assembler) shed(at Position) {
 	for _, c := range a.leastWorthFirst() {

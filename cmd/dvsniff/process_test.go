@@ -73,7 +73,7 @@ func sniff(t *testing.T, ns *nettest.Namespace, device string, args ...string) *
 	return p
 }
 
-// tcpdump prepares a tcpdump that writes each packet to standard output at once.
+// tcpdump returns once tcpdump is capturing. It writes each packet to the file at once.
 func tcpdump(t *testing.T, ns *nettest.Namespace, device string, to *os.File) *process {
 	t.Helper()
 	needs(t, "tcpdump")

@@ -74,16 +74,11 @@ func (s *source) Next(ctx context.Context) (*capture.Batch, error) {
 func (s *source) count(packets []reassembly.Packet) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.input.Packets == 0 {
-		s.input.First = packets[0].At.Time
-	}
 	for i := range packets {
-		p := &packets[i]
-		s.input.Packets++
-		s.input.Bytes += int64(len(p.Data))
-		s.input.First, s.input.Last = min(s.input.First, p.At.Time), max(s.input.Last, p.At.Time)
-		p.At.Packet = s.input.Packets
+		packets[i].At.Packet = s.input.Packets + uint64(i) + 1
+		s.input.Bytes += int64(len(packets[i].Data))
 	}
+	s.input.Count(packets)
 }
 
 // stop fixes the end of the capture. What the kernel drops later is no loss, and is not counted.
