@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"dvsniff/codec"
-	"dvsniff/internal/quantile"
+	"dvsniff/dissect/internal/quantile"
 	"dvsniff/reassembly"
 )
 

@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"dvsniff/codec"
-	"dvsniff/internal/websocket"
+	"dvsniff/dissect/internal/websocket"
 	"dvsniff/reassembly"
 )
 

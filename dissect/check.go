@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"dvsniff/codec"
-	"dvsniff/internal/websocket"
+	"dvsniff/dissect/internal/websocket"
 	"dvsniff/reassembly"
 )
 

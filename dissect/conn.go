@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"dvsniff/codec"
-	"dvsniff/internal/tlsstream"
-	"dvsniff/internal/websocket"
+	"dvsniff/dissect/internal/tlsstream"
+	"dvsniff/dissect/internal/websocket"
 	"dvsniff/reassembly"
 )
 

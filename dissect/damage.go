@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"dvsniff/codec"
-	"dvsniff/internal/websocket"
+	"dvsniff/dissect/internal/websocket"
 	"dvsniff/reassembly"
 )
 

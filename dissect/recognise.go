@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"dvsniff/codec"
-	"dvsniff/internal/websocket"
+	"dvsniff/dissect/internal/websocket"
 	"dvsniff/reassembly"
 )
 

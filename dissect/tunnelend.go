@@ -5,7 +5,7 @@ import (
 	"net/netip"
 
 	"dvsniff/codec"
-	"dvsniff/internal/websocket"
+	"dvsniff/dissect/internal/websocket"
 	"dvsniff/reassembly"
 )
 

@@ -11,10 +11,10 @@ import (
 	"syscall"
 	"time"
 
+	"dvsniff/capture"
 	"dvsniff/dissect"
-	"dvsniff/internal/capture"
-	"dvsniff/internal/capture/live"
 	"dvsniff/internal/evidence"
+	"dvsniff/internal/live"
 	"dvsniff/internal/metrics"
 	"dvsniff/internal/report"
 	"dvsniff/reassembly"

@@ -11,7 +11,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
-	"dvsniff/internal/capture/live"
+	"dvsniff/internal/live"
 	"dvsniff/internal/report"
 	"dvsniff/reassembly"
 )

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"dvsniff/dissect"
-	"dvsniff/internal/capture/live"
+	"dvsniff/internal/live"
 	"dvsniff/internal/report"
 )
 

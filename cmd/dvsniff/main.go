@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/term"
 
-	"dvsniff/internal/capture/live"
+	"dvsniff/internal/live"
 	"dvsniff/internal/report"
 )
 

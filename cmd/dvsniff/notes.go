@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"dvsniff/capture"
 	"dvsniff/dissect"
-	"dvsniff/internal/capture"
 	"dvsniff/internal/report"
 )
 

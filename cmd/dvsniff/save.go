@@ -4,7 +4,7 @@ import (
 	"errors"
 	"os"
 
-	"dvsniff/internal/capture"
+	"dvsniff/capture"
 )
 
 // savedCapture is the file of -w. A write that fails ends the saving, but not the analysis.

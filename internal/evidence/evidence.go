@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"dvsniff/capture"
 	"dvsniff/dissect"
-	"dvsniff/internal/capture"
 	"dvsniff/reassembly"
 )
 

@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"dvsniff/internal/capture"
+	"dvsniff/capture"
 	"dvsniff/reassembly"
 )
 

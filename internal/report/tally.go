@@ -7,7 +7,6 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
-	"dvsniff/internal/quantile"
 	"dvsniff/reassembly"
 )
 
@@ -31,7 +30,7 @@ type tally struct {
 
 type daemonTally struct {
 	Daemon
-	times quantile.Sketch
+	times dissect.Durations
 }
 
 func newTally(maxDaemons int) tally {
@@ -100,11 +99,7 @@ func (t *tally) summarise(run *Run) Summary {
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.daemons)) {
 		d := t.daemons[name]
-		if d.times.Count() > 0 {
-			d.TimeToConnect = &dissect.Spread{
-				Median: dissect.MillisOf(d.times.At(0.5)), P99: dissect.MillisOf(d.times.At(0.99)), Worst: dissect.MillisOf(d.times.Worst()),
-			}
-		}
+		d.TimeToConnect = d.times.Spread()
 		s.Daemons = append(s.Daemons, d.Daemon)
 	}
 	s.Verdict, s.Headline = t.verdict(&s)

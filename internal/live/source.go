@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"dvsniff/internal/capture"
+	"dvsniff/capture"
 	"dvsniff/reassembly"
 )
 

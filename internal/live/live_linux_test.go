@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"dvsniff/internal/capture"
+	"dvsniff/capture"
 	"dvsniff/internal/nettest"
 	"dvsniff/reassembly"
 )

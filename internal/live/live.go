@@ -11,7 +11,7 @@ import (
 	"net/netip"
 	"time"
 
-	"dvsniff/internal/capture"
+	"dvsniff/capture"
 )
 
 // DefaultRingBytes is the size of the kernel's capture buffer when Options leaves it zero.
