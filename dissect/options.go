@@ -16,6 +16,9 @@ const (
 	DefaultMaxUnpaired    = 4096
 )
 
+// DefaultStall applies where Options.Stall is zero.
+const DefaultStall = 5 * time.Second
+
 // Options configures a Dissector. The zero value is ready to use.
 type Options struct {
 	// Inputs names the inputs, in the order of reassembly.Position.Input. With more than one, the two ends of a tunnel
@@ -27,6 +30,12 @@ type Options struct {
 	Live bool
 	// Payloads puts payloads, and so credentials, into Frame events.
 	Payloads bool
+	// Stall is how long a wait may last before it is a problem.
+	Stall time.Duration
+	// IgnoreProblems leaves these kinds out, and the problems that they cause.
+	IgnoreProblems []ProblemKind
+	// DivergePorts are taken to serve Diverge, so that their TCP health is followed even where nothing can be read.
+	DivergePorts []uint16
 
 	MaxScopes      int // open scopes, calls and accepted connections, in all
 	MaxCalls       int // calls listed per tunnel, and accepted connections per accept scope
@@ -48,6 +57,16 @@ type Events struct {
 	Connected func(time.Duration)
 	// Secrets gives the key log lines of a Diverge connection that was decrypted, when it ends.
 	Secrets func(connection uint64, keylog []byte)
+
+	// ProblemBegan is called when a problem is found, and whenever it comes back. One that is over by then is not
+	// ongoing, and gets no ProblemEnded. Dissector.Problems has the final figures.
+	ProblemBegan func(*Problem)
+	ProblemEnded func(*Problem)
+	Acceptor     func(*AcceptorChange)
+	// These three give figures as they arise.
+	ConnectAnswered func(ConnectAnswer)
+	CallAnswered    func(CallLatency)
+	Relayed         func(RelayDelay)
 }
 
 // Totals counts what a Dissector has seen. Messages are added as their connections end.
@@ -61,6 +80,7 @@ type Totals struct {
 	Relays             uint64
 	TLSConnections     uint64
 	Unrecognised       uint64 // connections whose start was missed and in which no Diverge was found
+	IgnoredProblems    uint64 // left out by Options.IgnoreProblems
 
 	OpenConnections int // Diverge connections
 	OpenConnects    int

@@ -150,13 +150,22 @@ type Scope struct {
 	Outcome Outcome         `json:"outcome"`
 	Error   json.RawMessage `json:"error,omitempty"`
 	Span
-	TimeToConnect *Millis  `json:"time_to_connect_ms,omitempty"`
-	FromClient    Traffic  `json:"from_client"`
-	FromServer    Traffic  `json:"from_server"`
-	Channels      Channels `json:"channels,omitzero"`
-	Violations    int      `json:"violations,omitempty"` // found before the scope was reported
-	EndedBy       Ender    `json:"ended_by,omitempty"`
-	Ending        string   `json:"ending,omitempty"` // the same in a sentence, with what else the capture shows
+	// Idle is the last part of an open or cut scope's duration, in which it carried no frame.
+	Idle *Millis `json:"idle_ms,omitempty"`
+	// Problems are those that a wait on this scope counts towards.
+	Problems []int `json:"problems,omitempty"`
+	// These two are for scopes other than connects and accepts.
+	TimeToFirstResponse *Millis `json:"time_to_first_response_ms,omitempty"`
+	LastResponseTag     *uint8  `json:"last_response_tag,omitempty"`
+
+	Split         *ConnectSplit `json:"split,omitempty"`
+	TimeToConnect *Millis       `json:"time_to_connect_ms,omitempty"`
+	FromClient    Traffic       `json:"from_client"`
+	FromServer    Traffic       `json:"from_server"`
+	Channels      Channels      `json:"channels,omitzero"`
+	Violations    int           `json:"violations,omitempty"` // found before the scope was reported
+	EndedBy       Ender         `json:"ended_by,omitempty"`
+	Ending        string        `json:"ending,omitempty"` // the same in a sentence, with what else the capture shows
 
 	Calls        []Call `json:"calls,omitzero"`
 	CallsOmitted uint64 `json:"calls_omitted,omitempty"`
@@ -189,6 +198,13 @@ type Call struct {
 	FromAcceptor        Traffic  `json:"from_acceptor"`
 	Channels            Channels `json:"channels,omitzero"`
 	Finished            bool     `json:"finished"`
+
+	Start Time `json:"start,omitempty"`
+	// Age is how long an unfinished call had been in flight when its tunnel or the capture ended.
+	Age *Millis `json:"age_ms,omitempty"`
+	// LastResponseTag is the first byte of its last response, which says whether that was a result or an error.
+	LastResponseTag *uint8     `json:"last_response_tag,omitempty"`
+	Split           *CallSplit `json:"split,omitempty"`
 }
 
 // Accepted is one connection that was announced on an accept scope: the acceptor's end of a tunnel.
@@ -199,6 +215,8 @@ type Accepted struct {
 	Outcome      Outcome `json:"outcome"`
 	EndedBy      Ender   `json:"ended_by,omitempty"`
 	Span
+	// Idle is the last part of an open or cut connection's duration, in which it carried no frame.
+	Idle          *Millis `json:"idle_ms,omitempty"`
 	FromConnector Traffic `json:"from_connector"`
 	FromAcceptor  Traffic `json:"from_acceptor"`
 	Calls         []Call  `json:"calls"`
@@ -287,6 +305,7 @@ type Connection struct {
 	EndedBy          Party      `json:"ended_by,omitempty"`
 	ProbablyRejected bool       `json:"probably_rejected,omitempty"`
 	Handshake        *Handshake `json:"handshake,omitempty"`
+	TCP              *TCPHealth `json:"tcp,omitempty"`
 	Filter           string     `json:"filter"`
 }
 

@@ -32,10 +32,17 @@ func generateSchema(t *testing.T) []byte {
 		rules = append(rules, rule.ID)
 	}
 	add(enum(rules...))
+	var kinds []dissect.ProblemKind
+	for _, rule := range dissect.ProblemRules() {
+		kinds = append(kinds, rule.Kind)
+	}
+	add(enum(kinds...))
+	add(enum(dissect.Healthy, dissect.Degraded, dissect.HealthUnknown))
+	add(enum(dissect.AcceptorUp, dissect.AcceptorDown, dissect.AcceptorUnseen))
 	add(enum(report.Clean, report.Partial, report.Violations, report.Unchecked))
 	add(enum(dissect.Violation, dissect.Warning, dissect.Note))
 	add(enum(dissect.Closed, dissect.Refused, dissect.Unserved, dissect.Cut, dissect.Open, dissect.Unknown, dissect.Declined))
-	add(enum(dissect.Server, dissect.Client, dissect.Connector, dissect.Acceptor, dissect.Provider, dissect.Dialer, dissect.Listener, dissect.Nobody))
+	add(enum(dissect.Server, dissect.Client, dissect.Connector, dissect.Acceptor, dissect.Provider, dissect.Dialer, dissect.Listener, dissect.FarSide, dissect.Nobody))
 	add(enum(dissect.ByConnector, dissect.ByAcceptor, dissect.ByAcceptScope, dissect.ByFarSide, dissect.ByProvider, dissect.BySocketClose, dissect.BySocketReset))
 	add(enum(dissect.Certain, dissect.ByOrder, dissect.Ambiguous))
 	add(enum(dissect.Checked, dissect.Later, dissect.Sealed))

@@ -1,0 +1,87 @@
+package dissect
+
+import "slices"
+
+// ProblemKind is the stable name of a kind of Problem.
+type ProblemKind string
+
+// The kinds of problem.
+const (
+	ConnectUnannounced ProblemKind = "connect-unannounced"
+	ConnectUntaken     ProblemKind = "connect-untaken"
+	ConnectUnanswered  ProblemKind = "connect-unanswered"
+	CallUnanswered     ProblemKind = "call-unanswered"
+	RequestUnanswered  ProblemKind = "request-unanswered"
+	RelayStalled       ProblemKind = "relay-stalled"
+	FinishOverdue      ProblemKind = "finish-overdue"
+	PeerUnreachable    ProblemKind = "peer-unreachable"
+	PeerNotReading     ProblemKind = "peer-not-reading"
+	ListenerDown       ProblemKind = "listener-down"
+	IdentityHeld       ProblemKind = "identity-held"
+	AcceptorFlapping   ProblemKind = "acceptor-flapping"
+	ConnectsRefused    ProblemKind = "connects-refused"
+	LoginsRejected     ProblemKind = "logins-rejected"
+	IdleCut            ProblemKind = "idle-cut"
+)
+
+// ProblemRule is one row of the table of problems.
+type ProblemRule struct {
+	Kind ProblemKind `json:"kind"`
+	// OwedBy lists who can owe it. Nobody is named for some kinds, and for some instances of others.
+	OwedBy  []Party `json:"owed_by"`
+	Meaning string  `json:"meaning"`
+	Next    string  `json:"next"` // what to look at
+}
+
+// ProblemRules returns the table of problems.
+func ProblemRules() []ProblemRule {
+	table := slices.Clone(problemRules)
+	for i := range table {
+		table[i].OwedBy = append([]Party{}, table[i].OwedBy...)
+	}
+	return table
+}
+
+// Rule returns this kind's row of the table.
+func (kind ProblemKind) Rule() (ProblemRule, bool) {
+	i := slices.IndexFunc(problemRules, func(r ProblemRule) bool { return r.Kind == kind })
+	if i < 0 {
+		return ProblemRule{}, false
+	}
+	return ProblemRules()[i], true
+}
+
+var eitherEnd = []Party{Provider, Acceptor, Connector, Server, Client, Dialer, Listener}
+
+var problemRules = []ProblemRule{
+	{ConnectUnannounced, []Party{Provider}, "A connect to a daemon that is accepting was neither announced to it nor answered.",
+		"Look in the provider, between reading a connect and announcing it: a lock on its table of acceptors, or a stuck task."},
+	{ConnectUntaken, []Party{Acceptor}, "A daemon got an announcement, and neither took nor declined the connection.",
+		"Look at that daemon's accept loop and its check of the credential. A restart frees the waiting connects."},
+	{ConnectUnanswered, []Party{Provider, FarSide}, "A connector has no answer, although the acceptor has decided or is out of sight.",
+		"Look in the provider, between the acceptor's decision and the answer. If the far side owes it, capture on the provider's host."},
+	{CallUnanswered, []Party{Acceptor, FarSide}, "A call in a tunnel got no frame in reply.",
+		"Look at the daemon's handler for that endpoint, or raise --stall if it is meant to be slow. If the far side owes it, capture on the provider's host."},
+	{RequestUnanswered, []Party{Provider}, "A request to a provider endpoint that answers at once got no frame in reply.",
+		"Look at the provider's handler for that endpoint, and at whether it still reads the socket."},
+	{RelayStalled, []Party{Provider}, "Frames went into the provider on one socket of a tunnel, and did not come out on the other.",
+		"Look at the provider's forwarding for that daemon: a stuck task or a full queue. Neither daemon is at fault."},
+	{FinishOverdue, []Party{Provider}, "The acceptor hung up or its accept scope ended, and the provider left the connect unfinished.",
+		"The connector takes the tunnel for alive, so have it connect again. Look at how the provider ends tunnels when an acceptor leaves."},
+	{PeerUnreachable, eitherEnd, "TCP sends the same bytes again and again, and one end acknowledges nothing.",
+		"Check that the silent host is up, then the path to it. A firewall or NAT may have forgotten the socket; keep-alives prevent that."},
+	{PeerNotReading, eitherEnd, "One end's TCP window is zero: its host is up, and its program does not read the socket.",
+		"Find out what that program is blocked on, with a stack dump. Every scope on the socket waits until it reads."},
+	{ListenerDown, []Party{Provider, Listener}, "Dials to an address that serves Diverge were refused, or got no answer.",
+		"Refused means that nothing listens: see whether the provider crashed or restarted. Unanswered points to its host or a firewall."},
+	{IdentityHeld, []Party{Provider}, "A daemon was refused as held, although its earlier socket had ended.",
+		"The provider still has the dead accept scope. Restart it to free the identity, and look at how it notices a lost socket."},
+	{AcceptorFlapping, []Party{Acceptor}, "A daemon's accept scope ended and came back three times within ten minutes.",
+		"Read that daemon's log for a crash loop, and check for a proxy or health check that ends its socket."},
+	{ConnectsRefused, []Party{Acceptor}, "Ten connects in a row to one daemon were refused.",
+		"For missing, check that the daemon runs and accepts under that name. For denied, check the callers' credential against its accounts."},
+	{LoginsRejected, nil, "Three credentials from one address were rejected.",
+		"Check the credential that the dialer is configured with, and the listener's log. If you do not know the address, someone may be guessing."},
+	{IdleCut, nil, "A socket with open scopes was ended after 30 s or more of silence.",
+		"The protocol has no heartbeat. Raise the idle timeout of the proxy, load balancer or firewall on the path, or send WebSocket pings."},
+}
