@@ -1,6 +1,9 @@
 package reassembly
 
-import "net/netip"
+import (
+	"net/netip"
+	"time"
+)
 
 // Position says which packet carried a byte.
 type Position struct {
@@ -66,6 +69,9 @@ type End struct {
 	At    Position // that packet, or else the connection's last
 	// Drained is true for a side whose FIN was seen, so that no byte of it is missing without a gap to say so.
 	Drained [2]bool
+	// Silence is the time from the last packet with payload to the first FIN or RST. It is 0 without either.
+	Silence time.Duration
+	Health  [2]Health // indexed by Side
 }
 
 // Conn describes a TCP connection to the Handler. It stays valid after the stream closes.
@@ -75,7 +81,7 @@ type Conn struct {
 	Handshake bool              // a SYN was seen, so First dialled and both streams start at their first byte
 	Start     Position
 
-	pinned, ignored bool
+	pinned, ignored, watched bool
 }
 
 // Pin makes the connection the last to be evicted when the table is full.
@@ -86,3 +92,13 @@ func (c *Conn) Pinned() bool { return c.pinned }
 
 // Ignore stops Data and Gap calls, and the buffering behind them. Close still comes.
 func (c *Conn) Ignore() { c.ignored = true }
+
+// Watch keeps the calls of a [HealthStream] coming after Ignore. Call it before Ignore, or within the same call.
+func (c *Conn) Watch() { c.watched = true }
+
+// AliasStream is a Stream that wants to know the other addresses under which its socket was captured.
+type AliasStream interface {
+	Stream
+	// Alias gives a further pair of addresses, indexed by Side, such as those after NAT. Each pair comes once.
+	Alias(endpoints [2]netip.AddrPort)
+}

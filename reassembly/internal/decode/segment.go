@@ -19,6 +19,7 @@ type Segment struct {
 	Overlay          uint64 // tells apart equal addresses on different VLANs and VNIs; 0 when there are none
 	Seq, Ack         uint32
 	Flags            Flags
+	Window           uint16 // unscaled
 	Payload          []byte // lent from the packet
 	Missing          int    // payload bytes after Payload that the snap length cut off
 }

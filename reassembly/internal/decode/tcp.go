@@ -14,7 +14,7 @@ func (d *Decoder) tcp(s span, out *Segment) Result {
 	}
 	out.SrcPort, out.DstPort = be16(h), be16(h[2:])
 	out.Seq, out.Ack = be32(h[4:]), be32(h[8:])
-	out.Flags = Flags(h[13])
+	out.Flags, out.Window = Flags(h[13]), be16(h[14:])
 	out.Overlay = d.overlay.id
 	out.Payload = h[min(headerLength, len(h)):]
 	out.Missing = s.wire - headerLength - len(out.Payload)

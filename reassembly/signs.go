@@ -1,0 +1,64 @@
+package reassembly
+
+import (
+	"net/netip"
+	"time"
+)
+
+// HealthStream is a Stream that wants the signs of trouble on its connection, in order with the other calls. A
+// connection without trouble gives none, however many of its packets the capture lacks or repeats.
+type HealthStream interface {
+	Stream
+	Health(sign Sign)
+}
+
+// SignKind says what a Sign shows.
+type SignKind uint8
+
+// The kinds of Sign. The first of each pair comes with every packet that shows it, and the second once, at its end.
+const (
+	Unacknowledged SignKind = iota // the peer sent Side something again, and has had no reply to it
+	Replied                        // Side was heard from again
+	ZeroWindow                     // Side advertised that it can take no more
+	WindowOpened                   // Side takes bytes again
+)
+
+// Sign is one packet's evidence about an end of a connection.
+type Sign struct {
+	Kind  SignKind
+	Side  Side     // the end that is silent or full
+	Since Position // the first packet that Side left unanswered, or its first with a zero window
+	At    Position
+}
+
+// Health has the figures for one end of a connection.
+type Health struct {
+	Retransmissions uint32        // segments that it sent again; probes and copies in the capture are left out
+	ZeroWindows     uint32        // times that its window closed
+	RoundTrip       time.Duration // the shortest measured from the capture point to this end and back, or 0
+}
+
+// DialHandler is a Handler that wants to know how dials end. A dial that fails never gets a Stream.
+type DialHandler interface {
+	Handler
+	Dialled(dial Dial)
+}
+
+// DialOutcome is what has become of a dial so far.
+type DialOutcome uint8
+
+// The outcomes of a dial. Unanswered comes with each repeated SYN, and either of the others may still follow.
+const (
+	Accepted DialOutcome = iota
+	Refused
+	Unanswered
+)
+
+// Dial is an attempt to connect whose SYN was captured.
+type Dial struct {
+	Conn             uint64 // the ID of its connection
+	Dialer, Listener netip.AddrPort
+	Outcome          DialOutcome
+	Since            Position // the first SYN
+	At               Position // the packet that shows the outcome
+}
