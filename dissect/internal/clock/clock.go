@@ -1,0 +1,89 @@
+// Package clock runs work at a given capture time. It never reads the wall clock.
+package clock
+
+import "time"
+
+// Settle is how long a decision that involves two connections waits. Reassembly may hold back either for 100 ms.
+const Settle = 120 * time.Millisecond
+
+// maxPending bounds the waiting timers when a capture's timestamps stand still.
+const maxPending = 1 << 17
+
+// Timer is work to be done later. A pointer that implements it is scheduled without an allocation.
+type Timer interface{ Fire() }
+
+// Func makes a Timer of a function.
+type Func func()
+
+// Fire implements Timer.
+func (f Func) Fire() { f() }
+
+// Clock fires timers in order of time, and then in the order in which they were set. A timer cannot be cancelled: it
+// checks whether it is still needed. The zero value is ready to use.
+type Clock struct {
+	now     time.Duration
+	set     uint64
+	pending []entry // a binary heap, kept by hand because container/heap would allocate for each entry
+}
+
+type entry struct {
+	due   time.Duration
+	order uint64
+	timer Timer
+}
+
+func (e *entry) before(other *entry) bool {
+	return e.due < other.due || e.due == other.due && e.order < other.order
+}
+
+// Now returns the time since the capture began. It never goes back.
+func (c *Clock) Now() time.Duration { return c.now }
+
+// Passed reports whether a span has gone by since a moment.
+func (c *Clock) Passed(span, since time.Duration) bool { return c.now-since >= span }
+
+// After fires a timer once a span has gone by.
+func (c *Clock) After(span time.Duration, t Timer) { c.At(c.now+span, t) }
+
+// At fires a timer at a moment, or at the next Advance if that has passed.
+func (c *Clock) At(due time.Duration, t Timer) {
+	c.set++
+	c.pending = append(c.pending, entry{max(due, c.now+1), c.set, t})
+	heap := c.pending
+	for i := len(heap) - 1; i > 0 && heap[i].before(&heap[(i-1)/2]); i = (i - 1) / 2 {
+		heap[i], heap[(i-1)/2] = heap[(i-1)/2], heap[i]
+	}
+}
+
+// Advance moves the clock on, and fires what is due. Each timer sees the time for which it was set.
+func (c *Clock) Advance(now time.Duration) {
+	for len(c.pending) > 0 && c.pending[0].due <= now {
+		c.fireNext()
+	}
+	c.now = max(c.now, now)
+}
+
+// Relieve fires the earliest timers ahead of time if too many wait. Call it where a timer may safely run.
+func (c *Clock) Relieve() {
+	for len(c.pending) > maxPending && c.pending[0].due <= c.now+Settle {
+		c.fireNext()
+	}
+}
+
+func (c *Clock) fireNext() {
+	next, last := c.pending[0], len(c.pending)-1
+	c.pending[0], c.pending[last] = c.pending[last], entry{}
+	c.pending = c.pending[:last]
+	for heap, i := c.pending, 0; 2*i+1 < last; {
+		child := 2*i + 1
+		if child+1 < last && heap[child+1].before(&heap[child]) {
+			child++
+		}
+		if !heap[child].before(&heap[i]) {
+			break
+		}
+		heap[i], heap[child], i = heap[child], heap[i], child
+	}
+	c.now = max(c.now, next.due)
+	next.timer.Fire()
+}

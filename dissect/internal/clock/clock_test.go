@@ -1,0 +1,48 @@
+package clock
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestTimersFireInOrderAndOnTime(t *testing.T) {
+	var c Clock
+	var fired, want []time.Duration
+	rng := rand.New(rand.NewPCG(1, 1))
+	for range 500 {
+		due := time.Duration(1 + rng.IntN(100))
+		if due <= 60 {
+			want = append(want, due)
+		}
+		c.At(due, Func(func() { fired = append(fired, c.Now()) }))
+	}
+	c.Advance(60)
+	if slices.Sort(want); !slices.Equal(fired, want) {
+		t.Errorf("fired at %v, want %v", fired, want)
+	}
+}
+
+func TestEqualTimesKeepTheirOrder(t *testing.T) {
+	var c Clock
+	var fired []int
+	for i := range 20 {
+		c.After(Settle, Func(func() { fired = append(fired, i) }))
+	}
+	c.Advance(Settle)
+	if len(fired) != 20 || !slices.IsSorted(fired) {
+		t.Errorf("fired %v", fired)
+	}
+}
+
+func TestAStandingClockDoesNotPileUpTimers(t *testing.T) {
+	var c Clock
+	for range 2 * maxPending {
+		c.After(Settle, Func(func() {}))
+		c.Relieve()
+	}
+	if len(c.pending) > maxPending {
+		t.Errorf("%d timers wait", len(c.pending))
+	}
+}

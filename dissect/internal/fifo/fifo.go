@@ -1,0 +1,33 @@
+// Package fifo has a queue that reuses its storage.
+package fifo
+
+// Queue is first in, first out. The zero value is empty.
+type Queue[T any] struct {
+	items []T
+	first int
+}
+
+// Len returns how many items wait.
+func (q *Queue[T]) Len() int { return len(q.items) - q.first }
+
+// All returns the items, oldest first. It is valid until the next Push.
+func (q *Queue[T]) All() []T { return q.items[q.first:] }
+
+// Push adds an item at the end.
+func (q *Queue[T]) Push(item T) {
+	if len(q.items) == cap(q.items) && q.first >= len(q.items)/2 {
+		n := copy(q.items, q.All())
+		clear(q.items[n:])
+		q.items, q.first = q.items[:n], 0
+	}
+	q.items = append(q.items, item)
+}
+
+// Pop removes the oldest item, which must exist.
+func (q *Queue[T]) Pop() T {
+	var zero T
+	item := q.items[q.first]
+	q.items[q.first] = zero
+	q.first++
+	return item
+}
