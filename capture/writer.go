@@ -21,6 +21,7 @@ type Writer struct {
 	out     *bufio.Writer
 	links   []uint16 // by interface
 	block   []byte
+	size    int64
 	started bool
 }
 
@@ -41,6 +42,7 @@ func (w *Writer) end(block []byte) error {
 	size := uint32(len(block) + 4)
 	le.PutUint32(block[4:], size)
 	w.block = le.AppendUint32(block, size)
+	w.size += int64(size)
 	_, err := w.out.Write(w.block)
 	return err
 }
@@ -62,6 +64,19 @@ func (w *Writer) interfaceFor(link uint16) uint32 {
 	_ = w.end(appendOption(appendOption(block, optionResolution, []byte{nanoseconds}), 0, nil))
 	w.links = append(w.links, link)
 	return uint32(len(w.links) - 1)
+}
+
+// Declare describes an interface of this link type now, and not with its first packet.
+func (w *Writer) Declare(link uint16) { w.interfaceFor(link) }
+
+// SizeWith returns how large the file would be with one more packet that has no comments.
+func (w *Writer) SizeWith(p *reassembly.Packet) int64 {
+	const sectionBlock, interfaceBlock, packetBlock = 28, 32, 32
+	size := max(w.size, sectionBlock) + packetBlock + int64(padded(min(len(p.Data), writtenSnapLength)))
+	if !slices.Contains(w.links, p.Link) {
+		size += interfaceBlock
+	}
+	return size
 }
 
 // WritePacket writes one packet, cut at 256 KiB, with any comments.
@@ -86,9 +101,10 @@ func (w *Writer) WriteSecrets(keylog []byte) error {
 	return w.end(appendPadded(le.AppendUint32(le.AppendUint32(w.begin(blockSecrets), secretsTLS), uint32(len(keylog))), keylog))
 }
 
-// Flush writes what is buffered. A file without packets still gets an interface, since libpcap insists on one.
+// Flush writes what is buffered. libpcap refuses a file with no interface, so one that has none gets Ethernet. It also
+// refuses a file with two link types, so a caller with packets still to come waits for the first, or calls Declare.
 func (w *Writer) Flush() error {
-	if !w.started {
+	if len(w.links) == 0 {
 		const ethernet = 1
 		w.interfaceFor(ethernet)
 	}

@@ -127,3 +127,5 @@ func (t *pcapTap) close() error {
 	t.handle.Close()
 	return nil
 }
+
+func (t *pcapTap) linkType() uint16 { return t.link }

@@ -47,10 +47,17 @@ type Interface struct {
 	Description string
 }
 
+// Source is a running capture.
+type Source interface {
+	capture.Source
+	// Link returns the LINKTYPE_ number of every packet.
+	Link() uint16
+}
+
 // Open starts a capture. Packets that arrive after it returns are either delivered or counted as dropped.
 //
 // The source's Inputs may be called from any goroutine, and after Close. Next and Close must not overlap.
-func Open(o Options) (capture.Source, error) {
+func Open(o Options) (Source, error) {
 	if o.RingBytes < 0 || o.RingBytes > maxRingBytes {
 		return nil, fmt.Errorf("cannot capture on %s: a ring of %d bytes is out of range; give a size below 2 GiB",
 			o.Interface, o.RingBytes)

@@ -113,3 +113,10 @@ func (r *ring) close() error {
 	}
 	return errors.Join(err, unix.Close(int(r.packetSocket)))
 }
+
+func (r *ring) linkType() uint16 {
+	if r.cooked {
+		return linkSLL2
+	}
+	return linkEthernet
+}

@@ -31,6 +31,7 @@ type tap interface {
 	stop()
 	// newDrops counts the packets that the kernel has dropped since the last call. It may run during a read.
 	newDrops() uint64
+	linkType() uint16
 	close() error
 }
 
@@ -102,6 +103,8 @@ func (s *source) finish(cause error) {
 		s.input.Damage = &capture.Damage{Reason: cause.Error(), AfterPacket: s.input.Packets}
 	}
 }
+
+func (s *source) Link() uint16 { return s.tap.linkType() }
 
 func (s *source) Inputs() []capture.Input {
 	s.mu.Lock()
