@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"dvsniff/codec"
+	"dvsniff/reassembly"
 )
 
 // The limits that apply where Options leaves them zero.
@@ -43,6 +44,33 @@ type Options struct {
 	MaxBuffered    int // bytes of HTTP heads, messages and deflate state, in all
 	MaxRelayFrames int // frames that wait to be compared with the other socket, in all
 	MaxUnpaired    int // tunnel ends that wait for their other end; the oldest is given up first
+
+	// Clocks says how each input's times were brought onto one timeline, in the order of Inputs. When it is nil, nothing
+	// is known about them. A Reader sets it.
+	Clocks []Clock
+
+	// The rest is for ReadFiles and a Reader.
+
+	// Ignore leaves out the findings of these rules. They do not count towards the verdict.
+	Ignore []RuleID
+	// KeyLogs names files of TLS secrets in the SSLKEYLOGFILE format.
+	KeyLogs []string
+	// Hash has ReadFiles record each input's SHA-256.
+	Hash bool
+	// MaxPackets stops the reading after so many packets. Zero reads them all.
+	MaxPackets uint64
+	// Reassembly selects ports and hosts, and holds TCP's limits. Its Concurrent is decided by the Reader.
+	Reassembly reassembly.Options
+}
+
+// Clock relates one input's clock to the timeline that reassembly.Position.Time is on.
+type Clock struct {
+	// Group is shared by inputs whose clocks the traffic has tied together. Times of different groups cannot be compared.
+	Group int
+	// Offset has been added to the input's times. Records give a packet's time without it, as its own file has it.
+	Offset time.Duration
+	// Uncertainty is how far Offset may be wrong, either way. Between two inputs of a group, add both of theirs.
+	Uncertainty time.Duration
 }
 
 // Events receives the results. A nil function is not called, and the work behind it is saved. The receiver may keep

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -23,34 +22,26 @@ import (
 const (
 	refreshInterval = 100 * time.Millisecond // of the status line and the metrics
 	progressDelay   = 500 * time.Millisecond // a read that is quicker shows no progress bar
-	dropNoteSpacing = 10 * time.Second
-	// catchUpPackets is how often the reading of files waits for the dissector, to show progress and results.
-	catchUpPackets = 1 << 16
 )
 
-// analysis wires one run together: source, assembler, dissector and outputs.
+// analysis wires one run together: source, reader and outputs.
 type analysis struct {
 	config    *config
 	source    capture.Source
 	files     *capture.Files // nil for an interface
 	streaming bool           // an interface or a pipe
 
-	assembler *reassembly.Assembler
-	dissector *dissect.Dissector
-	outputs   *outputs
-	status    statusLine
+	reader  *dissect.Reader
+	outputs *outputs
+	status  statusLine
 
 	// Each of these is nil unless it was asked for.
 	saved    *savedCapture
 	evidence *evidence.Case
 	metrics  *metrics.Server
 
-	packets, nextCatchUp uint64
-	taken                []capture.Input // counts what was analysed, which an early stop leaves short of what was read
-	stoppedEarly         bool
-	notedDrops           []uint64
-	nextRefresh          time.Time
-	nextDropNote         time.Time
+	packets     uint64
+	nextRefresh time.Time
 }
 
 func analyse(c *config) (int, error) {
@@ -77,14 +68,17 @@ func analyse(c *config) (int, error) {
 		ctx, cancel = context.WithTimeout(ctx, c.duration)
 		defer cancel()
 	}
-	err := a.read(ctx)
+	if !a.streaming {
+		a.nextRefresh = time.Now().Add(progressDelay)
+	}
+	err := a.reader.Read(ctx)
 	a.status.clear()
 	if err != nil && a.packets == 0 {
 		a.outputs.discard()
 		return 0, err
 	}
-	summary, finishErr := a.finish()
-	return exitStatus(summary, c.failOn), errors.Join(err, finishErr)
+	result, finishErr := a.finish()
+	return exitStatus(&result, c.failOn), errors.Join(err, finishErr)
 }
 
 func (a *analysis) openSource() (err error) {
@@ -97,7 +91,7 @@ func (a *analysis) openSource() (err error) {
 	if slices.Contains(c.files, "-") && isTerminal(os.Stdin) {
 		return errors.New("standard input (-) is a terminal; pipe a capture into it, as in tcpdump -U -w - | dvsniff -")
 	}
-	if a.files, err = capture.Open(c.files, capture.Options{Hash: c.hash, Stdin: os.Stdin}); err != nil {
+	if a.files, err = capture.Open(c.files, capture.Options{Hash: c.dissect.Hash, Stdin: os.Stdin}); err != nil {
 		return err
 	}
 	a.source, a.streaming = a.files, a.files.Streaming()
@@ -110,7 +104,7 @@ func (a *analysis) connect() (err error) {
 	for _, input := range a.source.Inputs() {
 		c.dissect.Inputs = append(c.dissect.Inputs, input.Name)
 	}
-	inputs := c.keyLogs
+	inputs := c.dissect.KeyLogs
 	if a.files != nil {
 		inputs = slices.Concat(inputs, c.dissect.Inputs)
 	}
@@ -118,7 +112,6 @@ func (a *analysis) connect() (err error) {
 		return err
 	}
 	c.dissect.Live = a.streaming
-	a.taken, a.notedDrops = make([]capture.Input, len(c.dissect.Inputs)), make([]uint64, len(c.dissect.Inputs))
 
 	if a.outputs, err = openOutputs(c, a.streaming, &a.status); err != nil {
 		return err
@@ -152,15 +145,14 @@ func (a *analysis) connect() (err error) {
 	if a.metrics != nil {
 		events.Connected = a.metrics.Connected
 	}
-	a.dissector = dissect.New(events, c.dissect)
-	// A stream's findings are due at once, and evidence follows the dissector packet by packet.
-	options := c.reassembly
-	options.Concurrent = !a.streaming && a.evidence == nil
-	a.assembler = reassembly.NewAssembler(a.dissector, options)
-	for _, path := range c.keyLogs {
-		if err := a.dissector.FollowKeyLog(path); err != nil {
-			return err
+	hooks := dissect.Hooks{Batch: a.take, CaughtUp: a.show}
+	if a.evidence != nil {
+		hooks.Packet = func(p *reassembly.Packet, placement reassembly.Placement) {
+			a.evidence.Packet(p, placement, a.reader.Assembler())
 		}
+	}
+	if a.reader, err = dissect.NewReader(a.source, events, c.dissect, hooks); err != nil {
+		return err
 	}
 	if c.save != "" {
 		a.saved, err = createSaved(c.save)
@@ -168,67 +160,20 @@ func (a *analysis) connect() (err error) {
 	return err
 }
 
-func (a *analysis) read(ctx context.Context) error {
-	defer a.assembler.Wait()
-	limit := a.config.count
-	if !a.streaming {
-		a.nextRefresh = time.Now().Add(progressDelay)
-	}
-	for {
-		batch, err := a.source.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			a.stoppedEarly = ctx.Err() != nil
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if limit > 0 && a.packets+uint64(len(batch.Packets)) > limit {
-			batch.Packets, a.stoppedEarly = batch.Packets[:limit-a.packets], true
-		}
-		a.take(batch)
-		// Files go on to the packet after the count, to learn whether there is one.
-		if !a.show() || a.stoppedEarly || a.streaming && limit > 0 && a.packets == limit {
-			a.stoppedEarly = true
-			return nil
-		}
-	}
-}
-
-// show puts out what has been found so far. It returns false once nobody wants more.
-func (a *analysis) show() bool {
-	if !a.streaming && a.packets < a.nextCatchUp {
-		return true
-	}
-	a.nextCatchUp = a.packets + catchUpPackets
-	a.assembler.Wait()
-	a.refresh()
-	return a.outputs.flush() || a.evidence != nil || a.saved != nil
-}
-
 func (a *analysis) take(batch *capture.Batch) {
 	if a.saved != nil {
 		a.saved.write(batch)
 	}
-	if len(batch.Secrets) > 0 {
-		a.assembler.Wait()
-		a.dissector.AddSecrets(batch.Secrets)
-	}
-	if len(batch.Packets) > 0 {
-		first := batch.Packets[0].At
-		if a.taken[first.Input].Count(batch.Packets); a.packets == 0 {
-			a.outputs.recorder.Begin(dissect.Time(first.Time))
-		}
+	if a.packets == 0 && len(batch.Packets) > 0 {
+		a.outputs.recorder.Begin(dissect.Time(batch.Packets[0].At.Time))
 	}
 	a.packets += uint64(len(batch.Packets))
-	for i := range batch.Packets {
-		p := &batch.Packets[i]
-		if placement := a.assembler.Packet(p); a.evidence != nil {
-			a.evidence.Packet(p, placement, a.assembler)
-		}
-	}
-	if batch.Idle > 0 {
-		a.assembler.Idle(batch.Idle)
-	}
+}
+
+// show puts out what has been found so far. It returns false once nobody wants more.
+func (a *analysis) show() bool {
+	a.refresh()
+	return a.outputs.flush() || a.evidence != nil || a.saved != nil
 }
 
 // refresh updates what shows the run's progress, a few times a second.
@@ -238,17 +183,14 @@ func (a *analysis) refresh() {
 		return
 	}
 	a.nextRefresh = now.Add(refreshInterval)
+	result := a.reader.Result()
+	totals, violations := result.Totals, result.Findings.Violations
 	var drops uint64
-	if a.files == nil {
-		inputs := a.source.Inputs()
-		if drops = inputs[0].Dropped; drops > a.notedDrops[0] && now.After(a.nextDropNote) {
-			a.noteDrops(inputs)
-			a.nextDropNote = now.Add(dropNoteSpacing)
-		}
+	for _, input := range result.Inputs {
+		drops += input.KernelDrops
 	}
-	totals, violations := a.dissector.Totals(), a.outputs.recorder.Violations()
 	if a.metrics != nil {
-		a.metrics.Update(a.assembler.Stats(), totals, drops)
+		a.metrics.Update(result.Packets, totals, drops)
 	}
 	if a.streaming {
 		a.status.show(fmt.Sprintf("packets %d  connections %d  open connects %d  violations %d  drops %d",
@@ -258,21 +200,13 @@ func (a *analysis) refresh() {
 	}
 }
 
-func (a *analysis) finish() (*report.Summary, error) {
+func (a *analysis) finish() (dissect.Result, error) {
 	c := a.config
-	inputs := a.source.Inputs()
-	if a.stoppedEarly {
-		for i, taken := range a.taken {
-			inputs[i].Packets, inputs[i].First, inputs[i].Last = taken.Packets, taken.First, taken.Last
-		}
-	}
-	a.assembler.Close()
-	errs := []error{a.dissector.Close()}
-	stats := a.assembler.Stats()
-	a.noteUnread(inputs, stats.Undecoded)
+	result, err := a.reader.Close()
+	errs := []error{err}
 	doc := a.outputs.recorder.Document(&report.Run{
 		Tool:   report.Tool{Name: "dvsniff", Version: fullVersion(), Protocol: protocol, Flags: c.given},
-		Inputs: inputRecords(inputs), Packets: stats, Totals: a.dissector.Totals(),
+		Result: result,
 	})
 	if a.saved != nil {
 		errs = append(errs, a.saved.close())
@@ -281,7 +215,7 @@ func (a *analysis) finish() (*report.Summary, error) {
 	if a.evidence != nil {
 		errs = append(errs, a.writeEvidence())
 	}
-	return &doc.Summary, errors.Join(errs...)
+	return result, errors.Join(errs...)
 }
 
 func (a *analysis) writeEvidence() error {
@@ -290,18 +224,18 @@ func (a *analysis) writeEvidence() error {
 	if err != nil {
 		return err
 	}
-	result, err := a.evidence.Write(file, evidence.Rereading{Files: c.files, Options: c.reassembly, Packets: a.packets})
+	result, err := a.evidence.Write(file, evidence.Rereading{Files: c.files, Options: c.dissect.Reassembly, Packets: a.packets})
 	if err = file.commit(err); err == nil {
 		warn("%s %s", c.evidence, result)
 	}
 	return err
 }
 
-func exitStatus(s *report.Summary, failOn string) int {
+func exitStatus(r *dissect.Result, failOn string) int {
 	switch {
-	case s.Verdict == report.Unchecked:
+	case r.Verdict == dissect.Unchecked:
 		return exitUnchecked
-	case failOn != "never" && s.Violations > 0, failOn == "warning" && s.Warnings > 0:
+	case failOn != "never" && r.Findings.Violations > 0, failOn == "warning" && r.Findings.Warnings > 0:
 		return exitFindings
 	}
 	return exitOK

@@ -21,7 +21,7 @@ func TestOutputIsTheSameOnAnyNumberOfCores(t *testing.T) {
 		}
 		s.Close(w.Dialer)
 	}
-	if len(c.Segments) <= catchUpPackets {
+	if len(c.Segments) <= 1<<16 { // how often a dissect.Reader catches up
 		t.Fatalf("%d packets are too few to be shown in parts", len(c.Segments))
 	}
 	var pcap bytes.Buffer

@@ -23,15 +23,12 @@ type config struct {
 
 	help, version, rules, schema, listInterfaces bool
 
-	files   []string
-	keyLogs []string
-	hash    bool
+	files []string
 
 	iface, expression, save, metrics string
 	promiscuous                      bool
 	ringBytes                        int
 	duration                         time.Duration
-	count                            uint64
 
 	format   format
 	outputs  []string
@@ -39,9 +36,8 @@ type config struct {
 	frames   bool
 	evidence string
 
-	reassembly reassembly.Options
-	dissect    dissect.Options
-	report     report.Options
+	dissect dissect.Options
+	report  report.Options
 }
 
 // flagGroup is one section of the help.
@@ -60,16 +56,16 @@ func (c *config) group(title string) *pflag.FlagSet {
 func (c *config) define() {
 	f := c.group("Input")
 	f.StringArrayVarP(&c.files, "read", "r", nil, "read `FILE`; the same as naming it without a flag")
-	f.Var(each(&c.reassembly.Ports, parsePort), "port", "look only at TCP port `N` (repeatable)")
-	f.Var(each(&c.reassembly.Hosts, parseHost), "host", "look only at this `ADDR` or CIDR prefix (repeatable)")
-	f.StringArrayVar(&c.keyLogs, "keylog", nil, "decrypt wss with the SSLKEYLOGFILE secrets in `FILE`")
+	f.Var(each(&c.dissect.Reassembly.Ports, parsePort), "port", "look only at TCP port `N` (repeatable)")
+	f.Var(each(&c.dissect.Reassembly.Hosts, parseHost), "host", "look only at this `ADDR` or CIDR prefix (repeatable)")
+	f.StringArrayVar(&c.dissect.KeyLogs, "keylog", nil, "decrypt wss with the SSLKEYLOGFILE secrets in `FILE`")
 	f.Var(one(&c.dissect.Layout, "", oneOf(codec.L18, codec.L23)), "layout", "name endpoints by this tag `LAYOUT`: L18 or L23")
 
 	f = c.group("Live capture")
 	f.StringVarP(&c.iface, "interface", "i", "", "capture on `IFACE` until interrupted; lo and any work too")
 	f.BoolVarP(&c.listInterfaces, "list-interfaces", "D", false, "list the interfaces")
 	f.DurationVar(&c.duration, "duration", 0, "stop after this `TIME`, such as 90s or 2h")
-	f.Uint64VarP(&c.count, "count", "c", 0, "stop after `COUNT` packets")
+	f.Uint64VarP(&c.dissect.MaxPackets, "count", "c", 0, "stop after `COUNT` packets")
 	f.StringVarP(&c.save, "write", "w", "", "save the packets to `FILE` as pcapng")
 	f.StringVar(&c.metrics, "metrics", "", "serve Prometheus metrics at `ADDR`; a bare port means loopback")
 	f.BoolVar(&c.promiscuous, "promiscuous", false, "also capture traffic for other hosts")
@@ -80,11 +76,11 @@ func (c *config) define() {
 	f.Var(one(&c.format, "text", oneOf(formatText, formatJSON, formatNDJSON, formatHTML)), "format", "`FORMAT` of standard output: text, json, ndjson or html")
 	f.StringArrayVarP(&c.outputs, "output", "o", nil, "also write a report to `FILE`: .json, .ndjson, .html or .txt (repeatable)")
 	f.Var(one(&c.failOn, "violation", oneOf("violation", "warning", "never")), "fail-on", "`LEVEL` that earns exit status 1: violation, warning or never")
-	f.Var(each(&c.report.Ignore, parseRule), "ignore", "leave out the findings of a `RULE` (repeatable)")
+	f.Var(each(&c.dissect.Ignore, parseRule), "ignore", "leave out the findings of a `RULE` (repeatable)")
 	f.BoolVar(&c.frames, "frames", false, "list every frame, too")
 	f.BoolVar(&c.dissect.Payloads, "show-payloads", false, "list frames with their payloads, credentials included")
 	f.StringVar(&c.evidence, "evidence", "", "write the connections with violations to `FILE` as commented pcapng")
-	f.BoolVar(&c.hash, "hash", false, "record each input's SHA-256")
+	f.BoolVar(&c.dissect.Hash, "hash", false, "record each input's SHA-256")
 
 	f = c.group("Narrowing (everything is still tracked and counted)")
 	n := &c.report.Narrowing
@@ -100,14 +96,14 @@ func (c *config) define() {
 	}
 	limit(&c.report.MaxListed, "max-listed", report.DefaultMaxListed, "list `N` connections, scopes, and findings per rule")
 	limit(&c.dissect.MaxCalls, "max-calls", dissect.DefaultMaxCalls, "`N` calls listed per tunnel")
-	limit(&c.reassembly.MaxConnections, "max-connections", reassembly.DefaultMaxConnections, "`N` open TCP connections")
+	limit(&c.dissect.Reassembly.MaxConnections, "max-connections", reassembly.DefaultMaxConnections, "`N` open TCP connections")
 	limit(&c.dissect.MaxScopes, "max-scopes", dissect.DefaultMaxScopes, "`N` open scopes")
-	limit(&c.reassembly.MaxQueuedSegments, "max-queued", reassembly.DefaultMaxQueuedSegments, "`N` segments waiting for earlier bytes")
+	limit(&c.dissect.Reassembly.MaxQueuedSegments, "max-queued", reassembly.DefaultMaxQueuedSegments, "`N` segments waiting for earlier bytes")
 	limit(&c.dissect.MaxRelayFrames, "max-relay-frames", dissect.DefaultMaxRelayFrames, "`N` relayed frames waiting for the other socket")
 	limit(&c.dissect.MaxUnpaired, "max-unpaired", dissect.DefaultMaxUnpaired, "`N` tunnels waiting for their other socket")
 	f.Var(one(&c.dissect.MaxMessage, fmt.Sprint(dissect.DefaultMaxMessage>>20, "MiB"), parseSize), "max-message", "`SIZE` of a message that has to be buffered or inflated")
 	f.Var(one(&c.dissect.MaxBuffered, fmt.Sprint(dissect.DefaultMaxBuffered>>20, "MiB"), parseSize), "max-buffered", "`SIZE` of all buffered messages and deflate state")
-	f.DurationVar(&c.reassembly.IdleTimeout, "idle-timeout", reassembly.DefaultIdleTimeout, "`TIME` after which a silent connection is given up")
+	f.DurationVar(&c.dissect.Reassembly.IdleTimeout, "idle-timeout", reassembly.DefaultIdleTimeout, "`TIME` after which a silent connection is given up")
 
 	f = c.group("Information")
 	f.BoolVar(&c.rules, "rules", false, "explain every rule, and what to look at next")
@@ -147,7 +143,7 @@ func parseFlags(args []string) (*config, error) {
 		return nil, fmt.Errorf("-i %s and the file %s cannot be read together; to filter a live capture, use --port or --host", c.iface, c.files[0])
 	case c.iface == "" && (c.expression != "" || c.promiscuous || all.Changed("ring-size")):
 		return nil, errors.New("-f, --promiscuous and --ring-size are for live capture with -i; to filter a file, use --port or --host")
-	case c.duration < 0 || c.reassembly.IdleTimeout <= 0:
+	case c.duration < 0 || c.dissect.Reassembly.IdleTimeout <= 0:
 		return nil, errors.New("--duration and --idle-timeout must be above zero")
 	}
 	return c, nil
@@ -156,6 +152,6 @@ func parseFlags(args []string) (*config, error) {
 func (c *config) liveOptions() live.Options {
 	return live.Options{
 		Interface: c.iface, Promiscuous: c.promiscuous, RingBytes: c.ringBytes,
-		Ports: c.reassembly.Ports, Hosts: c.reassembly.Hosts, Expression: c.expression,
+		Ports: c.dissect.Reassembly.Ports, Hosts: c.dissect.Reassembly.Hosts, Expression: c.expression,
 	}
 }

@@ -16,7 +16,6 @@ import (
 
 	"dvsniff/dissect"
 	"dvsniff/internal/nettest"
-	"dvsniff/internal/report"
 	w "dvsniff/internal/wiretest"
 )
 
@@ -166,7 +165,7 @@ func TestKernelDropsAreNoViolation(t *testing.T) {
 		s.call(1, inner, 0)
 	}
 	summary := decode(t, sniffer.signal(os.Interrupt).exits(exitOK)).Summary
-	if summary.Verdict != report.Partial || summary.Capture.KernelDrops == 0 {
+	if summary.Verdict != dissect.Partial || summary.Capture.KernelDrops == 0 {
 		t.Errorf("the verdict is %s with %d drops, want partial with some", summary.Verdict, summary.Capture.KernelDrops)
 	}
 }

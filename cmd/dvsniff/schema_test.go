@@ -39,7 +39,7 @@ func generateSchema(t *testing.T) []byte {
 	add(enum(kinds...))
 	add(enum(dissect.Healthy, dissect.Degraded, dissect.HealthUnknown))
 	add(enum(dissect.AcceptorUp, dissect.AcceptorDown, dissect.AcceptorUnseen))
-	add(enum(report.Clean, report.Partial, report.Violations, report.Unchecked))
+	add(enum(dissect.Clean, dissect.Partial, dissect.Violations, dissect.Unchecked))
 	add(enum(dissect.Violation, dissect.Warning, dissect.Note))
 	add(enum(dissect.Closed, dissect.Refused, dissect.Unserved, dissect.Cut, dissect.Open, dissect.Unknown, dissect.Declined))
 	add(enum(dissect.Server, dissect.Client, dissect.Connector, dissect.Acceptor, dissect.Provider, dissect.Dialer, dissect.Listener, dissect.FarSide, dissect.Nobody))

@@ -8,23 +8,12 @@ import (
 // SchemaVersion rises only when a member is removed or changes its meaning.
 const SchemaVersion = 1
 
-// Verdict is the result of a run in one word.
-type Verdict string
-
-// The verdicts.
-const (
-	Clean      Verdict = "clean"      // all Diverge traffic was read, and none of it is a violation
-	Partial    Verdict = "partial"    // no violation in what was read, but something was not
-	Violations Verdict = "violations" // at least one
-	Unchecked  Verdict = "unchecked"  // no Diverge frame could be checked
-)
-
 // Document is the whole report. Its lists are capped, and the counts in its Summary are exact.
 type Document struct {
 	SchemaVersion      int                       `json:"schema_version"`
 	Summary            Summary                   `json:"summary"`
 	Tool               Tool                      `json:"tool"`
-	Inputs             []Input                   `json:"inputs"`
+	Inputs             []dissect.Input           `json:"inputs"`
 	Findings           []*dissect.Finding        `json:"findings"` // by severity, then in capture order
 	FindingsOmitted    map[dissect.RuleID]uint64 `json:"findings_omitted,omitempty"`
 	Connections        []*ListedConnection       `json:"connections"` // by ID
@@ -42,20 +31,6 @@ type Tool struct {
 	Flags    []string `json:"flags"`
 }
 
-// Input is one capture file or interface.
-type Input struct {
-	Name        string       `json:"name"`
-	Format      string       `json:"format,omitempty"`
-	Compression string       `json:"compression,omitempty"`
-	Bytes       int64        `json:"bytes"`
-	Packets     uint64       `json:"packets"`
-	First       dissect.Time `json:"first,omitempty"`
-	Last        dissect.Time `json:"last,omitempty"`
-	SHA256      string       `json:"sha256,omitempty"`
-	KernelDrops uint64       `json:"kernel_drops,omitempty"`
-	Truncated   bool         `json:"truncated,omitempty"`
-}
-
 // ListedConnection is a Diverge connection with its scopes, in the order in which they opened.
 type ListedConnection struct {
 	*dissect.Connection
@@ -65,7 +40,7 @@ type ListedConnection struct {
 
 // Summary holds the verdict and the exact counts. Narrowing changes none of it.
 type Summary struct {
-	Verdict Verdict `json:"verdict"`
+	Verdict dissect.Verdict `json:"verdict"`
 	// Headline gives the verdict's reason in a sentence. When nothing was checked, it says what was there instead.
 	Headline string `json:"headline"`
 

@@ -1,8 +1,11 @@
 package report
 
 import (
+	"context"
 	"fmt"
+	"io"
 
+	"dvsniff/capture"
 	"dvsniff/codec"
 	"dvsniff/dissect"
 	w "dvsniff/internal/wiretest"
@@ -17,14 +20,27 @@ func document(maxListed int, script func(c *w.Capture)) *Document {
 	var c w.Capture
 	script(&c)
 	recorder := NewRecorder(Options{MaxListed: maxListed, Lists: true, Frames: true})
-	dissector := dissect.New(recorder.Events(), dissect.Options{Inputs: []string{"script.pcap"}})
-	assembler := reassembly.NewAssembler(dissector, reassembly.Options{})
-	for _, p := range w.Packets(c.Segments, 0) {
-		assembler.Packet(&p)
+	source := scriptSource(w.Packets(c.Segments, 0))
+	// None of these can fail without options, key logs or files.
+	reader, _ := dissect.NewReader(&source, recorder.Events(), dissect.Options{}, dissect.Hooks{})
+	_ = reader.Read(context.Background())
+	result, _ := reader.Close()
+	return recorder.Document(&Run{Result: result})
+}
+
+// scriptSource is a capture.Source of one batch.
+type scriptSource []reassembly.Packet
+
+func (*scriptSource) Inputs() []capture.Input { return []capture.Input{{Name: "script.pcap"}} }
+func (*scriptSource) Close() error            { return nil }
+
+func (s *scriptSource) Next(context.Context) (*capture.Batch, error) {
+	batch := &capture.Batch{Packets: *s}
+	if *s == nil {
+		return nil, io.EOF
 	}
-	assembler.Close()
-	_ = dissector.Close() // It has no key log to close.
-	return recorder.Document(&Run{Inputs: []Input{{Name: "script.pcap"}}, Packets: assembler.Stats(), Totals: dissector.Totals()})
+	*s = nil
+	return batch, nil
 }
 
 func hostileRelay(c *w.Capture) {

@@ -69,7 +69,7 @@ func (n *NDJSON) Finish(doc *Document) error {
 		event
 		SchemaVersion int `json:"schema_version"`
 		Summary
-		Tool   Tool    `json:"tool"`
-		Inputs []Input `json:"inputs"`
+		Tool   Tool            `json:"tool"`
+		Inputs []dissect.Input `json:"inputs"`
 	}{event{"summary"}, doc.SchemaVersion, doc.Summary, doc.Tool, doc.Inputs})
 }

@@ -11,7 +11,6 @@ const DefaultMaxListed = 10_000
 
 // Options configures a Recorder.
 type Options struct {
-	Ignore    []dissect.RuleID
 	Narrowing Narrowing
 	MaxListed int
 	Lists     bool // the Document's lists are wanted, and not only its summary
@@ -23,7 +22,7 @@ type Recorder struct {
 	options   Options
 	tally     tally
 	lists     lists
-	observers []dissect.Events // get every event but ignored findings
+	observers []dissect.Events // get every event
 	listeners []dissect.Events // get what narrowing selects
 	// selected holds the open connections that have a selected scope or finding.
 	selected map[uint64]bool
@@ -42,9 +41,6 @@ func (r *Recorder) Listen(events dissect.Events) { r.listeners = append(r.listen
 
 // Begin gives the time of the first packet, before any event.
 func (r *Recorder) Begin(start dissect.Time) { r.options.Narrowing.begin(start) }
-
-// Violations returns how many have been counted so far.
-func (r *Recorder) Violations() uint64 { return r.tally.summary.Violations }
 
 // Events returns the Recorder's input. Call it after Listen, since it asks only for the events that someone takes.
 func (r *Recorder) Events() dissect.Events {
@@ -73,10 +69,6 @@ func onConnection(e *dissect.Events) func(*dissect.Connection) { return e.Connec
 
 // Finding records a finding.
 func (r *Recorder) Finding(f *dissect.Finding) {
-	if slices.Contains(r.options.Ignore, f.Rule) {
-		r.tally.summary.Ignored++
-		return
-	}
 	r.tally.finding(f)
 	notify(r.observers, onFinding, f)
 	if !r.options.Narrowing.finding(f) {
@@ -128,7 +120,6 @@ func (r *Recorder) frame(f *dissect.Frame) {
 	if !r.options.Narrowing.frame(f) {
 		return
 	}
-	f.Findings = slices.DeleteFunc(f.Findings, func(rule dissect.RuleID) bool { return slices.Contains(r.options.Ignore, rule) })
 	notify(r.listeners, func(e *dissect.Events) func(*dissect.Frame) { return e.Frame }, f)
 	if r.options.Frames {
 		r.lists.frame(f)

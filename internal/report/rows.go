@@ -88,7 +88,7 @@ func facts(s *Summary) []string {
 			facts = append(facts, count(fact.n, fact.noun)+fact.qualifier)
 		}
 	}
-	if s.Capture.Unrecognised > 0 && s.Verdict != Unchecked {
+	if s.Capture.Unrecognised > 0 && s.Verdict != dissect.Unchecked {
 		facts = append(facts, count(s.Capture.Unrecognised, "other connection")+" joined midstream with no sign of Diverge")
 	}
 	return facts

@@ -7,21 +7,17 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
-	"dvsniff/reassembly"
 )
 
 // Run is what the Recorder does not learn from events.
 type Run struct {
-	Tool    Tool
-	Inputs  []Input
-	Packets reassembly.Stats
-	Totals  dissect.Totals
+	Tool Tool
+	dissect.Result
 }
 
 // tally keeps the exact counts.
 type tally struct {
 	summary    Summary
-	partial    bool
 	blamed     map[dissect.Party]bool
 	builds     map[dissect.Build]uint64
 	daemons    map[string]*daemonTally
@@ -42,15 +38,8 @@ func newTally(maxDaemons int) tally {
 
 func (t *tally) finding(f *dissect.Finding) {
 	t.summary.Rules[f.Rule]++
-	t.partial = t.partial || f.Partial
-	switch f.Severity {
-	case dissect.Violation:
-		t.summary.Violations++
+	if f.Severity == dissect.Violation {
 		t.blamed[f.Blame] = true
-	case dissect.Warning:
-		t.summary.Warnings++
-	case dissect.Note:
-		t.summary.Notes++
 	}
 }
 
@@ -102,25 +91,27 @@ func (t *tally) summarise(run *Run) Summary {
 		d.TimeToConnect = d.times.Spread()
 		s.Daemons = append(s.Daemons, d.Daemon)
 	}
-	s.Verdict, s.Headline = t.verdict(&s)
+	s.Violations, s.Warnings, s.Notes, s.Ignored = run.Findings.Violations, run.Findings.Warnings, run.Findings.Notes, run.Findings.Ignored
+	s.Verdict = run.Verdict
+	s.Headline = t.headline(&s)
 	return s
 }
 
-func (t *tally) verdict(s *Summary) (Verdict, string) {
+func (t *tally) headline(s *Summary) string {
 	extent := count(s.ConnectScopes, "connect") + " on " + count(s.DivergeConnections, "connection")
-	switch {
-	case s.Violations > 0:
+	switch s.Verdict {
+	case dissect.Violations:
 		var parties []string
 		for _, party := range slices.Sorted(maps.Keys(t.blamed)) {
 			parties = append(parties, "the "+string(party))
 		}
-		return Violations, fmt.Sprintf("%s by %s, in a capture with %s.", count(s.Violations, "violation"), list(parties), extent)
-	case s.FramesChecked == 0:
-		return Unchecked, "No Diverge frame could be checked. " + t.whatWasThere(s)
-	case t.partial:
-		return Partial, fmt.Sprintf("No violation in %s, but not everything could be read.", extent)
+		return fmt.Sprintf("%s by %s, in a capture with %s.", count(s.Violations, "violation"), list(parties), extent)
+	case dissect.Unchecked:
+		return "No Diverge frame could be checked. " + t.whatWasThere(s)
+	case dissect.Partial:
+		return fmt.Sprintf("No violation in %s, but not everything could be read.", extent)
 	}
-	return Clean, fmt.Sprintf("No violation in %s.", extent)
+	return fmt.Sprintf("No violation in %s.", extent)
 }
 
 func (t *tally) whatWasThere(s *Summary) string {

@@ -16,7 +16,7 @@ const (
 	shownConnections = 10
 )
 
-var verdictStyles = map[Verdict]style{Clean: green, Partial: yellow, Violations: red, Unchecked: yellow}
+var verdictStyles = map[dissect.Verdict]style{dissect.Clean: green, dissect.Partial: yellow, dissect.Violations: red, dissect.Unchecked: yellow}
 
 // Report writes the document: the verdict, the findings, the connects, and then the rest.
 func (t *Text) Report(doc *Document) {
