@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -74,8 +75,8 @@ func (f *fixture) readAll() <-chan string {
 func follow(t *testing.T, text string) (next int) {
 	t.Helper()
 	for line := range strings.Lines(text) {
-		var skipped int
-		if n, _ := fmt.Sscanf(line, "dropped %d\n", &skipped); n == 1 {
+		if count, isNotice := strings.CutPrefix(line, "dropped "); isNotice {
+			skipped, _ := strconv.Atoi(strings.TrimSpace(count))
 			next += skipped
 			continue
 		}
@@ -88,6 +89,7 @@ func follow(t *testing.T, text string) (next int) {
 }
 
 func TestReaderThatComesBackIsToldWhatItMissed(t *testing.T) {
+	t.Parallel()
 	f := open(t, Options{})
 	f.print(0, manyLines)
 	text := f.readAll()
@@ -115,6 +117,7 @@ func TestStopEndsTheWaitWithAnExactCount(t *testing.T) {
 }
 
 func TestPatientWriterLosesNothing(t *testing.T) {
+	t.Parallel()
 	f := open(t, Options{Patience: Forever})
 	text := f.readAll()
 	f.print(0, manyLines)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"math"
+	"slices"
 	"sync"
 	"time"
 )
@@ -37,6 +38,8 @@ type queue struct {
 
 	mu      sync.Mutex
 	waiting bytes.Buffer // includes what is being written
+	sent    int64        // bytes that have left waiting
+	notices []int64      // the values of sent at which the notices in waiting will have left
 	dropped uint64
 	err     error
 }
@@ -67,15 +70,21 @@ func (q *queue) deliver() {
 	for range q.filled {
 		for chunk = q.peek(chunk); len(chunk) > 0; chunk = q.peek(chunk) {
 			_, err := q.to.Write(chunk)
-			q.mu.Lock()
-			if q.waiting.Next(len(chunk)); err != nil {
-				q.err = err
-				q.waiting.Reset()
-			}
-			q.mu.Unlock()
-			wake(q.drained)
+			q.remove(len(chunk), err)
 		}
 	}
+}
+
+func (q *queue) remove(written int, err error) {
+	defer wake(q.drained)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if err != nil {
+		q.err, written = err, q.waiting.Len()
+	}
+	q.waiting.Next(written)
+	q.sent += int64(written)
+	q.notices = slices.DeleteFunc(q.notices, func(end int64) bool { return end <= q.sent })
 }
 
 // peek copies the next lines to write into chunk.
@@ -138,6 +147,11 @@ func (q *queue) resume() {
 	q.state = passing
 	if q.notice != nil && q.unannounced > 0 {
 		q.put([]byte(q.notice(q.unannounced) + "\n"))
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		if q.waiting.Len() > 0 {
+			q.notices = append(q.notices, q.sent+int64(q.waiting.Len()))
+		}
 	}
 	q.unannounced = 0
 }
@@ -199,7 +213,7 @@ func (q *queue) close() error {
 	close(q.filled)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.dropped += uint64(bytes.Count(q.waiting.Bytes(), newline))
+	q.dropped += uint64(bytes.Count(q.waiting.Bytes(), newline) - len(q.notices))
 	q.waiting.Reset()
 	return q.err
 }
