@@ -21,7 +21,7 @@ type config struct {
 	flags []flagGroup
 	given []string // the flags that bear on the result, for the report
 
-	help, version, rules, schema, listInterfaces bool
+	help, version, rules, schema, plugin, listInterfaces bool
 
 	files []string
 
@@ -108,6 +108,7 @@ func (c *config) define() {
 	f = c.group("Information")
 	f.BoolVar(&c.rules, "rules", false, "explain every rule, and what to look at next")
 	f.BoolVar(&c.schema, "schema", false, "print the JSON Schema of the report")
+	f.BoolVar(&c.plugin, "wireshark-plugin", false, "print a Lua dissector that shows Diverge in Wireshark")
 	f.BoolVar(&c.version, "version", false, "print the version")
 	f.BoolVarP(&c.help, "help", "h", false, "print this help")
 }

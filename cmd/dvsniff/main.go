@@ -14,6 +14,7 @@ import (
 
 	"dvsniff/internal/live"
 	"dvsniff/internal/report"
+	"dvsniff/internal/wireshark"
 )
 
 const (
@@ -62,6 +63,8 @@ func run(args []string) (int, error) {
 		(&report.Text{Writer: os.Stdout, Colour: colourful(os.Stdout)}).Rules()
 	case c.schema:
 		fmt.Print(report.Schema)
+	case c.plugin:
+		fmt.Print(wireshark.Plugin())
 	case c.listInterfaces:
 		return exitOK, listInterfaces(os.Stdout)
 	case c.iface == "" && len(c.files) == 0:
