@@ -17,6 +17,9 @@ const (
 	// Step is the time from one packet to the next.
 	Step = 200 * time.Microsecond
 
+	// MaxWindow is the window of an end that has read everything. No scale is negotiated.
+	MaxWindow = 0xffff
+
 	linkEthernet = 1
 	headersSize  = 14 + 20 + 20
 )
@@ -36,7 +39,9 @@ type Segment struct {
 	Seq, Ack uint32
 	Flags    byte
 	Payload  []byte
-	Snap     int // the snap length, or 0
+	Unread   uint16 // how much of MaxWindow its sender has yet to read; the rest is the window
+	VNI      uint32 // if not 0, the segment travels inside VXLAN
+	Snap     int    // the snap length, or 0
 	Time     int64
 }
 
@@ -68,21 +73,47 @@ func (c *Capture) add(s Segment) {
 	}
 }
 
-// appendFrame appends the Ethernet frame, and returns its length on the wire. The TCP checksum is left at zero, as it
-// is in captures from a host with checksum offload.
-func (s *Segment) appendFrame(dst []byte) ([]byte, int) {
+// appendIP appends the Ethernet and IPv4 headers for a body of the given size.
+func appendIP(dst []byte, from, to [4]byte, protocol byte, size int) []byte {
 	be, start := binary.BigEndian, len(dst)
-	src, to := s.Src.Addr().As4(), s.Dst.Addr().As4()
-	dst = append(dst, 2, 0, 0, 0, 0, to[3], 2, 0, 0, 0, 0, src[3], 8, 0, 0x45, 0)
-	dst = be.AppendUint16(dst, uint16(40+len(s.Payload)))
-	dst = append(append(append(dst, 0, 0, 0x40, 0, 64, 6, 0, 0), src[:]...), to[:]...)
+	dst = append(dst, 2, 0, 0, 0, 0, to[3], 2, 0, 0, 0, 0, from[3], 8, 0, 0x45, 0)
+	dst = be.AppendUint16(dst, uint16(20+size))
+	dst = append(append(append(dst, 0, 0, 0x40, 0, 64, protocol, 0, 0), from[:]...), to[:]...)
 	ip, sum := dst[start+14:], 0
 	for i := 0; i < len(ip); i += 2 {
 		sum += int(be.Uint16(ip[i:]))
 	}
 	be.PutUint16(ip[10:], ^uint16(sum%0xffff))
+	return dst
+}
+
+// appendVXLAN appends the outer headers. The node of the end with the lower port is 203.0.113.1, and the other's is .2.
+func (s *Segment) appendVXLAN(dst []byte) []byte {
+	const udp, port, hasVNI = 17, 4789, 0x08000000
+	be, size := binary.BigEndian, 8+8+headersSize+len(s.Payload)
+	from, to := [4]byte{203, 0, 113, 1}, [4]byte{203, 0, 113, 2}
+	if s.Src.Port() > s.Dst.Port() {
+		from, to = to, from
+	}
+	dst = appendIP(dst, from, to, udp, size)
+	for _, field := range [...]uint16{0xc000 | (s.Src.Port() ^ s.Dst.Port()), port, uint16(size), 0} {
+		dst = be.AppendUint16(dst, field)
+	}
+	return be.AppendUint32(be.AppendUint32(dst, hasVNI), s.VNI<<8)
+}
+
+// appendFrame appends the Ethernet frame, and returns its length on the wire. The TCP checksum is left at zero, as it
+// is in captures from a host with checksum offload.
+func (s *Segment) appendFrame(dst []byte) ([]byte, int) {
+	const tcp = 6
+	be, start := binary.BigEndian, len(dst)
+	if s.VNI != 0 {
+		dst = s.appendVXLAN(dst)
+	}
+	dst = appendIP(dst, s.Src.Addr().As4(), s.Dst.Addr().As4(), tcp, 20+len(s.Payload))
 	dst = be.AppendUint32(be.AppendUint32(be.AppendUint16(be.AppendUint16(dst, s.Src.Port()), s.Dst.Port()), s.Seq), s.Ack)
-	dst = append(append(dst, 5<<4, s.Flags, 0xff, 0xff, 0, 0, 0, 0), s.Payload...)
+	dst = be.AppendUint16(append(dst, 5<<4, s.Flags), MaxWindow-s.Unread)
+	dst = append(append(dst, 0, 0, 0, 0), s.Payload...)
 	length := len(dst) - start
 	if s.Snap > 0 {
 		dst = dst[:start+min(length, s.Snap)]

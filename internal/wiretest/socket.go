@@ -120,6 +120,14 @@ func (s *Socket) Message(from reassembly.Side, payload []byte) {
 }
 
 func (s *Socket) appendFrame(dst []byte, from reassembly.Side, first byte, payload []byte) []byte {
+	if from == Dialer {
+		s.mask = s.mask*1664525 + 1013904223
+	}
+	return AppendWebSocket(dst, from, first, s.mask, payload)
+}
+
+// AppendWebSocket appends a WebSocket frame that starts with the given byte. Only the dialer's is masked.
+func AppendWebSocket(dst []byte, from reassembly.Side, first byte, mask uint32, payload []byte) []byte {
 	var masked byte
 	if from == Dialer {
 		masked = 0x80
@@ -135,8 +143,7 @@ func (s *Socket) appendFrame(dst []byte, from reassembly.Side, first byte, paylo
 	if masked == 0 {
 		return append(dst, payload...)
 	}
-	s.mask = s.mask*1664525 + 1013904223
-	key := binary.BigEndian.AppendUint32(nil, s.mask)
+	key := binary.BigEndian.AppendUint32(nil, mask)
 	dst = append(append(dst, key...), payload...)
 	for i, body := 0, dst[len(dst)-len(payload):]; i < len(body); i++ {
 		body[i] ^= key[i&3]
