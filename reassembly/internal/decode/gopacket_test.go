@@ -36,7 +36,7 @@ func (r *reference) decode(packet []byte, out *Segment) error {
 	}
 	out.Src, out.Dst = [16]byte(src.To16()), [16]byte(dst.To16())
 	out.SrcPort, out.DstPort = uint16(r.tcp.SrcPort), uint16(r.tcp.DstPort)
-	out.Seq, out.Ack, out.Payload, out.Flags = r.tcp.Seq, r.tcp.Ack, r.tcp.Payload, 0
+	out.Seq, out.Ack, out.Window, out.Payload, out.Flags = r.tcp.Seq, r.tcp.Ack, r.tcp.Window, r.tcp.Payload, 0
 	for bit, set := range [...]bool{r.tcp.FIN, r.tcp.SYN, r.tcp.RST, r.tcp.PSH, r.tcp.ACK, r.tcp.URG, r.tcp.ECE, r.tcp.CWR} {
 		if set {
 			out.Flags |= 1 << bit
