@@ -12,6 +12,9 @@ type Durations struct{ sketch quantile.Sketch }
 // Add counts a duration that is not negative.
 func (d *Durations) Add(duration time.Duration) { d.sketch.Add(duration) }
 
+// Merge adds all that other has counted. The two share nothing afterwards.
+func (d *Durations) Merge(other *Durations) { d.sketch.Merge(&other.sketch) }
+
 // Count returns how many were added.
 func (d *Durations) Count() uint64 { return d.sketch.Count() }
 

@@ -2,7 +2,6 @@
 package quantile
 
 import (
-	"maps"
 	"math"
 	"math/bits"
 	"slices"
@@ -10,31 +9,81 @@ import (
 )
 
 const (
-	// exactValues is how many distinct durations are kept as they are.
+	// exactValues is how many durations are kept as they are.
 	exactValues = 256
-	// significantBits makes later durations at most 0.8% too low.
-	significantBits = 8
+	// With 1<<binBits bins for each doubling, a quantile of more is at most 0.8% too low.
+	binBits = 7
 )
 
 // Sketch counts durations that are not negative. The zero value is empty.
 type Sketch struct {
-	counts map[time.Duration]uint64
-	total  uint64
-	worst  time.Duration
+	exact   []time.Duration // until there are too many
+	octaves []*octave       // from then on; nil where nothing fell
+	total   uint64
+	worst   time.Duration
+}
+
+type octave [1 << binBits]bin
+
+type bin struct {
+	count uint64
+	least time.Duration
 }
 
 // Add counts one duration.
 func (s *Sketch) Add(d time.Duration) {
-	if s.counts == nil {
-		s.counts = map[time.Duration]uint64{}
-	}
+	d = max(d, 0)
 	s.total++
 	s.worst = max(s.worst, d)
-	if len(s.counts) >= exactValues {
-		shift := max(0, bits.Len64(uint64(d))-significantBits)
-		d = d >> shift << shift
+	if s.octaves == nil && len(s.exact) < exactValues {
+		s.exact = append(s.exact, d)
+		return
 	}
-	s.counts[d]++
+	s.addToBin(d, 1)
+}
+
+func (s *Sketch) addToBin(d time.Duration, count uint64) {
+	if exact := s.exact; exact != nil {
+		s.exact = nil
+		for _, earlier := range exact {
+			s.addToBin(earlier, 1)
+		}
+	}
+	level := max(0, bits.Len64(uint64(d))-binBits)
+	for len(s.octaves) <= level {
+		s.octaves = append(s.octaves, nil)
+	}
+	if s.octaves[level] == nil {
+		s.octaves[level] = new(octave)
+	}
+	b := &s.octaves[level][d>>max(0, level-1)&(1<<binBits-1)]
+	if b.count == 0 || d < b.least {
+		b.least = d
+	}
+	b.count += count
+}
+
+// Merge adds all that other has counted. The two share nothing afterwards.
+func (s *Sketch) Merge(other *Sketch) {
+	for _, d := range other.exact {
+		s.Add(d)
+	}
+	for b := range other.bins {
+		s.total += b.count
+		s.addToBin(b.least, b.count)
+	}
+	s.worst = max(s.worst, other.worst)
+}
+
+// bins yields those that are in use, in rising order.
+func (s *Sketch) bins(yield func(bin) bool) {
+	for _, o := range s.octaves {
+		for i := 0; o != nil && i < len(o); i++ {
+			if o[i].count > 0 && !yield(o[i]) {
+				return
+			}
+		}
+	}
 }
 
 // Count returns how many durations were added.
@@ -45,11 +94,15 @@ func (s *Sketch) Worst() time.Duration { return s.worst }
 
 // At returns the quantile q, from 0 to 1, by nearest rank.
 func (s *Sketch) At(q float64) time.Duration {
-	rank := uint64(math.Ceil(q * float64(s.total)))
+	rank := max(1, uint64(math.Ceil(q*float64(s.total))))
+	if len(s.exact) > 0 {
+		slices.Sort(s.exact)
+		return s.exact[rank-1]
+	}
 	var seen uint64
-	for _, d := range slices.Sorted(maps.Keys(s.counts)) {
-		if seen += s.counts[d]; seen >= rank {
-			return d
+	for b := range s.bins {
+		if seen += b.count; seen >= rank {
+			return b.least
 		}
 	}
 	return 0
