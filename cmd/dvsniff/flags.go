@@ -13,6 +13,7 @@ import (
 	"dvsniff/dissect"
 	"dvsniff/internal/live"
 	"dvsniff/internal/report"
+	"dvsniff/internal/report/formats"
 	"dvsniff/reassembly"
 )
 
@@ -30,7 +31,7 @@ type config struct {
 	ringBytes                        int
 	duration                         time.Duration
 
-	format   format
+	format   formats.Format
 	outputs  []string
 	failOn   string
 	frames   bool
@@ -73,8 +74,8 @@ func (c *config) define() {
 	f.StringVarP(&c.expression, "filter", "f", "", "tcpdump `EXPRESSION` (builds with -tags libpcap only)")
 
 	f = c.group("Output")
-	f.Var(one(&c.format, "text", oneOf(formatText, formatJSON, formatNDJSON, formatHTML)), "format", "`FORMAT` of standard output: text, json, ndjson or html")
-	f.StringArrayVarP(&c.outputs, "output", "o", nil, "also write a report to `FILE`: .json, .ndjson, .html or .txt (repeatable)")
+	f.Var(one(&c.format, "text", formats.Named), "format", "`FORMAT` of standard output: "+formats.Names())
+	f.StringArrayVarP(&c.outputs, "output", "o", nil, "also write a report to `FILE`: "+formats.Extensions()+" (repeatable)")
 	f.Var(one(&c.failOn, "violation", oneOf("violation", "warning", "never")), "fail-on", "`LEVEL` that earns exit status 1: violation, warning or never")
 	f.Var(each(&c.dissect.Ignore, parseRule), "ignore", "leave out the findings of a `RULE` (repeatable)")
 	f.BoolVar(&c.frames, "frames", false, "list every frame, too")

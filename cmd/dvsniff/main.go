@@ -14,6 +14,7 @@ import (
 
 	"dvsniff/internal/live"
 	"dvsniff/internal/report"
+	"dvsniff/internal/report/text"
 	"dvsniff/internal/wireshark"
 )
 
@@ -60,7 +61,7 @@ func run(args []string) (int, error) {
 	case c.version:
 		fmt.Printf("dvsniff %s, for the Diverge Provider Protocol %s\n", fullVersion(), protocol)
 	case c.rules:
-		(&report.Text{Writer: os.Stdout, Colour: colourful(os.Stdout)}).Rules()
+		text.Rules(os.Stdout, colourful(os.Stdout))
 	case c.schema:
 		fmt.Print(report.Schema)
 	case c.plugin:

@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"dvsniff/internal/report"
+	"dvsniff/internal/report/words"
 	"dvsniff/internal/wiretest"
 )
 
@@ -113,7 +114,7 @@ func measure(s shape, scratch string) (float64, error) {
 		comparison = fmt.Sprintf("%.2f s | %.0f |", median(theirs).Seconds(), ratio)
 	}
 	fmt.Printf("| %s | %d | %s | %d ms | %d ns | %d MiB | %s\n",
-		s.name, summary.Packets, report.Size(uint64(size)), took.Milliseconds(), took.Nanoseconds()/int64(summary.Packets), peak>>10, comparison)
+		s.name, summary.Packets, words.Size(uint64(size)), took.Milliseconds(), took.Nanoseconds()/int64(summary.Packets), peak>>10, comparison)
 	return ratio, nil
 }
 

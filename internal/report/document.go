@@ -1,12 +1,19 @@
-// Package report gathers a run's results and writes them as text, JSON, NDJSON or HTML.
+// Package report gathers a run's results into a Document. Each format is a package below it, listed in package formats.
 package report
 
 import (
+	_ "embed" // for the schema
+
 	"dvsniff/dissect"
 )
 
 // SchemaVersion rises only when a member is removed or changes its meaning.
 const SchemaVersion = 1
+
+// Schema is the JSON Schema of a Document.
+//
+//go:embed schema.json
+var Schema string
 
 // Document is the whole report. Its lists are capped, and the counts in its Summary are exact.
 type Document struct {

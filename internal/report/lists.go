@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"dvsniff/dissect"
@@ -15,24 +16,37 @@ const (
 	detailFactor = 10
 )
 
+// Severities is the order in which a report has its findings.
+var Severities = []dissect.Severity{dissect.Violation, dissect.Warning, dissect.Note}
+
 // lists keeps the entries of a Document within their caps, along with whatever the listed findings refer to.
 type lists struct {
-	limit int
+	limit  int
+	latest bool // as in Options
 
 	findings        []*dissect.Finding
-	listedByRule    map[dissect.RuleID]int
+	listedByKind    map[findingKind]int
 	findingsOmitted map[dissect.RuleID]uint64
 
-	open        map[uint64]*openConnection
-	connections []*ListedConnection
-	frames      []*dissect.Frame
+	open   map[uint64]*keptConnection
+	ended  []*keptConnection
+	frames []*dissect.Frame
 
 	ordinaryConnections, ordinaryScopes, mismatchedScopes, calls int
 	connectionsOmitted, scopesOmitted, framesOmitted             uint64
 }
 
-// openConnection gathers a connection's scopes until the connection itself is reported.
-type openConnection struct {
+// findingKind has a cap of its own, since a rule's warnings must not use up the room for its violations.
+type findingKind struct {
+	rule     dissect.RuleID
+	severity dissect.Severity
+}
+
+func kindOf(f *dissect.Finding) findingKind { return findingKind{f.Rule, f.Severity} }
+
+// keptConnection gathers a connection's scopes.
+type keptConnection struct {
+	record   *dissect.Connection // once it has ended
 	listed   bool
 	scopes   []*dissect.Scope
 	spare    []*dissect.Scope
@@ -40,17 +54,29 @@ type openConnection struct {
 	referred map[uint32]bool
 }
 
-func newLists(limit int) lists {
+func newLists(limit int, latest bool) lists {
 	return lists{
-		limit: limit, findings: []*dissect.Finding{}, connections: []*ListedConnection{},
-		listedByRule: map[dissect.RuleID]int{}, findingsOmitted: map[dissect.RuleID]uint64{}, open: map[uint64]*openConnection{},
+		limit: limit, latest: latest, findings: []*dissect.Finding{},
+		listedByKind: map[findingKind]int{}, findingsOmitted: map[dissect.RuleID]uint64{}, open: map[uint64]*keptConnection{},
 	}
 }
 
-func (l *lists) opened(id uint64) *openConnection {
+// clone returns lists that can take what is still open, with room for as much again, and be filled into a Document.
+func (l *lists) clone() lists {
+	c := *l
+	c.limit, c.latest = 2*l.limit, false
+	c.findings, c.findingsOmitted, c.listedByKind = slices.Clone(l.findings), maps.Clone(l.findingsOmitted), nil
+	c.ended, c.frames, c.open = slices.Clone(l.ended), slices.Clone(l.frames), make(map[uint64]*keptConnection, len(l.open))
+	for id, open := range l.open {
+		c.open[id] = &keptConnection{listed: open.listed, scopes: slices.Clone(open.scopes), omitted: open.omitted, referred: maps.Clone(open.referred)}
+	}
+	return c
+}
+
+func (l *lists) opened(id uint64) *keptConnection {
 	c := l.open[id]
 	if c == nil {
-		c = &openConnection{listed: l.ordinaryConnections < l.limit}
+		c = &keptConnection{listed: l.latest || l.ordinaryConnections < l.limit}
 		l.open[id] = c
 		l.ordinaryConnections++
 	}
@@ -58,30 +84,39 @@ func (l *lists) opened(id uint64) *openConnection {
 }
 
 func (l *lists) finding(f *dissect.Finding) {
-	// A rule's warnings must not use up the room for its violations.
-	key := f.Rule + dissect.RuleID(f.Severity)
-	if l.listedByRule[key] >= l.limit {
+	kind := kindOf(f)
+	if l.latest && l.listedByKind[kind] >= l.limit {
+		l.forgetFindings(kind)
+	}
+	if l.listedByKind[kind] >= l.limit {
 		l.findingsOmitted[f.Rule]++
 		return
 	}
-	l.listedByRule[key]++
+	l.listedByKind[kind]++
 	l.findings = append(l.findings, f)
-	if f.PeerConnection != 0 {
-		l.opened(f.PeerConnection).listed = true
+	// The latest lists take every connection and scope anyway.
+	if !l.latest {
+		l.refer(f.PeerConnection, nil)
+		l.refer(f.Connection, f.Scope)
 	}
-	if f.Connection == 0 {
+}
+
+// refer has a connection listed whatever the caps, and with it the current or latest use of a scope number.
+func (l *lists) refer(connection uint64, scope *uint32) {
+	if connection == 0 {
 		return
 	}
-	c := l.opened(f.Connection)
-	if c.listed = true; f.Scope == nil {
+	c := l.opened(connection)
+	c.listed = true
+	if scope == nil {
 		return
 	}
 	if c.referred == nil {
 		c.referred = map[uint32]bool{}
 	}
-	c.referred[*f.Scope] = true
+	c.referred[*scope] = true
 	for i, s := range slices.Backward(c.spare) {
-		if s.Scope == *f.Scope {
+		if s.Scope == *scope {
 			c.scopes, c.spare = append(c.scopes, s), slices.Delete(c.spare, i, i+1)
 			c.omitted--
 			break
@@ -90,6 +125,9 @@ func (l *lists) finding(f *dissect.Finding) {
 }
 
 func (l *lists) scope(s *dissect.Scope) {
+	if l.latest && l.ordinaryScopes >= l.limit {
+		l.forgetScopes()
+	}
 	c := l.opened(s.Connection)
 	switch {
 	case c.referred[s.Scope]:
@@ -100,7 +138,8 @@ func (l *lists) scope(s *dissect.Scope) {
 		l.mismatchedScopes++
 	case c.listed && l.ordinaryScopes < l.limit:
 		l.ordinaryScopes++
-		if l.calls += countCalls(s); l.calls > detailFactor*l.limit {
+		l.calls += CountCalls(s)
+		if l.calls > detailFactor*l.limit {
 			s = withoutFinishedCalls(s)
 		}
 	default:
@@ -114,41 +153,6 @@ func (l *lists) scope(s *dissect.Scope) {
 	c.scopes = append(c.scopes, s)
 }
 
-func countCalls(s *dissect.Scope) int {
-	n := len(s.Calls)
-	for _, a := range s.Accepted {
-		n += len(a.Calls)
-	}
-	return n
-}
-
-// withoutFinishedCalls returns a scope that lists only the calls that were in flight. It leaves s as it is.
-func withoutFinishedCalls(s *dissect.Scope) *dissect.Scope {
-	if countCalls(s) == 0 {
-		return s
-	}
-	trimmed := *s
-	if s.Calls != nil {
-		trimmed.Calls, trimmed.CallsOmitted = inFlight(s.Calls, s.CallsOmitted)
-	}
-	trimmed.Accepted = slices.Clone(s.Accepted)
-	for i, a := range s.Accepted {
-		trimmed.Accepted[i] = new(*a)
-		trimmed.Accepted[i].Calls, trimmed.Accepted[i].CallsOmitted = inFlight(a.Calls, a.CallsOmitted)
-	}
-	return &trimmed
-}
-
-func inFlight(calls []dissect.Call, omitted uint64) ([]dissect.Call, uint64) {
-	kept := []dissect.Call{}
-	for _, call := range calls {
-		if !call.Finished {
-			kept = append(kept, call)
-		}
-	}
-	return kept, omitted + uint64(len(calls)-len(kept))
-}
-
 func (l *lists) connection(record *dissect.Connection, selected bool) {
 	if !selected {
 		delete(l.open, record.ID)
@@ -156,25 +160,28 @@ func (l *lists) connection(record *dissect.Connection, selected bool) {
 	}
 	c := l.opened(record.ID)
 	delete(l.open, record.ID)
-	l.scopesOmitted += c.omitted
 	if !c.listed {
-		l.connectionsOmitted++
+		l.omit(c)
 		return
 	}
-	slices.SortFunc(c.scopes, func(a, b *dissect.Scope) int { return cmp.Compare(a.Order, b.Order) })
-	for _, s := range c.scopes {
-		// The layout may have become known only after the scope ended.
-		if s.Endpoint == "" && s.Tag != nil {
-			s.Endpoint = record.Endpoint(*s.Tag)
-		}
+	c.record, c.spare, c.referred = record, nil, nil
+	l.ended = append(l.ended, c)
+	if l.latest && l.ordinaryConnections-len(l.open) > l.limit {
+		l.forgetConnections()
 	}
-	if c.scopes == nil {
-		c.scopes = []*dissect.Scope{}
-	}
-	l.connections = append(l.connections, &ListedConnection{Connection: record, Scopes: c.scopes, ScopesOmitted: c.omitted})
+}
+
+func (l *lists) omit(c *keptConnection) {
+	l.connectionsOmitted++
+	l.scopesOmitted += c.omitted + uint64(len(c.scopes))
 }
 
 func (l *lists) frame(f *dissect.Frame) {
+	if l.latest && len(l.frames) == detailFactor*l.limit {
+		older := len(l.frames) / 2
+		l.frames = slices.Delete(l.frames, 0, older)
+		l.framesOmitted += uint64(older)
+	}
 	if len(l.frames) < detailFactor*l.limit {
 		l.frames = append(l.frames, f)
 	} else {
@@ -182,16 +189,32 @@ func (l *lists) frame(f *dissect.Frame) {
 	}
 }
 
-var severityOrder = []dissect.Severity{dissect.Violation, dissect.Warning, dissect.Note}
-
+// fill hands the lists of a clone over to a document.
 func (l *lists) fill(doc *Document) {
 	slices.SortStableFunc(l.findings, func(a, b *dissect.Finding) int {
 		return cmp.Or(
-			cmp.Compare(slices.Index(severityOrder, a.Severity), slices.Index(severityOrder, b.Severity)),
+			cmp.Compare(slices.Index(Severities, a.Severity), slices.Index(Severities, b.Severity)),
 			cmp.Compare(a.Time, b.Time), cmp.Compare(a.InputIndex, b.InputIndex), cmp.Compare(a.Packet, b.Packet))
 	})
-	slices.SortFunc(l.connections, func(a, b *ListedConnection) int { return cmp.Compare(a.ID, b.ID) })
 	doc.Findings, doc.FindingsOmitted = l.findings, l.findingsOmitted
-	doc.Connections, doc.ConnectionsOmitted, doc.ScopesOmitted = l.connections, l.connectionsOmitted, l.scopesOmitted
+	doc.Connections, doc.ConnectionsOmitted, doc.ScopesOmitted = make([]*ListedConnection, len(l.ended)), l.connectionsOmitted, l.scopesOmitted
+	for i, c := range l.ended {
+		doc.Connections[i] = c.listing()
+		doc.ScopesOmitted += c.omitted
+	}
+	slices.SortFunc(doc.Connections, func(a, b *ListedConnection) int { return cmp.Compare(a.ID, b.ID) })
 	doc.Frames, doc.FramesOmitted = l.frames, l.framesOmitted
+}
+
+func (c *keptConnection) listing() *ListedConnection {
+	scopes := append([]*dissect.Scope{}, c.scopes...)
+	slices.SortFunc(scopes, func(a, b *dissect.Scope) int { return cmp.Compare(a.Order, b.Order) })
+	for i, s := range scopes {
+		// The layout may have become known only after the scope ended.
+		if s.Endpoint == "" && s.Tag != nil {
+			scopes[i] = new(*s)
+			scopes[i].Endpoint = c.record.Endpoint(*s.Tag)
+		}
+	}
+	return &ListedConnection{Connection: c.record, Scopes: scopes, ScopesOmitted: c.omitted}
 }

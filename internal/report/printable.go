@@ -2,7 +2,9 @@ package report
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"unicode"
@@ -48,4 +50,19 @@ func printableJSON(encoded []byte) []byte {
 		return encoded
 	}
 	return appendEscaped(encoded[:i:i], encoded[i:], func(r rune) bool { return r != '\n' && unprintable(r) })
+}
+
+// NewJSONEncoder returns an encoder whose output is safe to show in a terminal.
+func NewJSONEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(printableWriter{w})
+	encoder.SetEscapeHTML(false)
+	return encoder
+}
+
+// printableWriter takes whole JSON values.
+type printableWriter struct{ w io.Writer }
+
+func (p printableWriter) Write(encoded []byte) (int, error) {
+	_, err := p.w.Write(printableJSON(encoded))
+	return len(encoded), err
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"maps"
 	"slices"
 
 	"dvsniff/dissect"
@@ -15,6 +16,8 @@ type Options struct {
 	MaxListed int
 	Lists     bool // the Document's lists are wanted, and not only its summary
 	Frames    bool // and frames among them
+	// Latest makes a full list give up its older half, where it would otherwise take no more. It is for a run without end.
+	Latest bool
 }
 
 // Recorder counts a run's events, passes them on, and keeps those that the Document lists.
@@ -30,7 +33,7 @@ type Recorder struct {
 
 // NewRecorder returns an empty Recorder.
 func NewRecorder(options Options) *Recorder {
-	return &Recorder{options: options, tally: newTally(options.MaxListed), lists: newLists(options.MaxListed), selected: map[uint64]bool{}}
+	return &Recorder{options: options, tally: newTally(options.MaxListed), lists: newLists(options.MaxListed, options.Latest), selected: map[uint64]bool{}}
 }
 
 // Observe passes on findings, scopes and connections whatever the narrowing.
@@ -132,10 +135,19 @@ func (r *Recorder) overflow(o *dissect.Overflow) {
 	}
 }
 
-// Document completes the report once the last event is in.
+// Document returns the report as it stands. It changes nothing, and the result shares nothing that will change, so
+// another goroutine may write it while the run goes on.
 func (r *Recorder) Document(run *Run) *Document {
-	doc := &Document{SchemaVersion: SchemaVersion, Summary: r.tally.summarise(run), Tool: run.Tool, Inputs: run.Inputs}
-	r.lists.fill(doc)
+	// What is open is recorded in a copy that tells nobody.
+	now := &Recorder{options: r.options, tally: r.tally.clone(), lists: r.lists.clone(), selected: maps.Clone(r.selected)}
+	for _, s := range run.OpenScopes {
+		now.scope(s)
+	}
+	for _, c := range run.OpenConnections {
+		now.connection(c)
+	}
+	doc := &Document{SchemaVersion: SchemaVersion, Summary: now.tally.summarise(run), Tool: run.Tool, Inputs: run.Inputs}
+	now.lists.fill(doc)
 	if r.options.Frames && doc.Frames == nil {
 		doc.Frames = []*dissect.Frame{}
 	}

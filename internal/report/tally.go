@@ -7,12 +7,16 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
+	"dvsniff/internal/report/words"
 )
 
 // Run is what the Recorder does not learn from events.
 type Run struct {
 	Tool Tool
 	dissect.Result
+	// These two are for a report in the middle of a run: what has not been given as an event yet.
+	OpenScopes      []*dissect.Scope
+	OpenConnections []*dissect.Connection
 }
 
 // tally keeps the exact counts.
@@ -34,6 +38,19 @@ func newTally(maxDaemons int) tally {
 		summary: Summary{Rules: map[dissect.RuleID]uint64{}, Outcomes: Outcomes{}, Daemons: []Daemon{}},
 		blamed:  map[dissect.Party]bool{}, builds: map[dissect.Build]uint64{}, daemons: map[string]*daemonTally{}, maxDaemons: maxDaemons,
 	}
+}
+
+func (t *tally) clone() tally {
+	c := *t
+	c.summary.Rules, c.summary.Outcomes = maps.Clone(t.summary.Rules), maps.Clone(t.summary.Outcomes)
+	c.blamed, c.builds, c.daemons = maps.Clone(t.blamed), maps.Clone(t.builds), make(map[string]*daemonTally, len(t.daemons))
+	for name, d := range t.daemons {
+		twin := &daemonTally{Daemon: d.Daemon}
+		twin.Outcomes = maps.Clone(d.Outcomes)
+		twin.times.Merge(&d.times)
+		c.daemons[name] = twin
+	}
+	return c
 }
 
 func (t *tally) finding(f *dissect.Finding) {
@@ -98,14 +115,14 @@ func (t *tally) summarise(run *Run) Summary {
 }
 
 func (t *tally) headline(s *Summary) string {
-	extent := count(s.ConnectScopes, "connect") + " on " + count(s.DivergeConnections, "connection")
+	extent := words.Count(s.ConnectScopes, "connect") + " on " + words.Count(s.DivergeConnections, "connection")
 	switch s.Verdict {
 	case dissect.Violations:
 		var parties []string
 		for _, party := range slices.Sorted(maps.Keys(t.blamed)) {
 			parties = append(parties, "the "+string(party))
 		}
-		return fmt.Sprintf("%s by %s, in a capture with %s.", count(s.Violations, "violation"), list(parties), extent)
+		return fmt.Sprintf("%s by %s, in a capture with %s.", words.Count(s.Violations, "violation"), words.List(parties), extent)
 	case dissect.Unchecked:
 		return "No Diverge frame could be checked. " + t.whatWasThere(s)
 	case dissect.Partial:
@@ -138,11 +155,11 @@ func (t *tally) whatWasThere(s *Summary) string {
 		{undecoded, "packet", " that could not be decoded"},
 	} {
 		if kind.n > 0 {
-			found = append(found, count(kind.n, kind.noun)+kind.qualifier)
+			found = append(found, words.Count(kind.n, kind.noun)+kind.qualifier)
 		}
 	}
 	if len(found) == 0 {
-		return fmt.Sprintf("The capture has %s.", count(s.Packets, "packet"))
+		return fmt.Sprintf("The capture has %s.", words.Count(s.Packets, "packet"))
 	}
-	return fmt.Sprintf("The capture has %s, with %s.", count(s.Packets, "packet"), list(found))
+	return fmt.Sprintf("The capture has %s, with %s.", words.Count(s.Packets, "packet"), words.List(found))
 }

@@ -1,4 +1,5 @@
-package report
+// Package reporttest makes documents from scripted traffic, for the tests of the recorder and the formats.
+package reporttest
 
 import (
 	"context"
@@ -8,24 +9,30 @@ import (
 	"dvsniff/capture"
 	"dvsniff/codec"
 	"dvsniff/dissect"
+	"dvsniff/internal/report"
 	w "dvsniff/internal/wiretest"
 	"dvsniff/reassembly"
 )
 
-// hostile is a JSON string's content that tries to act on a page and on a terminal.
-const hostile = `</script><img src=x onerror=alert(1)>\u001b[2J\u009b\u202e`
+// Hostile is a JSON string's content that tries to act on a page and on a terminal.
+const Hostile = `</script><img src=x onerror=alert(1)>\u001b[2J\u009b\u202e`
 
-// document analyses a script.
-func document(maxListed int, script func(c *w.Capture)) *Document {
+// Document analyses a script, and lists its frames too.
+func Document(maxListed int, script func(*w.Capture)) *report.Document {
+	return Record(report.NewRecorder(report.Options{MaxListed: maxListed, Lists: true, Frames: true}), script)
+}
+
+// Record analyses a script with this recorder.
+func Record(recorder *report.Recorder, script func(*w.Capture)) *report.Document {
 	var c w.Capture
 	script(&c)
-	recorder := NewRecorder(Options{MaxListed: maxListed, Lists: true, Frames: true})
 	source := scriptSource(w.Packets(c.Segments, 0))
+	recorder.Begin(dissect.Time(source[0].At.Time))
 	// None of these can fail without options, key logs or files.
 	reader, _ := dissect.NewReader(&source, recorder.Events(), dissect.Options{}, dissect.Hooks{})
 	_ = reader.Read(context.Background())
 	result, _ := reader.Close()
-	return recorder.Document(&Run{Result: result})
+	return recorder.Document(&report.Run{Result: result})
 }
 
 // scriptSource is a capture.Source of one batch.
@@ -43,17 +50,18 @@ func (s *scriptSource) Next(context.Context) (*capture.Batch, error) {
 	return batch, nil
 }
 
-func hostileRelay(c *w.Capture) {
+// HostileRelay has a tunnel with a violation, and a refusal, with Hostile in their names and errors.
+func HostileRelay(c *w.Capture) {
 	connector := c.Open(w.Connector)
-	r := w.OpenRelay(connector, c.Open(w.Acceptor).Accept(hostile), 1, hostile)
+	r := w.OpenRelay(connector, c.Open(w.Acceptor).Accept(Hostile), 1, Hostile)
 	r.Up(w.Request(1, "\x05{}"))
 	connector.FromServer(w.Response(1, "\x00"))
 	connector.Connect(2, "archive")
-	connector.FromServer(w.Response(2, "\x01\""+hostile+"\u202e\""), w.Finish(2))
+	connector.FromServer(w.Response(2, "\x01\""+Hostile+"\u202e\""), w.Finish(2))
 }
 
-// refusals has one socket with many refused connects. Every hundredth gets a frame after its finish.
-func refusals(count uint32) func(*w.Capture) {
+// Refusals has one socket with many refused connects. Every hundredth gets a frame after its finish.
+func Refusals(count uint32) func(*w.Capture) {
 	return func(c *w.Capture) {
 		s := c.Open(w.Connector)
 		for scope := uint32(1); scope <= count; scope++ {

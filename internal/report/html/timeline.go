@@ -1,4 +1,4 @@
-package report
+package html
 
 import (
 	"cmp"
@@ -7,6 +7,9 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
+	"dvsniff/internal/report"
+	"dvsniff/internal/report/view"
+	"dvsniff/internal/report/words"
 )
 
 const (
@@ -33,12 +36,12 @@ type bar struct {
 }
 
 // newTimeline returns nil if there are no connects.
-func newTimeline(doc *Document) *timeline {
-	connects := scopesOf(doc, codec.EndpointConnect)
+func newTimeline(doc *report.Document) *timeline {
+	connects := view.ScopesOf(doc, codec.EndpointConnect)
 	if len(connects) == 0 {
 		return nil
 	}
-	faulty := accused(doc, connects)
+	faulty := view.Accused(doc, connects)
 	slices.SortStableFunc(connects, func(a, b *dissect.Scope) int { return cmp.Compare(a.Start, b.Start) })
 	endOf := func(s *dissect.Scope) dissect.Time { return s.Start + dissect.Time(s.Duration.Duration()) }
 	start, end := connects[0].Start, connects[0].Start+1
@@ -47,7 +50,7 @@ func newTimeline(doc *Document) *timeline {
 	}
 	t := &timeline{
 		Height: min(len(connects), labelledBars) * barRowHeight, Labelled: len(connects) <= labelledBars,
-		Start: dateAndTime(start) + " UTC", End: "+" + duration(dissect.Millis(end-start)/1e6),
+		Start: words.DateAndTime(start) + " UTC", End: "+" + words.Duration(dissect.Millis(end-start)/1e6),
 	}
 	share := func(at dissect.Time) float64 { return 100 * float64(at-start) / float64(end-start) }
 	for i, s := range connects {
@@ -58,7 +61,7 @@ func newTimeline(doc *Document) *timeline {
 		t.Bars = append(t.Bars, bar{
 			From: fmt.Sprintf("%.2f%%", share(s.Start)), To: fmt.Sprintf("%.2f%%", share(until)),
 			Y:       fmt.Sprintf("%.1f", (float64(i)+0.75)*float64(t.Height)/float64(len(connects))),
-			Label:   Printable(fmt.Sprintf("%d/%d %s: %s", s.Connection, s.Scope, daemonName(s.Daemon), outcome(s))),
+			Label:   report.Printable(fmt.Sprintf("%d/%d %s: %s", s.Connection, s.Scope, view.DaemonName(s.Daemon), view.Outcome(s))),
 			Outcome: s.Outcome, Faulty: faulty[s], RightHalf: share(s.Start) > 50,
 		})
 		if !slices.Contains(t.Outcomes, s.Outcome) {

@@ -1,10 +1,13 @@
-package report
+package html
 
 import (
 	"fmt"
 	"slices"
 
 	"dvsniff/dissect"
+	"dvsniff/internal/report"
+	"dvsniff/internal/report/view"
+	"dvsniff/internal/report/words"
 )
 
 // pageFinding is a violation or a warning, with its sequence diagram.
@@ -28,8 +31,8 @@ var (
 	socketLanes = []dissect.Party{dissect.Client, dissect.Server}
 )
 
-func pageFindings(doc *Document) (findings []pageFinding, notes []row) {
-	connections := connectionsByID(doc)
+func pageFindings(doc *report.Document) (findings []pageFinding, notes []view.Row) {
+	connections := view.ConnectionsByID(doc)
 	for _, f := range doc.Findings {
 		at := f.Input
 		if f.Packet != 0 {
@@ -39,25 +42,25 @@ func pageFindings(doc *Document) (findings []pageFinding, notes []row) {
 			if f.Connection != 0 {
 				at = fmt.Sprintf("connection %d, %s", f.Connection, at)
 			}
-			notes = append(notes, row{plain, []string{string(f.Rule), at, sentence(f.Message)}})
+			notes = append(notes, view.Row{Tone: view.Plain, Cells: []string{string(f.Rule), at, words.Sentence(f.Message)}})
 			continue
 		}
 		rule, _ := f.Rule.Rule()
 		p := pageFinding{
-			Finding: f, Explanation: rule, Sentence: Printable(sentence(f.Message)), Where: Printable(where(f, connections[f.Connection])),
-			At: Printable(at) + ", " + dateAndTime(f.Time) + " UTC", Lanes: tunnelLanes,
+			Finding: f, Explanation: rule, Sentence: report.Printable(words.Sentence(f.Message)), Where: report.Printable(view.Where(f, connections[f.Connection])),
+			At: report.Printable(at) + ", " + words.DateAndTime(f.Time) + " UTC", Lanes: tunnelLanes,
 		}
 		if len(f.Context) > 0 && slices.Contains(socketLanes, f.Context[0].From) {
 			p.Lanes = socketLanes
 		}
 		for _, step := range f.Context {
 			from, to := slices.Index(p.Lanes, step.From), slices.Index(p.Lanes, step.To)
-			a := arrow{Step: step, At: Printable(packetIn(doc, step.Input, step.Packet)), SecondGap: max(from, to) == 2, Leftward: to < from}
+			a := arrow{Step: step, At: report.Printable(packetIn(doc, step.Input, step.Packet)), SecondGap: max(from, to) == 2, Leftward: to < from}
 			if since := step.Time - f.Context[0].Time; since >= 0 {
-				a.Elapsed = "+" + duration(dissect.Millis(since)/1e6)
+				a.Elapsed = "+" + words.Duration(dissect.Millis(since)/1e6)
 			}
 			if step.Omitted > 0 {
-				a.Skipped = count(step.Omitted, "more frame")
+				a.Skipped = words.Count(step.Omitted, "more frame")
 			}
 			p.Arrows = append(p.Arrows, a)
 		}

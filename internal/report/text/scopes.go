@@ -1,4 +1,4 @@
-package report
+package text
 
 import (
 	"cmp"
@@ -7,6 +7,9 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
+	"dvsniff/internal/report"
+	"dvsniff/internal/report/view"
+	"dvsniff/internal/report/words"
 )
 
 const (
@@ -31,12 +34,12 @@ func mostTelling[T any](items []T, n int, weight func(T) int) []T {
 	return kept
 }
 
-func (t *Text) connects(doc *Document) {
-	connects := scopesOf(doc, codec.EndpointConnect)
+func (t *terminal) connects(doc *report.Document) {
+	connects := view.ScopesOf(doc, codec.EndpointConnect)
 	if len(connects) == 0 {
 		return
 	}
-	faulty := accused(doc, connects)
+	faulty := view.Accused(doc, connects)
 	weight := func(s *dissect.Scope) int {
 		switch {
 		case faulty[s]:
@@ -50,14 +53,14 @@ func (t *Text) connects(doc *Document) {
 	}
 	t.heading("Connects")
 	shown := mostTelling(connects, shownConnects, weight)
-	rows := []row{{dim, []string{" ", "CONN", "SCOPE", "DAEMON", "OUTCOME", "ENDED BY", "PACKETS", "CONNECT", "LASTED", "SENT", "RECEIVED"}}}
+	rows := []view.Row{{Tone: view.Quiet, Cells: []string{" ", "CONN", "SCOPE", "DAEMON", "OUTCOME", "ENDED BY", "PACKETS", "CONNECT", "LASTED", "SENT", "RECEIVED"}}}
 	for _, s := range shown {
-		r := row{plain, []string{
-			" ", fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), daemonName(s.Daemon), outcome(s), cmp.Or(string(s.EndedBy), "-"),
-			fmt.Sprintf("%d-%d", s.FirstPacket, s.LastPacket), optionalDuration(s.TimeToConnect), duration(s.Duration), traffic(s.FromClient), traffic(s.FromServer),
+		r := view.Row{Tone: view.Plain, Cells: []string{
+			" ", fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), view.DaemonName(s.Daemon), view.Outcome(s), cmp.Or(string(s.EndedBy), "-"),
+			fmt.Sprintf("%d-%d", s.FirstPacket, s.LastPacket), words.OptionalDuration(s.TimeToConnect), words.Duration(s.Duration), words.Traffic(s.FromClient), words.Traffic(s.FromServer),
 		}}
 		if faulty[s] {
-			r.style, r.cells[0] = red, "*"
+			r.Tone, r.Cells[0] = view.Bad, "*"
 		}
 		rows = append(rows, r)
 	}
@@ -70,47 +73,47 @@ func (t *Text) connects(doc *Document) {
 
 	for _, s := range mostTelling(shown, shownDetails, weight) {
 		t.line()
-		t.line("  ", t.paint(bold, fmt.Sprintf("Connection %d, scope %d", s.Connection, s.Scope)), t.paint(plain, fmt.Sprintf(", from %s", t.packet(s.Input, s.FirstPacket))))
+		t.line("  ", t.paint(view.Strong, fmt.Sprintf("Connection %d, scope %d", s.Connection, s.Scope)), t.paint(view.Plain, fmt.Sprintf(", from %s", t.packet(s.Input, s.FirstPacket))))
 		t.connectDetail(s)
 	}
 	if len(shown) > shownDetails {
 		t.line()
-		t.line("  ", t.paint(dim, "For the details of another connect, add --connection and --scope."))
+		t.line("  ", t.paint(view.Quiet, "For the details of another connect, add --connection and --scope."))
 	}
 }
 
-func (t *Text) connectDetail(s *dissect.Scope) {
+func (t *terminal) connectDetail(s *dissect.Scope) {
 	const indent = "    "
-	for _, text := range story(s) {
-		t.wrap(indent, plain, text)
+	for _, text := range view.Story(s) {
+		t.wrap(indent, view.Plain, text)
 	}
-	t.table(indent+"  ", relayRows(s.Relay))
+	t.table(indent+"  ", view.RelayRows(s.Relay))
 	t.calls(indent, s.Calls, s.CallsOmitted)
 }
 
-func (t *Text) calls(indent string, calls []dissect.Call, omitted uint64) {
+func (t *terminal) calls(indent string, calls []dissect.Call, omitted uint64) {
 	shown := mostTelling(calls, shownCalls, func(c dissect.Call) int {
 		if unfinished(c) {
 			return 1
 		}
 		return 0
 	})
-	t.table(indent, callRows(shown))
+	t.table(indent, view.CallRows(shown))
 	t.more(indent, uint64(len(calls)-len(shown))+omitted, "call")
 }
 
-func (t *Text) accepts(doc *Document) {
-	accepts := scopesOf(doc, codec.EndpointAccept)
+func (t *terminal) accepts(doc *report.Document) {
+	accepts := view.ScopesOf(doc, codec.EndpointAccept)
 	if len(accepts) == 0 {
 		return
 	}
 	t.heading("Accept scopes")
 	for _, s := range accepts[:min(len(accepts), shownDetails)] {
-		t.line("  ", t.paint(bold, fmt.Sprintf("Connection %d, scope %d", s.Connection, s.Scope)), t.paint(plain, fmt.Sprintf(
-			": identity %s, %s, %s announced", daemonName(s.Daemon), outcome(s), count(uint64(len(s.Accepted))+s.AcceptedOmitted, "connection"))))
+		t.line("  ", t.paint(view.Strong, fmt.Sprintf("Connection %d, scope %d", s.Connection, s.Scope)), t.paint(view.Plain, fmt.Sprintf(
+			": identity %s, %s, %s announced", view.DaemonName(s.Daemon), view.Outcome(s), words.Count(uint64(len(s.Accepted))+s.AcceptedOmitted, "connection"))))
 		shown := s.Accepted[max(0, len(s.Accepted)-shownCalls):]
 		for _, a := range shown {
-			t.line("    ", t.paint(plain, acceptedLine(a)))
+			t.line("    ", t.paint(view.Plain, view.AcceptedLine(a)))
 			if a.PeerScope == nil {
 				t.calls("      ", a.Calls, a.CallsOmitted)
 			}
@@ -119,3 +122,5 @@ func (t *Text) accepts(doc *Document) {
 	}
 	t.more("  ", uint64(max(0, len(accepts)-shownDetails)), "accept scope")
 }
+
+func unfinished(c dissect.Call) bool { return !c.Finished }

@@ -1,4 +1,4 @@
-package report
+package html
 
 import (
 	"bytes"
@@ -11,6 +11,9 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"dvsniff/internal/report"
+	"dvsniff/internal/report/reporttest"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/log"
@@ -28,14 +31,14 @@ type tab struct {
 }
 
 // open fails the test if the page requests anything, or if the browser complains of it.
-func open(t *testing.T, doc *Document) *tab {
+func open(t *testing.T, doc *report.Document) *tab {
 	browser, err := exec.LookPath("chromium")
 	if err != nil {
 		t.Skipf("needs chromium: %v", err)
 	}
 	var html bytes.Buffer
 	path := filepath.Join(t.TempDir(), "report.html")
-	if err := WriteHTML(&html, doc); err != nil {
+	if err := write(&html, doc); err != nil {
 		t.Fatal(err)
 	}
 	if err := os.WriteFile(path, html.Bytes(), 0o600); err != nil {
@@ -123,19 +126,19 @@ func (b *tab) picture(name string) {
 }
 
 func TestPageShowsMarkupAsText(t *testing.T) {
-	b := open(t, document(DefaultMaxListed, hostileRelay))
+	b := open(t, reporttest.Document(report.DefaultMaxListed, reporttest.HostileRelay))
 	b.expect(`$("h1").textContent`, "violations")
 	b.expect(`$$("#findings article:first-of-type .names b").map(b => b.textContent)`, "connector,provider")
 	b.expect(`$(".offending aside code").textContent`, "connected-twice")
 	b.expect(`$$("#timeline line").map(line => line.className.baseVal)`, "open,refused")
 	b.do(chromedp.Click(chromedp.CSS("#scopes tr.summary.marked")))
 	b.expect(`$("#scopes .details").textContent.includes("agents::list")`, "true")
-	b.expect(`$("#scopes tr.marked").cells[2].textContent`, hostile)
+	b.expect(`$("#scopes tr.marked").cells[2].textContent`, reporttest.Hostile)
 	b.expect(`$$("img").length`, "0")
 }
 
 func TestPageAdaptsToItsMedium(t *testing.T) {
-	b := open(t, document(DefaultMaxListed, hostileRelay))
+	b := open(t, reporttest.Document(report.DefaultMaxListed, reporttest.HostileRelay))
 	const textIsDark = `getComputedStyle(document.body).color.match(/\d+/)[0] < 128`
 	for _, c := range []struct{ media, scheme, dark string }{{"screen", "light", "true"}, {"print", "dark", "true"}, {"screen", "dark", "false"}} {
 		b.emulate(c.media, c.scheme)
@@ -148,7 +151,7 @@ func TestPageAdaptsToItsMedium(t *testing.T) {
 }
 
 func TestPageWithTenThousandScopes(t *testing.T) {
-	doc := document(DefaultMaxListed, refusals(10_000))
+	doc := reporttest.Document(report.DefaultMaxListed, reporttest.Refusals(10_000))
 	doc.Frames = nil
 	b := open(t, doc)
 	const shown = `$("#range").textContent`

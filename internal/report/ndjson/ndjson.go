@@ -1,27 +1,30 @@
-package report
+// Package ndjson streams events, one JSON object to a line.
+package ndjson
 
 import (
 	"encoding/json"
 	"io"
 
 	"dvsniff/dissect"
+	"dvsniff/internal/report"
 )
 
-// NDJSON streams events, one JSON object to a line. The writer is expected to keep its first error, as a bufio.Writer
-// does.
-type NDJSON struct {
+type writer struct {
 	encoder *json.Encoder
+	frames  bool
 }
 
-// NewNDJSON returns a stream that writes to w.
-func NewNDJSON(w io.Writer) *NDJSON { return &NDJSON{newEncoder(w)} }
+// New returns a writer of the format.
+func New(w io.Writer, settings report.Settings) report.Writer {
+	return &writer{report.NewJSONEncoder(w), settings.Frames}
+}
 
 type event struct {
 	Event string `json:"event"`
 }
 
 // Events returns the stream's input.
-func (n *NDJSON) Events(frames bool) dissect.Events {
+func (n *writer) Events() dissect.Events {
 	events := dissect.Events{
 		Finding: func(f *dissect.Finding) {
 			n.write(struct {
@@ -48,7 +51,7 @@ func (n *NDJSON) Events(frames bool) dissect.Events {
 			}{event{"overflow"}, o})
 		},
 	}
-	if frames {
+	if n.frames {
 		events.Frame = func(f *dissect.Frame) {
 			n.write(struct {
 				event
@@ -59,17 +62,17 @@ func (n *NDJSON) Events(frames bool) dissect.Events {
 	return events
 }
 
-func (n *NDJSON) write(line any) {
+func (n *writer) write(line any) {
 	_ = n.encoder.Encode(line) // Finish returns the writer's error.
 }
 
 // Finish writes the last line.
-func (n *NDJSON) Finish(doc *Document) error {
+func (n *writer) Finish(doc *report.Document) error {
 	return n.encoder.Encode(struct {
 		event
 		SchemaVersion int `json:"schema_version"`
-		Summary
-		Tool   Tool            `json:"tool"`
+		report.Summary
+		Tool   report.Tool     `json:"tool"`
 		Inputs []dissect.Input `json:"inputs"`
 	}{event{"summary"}, doc.SchemaVersion, doc.Summary, doc.Tool, doc.Inputs})
 }

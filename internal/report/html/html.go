@@ -1,4 +1,5 @@
-package report
+// Package html writes a report as one page that needs nothing else and may load nothing else.
+package html
 
 import (
 	"crypto/sha256"
@@ -12,14 +13,17 @@ import (
 	"strings"
 
 	"dvsniff/dissect"
+	"dvsniff/internal/report"
+	"dvsniff/internal/report/view"
+	"dvsniff/internal/report/words"
 )
 
 var (
-	//go:embed html/page.html
+	//go:embed page.html
 	pageTemplate string
-	//go:embed html/page.css
+	//go:embed page.css
 	pageStyle string
-	//go:embed html/page.js
+	//go:embed page.js
 	pageScript string
 )
 
@@ -31,7 +35,7 @@ const (
 
 // page is what the template shows. Text from the wire has been made Printable, and the template escapes its markup.
 type page struct {
-	*Document
+	*report.Document
 	Style    template.CSS
 	Script   template.JS
 	Policy   string
@@ -60,16 +64,18 @@ type pageSection struct {
 	pageTable
 }
 
-// WriteHTML writes the document as one page that needs nothing else and may load nothing else.
-func WriteHTML(w io.Writer, doc *Document) error {
-	t, err := template.New("page").Funcs(template.FuncMap{"printable": Printable, "join": strings.Join}).Parse(pageTemplate)
+// New returns a writer of the format.
+func New(w io.Writer, _ report.Settings) report.Writer { return report.AtTheEnd(w, write) }
+
+func write(w io.Writer, doc *report.Document) error {
+	t, err := template.New("page").Funcs(template.FuncMap{"printable": report.Printable, "join": strings.Join}).Parse(pageTemplate)
 	if err != nil {
 		return err
 	}
 	p := page{
 		Document: doc, Style: template.CSS(pageStyle), Script: template.JS(pageScript),
 		Policy:   fmt.Sprintf("default-src 'none'; img-src data:; style-src %s; script-src %s", hashSource(pageStyle), hashSource(pageScript)),
-		Headline: doc.Summary.Headline, Facts: facts(&doc.Summary), Quality: pageRows(qualityRows(doc)),
+		Headline: doc.Summary.Headline, Facts: view.Facts(&doc.Summary), Quality: pageRows(qualityRows(doc)),
 		Timeline: newTimeline(doc), Scopes: pageScopes(doc), Sections: sections(doc),
 	}
 	findings, notes := pageFindings(doc)
@@ -82,28 +88,28 @@ func hashSource(content string) string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-func pageRows(rows []row) []pageRow {
+func pageRows(rows []view.Row) []pageRow {
 	converted := make([]pageRow, len(rows))
 	for i, r := range rows {
-		for j, cell := range r.cells {
-			r.cells[j] = Printable(cell)
+		for j, cell := range r.Cells {
+			r.Cells[j] = report.Printable(cell)
 		}
-		converted[i] = pageRow{r.cells, r.style == yellow || r.style == red}
+		converted[i] = pageRow{r.Cells, r.Tone == view.Caution || r.Tone == view.Bad}
 	}
 	return converted
 }
 
-func newTable(rows []row, titled bool) pageTable {
+func newTable(rows []view.Row, titled bool) pageTable {
 	var table pageTable
 	if titled {
-		table.Titles, rows = rows[0].cells, rows[1:]
+		table.Titles, rows = rows[0].Cells, rows[1:]
 	}
 	table.Batches = slices.Collect(slices.Chunk(pageRows(rows), rowsPerBatch))
 	return table
 }
 
 // qualityRows lists everything that was not read or is not shown, so that the page hides none of it.
-func qualityRows(doc *Document) []row {
+func qualityRows(doc *report.Document) []view.Row {
 	s := &doc.Summary
 	var undecoded, cut, omitted uint64
 	for n := range maps.Values(s.Capture.PacketsUndecoded) {
@@ -117,7 +123,7 @@ func qualityRows(doc *Document) []row {
 			cut++
 		}
 	}
-	rows := []row{{plain, []string{number(s.Packets), "packets"}}}
+	rows := []view.Row{{Tone: view.Plain, Cells: []string{words.Number(s.Packets), "packets"}}}
 	for _, measure := range []struct {
 		n      uint64
 		what   string
@@ -130,61 +136,54 @@ func qualityRows(doc *Document) []row {
 		{doc.ConnectionsOmitted, "connections not listed", false}, {doc.ScopesOmitted, "scopes not listed", false}, {doc.FramesOmitted, "frames not listed", false},
 	} {
 		if measure.n > 0 {
-			rows = append(rows, row{yellow, []string{number(measure.n), measure.what}})
+			rows = append(rows, view.Row{Tone: view.Caution, Cells: []string{words.Number(measure.n), measure.what}})
 		} else if measure.always {
-			rows = append(rows, row{plain, []string{"0", measure.what}})
+			rows = append(rows, view.Row{Tone: view.Plain, Cells: []string{"0", measure.what}})
 		}
 	}
 	return rows
 }
 
-func sections(doc *Document) []pageSection {
+func sections(doc *report.Document) []pageSection {
 	var all []pageSection
-	add := func(title string, rows []row, titled bool) {
+	add := func(title string, rows []view.Row, titled bool) {
 		if table := newTable(rows, titled); len(table.Batches) > 0 {
 			all = append(all, pageSection{title, table})
 		}
 	}
-	add("Daemons asked for", daemonRows(doc.Summary.Daemons, len(doc.Summary.Daemons)), true)
-	add("Connections", connectionRows(doc.Connections), true)
-	var handshakes []row
+	add("Daemons asked for", view.DaemonRows(doc.Summary.Daemons, len(doc.Summary.Daemons)), true)
+	add("Connections", view.ConnectionRows(doc.Connections), true)
+	var handshakes []view.Row
 	for _, c := range doc.Connections {
 		if c.Handshake != nil {
-			handshakes = append(append(handshakes, row{plain, []string{handshakeTitle(c)}}), handshakeRows(c)...)
+			handshakes = append(append(handshakes, view.Row{Tone: view.Plain, Cells: []string{view.HandshakeTitle(c)}}), view.HandshakeRows(c)...)
 		}
 	}
 	add("Handshakes of later builds", handshakes, false)
 
-	frames := []row{{dim, []string{"PACKET", "TIME (UTC)", "CONN", "DIRECTION", "SCOPE", "BYTES", "MEANING"}}}
+	frames := []view.Row{{Tone: view.Quiet, Cells: []string{"PACKET", "TIME (UTC)", "CONN", "DIRECTION", "SCOPE", "BYTES", "MEANING"}}}
 	for _, f := range doc.Frames {
-		scope, meaning := frameWords(f)
-		r := row{plain, []string{packetIn(doc, f.Input, f.Packet), timeOfDay(f.Time), fmt.Sprint(f.Connection), string(f.From + " > " + f.To), scope, fmt.Sprint(f.Bytes), meaning}}
+		scope, meaning := view.FrameWords(f)
+		r := view.Row{Tone: view.Plain, Cells: []string{packetIn(doc, f.Input, f.Packet), words.TimeOfDay(f.Time), fmt.Sprint(f.Connection), string(f.From + " > " + f.To), scope, fmt.Sprint(f.Bytes), meaning}}
 		for _, rule := range f.Findings {
-			r.style, r.cells[6] = red, r.cells[6]+" ["+string(rule)+"]"
+			r.Tone, r.Cells[6] = view.Bad, r.Cells[6]+" ["+string(rule)+"]"
 		}
 		frames = append(frames, r)
-		for _, line := range payloadLines(f.Payload) {
-			frames = append(frames, row{dim, []string{line}})
+		for _, line := range view.PayloadLines(f.Payload) {
+			frames = append(frames, view.Row{Tone: view.Quiet, Cells: []string{line}})
 		}
 	}
 	add("Frames", frames, true)
 
-	inputs := []row{{dim, []string{"NAME", "SIZE", "PACKETS", "FIRST (UTC)", "LAST (UTC)", "SHA-256"}}}
+	inputs := []view.Row{{Tone: view.Quiet, Cells: []string{"NAME", "SIZE", "PACKETS", "FIRST (UTC)", "LAST (UTC)", "SHA-256"}}}
 	for _, in := range doc.Inputs {
-		inputs = append(inputs, row{plain, []string{in.Name, Size(uint64(in.Bytes)), number(in.Packets), dateAndTime(in.First), dateAndTime(in.Last), in.SHA256}})
+		inputs = append(inputs, view.Row{Tone: view.Plain, Cells: []string{in.Name, words.Size(uint64(in.Bytes)), words.Number(in.Packets), words.DateAndTime(in.First), words.DateAndTime(in.Last), in.SHA256}})
 	}
 	add("Inputs", inputs, true)
 	return all
 }
 
-func dateAndTime(t dissect.Time) string {
-	if t == 0 {
-		return "-"
-	}
-	return t.UTC().Format("2006-01-02 ") + timeOfDay(t)
-}
-
-func packetIn(doc *Document, input string, packet uint64) string {
+func packetIn(doc *report.Document, input string, packet uint64) string {
 	if len(doc.Inputs) > 1 {
 		return fmt.Sprintf("%d of %s", packet, input)
 	}

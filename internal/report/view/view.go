@@ -1,0 +1,22 @@
+// Package view words the parts of a document that several formats show. Its strings hold text from the wire as it
+// came, so a format must escape them.
+package view
+
+// Tone is how a piece of text should strike the reader.
+type Tone uint8
+
+// The tones.
+const (
+	Plain Tone = iota
+	Strong
+	Quiet
+	Good
+	Caution
+	Bad
+)
+
+// Row is one row of a table.
+type Row struct {
+	Tone  Tone
+	Cells []string
+}
