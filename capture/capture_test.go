@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"testing"
 	"testing/iotest"
 
@@ -98,16 +97,6 @@ func TestRecordLimit(t *testing.T) {
 	}
 }
 
-func TestWhatIsNoCaptureIsNamed(t *testing.T) {
-	for content, want := range map[string]string{
-		"": "empty", "hi": "not a pcap", "12:00 IP a > b": "not a pcap", "\xfd7zXZ": "xz -dc", string(gzipped([]byte("some text"))): "unpacked as gzip",
-	} {
-		if _, err := readAll(t, Options{}, store(t, t.TempDir(), "odd", []byte(content))); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "odd") {
-			t.Errorf("%q: %v, want the name and %q", content, err, want)
-		}
-	}
-}
-
 func TestFolderIsOneTimeline(t *testing.T) {
 	folder := t.TempDir()
 	named := store(t, folder, "a10", pcapFile(le, magicMicro, 6, 8, 7))
@@ -171,10 +160,13 @@ func FuzzRead(f *testing.F) {
 	f.Add(pcapFile(binary.BigEndian, magicNano, 1))
 	f.Add(mixedPcapng())
 	f.Add(gzipped(mixedPcapng()))
+	f.Add(append(pcapOf("a", "b\x00"), make([]byte, 20)...))
+	f.Add(throughTerminal(pcapOf("a\n", "b\n", "c")))
+	f.Add(append([]byte("banner\n"), mixedPcapng()...))
 	f.Fuzz(func(t *testing.T, content []byte) {
 		count := func(source io.Reader) uint64 {
-			r, c := newReader(source, 0, Input{}, true, false), &chunk{buffer: make([]byte, 0, 64)}
-			defer func() { r.release() }()
+			r, c := newReader(source, 0, Input{}), new(chunk).recycled(64)
+			r.window = ordinaryWindow
 			for c.err == nil {
 				r.fill(c)
 			}

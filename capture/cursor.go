@@ -1,9 +1,11 @@
 package capture
 
 import (
-	"io"
+	"context"
 	"os"
+	"slices"
 	"time"
+	"unsafe"
 
 	"dvsniff/reassembly"
 )
@@ -12,63 +14,132 @@ const (
 	// chunksPerFile buffers circle between a file's reader and the consumer. Together they fit the processor's cache.
 	chunksPerFile = 4
 	chunkSize     = 512 << 10
-	// Past manyFiles that overlap in time, each further one gets small buffers.
-	manyFiles      = 8
-	smallChunkSize = 8 << 10
+	// maxReadAhead files that overlap in time get a goroutine each. Further ones are read on demand, into one small buffer.
+	maxReadAhead   = 4
+	smallChunkSize = 4 << 10
+	// readerSize allows for what an open file takes besides its buffers.
+	readerSize = sampleSize + 2<<10
 )
 
-// cursor is the consumer's place in a file that is being read ahead on a goroutine of its own.
+// cursor is the consumer's place in a file.
 type cursor struct {
 	*file
-	filled, spare chan *chunk
+	reader        *reader     // if the file is read on demand
+	filled, spare chan *chunk // if it is read ahead
 	current       *chunk
 	packets       []reassembly.Packet // what is left of the current chunk
 	drainUntil    time.Time
+
+	buffers, decompressor int // bytes that it has of the budget
 }
 
-func (f *Files) startReading(file *file) *cursor {
-	c := &cursor{file: file, filled: make(chan *chunk, chunksPerFile), spare: make(chan *chunk, chunksPerFile)}
-	size := chunkSize
-	if len(f.merging)+len(f.empty) >= manyFiles {
-		size = smallChunkSize
+func (f *Files) startReading(ctx context.Context, file *file) *cursor {
+	c, state := &cursor{file: file}, f.inputs[file.index]
+	if f.budget.free() < readerSize+smallChunkSize && !file.streaming {
+		c.reader = failedReader(state, noRoom(0))
+		return c
 	}
-	for range chunksPerFile {
-		c.spare <- &chunk{buffer: make([]byte, 0, size)}
+	var window int
+	window, c.decompressor = f.budget.admit(file)
+	if window == 0 {
+		c.reader = c.open(f.options, state, maxWindow).spill(ctx)
+		return c
 	}
+	if f.readingAhead >= maxReadAhead && !file.streaming {
+		c.reader = c.open(f.options, state, window)
+		return c
+	}
+	f.readingAhead++
+	f.charge(c, readerSize+chunksPerFile*chunkSize)
+	c.filled, c.spare = make(chan *chunk, chunksPerFile), make(chan *chunk, chunksPerFile)
 	if f.closed == nil {
 		f.closed = make(chan struct{})
 	}
-	go c.readAhead(f.options, f.inputs[file.index], f.closed)
+	// Opening a FIFO blocks until it has a writer, so that too happens on the goroutine.
+	go func(closed <-chan struct{}) { c.readAhead(c.open(f.options, state, window), closed) }(f.closed)
 	return c
 }
 
-func (c *cursor) readAhead(options Options, state Input, closed <-chan struct{}) {
-	source := options.Stdin
+func (f *Files) charge(c *cursor, buffers int) {
+	f.budget.buffers += buffers - c.buffers
+	c.buffers = buffers
+}
+
+func (f *Files) stopReading(c *cursor) {
+	f.charge(c, 0)
+	f.budget.decompressors -= c.decompressor
+	if c.reader != nil {
+		c.reader.close()
+	} else {
+		f.readingAhead--
+	}
+}
+
+func (c *cursor) open(options Options, state Input, window int) *reader {
+	r := newReader(options.Stdin, c.index, state)
 	if c.name != "-" {
-		// Opening a FIFO blocks until it has a writer, so this too happens here.
 		opened, err := os.Open(c.name)
 		if err != nil {
-			state.Damage = &Damage{Reason: "the file could not be opened: " + explain(err).Error()}
-			c.filled <- &chunk{state: state, err: io.EOF}
-			return
+			return failedReader(state, &Damage{Reason: "the file could not be opened", Advice: explain(err).Error()})
 		}
-		defer opened.Close()
-		source = opened
+		r.stored.Reader, r.closer = opened, opened
 	}
-	r := newReader(source, c.index, state, c.streaming, options.Hash)
-	defer func() { r.release() }()
-	for {
-		select {
-		case next := <-c.spare:
-			r.fill(next)
-			last := next.err != nil
-			if c.filled <- next; last {
+	r.eager, r.window = c.streaming, window
+	if options.Hash {
+		r.withHash()
+	}
+	return r
+}
+
+func (c *cursor) readAhead(r *reader, closed <-chan struct{}) {
+	defer r.close()
+	var free []*chunk
+	for range chunksPerFile {
+		free = append(free, &chunk{})
+	}
+	for needed := 1; ; {
+		for len(free) < needed {
+			select {
+			case used := <-c.spare:
+				free = append(free, used.recycled(chunkSize))
+			case <-closed:
 				return
 			}
-		case <-closed:
+		}
+		next := free[0].recycled(chunkSize)
+		free = free[:copy(free, free[1:])]
+		r.fill(next)
+		last := next.err != nil
+		// Only one buffer at a time may be swollen by a huge record.
+		needed = 1
+		if cap(next.buffer) > chunkSize {
+			needed = chunksPerFile
+		}
+		c.filled <- next
+		if last {
 			return
 		}
 	}
+}
+
+// recycled gives a chunk a buffer of the usual size.
+func (c *chunk) recycled(size int) *chunk {
+	if cap(c.buffer) != size {
+		*c = chunk{buffer: make([]byte, 0, size)}
+	}
+	return c
+}
+
+// readOnDemand refills a chunk, within what is left of the budget.
+func (f *Files) readOnDemand(c *cursor, used *chunk) *chunk {
+	const keptSize = 128 << 10 // holds a packet from a card that merges segments
+	if used == nil || cap(used.buffer) > keptSize {
+		used = new(chunk).recycled(smallChunkSize)
+	}
+	c.reader.maxBuffer = min(maxBuffer, c.buffers+f.budget.free())
+	c.reader.fill(used)
+	f.charge(c, readerSize+cap(used.buffer)+cap(used.Secrets)+cap(used.Packets)*int(unsafe.Sizeof(reassembly.Packet{})))
+	return used
 }
 
 // before orders cursors that have packets.
@@ -90,6 +161,6 @@ func (h *cursorHeap) Less(i, j int) bool {
 
 func (h *cursorHeap) Pop() any {
 	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
+	*h = slices.Delete(*h, len(*h)-1, len(*h))
 	return last
 }

@@ -24,13 +24,16 @@ type Files struct {
 	options Options
 	inputs  []Input
 	files   []*file
-	skipped []string
+	skipped []Skipped
 
 	waiting []*file    // not yet opened, in order of their first packets
 	empty   []*cursor  // open, and in need of their next chunk
 	merging cursorHeap // open, with packets at hand
 	batch   Batch
 	closed  chan struct{}
+
+	budget       budget
+	readingAhead int
 }
 
 // Inputs implements Source.
@@ -49,8 +52,14 @@ func (f *Files) Progress() (done, total int64) {
 	return done, total
 }
 
-// Skipped returns the entries of folders that are not captures, each with the reason.
-func (f *Files) Skipped() []string { return f.skipped }
+// Skipped is an entry of a folder that was not read.
+type Skipped struct {
+	Path, Reason string
+	MayBeCapture bool // it may hold traffic, as an archive or a mangled capture does
+}
+
+// Skipped returns the entries of folders that were not read.
+func (f *Files) Skipped() []Skipped { return f.skipped }
 
 // Close implements Source. A read from a pipe that is blocked ends when the pipe does.
 func (f *Files) Close() error {
@@ -58,6 +67,10 @@ func (f *Files) Close() error {
 		close(f.closed)
 		f.closed = nil
 	}
+	for _, c := range slices.Concat(f.empty, f.merging) {
+		f.stopReading(c)
+	}
+	f.waiting, f.empty, f.merging = nil, nil, nil
 	return nil
 }
 
@@ -74,7 +87,7 @@ func (f *Files) Next(ctx context.Context) (*Batch, error) {
 				return &f.batch, nil
 			}
 		case len(f.waiting) > 0 && (len(f.merging) == 0 || !f.merging[0].before(f.waiting[0].starts, f.waiting[0].rank)):
-			f.empty, f.waiting = append(f.empty, f.startReading(f.waiting[0])), f.waiting[1:]
+			f.empty, f.waiting = append(f.empty, f.startReading(ctx, f.waiting[0])), f.waiting[1:]
 		case len(f.merging) > 0:
 			f.takeRun()
 			return &f.batch, nil
@@ -114,21 +127,22 @@ func (f *Files) takeRun() {
 func (f *Files) refill(ctx context.Context) error {
 	last := len(f.empty) - 1
 	c := f.empty[last]
-	if used := c.current; used != nil {
-		switch c.current = nil; {
-		case errors.Is(used.err, io.EOF):
-			c.stored, f.empty = f.inputs[c.index].Bytes, f.empty[:last]
-			return nil
-		case used.err != nil:
-			return fmt.Errorf("cannot read %s: %w", displayName(c.name), explain(used.err))
-		}
-		c.spare <- used
+	used := c.current
+	c.current = nil
+	switch {
+	case used == nil:
+	case errors.Is(used.err, io.EOF):
+		f.stopReading(c)
+		c.stored, f.empty = f.inputs[c.index].Bytes, slices.Delete(f.empty, last, last+1)
+		return nil
+	case used.err != nil:
+		return fmt.Errorf("cannot read %s: %w", displayName(c.name), explain(used.err))
 	}
-	next, err := f.await(ctx, c)
+	next, err := f.await(ctx, c, used)
 	if next == nil {
 		return err
 	}
-	c.current, c.packets, c.stored = next, next.Packets, next.stored
+	c.current, c.packets, c.stored = next, next.Packets, min(next.stored, next.state.Bytes)
 	f.inputs[c.index], f.batch.Secrets = next.state, next.Secrets
 	if len(c.packets) > 0 {
 		f.empty = f.empty[:last]
@@ -144,12 +158,17 @@ func displayName(name string) string {
 	return name
 }
 
-// await returns a cursor's next chunk. For a silent pipe it sets the batch's Idle instead.
-func (f *Files) await(ctx context.Context, c *cursor) (*chunk, error) {
+// await trades a cursor's used chunk, if it has one, for the next. For a silent pipe it sets the batch's Idle instead.
+func (f *Files) await(ctx context.Context, c *cursor, used *chunk) (*chunk, error) {
+	switch {
+	case !c.streaming && ctx.Err() != nil:
+		return nil, io.EOF
+	case c.reader != nil:
+		return f.readOnDemand(c, used), nil
+	case used != nil:
+		c.spare <- used
+	}
 	if !c.streaming {
-		if ctx.Err() != nil {
-			return nil, io.EOF
-		}
 		return <-c.filled, nil
 	}
 	// The interrupt that ends a pipeline also makes its writer flush, so what is on its way is still taken.

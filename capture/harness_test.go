@@ -36,6 +36,15 @@ func pcapFile(order binary.ByteOrder, magic uint32, seconds ...int) []byte {
 	return file
 }
 
+// pcapOf has one packet with each content, a second apart.
+func pcapOf(contents ...string) []byte {
+	file := pcapFile(le, magicMicro)
+	for i, content := range contents {
+		file = append(file, fields(le, 1+i, 5, len(content), len(content), content)...)
+	}
+	return file
+}
+
 func block(order binary.ByteOrder, kind int, values ...any) []byte {
 	body := appendPadded(nil, fields(order, values...))
 	return fields(order, kind, len(body)+blockOverhead, body, len(body)+blockOverhead)
@@ -76,6 +85,7 @@ type reading struct {
 	packets []string // "data input:number", then the link type, the length and the time
 	secrets string
 	inputs  []Input
+	skipped []Skipped
 }
 
 func readAll(t *testing.T, options Options, names ...string) (reading, error) {
@@ -86,6 +96,7 @@ func readAll(t *testing.T, options Options, names ...string) (reading, error) {
 		return r, err
 	}
 	defer files.Close()
+	r.skipped = files.Skipped()
 	for {
 		batch, err := files.Next(t.Context())
 		if r.inputs = files.Inputs(); errors.Is(err, io.EOF) {

@@ -12,13 +12,13 @@ import (
 	"slices"
 )
 
-// probeSize is the buffer with which a file is read up to its first packet.
-const probeSize = 4096
-
 // Options configures Open.
 type Options struct {
-	Hash  bool
+	Hash  bool      // work out each Input.SHA256
 	Stdin io.Reader // what the name "-" stands for
+	// Memory bounds the buffers and decompressors of files that overlap in time. Compressed files for which there is no
+	// room are unpacked to temporary files. Zero means DefaultMemory.
+	Memory int
 }
 
 // file is one input, before and while it is read.
@@ -29,11 +29,14 @@ type file struct {
 	starts    int64 // the time of its first packet; the lowest for a pipe, which cannot be probed
 	rank      int   // in the timeline, to break ties
 	stored    int64
+
+	compression *compression // nil for a pipe too
+	longWindow  bool         // its decompressor needs more than ordinaryWindow
 }
 
 // Open checks the named files and folders, and returns them as one timeline. It reads nothing from a pipe yet.
 func Open(names []string, options Options) (*Files, error) {
-	f := &Files{options: options}
+	f := &Files{options: options, budget: budget{total: cmp.Or(options.Memory, DefaultMemory)}}
 	known := map[int64][]fs.FileInfo{}
 	for _, name := range names {
 		if err := f.addNamed(name, len(names) > 1, known); err != nil {
@@ -79,27 +82,40 @@ func (f *Files) addNamed(name string, several bool, known map[int64][]fs.FileInf
 	if !info.IsDir() {
 		return f.addFile(name, info, several, known)
 	}
+	return f.addFolder(name, known)
+}
+
+func (f *Files) addFolder(name string, known map[int64][]fs.FileInfo) error {
 	entries, err := os.ReadDir(name)
 	if err != nil {
 		return err
 	}
-	found := false
+	found, nothing := false, errors.New("the folder holds no pcap or pcapng file; folders within it are not searched")
 	for _, entry := range entries {
 		path := filepath.Join(name, entry.Name())
 		info, err := os.Stat(path)
 		if err == nil && !info.Mode().IsRegular() {
-			err = errors.New("it is not a regular file; name it to have it read")
-		} else if err == nil {
+			f.skipped = append(f.skipped, Skipped{Path: path, Reason: "it is not a regular file; name it to have it read"})
+			continue
+		}
+		if err == nil {
 			err = f.addFile(path, info, false, known)
 		}
-		if found = found || err == nil; errors.Is(err, fs.ErrPermission) {
+		switch {
+		case err == nil:
+			found = true
+		case errors.Is(err, fs.ErrPermission):
 			return fmt.Errorf("%s: %w", entry.Name(), explain(err))
-		} else if err != nil {
-			f.skipped = append(f.skipped, fmt.Sprintf("%s: %v", path, explain(err)))
+		default:
+			skipped := Skipped{path, explain(err).Error(), mayHoldCapture(path, err)}
+			f.skipped = append(f.skipped, skipped)
+			if skipped.MayBeCapture {
+				nothing = fmt.Errorf("the folder holds no pcap or pcapng file; as for %s, %s", entry.Name(), skipped.Reason)
+			}
 		}
 	}
 	if !found {
-		return errors.New("the folder holds no pcap or pcapng file; folders within it are not searched")
+		return nothing
 	}
 	return nil
 }
@@ -132,14 +148,17 @@ func (f *Files) addFile(name string, info fs.FileInfo, mayBeEmpty bool, known ma
 		return nil
 	}
 	if info.Mode().IsRegular() {
-		starts, err := probe(name)
+		probed, err := probe(name, ordinaryWindow)
+		if errors.Is(err, errWindow) {
+			probed, err = probe(name, maxWindow)
+		}
 		switch {
 		case errors.Is(err, errEmpty) && mayBeEmpty:
-			f.add(Input{Name: name, Damage: &Damage{Reason: "the file is empty"}}, nil)
+			f.add(Input{Name: name, Damage: &Damage{Reason: "the file is empty", Advice: "check that the capture ran, and that its disk was not full"}}, nil)
 		case err != nil:
 			return err
 		default:
-			f.add(Input{Name: name, Bytes: info.Size()}, &file{starts: starts})
+			f.add(Input{Name: name, Bytes: info.Size()}, probed)
 		}
 	} else {
 		f.add(Input{Name: name}, &file{streaming: true, starts: math.MinInt64})
@@ -148,23 +167,23 @@ func (f *Files) addFile(name string, info fs.FileInfo, mayBeEmpty bool, known ma
 	return nil
 }
 
-// probe returns the time of a file's first packet.
-func probe(name string) (int64, error) {
+// probe reads a file up to its first packet.
+func probe(name string, window int) (*file, error) {
 	source, err := os.Open(name)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer source.Close()
-	r, c := newReader(source, 0, Input{}, true, false), &chunk{buffer: make([]byte, probeSize)}
-	defer func() { r.release() }()
-	for {
-		switch r.fill(c); {
-		case len(c.Packets) > 0:
-			return c.Packets[0].At.Time, nil
-		case errors.Is(c.err, io.EOF):
-			return math.MinInt64, nil
-		case c.err != nil:
-			return 0, c.err
-		}
+	r, c := newReader(source, 0, Input{}), new(chunk).recycled(2*sampleSize)
+	r.window = window
+	for len(c.Packets) == 0 && c.err == nil {
+		r.fill(c)
 	}
+	probed := &file{starts: math.MinInt64, compression: r.compression, longWindow: window > ordinaryWindow}
+	if len(c.Packets) > 0 {
+		probed.starts = c.Packets[0].At.Time
+	} else if !errors.Is(c.err, io.EOF) {
+		return nil, c.err
+	}
+	return probed, nil
 }

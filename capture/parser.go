@@ -1,7 +1,6 @@
 package capture
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -12,7 +11,19 @@ import (
 
 const magicSize = 4
 
-// parser turns the bytes of one uncompressed capture into packets. It does no I/O.
+var errUnknownMagic = errors.New("unknown magic number")
+
+// outlook says what may follow the bytes that the parser is given.
+type outlook uint8
+
+const (
+	goesOn   outlook = iota // more can be read at once, or else the end
+	mayPause                // a pipe, whose packets must not wait for the next
+	endsNow
+)
+
+// parser turns the bytes of one uncompressed capture into packets. It does no I/O. gopacket's pcapgo is not used, because
+// it truncates link types to eight bits, takes a cut pcapng for a clean end, and allocates whatever a length claims.
 type parser struct {
 	input  int
 	format string
@@ -53,7 +64,7 @@ func (big byteOrder) u64(b []byte) uint64 {
 }
 
 // parse adds the whole records at the start of data to the batch, and returns how many bytes they take.
-func (p *parser) parse(data []byte, batch *Batch) (int, error) {
+func (p *parser) parse(data []byte, batch *Batch, after outlook) (int, error) {
 	if p.format == "" {
 		if len(data) < magicSize {
 			return 0, nil
@@ -63,7 +74,7 @@ func (p *parser) parse(data []byte, batch *Batch) (int, error) {
 		} else if binary.LittleEndian.Uint32(data) == blockSection {
 			p.format = "pcapng"
 		} else {
-			return 0, notACapture(data)
+			return 0, errUnknownMagic
 		}
 	}
 	used := 0
@@ -75,7 +86,7 @@ func (p *parser) parse(data []byte, batch *Batch) (int, error) {
 			n = min(p.skip, len(rest))
 			p.skip -= n
 		case p.format == "pcap":
-			n, err = p.pcapRecord(rest, batch)
+			n, err = p.pcapRecord(rest, batch, after)
 		default:
 			n, err = p.pcapngBlock(rest, batch)
 		}
@@ -98,29 +109,11 @@ func (p *parser) add(batch *Batch, data []byte, length uint32, link uint16) {
 }
 
 func (p *parser) damage(what string) *Damage {
-	return &Damage{Reason: fmt.Sprintf("%s at byte %d", what, p.offset), AfterPacket: p.number}
+	return &Damage{Reason: fmt.Sprintf("%s at byte %d", what, p.offset), Advice: "check that the disk was not full and that the copy is complete", AfterPacket: p.number}
 }
 
 func (p *parser) oversize(size uint32) *Damage {
 	d := p.damage(fmt.Sprintf("a record claims %d bytes", size))
-	d.OverLimit = true
+	d.Advice, d.OverLimit = "the file is corrupt there, so copy it again in binary mode, or try pcapfix", true
 	return d
-}
-
-var errEmpty = errors.New("it is empty; check that the capture ran, and that its disk was not full")
-
-// notACapture says what a file is instead, where its first bytes tell.
-func notACapture(start []byte) error {
-	for _, known := range []struct{ magic, advice string }{
-		{"\xfd7zX", "it is compressed with xz; pipe it in: xz -dc FILE | dvsniff -"},
-		{"BZh", "it is compressed with bzip2; pipe it in: bzip2 -dc FILE | dvsniff -"},
-		{"\x04\x22\x4d\x18", "it is compressed with lz4; pipe it in: lz4 -dc FILE | dvsniff -"},
-		{"PK\x03\x04", "it is a zip archive; unpack it first"},
-		{"\xff\xfe", "it is UTF-16 text, as a PowerShell redirect makes of a capture; capture again with -w FILE"},
-	} {
-		if bytes.HasPrefix(start, []byte(known.magic)) {
-			return errors.New(known.advice)
-		}
-	}
-	return errors.New("it is not a pcap or pcapng capture; make one with tcpdump -w FILE, or convert it with editcap")
 }

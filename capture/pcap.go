@@ -1,6 +1,9 @@
 package capture
 
-import "time"
+import (
+	"bytes"
+	"time"
+)
 
 const (
 	pcapHeaderSize = 24
@@ -32,7 +35,7 @@ func pcapMagic(data []byte) (pcapHeader, bool) {
 }
 
 // pcapRecord returns the size of the record at the start of data, or 0 if it is not all there.
-func (p *parser) pcapRecord(data []byte, batch *Batch) (int, error) {
+func (p *parser) pcapRecord(data []byte, batch *Batch, after outlook) (int, error) {
 	h := &p.pcap
 	if len(data) < max(h.recordSize, magicSize) {
 		return 0, nil
@@ -53,6 +56,8 @@ func (p *parser) pcapRecord(data []byte, batch *Batch) (int, error) {
 	switch {
 	case captured > MaxRecord:
 		return 0, p.oversize(captured)
+	case seconds|fraction|captured|length == 0:
+		return 0, p.zeroed()
 	case fraction > uint32(time.Second), seconds|captured|length == 0:
 		return 0, p.damage("a record header is corrupt")
 	}
@@ -60,7 +65,24 @@ func (p *parser) pcapRecord(data []byte, batch *Batch) (int, error) {
 	if len(data) < end {
 		return 0, nil
 	}
+	// A crash leaves zeros from some disk block on. If they follow a record that ends in a zero, they may have begun in it.
+	if next := data[end:min(len(data), end+h.recordSize)]; data[end-1] == 0 && allZero(next) {
+		switch {
+		case len(next) == h.recordSize, len(next) > 0 && after == endsNow:
+			return 0, p.zeroed()
+		case len(next) > 0, after == goesOn:
+			return 0, nil
+		}
+	}
 	p.time = int64(seconds)*int64(time.Second) + int64(fraction)*int64(h.unit)
 	p.add(batch, data[h.recordSize:end:end], length, h.link)
 	return end, nil
+}
+
+func allZero(data []byte) bool { return len(bytes.TrimLeft(data, "\x00")) == 0 }
+
+func (p *parser) zeroed() *Damage {
+	d := p.damage("the file turns to zeros in the record")
+	d.Advice = "a crash or a power cut during the capture does that, and what was not yet on the disk is lost"
+	return d
 }

@@ -22,6 +22,7 @@ const (
 	optionComment       = 1
 	optionResolution    = 9
 	optionOffset        = 14
+	optionPacketDrop    = 4
 	optionInterfaceDrop = 5
 	optionSystemDrop    = 7
 
@@ -57,7 +58,9 @@ type pcapngInterface struct {
 	snapLength uint32
 	perSecond  uint64
 	offset     int64
-	dropped    uint64
+
+	// Drops may be told packet by packet, in statistics, or both.
+	droppedByPackets, droppedByStatistics uint64
 }
 
 func (i *pcapngInterface) nanoseconds(ticks uint64) int64 {
@@ -124,6 +127,9 @@ func (p *parser) pcapngBody(kind uint32, body []byte, batch *Batch) bool {
 		}
 		i := &p.interfaces[id]
 		p.time = i.nanoseconds(uint64(order.u32(body[4:]))<<32 | uint64(order.u32(body[8:])))
+		if options := body[20+padded(int(captured)):]; len(options) > 0 || kind == blockObsolete {
+			p.setDrops(i, saturatingSum(i.droppedByPackets, p.dropsBefore(kind, body, options)), i.droppedByStatistics)
+		}
 		p.add(batch, body[20:20+captured:20+captured], order.u32(body[16:]), i.link)
 	case blockSimple:
 		if len(p.interfaces) == 0 {
@@ -168,13 +174,31 @@ func (p *parser) countDrops(i *pcapngInterface, options []byte) {
 	var total uint64
 	for code, value := range p.options(options) {
 		if (code == optionInterfaceDrop || code == optionSystemDrop) && len(value) == 8 && p.order.u64(value) != math.MaxUint64 {
-			total += p.order.u64(value)
+			total = saturatingSum(total, p.order.u64(value))
 		}
 	}
-	if total > i.dropped {
-		p.dropped, i.dropped = p.dropped+total-i.dropped, total
-	}
+	p.setDrops(i, i.droppedByPackets, max(total, i.droppedByStatistics))
 }
+
+// dropsBefore returns how many packets a packet's block says were lost since the one before.
+func (p *parser) dropsBefore(kind uint32, body, options []byte) uint64 {
+	if kind == blockObsolete {
+		return uint64(p.order.u16(body[2:]) % math.MaxUint16) // All ones means unknown.
+	}
+	for code, value := range p.options(options) {
+		if code == optionPacketDrop && len(value) == 8 && p.order.u64(value) != math.MaxUint64 {
+			return p.order.u64(value)
+		}
+	}
+	return 0
+}
+
+func (p *parser) setDrops(i *pcapngInterface, byPackets, byStatistics uint64) {
+	p.dropped = saturatingSum(p.dropped, max(byPackets, byStatistics)-max(i.droppedByPackets, i.droppedByStatistics))
+	i.droppedByPackets, i.droppedByStatistics = byPackets, byStatistics
+}
+
+func saturatingSum(a, b uint64) uint64 { return a + min(b, math.MaxUint64-a) }
 
 func (p *parser) options(data []byte) iter.Seq2[uint16, []byte] {
 	return func(yield func(uint16, []byte) bool) {

@@ -1,7 +1,10 @@
-// Package capture reads packets from capture files and pipes, and writes pcapng.
+// Package capture reads packet captures, and writes them as pcapng.
 //
-// It reads the blocks itself, because gopacket's pcapgo truncates link types to eight bits, takes a cut pcapng for a
-// clean end, and allocates whatever a damaged length claims.
+// [Open] takes files, folders and pipes, in pcap or pcapng, plain or packed with gzip, zstd, xz, bzip2 or lz4, and
+// merges them by time into one [Source] of packets for a reassembly.Assembler. A file that is cut or corrupt is read up
+// to the damage, which its [Input] then describes. An input that is no capture gives an error that says what it is.
+//
+// Most programs want dissect.ReadFiles, which does all of this and reports what could not be read.
 package capture
 
 import (
@@ -41,6 +44,7 @@ type Input struct {
 	First, Last int64   // the earliest and latest packet times
 	SHA256      string  // of the bytes as stored, if asked for
 	Dropped     uint64  // by the kernel
+	Spilled     bool    // it was unpacked to a temporary file, to stay within Options.Memory
 	Damage      *Damage // nil if the input was read to a clean end
 }
 
@@ -58,6 +62,7 @@ func (in *Input) Count(packets []reassembly.Packet) {
 // Damage says why an input was not read to its end.
 type Damage struct {
 	Reason      string // a clause, free of bytes from the capture
+	Advice      string // a clause on what to do about it, or empty
 	AfterPacket uint64
 	OverLimit   bool // a record claims more than MaxRecord
 }
