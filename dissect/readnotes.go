@@ -2,8 +2,6 @@ package dissect
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -59,18 +57,21 @@ func (r *Reader) noteDrops(inputs []capture.Input) (total uint64) {
 func (r *Reader) noteUnread() {
 	inputs := r.source.Inputs()
 	r.noteDrops(inputs)
+	spilled := 0
 	for _, input := range inputs {
-		if d := input.Damage; d != nil {
-			r.note(InputTruncated, input.Name, true,
-				"nothing after packet %d was read: %s; check that the disk was not full and that the copy is complete", d.AfterPacket, strings.TrimSuffix(d.Reason, "."))
-			if d.OverLimit {
-				r.note(LimitReached, input.Name, true, "a record claims more than %d MiB, which no capture tool writes", capture.MaxRecord>>20)
-			}
+		if input.Damage != nil {
+			r.noteDamage(input.Name, input.Damage)
 		}
+		if input.Spilled {
+			spilled++
+		}
+	}
+	if spilled > 0 {
+		r.note(LimitReached, "", false, "too many compressed files overlap in time to unpack them all in memory, so %d went through temporary files; that cost time and disk space, but no packet", spilled)
 	}
 	if r.files != nil {
 		for _, skipped := range r.files.Skipped() {
-			r.note(InputSkipped, "", false, "skipped %s", skipped)
+			r.note(InputSkipped, "", skipped.MayBeCapture, "skipped %s: %s", skipped.Path, skipped.Reason)
 		}
 	}
 	switch {
@@ -79,17 +80,16 @@ func (r *Reader) noteUnread() {
 	case r.progress == stopped && !r.options.Live:
 		r.note(InputTruncated, "", true, "reading was stopped after %d packets, before the end of the input; let it run to the end to have the rest checked", r.packets)
 	}
-	r.noteUndecoded(r.assembler.Stats().Undecoded)
+	r.noteUndecoded(r.assembler.Stats())
 }
 
-func (r *Reader) noteUndecoded(undecoded map[string]uint64) {
-	if len(undecoded) == 0 {
-		return
+func (r *Reader) noteDamage(input string, d *capture.Damage) {
+	text := strings.TrimSuffix(d.Reason, ".")
+	if d.Advice != "" {
+		text += "; " + d.Advice
 	}
-	var reasons []string
-	for _, reason := range slices.Sorted(maps.Keys(undecoded)) {
-		reasons = append(reasons, fmt.Sprintf("%d %s", undecoded[reason], reason))
+	r.note(InputTruncated, input, true, "nothing after packet %d was read: %s", d.AfterPacket, text)
+	if d.OverLimit {
+		r.note(LimitReached, input, true, "a record claims more than %d MiB, which no capture tool writes", capture.MaxRecord>>20)
 	}
-	r.note(PacketsUndecoded, "", false,
-		"some packets could not be placed in a TCP stream (%s); if they may hold Diverge, capture whole packets on one of the two hosts, with tcpdump -s 0", strings.Join(reasons, ", "))
 }

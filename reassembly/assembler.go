@@ -141,6 +141,8 @@ func (a *Assembler) Stats() Stats {
 		Packets:         a.packets,
 		NotTCP:          a.results[decode.NotTCP],
 		Filtered:        a.filtered,
+		Obstacles:       a.obstacles(),
+		BusiestUDPPorts: a.busiestUDPPorts(),
 		Undecoded:       undecoded,
 		Connections:     a.table.opened,
 		OpenConnections: a.table.open,

@@ -78,6 +78,8 @@ type Stats struct {
 	NotTCP          uint64            // understood, and of no interest
 	Filtered        uint64            // left out by Options.Ports and Options.Hosts
 	Undecoded       map[string]uint64 // packets that could not be placed in a stream, by reason
+	Obstacles       []Obstacle        // what is known of those packets, the most frequent first
+	BusiestUDPPorts []PortCount       // of the UDP among NotTCP, by destination
 	Connections     uint64
 	OpenConnections int
 }

@@ -100,7 +100,7 @@ func (s *source) finish(cause error) {
 	if !errors.Is(cause, io.EOF) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.input.Damage = &capture.Damage{Reason: cause.Error(), AfterPacket: s.input.Packets}
+		s.input.Damage = &capture.Damage{Reason: cause.Error(), Advice: "start the capture again once the interface is back, or capture on any", AfterPacket: s.input.Packets}
 	}
 }
 

@@ -24,6 +24,7 @@ type Decoder struct {
 	pieces  []Origin
 
 	fragments defragmenter
+	census    census
 
 	dot1q layers.Dot1Q
 	llc   layers.LLC

@@ -1,6 +1,8 @@
 package decode
 
 import (
+	"bytes"
+
 	"github.com/google/gopacket"
 	"github.com/google/gopacket/layers"
 )
@@ -8,6 +10,7 @@ import (
 const (
 	ethernetLength = 14
 	vlanTagLength  = 4
+	vlanIDMask     = 0x0fff
 )
 
 // EtherTypes that gopacket does not name.
@@ -37,7 +40,23 @@ func (d *Decoder) ethernet(s span, out *Segment) Result {
 	if kind == layers.EthernetTypeIPv4 || kind == layers.EthernetTypeIPv6 { // the usual case, spared a call
 		return d.ip(s.skip(ethernetLength), out)
 	}
+	if isWiFiData(s.data) {
+		return d.census.blocked(WiFi, "802.11 frames marked as Ethernet", unnumbered)
+	}
 	return d.etherPayload(kind, s.skip(ethernetLength), out)
+}
+
+// isWiFiData recognises an unencrypted 802.11 data frame, which Windows' pktmon saves under the link type of Ethernet.
+func isWiFiData(frame []byte) bool {
+	const versionAndType, data, withQoS = 0x0f, 0x08, 0x80
+	if frame[0]&versionAndType != data {
+		return false
+	}
+	length := 24
+	if frame[0]&withQoS != 0 {
+		length += 2
+	}
+	return len(frame) > length && bytes.HasPrefix(frame[length:], []byte("\xaa\xaa\x03\x00\x00\x00"))
 }
 
 // etherPayload decodes what an EtherType announces, after any VLAN tags and SNAP headers.
@@ -81,14 +100,14 @@ func (d *Decoder) network(kind layers.EthernetType, s span, out *Segment) Result
 	case layers.EthernetTypePPP:
 		return d.ppp(s, out)
 	case etherTypeMACsec:
-		return Encrypted
+		return d.census.blocked(Encrypted, "MACsec", unnumbered)
 	case layers.EthernetTypeARP, layers.EthernetTypePPPoEDiscovery, layers.EthernetTypeEAPOL,
 		layers.EthernetTypeLinkLayerDiscovery, layers.EthernetTypeEthernetCTP, layers.EthernetTypeCiscoDiscovery,
 		etherTypeWakeOnLAN, etherTypeNHRP, etherTypeDECConsole, etherTypeRARP, etherTypePause, etherTypeLACP,
 		etherTypeRealtek, etherTypeHomePlug, etherTypePTP, etherTypeCFM, etherTypeIEEE1905:
 		return NotTCP
 	}
-	return UnknownEncapsulation
+	return d.census.blocked(UnknownEncapsulation, "EtherType 0x%04x", int(kind))
 }
 
 func isVLAN(kind layers.EthernetType) bool {

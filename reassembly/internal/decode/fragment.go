@@ -22,7 +22,7 @@ func (f fragment) end() int { return f.offset + f.wire }
 // reassemble takes a fragment sent between the addresses in out, and decodes the datagram if it is now whole.
 func (d *Decoder) reassemble(f fragment, out *Segment) Result {
 	if worthHolding := canHoldTCP(f.protocol) || f.ipv6 && isExtension(f.protocol); !worthHolding {
-		return opaqueProtocol(f.protocol)
+		return d.opaqueProtocol(f.protocol)
 	}
 	if f.end() > maxDatagramLength || !f.last && (f.wire == 0 || f.wire%blockLength != 0) {
 		return Malformed

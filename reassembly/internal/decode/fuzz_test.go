@@ -10,6 +10,9 @@ func FuzzDecode(f *testing.F) {
 	for _, e := range encapsulations() {
 		f.Add(e.link, 0, carrying(message, e.headers...), []byte{}, []byte{})
 	}
+	for _, tunnel := range []header{vxlan(7), raw{1, 0, 0, 1, 0, 40, 1, 9, 1}} {
+		f.Add(linkRaw, 0, carrying(message, outer4(protoUDP), udp(9), tunnel, ether(typeIPv4), ip4(protoTCP)), []byte{}, []byte{})
+	}
 	f.Add(linkRaw, 5000, carrying(message, unsized4), carrying(message, jumbogram(70000)), []byte{})
 	for _, ipv6 := range []bool{false, true} {
 		parts := tcpFragmenter(message)

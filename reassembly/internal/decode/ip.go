@@ -90,7 +90,7 @@ func (d *Decoder) ipPayload(protocol layers.IPProtocol, s span, out *Segment) Re
 	case protocolEthernet:
 		return d.tunnel(layers.EthernetTypeTransparentEthernetBridging, noVNI, s, out)
 	}
-	return opaqueProtocol(protocol)
+	return d.opaqueProtocol(protocol)
 }
 
 // canHoldTCP reports whether ipPayload looks inside a protocol.
@@ -104,12 +104,12 @@ func canHoldTCP(protocol layers.IPProtocol) bool {
 }
 
 // opaqueProtocol gives the result for a protocol that is not looked into.
-func opaqueProtocol(protocol layers.IPProtocol) Result {
+func (d *Decoder) opaqueProtocol(protocol layers.IPProtocol) Result {
 	switch protocol {
 	case layers.IPProtocolESP:
-		return Encrypted
+		return d.census.blocked(Encrypted, "IPsec", unnumbered)
 	case layers.IPProtocolEtherIP, protocolIPComp, protocolL2TP:
-		return UnknownEncapsulation
+		return d.census.blocked(UnknownEncapsulation, "IP protocol %d", int(protocol))
 	}
 	return NotTCP
 }

@@ -18,6 +18,10 @@ const (
 	linkSLL         = uint16(layers.LinkTypeLinuxSLL)
 	linkIPv4        = uint16(layers.LinkTypeIPv4)
 	linkIPv6        = uint16(layers.LinkTypeIPv6)
+	linkWiFi        = uint16(layers.LinkTypeIEEE802_11)
+	linkPrism       = uint16(layers.LinkTypePrismHeader)
+	linkRadiotap    = uint16(layers.LinkTypeIEEE80211Radio)
+	linkAVS         = uint16(163)
 	linkRawLegacy   = uint16(12)
 	linkRawOpenBSD  = uint16(14)
 	linkPktapDarwin = uint16(149) // a private-use number, which macOS writes for pktap
@@ -44,8 +48,10 @@ func (d *Decoder) link(link uint16, s span, out *Segment) Result {
 		return d.nflog(s, out)
 	case linkPktap, linkPktapDarwin:
 		return d.pktap(s, out)
+	case linkWiFi, linkPrism, linkRadiotap, linkAVS:
+		return d.census.blocked(WiFi, "802.11 frames, link type %d", int(link))
 	}
-	return UnsupportedLink
+	return d.census.blocked(UnsupportedLink, "link type %d", int(link))
 }
 
 // cookedLayout places the fields of a Linux cooked header. gopacket lacks the second version, and panics on a
@@ -70,7 +76,30 @@ func (d *Decoder) cooked(layout cookedLayout, s span, out *Segment) Result {
 	if be16(s.data[layout.deviceAt:]) == deviceNetlink || protocol < firstEtherType && protocol != protocolLLC {
 		return NotTCP
 	}
-	return d.etherPayload(protocol, s.skip(layout.length), out)
+	s = s.skip(layout.length)
+	// libpcap puts the outer tag back, and may follow it with a protocol that skips the inner one.
+	for len(s.data) >= vlanTagLength && (isVLAN(protocol) || startsWithSkippedTag(protocol, s)) {
+		d.overlay.addVLAN(be16(s.data) & vlanIDMask)
+		protocol, s = layers.EthernetType(be16(s.data[2:])), s.skip(vlanTagLength)
+	}
+	return d.etherPayload(protocol, s, out)
+}
+
+// startsWithSkippedTag recognises inbound QinQ as newer kernels show it on "any": the protocol is the innermost one,
+// while the inner tag is still in the data.
+func startsWithSkippedTag(protocol layers.EthernetType, s span) bool {
+	if layers.EthernetType(be16(s.data[2:])) != protocol {
+		return false
+	}
+	// An IP header has its length or flow label in that place.
+	switch version := s.data[0] >> 4; protocol {
+	case layers.EthernetTypeIPv4:
+		return version != 4 || s.wire != int(protocol)
+	case layers.EthernetTypeIPv6:
+		const headerLength = 40
+		return version != 6 || len(s.data) >= 10 && s.data[4]>>4 == 6 && vlanTagLength+headerLength+int(be16(s.data[8:])) == s.wire
+	}
+	return true
 }
 
 func (d *Decoder) loopback(s span, out *Segment) Result {

@@ -14,8 +14,9 @@ const (
 	Truncated                          // cut before the end of the TCP header's fixed part
 	Malformed                          // a header contradicts itself or the one around it
 	TooDeep                            // nested beyond MaxDepth
-	Encrypted                          // ESP or MACsec
+	Encrypted                          // ESP, MACsec or WireGuard
 	UnknownEncapsulation               // a header names a payload that is unknown
+	WiFi                               // an 802.11 frame
 
 	// NumResults is the length of an array indexed by Result.
 	NumResults = iota
@@ -31,6 +32,7 @@ var resultNames = [NumResults]string{
 	TooDeep:              "too-deep",
 	Encrypted:            "encrypted",
 	UnknownEncapsulation: "unknown-encapsulation",
+	WiFi:                 "wi-fi",
 }
 
 // String returns a kebab-case name that is stable enough for reports.

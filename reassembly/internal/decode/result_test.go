@@ -37,7 +37,7 @@ func TestPacketsWithoutASegment(t *testing.T) {
 		{"gre keep-alive", 101, build(ip4(protoGRE), &layers.GRE{}), NotTCP},
 		{"key exchange", 101, build(ip4(protoUDP), udp(4500), make(raw, 4), body), NotTCP},
 
-		{"wi-fi", 105, plain4, UnsupportedLink},
+		{"wi-fi", 105, plain4, WiFi},
 		{"link that is ethernet in its low byte", 257, build(ether(typeIPv4), raw(plain4)), UnsupportedLink},
 		{"private use of 149", 149, plain4, UnsupportedLink},
 
@@ -76,7 +76,7 @@ func TestResultNames(t *testing.T) {
 	}
 	want := []string{
 		"tcp", "not-tcp", "fragment", "unsupported-link", "truncated", "malformed", "too-deep", "encrypted",
-		"unknown-encapsulation", "result-9",
+		"unknown-encapsulation", "wi-fi", "result-10",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
