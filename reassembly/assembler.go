@@ -15,9 +15,12 @@ type Assembler struct {
 	decoder decode.Decoder
 	segment decode.Segment
 	table   table
-	sorter  sorter
+	sorter  *sorter // nil before the first byte, and after Close
 	clock   clock
 	timers  minHeap[*connection]
+
+	spare            *piece // carries the next bytes through gopacket, and is replaced if they have to wait
+	pages, peakPages int
 
 	nextTick, nextSweep time.Duration
 
@@ -27,7 +30,7 @@ type Assembler struct {
 
 // NewAssembler returns an Assembler that delivers to handler.
 func NewAssembler(handler Handler, options Options) *Assembler {
-	a := &Assembler{options: options.withDefaults(), handler: handler, table: newTable()}
+	a := &Assembler{options: options.withDefaults(), handler: handler, table: newTable(), spare: new(piece)}
 	if options.Concurrent {
 		a.conveyor = &conveyor{handler: handler}
 	}
@@ -44,12 +47,16 @@ type Placement struct {
 // Packet takes the next packet of the capture.
 func (a *Assembler) Packet(p *Packet) Placement {
 	a.packets++
+	at := p.At
+	if at.Packet == 0 {
+		at.Packet = a.packets
+	}
 	a.releaseMuted()
-	if a.clock.observe(p.At.Time); a.clock.now >= a.nextTick {
+	if a.clock.observe(at.Time); a.clock.now >= a.nextTick {
 		a.tick()
 	}
 	s := &a.segment
-	result := a.decoder.Decode(p.Link, p.Data, p.Length, decode.Origin(p.At), s)
+	result := a.decoder.Decode(p.Link, p.Data, p.Length, decode.Origin(at), s)
 	if result != decode.TCP {
 		a.results[result]++
 		return Placement{Fragment: result == decode.Fragment}
@@ -58,13 +65,13 @@ func (a *Assembler) Packet(p *Packet) Placement {
 		a.filtered++
 		return Placement{}
 	}
-	c, from := a.connectionOf(s, p.At)
+	c, from := a.connectionOf(s, at)
 	if c == nil {
 		a.strays++
 		return Placement{}
 	}
 	if !c.closed {
-		a.receive(c, from, s, p.At)
+		a.receive(c, from, s, at)
 	}
 	return Placement{Conn: c.ID, Pinned: a.conveyor == nil && c.pinned}
 }
@@ -88,6 +95,11 @@ func (a *Assembler) Idle(span time.Duration) {
 func (a *Assembler) Close() {
 	for _, c := range a.table.sorted(byAge) {
 		a.close(c, CaptureEnded)
+	}
+	if a.sorter != nil {
+		a.sorter.ordered, a.sorter.tcp.Payload = nil, nil
+		idleSorters.Put(a.sorter)
+		a.sorter = nil
 	}
 	a.Wait()
 }

@@ -27,7 +27,6 @@ type connection struct {
 	last      Position
 	lastClock time.Duration
 	deadline  time.Duration // of the pending timeout, or 0
-	pages     int           // what its queues hold
 
 	// settling holds back delivery while the handshake, and with it the streams' first bytes, may yet be captured.
 	settling bool
@@ -42,6 +41,8 @@ type connection struct {
 }
 
 func (c *connection) side(half int) Side { return Side(half ^ c.first) }
+
+func (c *connection) pages() int { return c.halves[0].pages + c.halves[1].pages }
 
 func (c *connection) fits(from int, s *decode.Segment) bool {
 	acknowledges := s.Flags&(decode.ACK|decode.RST) == decode.ACK
@@ -104,20 +105,14 @@ func (a *Assembler) receive(c *connection, from int, s *decode.Segment, at Posit
 	}
 
 	switch {
-	case end <= h.next || end == offset:
+	case end <= h.ordered || end == offset:
 	case a.ignores(c):
 		a.flushIfIgnored(c)
-		h.next = max(h.next, end)
-	case offset <= h.next && c.pages == 0 && !c.settling && (peer.reached(ack) || peer.absent):
-		a.gap(c, from^1, peer.clamp(ack), at)
-		if seen := h.next - offset; seen < int64(len(s.Payload)) {
-			a.deliver(c, from, s.Payload[seen:], at)
-		}
-		a.gap(c, from, end, at)
+		h.skipTo(end)
 	default:
-		a.enqueue(c, from, piece{start: offset, ack: ack, serial: a.packets, at: at}, s)
+		a.submit(c, from, s, offset, ack, at)
 	}
-	if c.pages > 0 {
+	if c.pages() > 0 {
 		a.advance(c)
 	}
 	a.review(c)
@@ -128,7 +123,7 @@ func (a *Assembler) receive(c *connection, from int, s *decode.Segment, at Posit
 	}
 }
 
-func (a *Assembler) queuesFull() bool { return a.sorter.pages > a.options.MaxQueuedSegments }
+func (a *Assembler) queuesFull() bool { return a.pages > a.options.MaxQueuedSegments }
 
 func (c *connection) noteControl(from int, flags decode.Flags, end int64, at Position) {
 	h := &c.halves[from]
@@ -148,10 +143,10 @@ func (c *connection) noteControl(from int, flags decode.Flags, end int64, at Pos
 
 // advance delivers what the queues now allow.
 func (a *Assembler) advance(c *connection) {
-	c.settling = c.settling && c.pages < settlingPages
+	c.settling = c.settling && c.pages() < settlingPages
 	due := [2]int64{noAck, noAck}
 	for i := range c.halves {
-		if h := &c.halves[i]; h.absent || c.pages > ackedHolePages {
+		if h := &c.halves[i]; h.absent || c.pages() > ackedHolePages {
 			due[i] = h.acked
 		}
 	}
@@ -167,7 +162,7 @@ func (a *Assembler) review(c *connection) {
 		a.close(c, Closed)
 	case c.end.Cause == Reset:
 		a.wait(c, patience)
-	case c.pages == 0:
+	case c.pages() == 0:
 		// An acknowledgement one past the last byte may be that of a FIN that was not captured.
 		if !a.ignores(c) && (!h.reached(h.acked-1) || !peer.reached(peer.acked-1) || h.lacksLastByte() || peer.lacksLastByte()) {
 			a.wait(c, patience)
@@ -202,10 +197,15 @@ func (a *Assembler) ignores(c *connection) bool {
 	return c.ignored
 }
 
-func (a *Assembler) deliver(c *connection, from int, data []byte, at Position) {
-	c.halves[from].next += int64(len(data))
+func (a *Assembler) deliver(p *piece, data []byte) {
+	c := p.conn
+	if p.cut {
+		a.gap(c, p.from, p.end, p.at)
+		return
+	}
+	c.halves[p.from].next = p.end
 	if !a.ignores(c) {
-		a.open(c).Data(c.side(from), data, at)
+		a.open(c).Data(c.side(p.from), data, p.at)
 	}
 }
 
@@ -216,7 +216,8 @@ func (a *Assembler) gap(c *connection, from int, end int64, at Position) {
 		return
 	}
 	length := end - h.next
-	h.next, h.absent = end, !h.seen
+	h.skipTo(end)
+	h.absent = !h.seen
 	if !a.ignores(c) {
 		a.open(c).Gap(c.side(from), length, at)
 	}
@@ -224,7 +225,7 @@ func (a *Assembler) gap(c *connection, from int, end int64, at Position) {
 
 // close ends a connection. A FIN or RST that was seen takes precedence over the given cause.
 func (a *Assembler) close(c *connection, cause Cause) {
-	if c.stream != nil || c.pages > 0 {
+	if c.stream != nil || c.pages() > 0 {
 		for i := range c.halves {
 			if h := &c.halves[i]; h.sent > h.acked {
 				h.acked, h.ackedAt = h.sent, c.last
@@ -239,6 +240,7 @@ func (a *Assembler) close(c *connection, cause Cause) {
 	end.By = c.side(int(end.By))
 	for i := range c.halves {
 		end.Drained[c.side(i)] = c.halves[i].drained()
+		a.finishLanes(&c.halves[i], unlimited)
 	}
 	if c.stream != nil {
 		c.stream.Close(end)

@@ -11,14 +11,18 @@ const (
 
 // half is one direction of a connection. It counts in 64-bit stream offsets, so sequence numbers may wrap freely.
 type half struct {
-	next  int64 // the first byte not yet delivered
-	acked int64 // the peer has acknowledged everything before this
-	sent  int64 // this side's own segments show that everything before this was sent
-	due   int64 // holes before this are given up at the connection's next timeout
-	fin   int64
-	start int64
+	next    int64 // the first byte not yet delivered
+	ordered int64 // the first byte that gopacket has not handed back, and that is not given up
+	acked   int64 // the peer has acknowledged everything before this
+	sent    int64 // this side's own segments show that everything before this was sent
+	due     int64 // holes before this are given up at the connection's next timeout
+	fin     int64
+	start   int64
 
-	queue   *queue   // nil while nothing waits
+	lanes []*lane  // by offset
+	ready []*piece // in order, and waiting for the peer's bytes
+	pages int      // what waits in gopacket and in ready
+
 	ackedAt Position // the packet that acknowledged bytes not yet seen
 
 	origin   uint32 // the sequence number of offset 0
@@ -41,7 +45,7 @@ func (h *half) place(seq uint32, settling bool) int64 {
 	}
 	offset := h.offset(seq)
 	if settling && !h.syn && offset < h.start {
-		h.start, h.next = offset, offset
+		h.start, h.next, h.ordered = offset, offset, offset
 	}
 	return offset
 }
@@ -64,10 +68,13 @@ func (h *half) reached(offset int64) bool { return h.clamp(offset) <= h.next }
 
 func (h *half) drained() bool { return h.finished && h.next >= h.fin }
 
-// head returns the earliest queued piece, or nil.
+// skipTo passes over bytes that will not be delivered.
+func (h *half) skipTo(offset int64) { h.next, h.ordered = max(h.next, offset), max(h.ordered, offset) }
+
+// head returns the earliest piece that is ready, or nil.
 func (h *half) head() *piece {
-	if h.queue == nil {
+	if len(h.ready) == 0 {
 		return nil
 	}
-	return h.queue.head()
+	return h.ready[0]
 }

@@ -1,14 +1,63 @@
 package reassembly
 
-// drain delivers queued pieces in causal order: each after the peer's bytes that it acknowledges, and otherwise as
+import "bytes"
+
+// ordered takes a piece from gopacket's callback. Its bytes go straight on to the Stream unless something waits.
+func (a *Assembler) ordered(p *piece, data []byte) {
+	c := p.conn
+	h, peer := &c.halves[p.from], &c.halves[p.from^1]
+	h.ordered = p.end
+	switch {
+	case p.lane != nil:
+		p.lane.forget(p)
+	case c.pages() == 0 && (peer.reached(p.ack) || peer.absent):
+		a.gap(c, p.from^1, peer.clamp(p.ack), p.at)
+		a.deliver(p, data)
+		return
+	default:
+		a.keep(p)
+	}
+	p.data, h.ready = bytes.Clone(data), append(h.ready, p)
+}
+
+// keep charges the piece that was just submitted to the queue budget, until it is delivered.
+func (a *Assembler) keep(p *piece) {
+	p.conn.halves[p.from].pages += p.pages()
+	a.pages += p.pages()
+	a.peakPages = max(a.peakPages, a.pages)
+	a.spare = new(piece)
+}
+
+func (a *Assembler) deliverHead(h *half) {
+	p := h.ready[0]
+	h.ready[0], h.ready = nil, h.ready[1:]
+	h.pages -= p.pages()
+	a.pages -= p.pages()
+	a.deliver(p, p.data)
+	p.conn, p.data = nil, nil // gopacket's free pages still point at the piece
+}
+
+// drain delivers ordered pieces in causal order: each after the peer's bytes that it acknowledges, and otherwise as
 // captured. Holes before due, indexed like the halves, become gaps.
 func (a *Assembler) drain(c *connection, due [2]int64) {
-	for !c.settling {
+	if c.settling {
+		return
+	}
+	for i := range c.halves {
+		h := &c.halves[i]
+		a.release(h, h.clamp(due[i]))
+		due[i] = max(due[i], h.ordered)
+	}
+	for {
 		if from, ok := c.nextInOrder(); ok {
-			a.dequeue(c, from)
+			a.deliverHead(&c.halves[from])
 		} else if !a.skipHole(c, due) {
-			return
+			break
 		}
+	}
+	if a.pages == 0 && a.peakPages > keptPages {
+		a.sorter.renew()
+		a.peakPages = 0
 	}
 }
 
@@ -66,7 +115,7 @@ func (a *Assembler) skipHole(c *connection, due [2]int64) bool {
 			if skip(i, p.start, p.at) {
 				return true
 			}
-		case c.pages == 0 && (h.acked > h.next+1 || h.finished):
+		case p == nil && c.halves[i^1].pages == 0 && (h.acked > h.next+1 || h.finished):
 			if skip(i, h.acked, h.ackedAt) {
 				return true
 			}
@@ -79,7 +128,7 @@ func (a *Assembler) skipHole(c *connection, due [2]int64) bool {
 func (a *Assembler) flush(c *connection) {
 	c.settling = false
 	a.drain(c, [2]int64{unlimited, unlimited})
-	if c.pages > 0 {
+	if c.pages() > 0 {
 		// What is left lies beyond a FIN, which therefore was not the end.
 		c.halves[0].finished, c.halves[1].finished = false, false
 		a.drain(c, [2]int64{unlimited, unlimited})
@@ -88,7 +137,7 @@ func (a *Assembler) flush(c *connection) {
 
 // flushIfIgnored keeps bytes that nobody will read from counting against the queue budget.
 func (a *Assembler) flushIfIgnored(c *connection) {
-	if c.pages > 0 && a.ignores(c) {
+	if c.pages() > 0 && a.ignores(c) {
 		a.flush(c)
 	}
 }
@@ -96,14 +145,14 @@ func (a *Assembler) flushIfIgnored(c *connection) {
 // shed empties queues until an eighth of the budget is free.
 func (a *Assembler) shed(at Position) {
 	for _, c := range a.leastWorthFirst() {
-		if a.sorter.pages <= a.options.MaxQueuedSegments/8*7 {
+		if a.pages <= a.options.MaxQueuedSegments/8*7 {
 			return
 		}
-		if c.settling && c.pages > 0 {
+		if c.settling && c.pages() > 0 {
 			c.settling = false
 			a.drain(c, [2]int64{noAck, noAck})
 		}
-		if c.pages > 0 {
+		if c.pages() > 0 {
 			a.limitReached(QueueLimit, c, at)
 			a.flush(c)
 		}

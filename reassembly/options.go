@@ -9,7 +9,7 @@ import (
 	"dvsniff/reassembly/internal/decode"
 )
 
-// The limits that apply where Options leaves them zero.
+// The limits that apply where Options leaves them zero or negative.
 const (
 	DefaultMaxConnections    = 100_000
 	DefaultMaxQueuedSegments = 100_000
@@ -34,9 +34,9 @@ type Options struct {
 }
 
 func (o Options) withDefaults() Options {
-	o.MaxConnections = cmp.Or(o.MaxConnections, DefaultMaxConnections)
-	o.MaxQueuedSegments = cmp.Or(o.MaxQueuedSegments, DefaultMaxQueuedSegments)
-	o.IdleTimeout = cmp.Or(o.IdleTimeout, DefaultIdleTimeout)
+	o.MaxConnections = cmp.Or(max(0, o.MaxConnections), DefaultMaxConnections)
+	o.MaxQueuedSegments = cmp.Or(max(0, o.MaxQueuedSegments), DefaultMaxQueuedSegments)
+	o.IdleTimeout = cmp.Or(max(0, o.IdleTimeout), DefaultIdleTimeout)
 	return o
 }
 

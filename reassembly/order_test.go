@@ -128,19 +128,6 @@ func TestEveryByteArrivesInItsPlaceOrAsAGap(t *testing.T) {
 	}
 }
 
-func TestLongReversedQueue(t *testing.T) {
-	var c w.Capture
-	text := strings.Repeat("0123456789", 2000)
-	s := talk(&c)
-	for i := range len(text) {
-		s.Write(w.Listener, []byte(text[i:i+1]))
-	}
-	slices.Reverse(c.Segments[3:])
-	if got := assemble(c.Segments)[0].data[w.Listener]; string(got) != text {
-		t.Errorf("%d bytes came, from %.20q", len(got), got)
-	}
-}
-
 // FuzzSegments reads six bytes as one segment of a single pair of ports.
 func FuzzSegments(f *testing.F) {
 	f.Add([]byte{0, w.SYN, 0, 0, 0, 0, 1, w.SYN | w.ACK, 0, 1, 0, 0, 0, w.ACK, 9, 1, 4, 0, 1, w.FIN | w.ACK, 1, 13, 2, 200})

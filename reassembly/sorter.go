@@ -2,6 +2,7 @@ package reassembly
 
 import (
 	"encoding/binary"
+	"sync"
 
 	"github.com/google/gopacket"
 	"github.com/google/gopacket/layers"
@@ -11,88 +12,114 @@ import (
 const (
 	// pageSize is the unit in which gopacket stores a queued segment.
 	pageSize = 1900
-	// keptPages is the peak above which an emptied assembler is dropped, since it would keep its pages for ever.
+	// keptPages is the peak above which gopacket's assembler is renewed once it is empty, to free its pages.
 	keptPages = 8192
 )
 
-// sorter stores queued bytes in gopacket's assembler and gets them back in order. Each window is a stream of its own
-// there, under a synthetic flow key, and is fed a SYN, disjoint data and a FIN in each direction.
+// piece is a run of new bytes from one packet. It travels through gopacket as the context of those bytes.
+type piece struct {
+	conn       *connection
+	from       int
+	lane       *lane // set while gopacket has the piece in its queue
+	start, end int64
+	ack        int64  // what its sender had received, as an offset in the peer's stream
+	serial     uint64 // the packet's place in the timeline
+	at         Position
+	cut        bool   // the snap length took these bytes, and one placeholder byte stands for them
+	data       []byte // a copy, once gopacket has handed the bytes back and they have to wait for the peer's
+	self       [1]any
+}
+
+// GetCaptureInfo lets the callback find the piece again.
+func (p *piece) GetCaptureInfo() gopacket.CaptureInfo {
+	return gopacket.CaptureInfo{AncillaryData: p.self[:]}
+}
+
+// size is the number of bytes that gopacket is given.
+func (p *piece) size() int {
+	if p.cut {
+		return 1
+	}
+	return int(p.end - p.start)
+}
+
+func (p *piece) pages() int { return (p.size() + pageSize - 1) / pageSize }
+
+// sorter drives gopacket's assembler, which puts all bytes in order. It is gopacket's stream factory and its streams.
 type sorter struct {
-	assembler *gopacketasm.Assembler // made on first use, because it starts with 2 MiB of pages
-	tcp       layers.TCP
-	feeding   *sortedBytes
-	streams   uint64
-	pages     int
-	peak      int
-	scratch   []byte
+	pool      *gopacketasm.StreamPool
+	assembler *gopacketasm.Assembler
+	// ordered is called by gopacket with each piece whose turn has come. The bytes are lent.
+	ordered func(p *piece, data []byte)
+
+	tcp      layers.TCP
+	starting bool // a stream that has not started yet starts with the segment being fed
+	control  piece
+	streams  uint64
 }
 
-// sortedBytes is the content of one window.
-type sortedBytes struct {
-	flow    gopacket.Flow
-	started bool
-	ready   []byte // what gopacket has handed back and take has not
+// idleSorters spares a program that reads many small captures the 2.5 MiB with which gopacket starts.
+var idleSorters = sync.Pool{New: func() any {
+	s := new(sorter)
+	s.pool = gopacketasm.NewStreamPool(s)
+	s.renew()
+	return s
+}}
+
+// newFlow names a stream in gopacket. The addresses would not do: it merges reused ports, and knows no VLANs.
+func (s *sorter) newFlow() gopacket.Flow {
+	s.streams++
+	var id [8]byte
+	binary.BigEndian.PutUint64(id[:], s.streams)
+	return gopacket.NewFlow(gopacket.EndpointInvalid, id[:], nil)
 }
 
-func (s *sorter) insert(b *sortedBytes, offset int, data []byte) {
-	if s.assembler == nil {
-		s.assembler = gopacketasm.NewAssembler(gopacketasm.NewStreamPool(s))
-	}
-	if !b.started {
-		s.streams++
-		var id, zero [8]byte
-		binary.BigEndian.PutUint64(id[:], s.streams)
-		b.flow, b.started = gopacket.NewFlow(gopacket.EndpointInvalid, id[:], zero[:]), true
-		s.feed(b, b.flow, layers.TCP{SYN: true})
-	}
-	s.peak = max(s.peak, s.pages)
-	s.feed(b, b.flow, layers.TCP{Seq: uint32(1 + offset), BaseLayer: layers.BaseLayer{Payload: data}})
+// renew drops gopacket's pages, none of which may be in use. The streams live on in the pool.
+func (s *sorter) renew() { s.assembler = gopacketasm.NewAssembler(s.pool) }
+
+// feed gives gopacket a piece. It comes back at once if it is next in order, followed by any that waited for it.
+func (s *sorter) feed(l *lane, p *piece, data []byte, next bool) {
+	p.self[0] = p
+	s.tcp.Seq, s.tcp.Payload, s.starting = uint32(p.start&(laneSpan-1)), data, next
+	s.assembler.AssembleWithContext(l.flow, &s.tcp, p)
 }
 
-// take returns the window's earliest n bytes, which one insert brought.
-func (s *sorter) take(b *sortedBytes, n int) []byte {
-	if len(b.ready) == 0 {
-		// gopacket has no call to skip one stream's hole, but does so when a segment puts the stream over its limit.
-		s.assembler.MaxBufferedPagesPerConnection = 1
-		s.feed(b, b.flow, layers.TCP{Seq: 2 + windowSize})
-		s.assembler.MaxBufferedPagesPerConnection = 0
-	}
-	data := b.ready[:n]
-	b.ready = b.ready[n:]
-	return data
+// skip makes gopacket give up a stream's first hole. It has no call for that, but does so for a stream over its limit.
+func (s *sorter) skip(l *lane) {
+	s.assembler.MaxBufferedPagesPerConnection = 1
+	s.tcp.Seq, s.tcp.Payload, s.starting = laneSpan+1, nil, false
+	s.assembler.AssembleWithContext(l.flow, &s.tcp, &s.control)
+	s.assembler.MaxBufferedPagesPerConnection = 0
 }
 
-// release ends an emptied window's stream. gopacket keeps a stream until both of its directions have closed.
-func (s *sorter) release(b *sortedBytes) {
-	if b.started {
-		s.feed(b, b.flow, layers.TCP{FIN: true})
-		s.feed(b, b.flow.Reverse(), layers.TCP{SYN: true, FIN: true})
-	}
-	if s.pages == 0 && s.peak > keptPages {
-		s.assembler, s.peak = nil, 0
-	}
+// finish ends an empty stream. gopacket keeps a stream until both of its directions have closed.
+func (s *sorter) finish(l *lane) {
+	s.tcp.Seq, s.tcp.Payload, s.tcp.FIN, s.starting = 0, nil, true, true
+	s.assembler.AssembleWithContext(l.flow, &s.tcp, &s.control)
+	s.assembler.AssembleWithContext(l.flow.Reverse(), &s.tcp, &s.control)
+	s.tcp.FIN = false
 }
-
-func (s *sorter) feed(b *sortedBytes, flow gopacket.Flow, segment layers.TCP) {
-	s.feeding, s.tcp = b, segment
-	s.assembler.AssembleWithContext(flow, &s.tcp, s)
-}
-
-// The sorter is gopacket's stream factory, stream and context in one, since every callback is about s.feeding.
 
 func (s *sorter) New(_, _ gopacket.Flow, _ *layers.TCP, _ gopacketasm.AssemblerContext) gopacketasm.Stream {
 	return s
 }
 
-func (s *sorter) GetCaptureInfo() gopacket.CaptureInfo { return gopacket.CaptureInfo{} }
-
-func (s *sorter) Accept(*layers.TCP, gopacket.CaptureInfo, gopacketasm.TCPFlowDirection, gopacketasm.Sequence, *bool, gopacketasm.AssemblerContext) bool {
+func (s *sorter) Accept(_ *layers.TCP, _ gopacket.CaptureInfo, _ gopacketasm.TCPFlowDirection, _ gopacketasm.Sequence, start *bool, _ gopacketasm.AssemblerContext) bool {
+	*start = s.starting
 	return true
 }
 
+// ReassembledSG cuts a run of ordered bytes into its pieces. It asks for the context only at a piece's first byte,
+// since CaptureInfo panics on the later pages of a segment.
 func (s *sorter) ReassembledSG(sg gopacketasm.ScatterGather, _ gopacketasm.AssemblerContext) {
 	length, _ := sg.Lengths()
-	s.feeding.ready = append(s.feeding.ready, sg.Fetch(length)...)
+	run := sg.Fetch(length)
+	for offset := 0; offset < length; {
+		p := sg.CaptureInfo(offset).AncillaryData[0].(*piece)
+		end := offset + p.size()
+		s.ordered(p, run[offset:end:end])
+		offset = end
+	}
 }
 
 func (s *sorter) ReassemblyComplete(gopacketasm.AssemblerContext) bool { return true }

@@ -8,7 +8,7 @@ import (
 // Position says which packet carried a byte.
 type Position struct {
 	Input  int    // index of the capture file or interface
-	Packet uint64 // Wireshark's frame number within that input, from 1
+	Packet uint64 // Wireshark's frame number within that input, from 1; an Assembler replaces 0 with its own count
 	Time   int64  // capture time, in nanoseconds since the Unix epoch
 }
 

@@ -115,3 +115,25 @@ func TestCloseGoesOldestFirst(t *testing.T) {
 		t.Errorf("%d streams were flushed, or not in order", len(streams))
 	}
 }
+
+func TestNegativeLimitsAreTheDefaults(t *testing.T) {
+	var c w.Capture
+	var r recorder
+	talk(&c, "ask", "answer")
+	r.feed(reassembly.Options{MaxConnections: -1, MaxQueuedSegments: -1, IdleTimeout: -1}, pick(&c, 1, 2, 3, 5, 4)).Close()
+	if r.streams[0].expect(t, "> ask @5", "< answer @4"); len(r.limits) > 0 {
+		t.Errorf("the limits %v were reached", r.limits)
+	}
+}
+
+func TestPacketsWithoutNumbersAreCounted(t *testing.T) {
+	var c w.Capture
+	var r recorder
+	talk(&c, "ask", "answer")
+	a := reassembly.NewAssembler(&r, reassembly.Options{})
+	for _, p := range w.Packets(c.Segments, 0) {
+		p.At.Packet = 0
+		a.Packet(&p)
+	}
+	r.streams[0].expect(t, "> ask @4", "< answer @5")
+}
