@@ -145,6 +145,10 @@ type Scope struct {
 	Tag        *uint8 `json:"tag,omitempty"`
 	// Inferred is set when the request was not read, so that all else comes from what the scope carried.
 	Inferred bool `json:"inferred,omitempty"`
+	// Address is the host that the connection's client is on, as far as proxies tell.
+	Address string `json:"address,omitempty"`
+	// Caller is the name under which the provider announces this connection's connects, once that is certain.
+	Caller string `json:"caller,omitempty"`
 	// Daemon is the identity that a connect asked for, or that an accept scope accepts under.
 	Daemon  string          `json:"daemon,omitempty"`
 	Outcome Outcome         `json:"outcome"`
@@ -350,6 +354,8 @@ type Frame struct {
 	Inner      *InnerFrame `json:"inner,omitempty"`
 	Findings   []RuleID    `json:"findings"`
 	Payload    *Payload    `json:"payload,omitempty"`
+	// ConnectionID is the announced connection that a frame of an accept scope belongs to.
+	ConnectionID *uint32 `json:"connection_id,omitempty"`
 }
 
 // InnerFrame is the header of a relayed frame.
