@@ -1,9 +1,12 @@
 package codec
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
+	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
@@ -55,3 +58,61 @@ func members(data []byte, names []string, values []gjson.Result) int {
 
 // text returns a JSON string's value in memory of its own, so that keeping it does not keep the credential beside it.
 func text(value gjson.Result) string { return strings.Clone(value.Str) }
+
+// maxPortableDepth leaves room for the document around a value. .NET stops at 64 levels, serde at 128 and jq at 256.
+const maxPortableDepth = 32
+
+// PortableJSON reports whether data is one JSON value that ordinary readers accept. The grammar allows more than they
+// do: half a surrogate pair, any depth of nesting, and numbers beyond the range of a float64.
+func PortableJSON(data []byte) bool {
+	if CheckJSON(data) != nil {
+		return false
+	}
+	for rest, depth := data, 0; len(rest) > 0; {
+		length, ok := 1, true
+		switch c := rest[0]; {
+		case c == '[' || c == '{':
+			depth++
+			ok = depth <= maxPortableDepth
+		case c == ']' || c == '}':
+			depth--
+		case c == '"':
+			length, ok = scanString(rest)
+		case '0' <= c && c <= '9':
+			length = len(rest) - len(bytes.TrimLeft(rest, "0123456789.eE+-"))
+			_, err := strconv.ParseFloat(string(rest[:length]), 64)
+			ok = err == nil
+		}
+		if !ok {
+			return false
+		}
+		rest = rest[length:]
+	}
+	return true
+}
+
+// scanString returns the length of the valid JSON string that starts data, and whether its surrogates are all paired.
+func scanString(data []byte) (length int, paired bool) {
+	const escapeLength = len(`\u0000`)
+	escaped := func(at int) rune {
+		if !bytes.HasPrefix(data[at:], []byte(`\u`)) {
+			return 0
+		}
+		code, _ := strconv.ParseUint(string(data[at+2:at+escapeLength]), 16, 16) // The JSON is valid.
+		return rune(code)
+	}
+	at := 1
+	for data[at] != '"' {
+		switch {
+		case data[at] != '\\':
+			at++
+		case !utf16.IsSurrogate(escaped(at)):
+			at += 2
+		case utf16.DecodeRune(escaped(at), escaped(at+escapeLength)) == utf8.RuneError:
+			return 0, false
+		default:
+			at += 2 * escapeLength
+		}
+	}
+	return at + 1, true
+}
