@@ -72,6 +72,7 @@ func (s *Stream) followRenegotiation(d *direction, kind messageType, body []byte
 	switch {
 	case d == s.client && kind == clientHelloMessage:
 		if hello, ok := parseClientHello(body); ok {
+			s.rememberSession()
 			s.clientHello = &hello
 		}
 	case d == s.server && kind == serverHelloMessage:

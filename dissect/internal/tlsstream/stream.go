@@ -16,6 +16,7 @@ type Stream struct {
 	clientHello *clientHello
 	serverHello *serverHello
 	serverName  string
+	earlier     []session // what renegotiations replaced
 
 	early  *earlyData // non-nil while it is unknown whether the server takes the 0-RTT data
 	wait   *wait      // non-nil while calls are held for a missing secret

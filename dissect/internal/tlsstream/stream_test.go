@@ -223,6 +223,15 @@ func TestRenegotiationWithoutItsSecret(t *testing.T) {
 	expect(t, "notes", k.notes, []note{{reasonRenegotiated, false}, {reasonRenegotiated, true}})
 }
 
+func TestKeyLogCoversEveryHandshake(t *testing.T) {
+	w := established(tls12)
+	w.say(client, "ping")
+	w.shakeHands().say(server, "pong")
+	w.shakeHands().say(client, "again")
+	s, _ := start(&Decryptor{Keys: keysOf(w.keylog)}, w.packets)
+	expect(t, "calls", decrypt(keysOf(string(s.KeyLog())), w.packets).story(), "c:ping s:pong c:again")
+}
+
 func TestLooksLikeRecord(t *testing.T) {
 	whole := "\x17\x03\x03\x00\x11" + strings.Repeat("x", 17)
 	for segment, want := range map[string]bool{
