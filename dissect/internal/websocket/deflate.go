@@ -4,8 +4,6 @@ import (
 	"errors"
 	"io"
 	"strings"
-
-	"github.com/klauspost/compress/flate"
 )
 
 type deflateMode uint8
@@ -19,11 +17,6 @@ const (
 	freshContext
 	brokenContext
 )
-
-const deflateWindow = 32 << 10
-
-// deflateTail restores the flush marker that senders strip, and adds a final block so that the reader ends cleanly.
-var deflateTail = []byte("\x00\x00\xff\xff\x01\x00\x00\xff\xff")
 
 var (
 	bigMessage  = Obstacle{Reason: "a compressed message is larger than --max-message", Limit: true}
@@ -116,32 +109,19 @@ func (d *direction) inflate() {
 
 func (d *direction) inflateFrom(source []byte) (Obstacle, bool) {
 	m, pool := &d.message, d.socket.pool
-	history := d.deflate.history
-	reader := pool.inflaterFor(source, history[max(0, len(history)-deflateWindow):])
+	pool.inflater.start(source, d.deflate.history)
 	for m.open {
-		n, err := reader.Read(pool.inflated)
-		if !d.deflate.remember(pool, pool.inflated[:n]) {
-			return overBudget, false
-		}
-		d.readPayload(pool.inflated[:n], 0)
+		content, err := pool.inflater.next()
+		d.readPayload(content, 0)
 		switch {
 		case m.Size > int64(pool.MaxMessage):
 			return bigMessage, false
-		case errors.Is(err, io.EOF):
-			return Obstacle{}, true
-		case err != nil:
+		case errors.Is(err, io.EOF) && m.open:
+			return overBudget, d.deflate.remember(pool, pool.inflater.recent())
+		case err != nil && m.open:
 			return badDeflate, false
 		}
 	}
 	d.deflate.lose(pool)
 	return Obstacle{}, true
-}
-
-func (p *Pool) inflaterFor(source, history []byte) io.Reader {
-	p.source.Reset(source)
-	if p.inflater == nil {
-		p.inflater, p.inflated = flate.NewReader(&p.source), make([]byte, deflateWindow)
-	}
-	_ = p.inflater.(flate.Resetter).Reset(&p.source, history) // It cannot fail.
-	return p.inflater
 }

@@ -9,12 +9,13 @@ import (
 
 // head is what matters here of an HTTP request or response.
 type head struct {
-	method, path string
-	status       int
-	length       int64 // of the body; below zero if it runs to the close
-	chunked      bool
-	webSocket    bool
-	extensions   string // in lower case
+	method     string
+	status     int
+	length     int64 // of the body; below zero if it runs to the close
+	chunked    bool
+	webSocket  bool
+	http2      bool   // it upgrades to HTTP/2
+	extensions string // in lower case
 }
 
 // usedFields are the only header fields that net/http is shown. So an odd field elsewhere cannot fail the parse, and
@@ -24,6 +25,7 @@ var usedFields = [][]byte{[]byte("upgrade:"), []byte("content-length:"), []byte(
 // headParser parses heads with net/http, and remembers the latest request and the latest response.
 type headParser struct {
 	reduced []byte
+	path    string // the latest, which the next request probably shares
 	reader  bufio.Reader
 	latest  [2]struct {
 		reduced string
@@ -33,10 +35,17 @@ type headParser struct {
 
 // parse returns nil for a head that is not HTTP after all.
 func (p *headParser) parse(kind opening, text []byte) *head {
-	p.reduced = p.reduced[:0]
-	used := true // the first line
-	for line := range bytes.Lines(text) {
-		if folded := line[0] == ' ' || line[0] == '\t'; len(p.reduced) > 0 && !folded {
+	first, fields, _ := bytes.Cut(text, []byte("\n"))
+	if kind == httpRequest {
+		method, _, version := splitRequestLine(text)
+		p.reduced = append(append(append(p.reduced[:0], method...), " / "...), version...)
+	} else {
+		p.reduced = append(p.reduced[:0], first...)
+	}
+	p.reduced = append(p.reduced, '\n')
+	used := false
+	for line := range bytes.Lines(fields) {
+		if folded := line[0] == ' ' || line[0] == '\t'; !folded {
 			used = usesField(line)
 		}
 		if used {
@@ -51,6 +60,32 @@ func (p *headParser) parse(kind opening, text []byte) *head {
 		latest.parsed = readHead(kind, &p.reader)
 	}
 	return latest.parsed
+}
+
+// splitRequestLine takes any target, since servers accept many that net/http does not: a stray percent sign, a space,
+// no leading slash.
+func splitRequestLine(head []byte) (method, target, version []byte) {
+	line, _, _ := bytes.Cut(head, []byte("\n"))
+	method, rest, _ := bytes.Cut(bytes.TrimSpace(line), []byte(" "))
+	last := bytes.LastIndexByte(rest, ' ') + 1
+	return method, bytes.TrimSpace(rest[:last]), rest[last:]
+}
+
+// pathOf returns a request's path without the query, or nothing if it is long.
+func (p *headParser) pathOf(head []byte) string {
+	const maxPath = 256
+	_, target, _ := splitRequestLine(head)
+	target, _, _ = bytes.Cut(target, []byte("?"))
+	if _, address, absolute := bytes.Cut(target, []byte("://")); absolute {
+		target = bytes.TrimLeftFunc(address, func(r rune) bool { return r != '/' })
+	}
+	if len(target) > maxPath {
+		return ""
+	}
+	if p.path != string(target) {
+		p.path = string(target)
+	}
+	return p.path
 }
 
 func usesField(line []byte) bool {
@@ -70,7 +105,7 @@ func readHead(kind opening, text *bufio.Reader) *head {
 		if err != nil {
 			return nil
 		}
-		h, fields = head{method: r.Method, path: r.URL.Path, length: r.ContentLength, chunked: len(r.TransferEncoding) > 0}, r.Header
+		h, fields = head{method: r.Method, length: r.ContentLength, chunked: len(r.TransferEncoding) > 0}, r.Header
 	} else {
 		r, err := http.ReadResponse(text, nil) //nolint:bodyclose // Only the head is there.
 		if err != nil {
@@ -78,7 +113,8 @@ func readHead(kind opening, text *bufio.Reader) *head {
 		}
 		h, fields = head{status: r.StatusCode, length: r.ContentLength, chunked: len(r.TransferEncoding) > 0}, r.Header
 	}
-	h.webSocket = strings.Contains(strings.ToLower(strings.Join(fields["Upgrade"], ",")), "websocket")
+	upgrade := strings.ToLower(strings.Join(fields["Upgrade"], ","))
+	h.webSocket, h.http2 = strings.Contains(upgrade, "websocket"), upgrade == "h2c"
 	h.extensions = strings.ToLower(strings.Join(fields["Sec-Websocket-Extensions"], ","))
 	return &h
 }

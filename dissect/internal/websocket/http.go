@@ -57,6 +57,11 @@ func (d *direction) readHead(data []byte, at reassembly.Position) []byte {
 	kind := classify(data)
 	length := kind.length(data, searched)
 	switch {
+	case kind == emptyLines:
+		data = data[length:]
+	case kind == http2Preface:
+		s.http2 = true
+		s.giveUp()
 	case kind == unrecognised && s.http.asked && d.from == s.dialer:
 		// Frames follow the request although no answer was seen.
 		s.upgrade(nil)
@@ -99,16 +104,16 @@ func (d *direction) takeHead(kind opening, text []byte, at reassembly.Position) 
 	case parsed == nil:
 		d.state = hunting
 	case kind == httpRequest:
-		d.takeRequest(parsed)
+		d.takeRequest(parsed, s.pool.heads.pathOf(text))
 	default:
 		d.takeResponse(parsed, at)
 	}
 }
 
-func (d *direction) takeRequest(r *head) {
+func (d *direction) takeRequest(r *head, path string) {
 	s := d.socket
 	s.dialer, s.dialerKnown = d.from, true
-	s.http.asked, s.http.path = r.webSocket, r.path
+	s.http.asked, s.http.path = r.webSocket, path
 	if len(s.http.unanswered) < maxPipelined {
 		s.http.unanswered = append(s.http.unanswered, request{r.method, s.http.asked})
 	}
@@ -122,6 +127,7 @@ func (d *direction) takeResponse(r *head, at reassembly.Position) {
 		if r.webSocket {
 			s.upgrade(r)
 		} else {
+			s.http2 = r.http2
 			s.giveUp()
 		}
 		return

@@ -2,7 +2,6 @@ package websocket
 
 import (
 	"bytes"
-	"io"
 
 	"dvsniff/reassembly"
 )
@@ -179,7 +178,12 @@ func (d *direction) inflateHead(payload []byte, key maskKey, peek []byte) []byte
 		return nil
 	}
 	pool := d.socket.pool
-	reader := pool.inflaterFor(pool.unmask(payload[:min(len(payload), enough)], key), nil)
-	n, _ := io.ReadFull(reader, pool.inflated[:len(peek)]) // The input stops short on purpose.
-	return peek[:copy(peek, pool.inflated[:n])]
+	pool.inflater.start(pool.unmask(payload[:min(len(payload), enough)], key), nil)
+	head := peek[:0]
+	for err := error(nil); err == nil && len(head) < len(peek); { // The input stops short on purpose.
+		var content []byte
+		content, err = pool.inflater.next()
+		head = peek[:len(head)+copy(peek[len(head):], content)]
+	}
+	return head
 }

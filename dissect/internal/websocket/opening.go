@@ -13,11 +13,13 @@ type opening uint8
 const (
 	unrecognised opening = iota
 	undecided
+	emptyLines // which a server ignores before a request (RFC 9112, 2.2)
 	httpRequest
 	httpResponse
 	proxyText
 	proxyBinary
 	clientHello
+	http2Preface
 )
 
 const proxySignature = "\r\n\r\n\x00\r\nQUIT\n"
@@ -29,7 +31,7 @@ var openings = []struct {
 	{"GET ", httpRequest}, {"HTTP/1.", httpResponse}, {"\x16\x03", clientHello},
 	{"POST ", httpRequest}, {"HEAD ", httpRequest}, {"PUT ", httpRequest}, {"DELETE ", httpRequest},
 	{"OPTIONS ", httpRequest}, {"PATCH ", httpRequest}, {"TRACE ", httpRequest}, {"CONNECT ", httpRequest},
-	{"PROXY ", proxyText}, {proxySignature, proxyBinary},
+	{"PROXY ", proxyText}, {proxySignature, proxyBinary}, {"PRI * HTTP/2.0\r\n", http2Preface},
 }
 
 func classify(data []byte) opening {
@@ -48,6 +50,9 @@ func classify(data []byte) opening {
 			return clientHello
 		}
 	}
+	if result == unrecognised && (data[0] == '\r' || data[0] == '\n') {
+		return emptyLines
+	}
 	return result
 }
 
@@ -55,6 +60,8 @@ func classify(data []byte) opening {
 // were looked at before.
 func (o opening) length(data []byte, searched int) int {
 	switch o {
+	case emptyLines:
+		return len(data) - len(bytes.TrimLeft(data, "\r\n"))
 	case proxyText:
 		return bytes.IndexByte(data, '\n') + 1
 	case proxyBinary:

@@ -1,10 +1,5 @@
 package websocket
 
-import (
-	"bytes"
-	"io"
-)
-
 // The limits that cannot be adjusted.
 const (
 	MaxHead  = 1 << 20 // of an HTTP request or response
@@ -25,10 +20,8 @@ type Pool struct {
 	buffered int
 	unmasked []byte
 	hunted   []byte
-	inflated []byte
-	source   bytes.Reader
 	heads    headParser
-	inflater io.ReadCloser
+	inflater inflater
 }
 
 // buffer is a byte slice whose length counts against the Pool's budget.

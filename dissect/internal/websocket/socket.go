@@ -31,6 +31,7 @@ type Socket struct {
 	upgraded    bool
 	framed      bool // upgraded, or confirmed by the Handler
 	foreign     bool
+	http2       bool // which is one way of being foreign
 	pristine    bool // every byte so far was seen, and none was HTTP
 	skipped     int
 
@@ -85,6 +86,9 @@ func (s *Socket) Confirm(side reassembly.Side) {
 		d.doubt = doubt{}
 	}
 }
+
+// HTTP2 reports whether the connection speaks HTTP/2, whose streams may hold WebSockets that are not read.
+func (s *Socket) HTTP2() bool { return s.http2 }
 
 // Data implements reassembly.Stream.
 func (s *Socket) Data(from reassembly.Side, data []byte, at reassembly.Position) {

@@ -1,8 +1,12 @@
 package websocket
 
 import (
+	"bytes"
+	"compress/flate"
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,6 +32,7 @@ func TestOpenings(t *testing.T) {
 			get, "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nb;x=y\r\n" + plainFrame + "\r\n0\r\nTrailer: z\r\n\r\n",
 			"HEAD /b HTTP/1.1\r\n\r\n", "HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\n",
 		}},
+		"empty lines":  {turns: []string{"\r\n", "", "\n\r\n" + get + "\r\n", "HTTP/1.1 204 No Content\r\n\r\n", "\r\n\r\n"}},
 		"connect":      {turns: []string{"CONNECT provider.example:80 HTTP/1.1\r\n\r\n", "HTTP/1.1 200 Connection established\r\n\r\n"}},
 		"refused once": {[]string{w.UpgradeRequest, "HTTP/1.1 401 No\r\nContent-Length: 0\r\n\r\n"}, []string{"refused 401"}},
 		"proxy v1":     {[]string{"PROXY TCP6 2001:db8::7 2001:db8::1 4711 80\r\n"}, []string{"proxied [2001:db8::7]:4711"}},
@@ -49,10 +54,27 @@ func TestOpenings(t *testing.T) {
 	}
 }
 
+func TestOddPaths(t *testing.T) {
+	for target, path := range map[string]string{
+		"/100%?a=%zz": "/100%", "/a b": "/a b", "ws": "ws", "/\x7f\xff": "/\x7f\xff", " /two ": "/two", "": "", "ws://host:80/ws?x": "/ws",
+	} {
+		writes := script(func(s *w.Socket) {
+			s.Write(w.Dialer, []byte("GET "+target+" HTTP/1.1\r\nUpgrade: websocket\r\n\r\n"))
+			s.Write(w.Listener, []byte(upgradeAnswer))
+			s.FromClient(marker + "a")
+		})
+		r := read(t, writes, w.MSS, true)
+		if r.expect(t, "upgraded "+path, marker+"a"); r.messages[0].Doubtful {
+			t.Errorf("%q: the first message is in doubt", target)
+		}
+	}
+}
+
 func TestOtherProtocols(t *testing.T) {
 	for sent, want := range map[string]string{
 		"\x16\x03\x01\x02\x00\x01":                        "tls",
 		"SSH-2.0-x\r\n" + strings.Repeat("x", 5000):       "foreign",
+		"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + plainFrame:   "foreign",
 		"HTTP/1.1 101 OK\r\nUpgrade: h2c\r\n\r\n":         "foreign",
 		"GET / HTTP/1.1\r\n" + strings.Repeat("x", 2<<20): longHead.Reason,
 	} {
@@ -127,6 +149,41 @@ func TestInflatedSizeIsCapped(t *testing.T) {
 	writes := script(func(s *w.Socket) { s.Upgrade(true).FromServer(marker + strings.Repeat("x", 100*testMaxMessage)) })
 	if r := read(t, writes, w.MSS, true); r.events[1] != bigMessage.Reason || r.messages[0].Size > 2*testMaxMessage {
 		t.Errorf("the events are %q", r.events)
+	}
+}
+
+// Each part is a deflate stream of its own, with a final block, that refers to what came before it.
+func TestDeflateGoesOnAfterAFinalBlock(t *testing.T) {
+	for seed := range uint64(40) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		shared, terms := seed%2 == 0, "permessage-deflate"
+		if !shared {
+			terms += "; server_no_context_takeover"
+		}
+		stream := []byte("HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nSec-WebSocket-Extensions: " + terms + "\r\n\r\n")
+		var sent []string
+		var window []byte
+		for range 4 {
+			var payload bytes.Buffer
+			var content string
+			for range 1 + rng.IntN(4) {
+				part := text(rng, rng.IntN(1<<rng.IntN(15))) + string(window[len(window)*2/3:][:min(len(window)/3, 50)])
+				z, _ := flate.NewWriterDict(&payload, flate.BestCompression, window)
+				_, _ = z.Write([]byte(part))
+				z.Close()
+				content, window = content+part, append(window, part...)
+			}
+			payload.Write(make([]byte, rng.IntN(2))) // the empty block that the RFC asks for, and some senders omit
+			stream = append(binary.BigEndian.AppendUint16(append(stream, 0xc2, 126), uint16(payload.Len())), payload.Bytes()...)
+			sent = append(sent, content)
+			if !shared {
+				window = nil
+			}
+		}
+		r := read(t, []write{{data: stream}}, w.MSS, true)
+		if !slices.EqualFunc(r.messages, sent, func(m Message, want string) bool { return m.Whole() && string(m.Head) == want }) {
+			t.Fatalf("seed %d: %q", seed, r.events)
+		}
 	}
 }
 
