@@ -1,0 +1,68 @@
+package simulate
+
+import (
+	"math/rand/v2"
+	"time"
+)
+
+// Faithful returns a small fleet, chosen by the seed, whose provider keeps every rule and has no outage.
+func Faithful(seed uint64, vantage Vantage) Config {
+	rng := rand.New(rand.NewPCG(seed, 3))
+	return Config{
+		Seed: seed, Vantage: vantage,
+		Connectors: 1 + rng.IntN(3), Acceptors: 1 + rng.IntN(2), SharedHost: rng.IntN(3) == 0,
+		Connects: 3 + rng.IntN(14), Burst: pick(rng, 1, 4, 16), Standing: pick(rng, 0, 0, 1), Calls: 1 + rng.IntN(3),
+		Duration: pick(rng, 20*time.Millisecond, 300*time.Millisecond, 3*time.Second, 12*time.Second),
+		Linger:   pick(rng, 0, time.Second, 8*time.Second, 8*time.Second),
+		Content:  pick(rng, Distinct, Distinct, Identical, LateDistinct),
+		Mishaps:  pick(rng, 0, 0.2, 0.6), Disruptions: pick(rng, 0, 0, 1, 3),
+		Reference: rng.IntN(3) > 0, Coalesce: rng.IntN(2) == 0, NetworkLoss: pick(rng, 0, 0, 0, 0.005),
+	}
+}
+
+// Faulty returns such a fleet with a fault.
+func Faulty(seed uint64, vantage Vantage, fault Fault) Config {
+	c, rng := Faithful(seed, vantage), rand.New(rand.NewPCG(seed, 4))
+	c.Fault, c.Faults, c.Direction = fault, 1, pick(rng, ToConnector, ToAcceptor)
+	c.Disruptions = min(c.Disruptions, 1)
+	if c.Content == Distinct {
+		c.Faults += rng.IntN(2)
+	} else {
+		c.Calls = 3
+	}
+	switch fault {
+	case Misrouted:
+		c.Acceptors = 2
+	case Crossed:
+		c.Burst = 8
+	}
+	if vantage.Has(Late) {
+		c.Standing, c.Connects, c.Duration = 1, c.Connects+10, max(c.Duration, time.Second)
+		c.Onset = c.Duration / 2
+	}
+	return c
+}
+
+// Troubled returns a fleet with an outage that lasts well beyond five seconds, and no other trouble.
+func Troubled(seed uint64, vantage Vantage, outage Outage) Config {
+	c, rng := Faithful(seed, vantage), rand.New(rand.NewPCG(seed, 5))
+	c.Outage, c.Onset, c.Direction = outage, 4*time.Second, pick(rng, ToConnector, ToAcceptor)
+	c.Connectors, c.SharedHost = max(c.Connectors, 2), false
+	c.Connects, c.Burst, c.Duration, c.Linger = 20+c.Connects, min(c.Burst, 4), 12*time.Second, 8*time.Second
+	c.Mishaps, c.Disruptions, c.NetworkLoss = min(c.Mishaps, 0.2), 0, 0
+	if outage == IdleCut {
+		c.Linger += idleTimeout
+	}
+	return c
+}
+
+// Mixed returns a vantage, chosen by the seed, that may combine any of the points.
+func Mixed(seed uint64) Vantage {
+	rng := rand.New(rand.NewPCG(seed, 6))
+	return pick(rng, Direct, DNAT, Masquerade, Sidecar, DNAT|Masquerade) |
+		pick(rng, Direct, Direct, Overlay, SplitVNI, Overlay|SplitVNI) |
+		pick(rng, Direct, Direct, Proxy) |
+		pick(rng, Direct, Direct, Late) |
+		pick(rng, Direct, Direct, Direct, Lossy) |
+		pick(rng, Direct, Direct, Direct, Direct, Hosts, Hosts|NoProvider, Merged)
+}

@@ -1,0 +1,125 @@
+package simulate
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+)
+
+// Result is the captures of a run, and what really happened in it.
+type Result struct {
+	Files    []File
+	Sockets  []*Socket
+	Connects []*Connect
+	Planted  []Planted
+	// Excused lists the kinds of problem that came about by chance, such as ten refusals while an acceptor was away.
+	Excused []string
+}
+
+// Party is one of the three roles, named as a report names them.
+type Party string
+
+// The parties.
+const (
+	Provider  Party = "provider"
+	Connector Party = "connector"
+	Acceptor  Party = "acceptor"
+)
+
+// Socket is one WebSocket from a daemon to the provider, however many addresses it has.
+type Socket struct {
+	Identity string
+
+	daemon         *daemon
+	port           uint16
+	client, server *tcpEnd
+	dialledAt      time.Duration
+	lastScope      uint32
+	tunnels        []*tunnel
+	damaged        bool   // a capture lacks one of its packets
+	captured       [2]int // messages from each side since the capture began
+}
+
+// SocketAt returns the socket that has the address for its dialer at some point of capture, or nil.
+func (r *Result) SocketAt(address string) *Socket {
+	parsed, err := netip.ParseAddrPort(address)
+	i := (int(parsed.Port()) - firstPort) / portsPerSocket
+	if err != nil || parsed.Port() < firstPort || i >= len(r.Sockets) {
+		return nil
+	}
+	return r.Sockets[i]
+}
+
+// Ender is a cause of a tunnel's end.
+type Ender string
+
+// The enders. BySocket is the end of the connector's socket.
+const (
+	ByConnector   Ender = "connector"
+	ByAcceptor    Ender = "acceptor"
+	ByAcceptScope Ender = "accept-scope"
+	ByProvider    Ender = "provider"
+	BySocket      Ender = "socket"
+)
+
+// Connect is one connect scope.
+type Connect struct {
+	Socket *Socket
+	Scope  uint32
+	Daemon string // that it asked for
+
+	// Where it was announced. Acceptor is nil if it was not.
+	Acceptor     *Socket
+	AcceptScope  uint32
+	ConnectionID uint32
+
+	// Evident says that the capture has frames on both sockets that only this tunnel carried, so it can be paired.
+	Evident bool
+
+	Connected bool
+	Refusal   string // the error's kind
+	// EndedBy lists, in order, whatever moved to end it before the connector saw the finish. More than one is a race.
+	// A party that only answered another's hang-up is not listed.
+	EndedBy []Ender
+}
+
+func (t *tunnel) endedBy(e Ender) {
+	if !t.connector.sawFinish && !slices.Contains(t.EndedBy, e) {
+		t.EndedBy = append(t.EndedBy, e)
+	}
+}
+
+// Planted is a fault that happened.
+type Planted struct {
+	Fault   Fault
+	Connect *Connect
+	// Suspects are the connects that a finding may name: this one, the one that a crossed frame left on, and any that
+	// the capture cannot tell from them.
+	Suspects []*Connect
+	// Provable says that the capture surely proves it. One that is not may still be found.
+	Provable bool
+	// Distinct says that the tunnel's content is its own, so that the capture also shows which fault it was.
+	Distinct bool
+}
+
+func (w *world) settleTruth() {
+	for _, t := range w.tunnels {
+		t.Evident = t.paired()
+	}
+	for _, plan := range w.plantings {
+		t := plan.tunnel
+		planted := Planted{Fault: w.Fault, Connect: t.Connect, Provable: w.proves(plan), Distinct: t.content == Distinct && t.evidence.unique > 0}
+		for _, o := range w.tunnels {
+			alike := !planted.Distinct && (o.Daemon == t.Daemon || plan.other != nil && o.Daemon == plan.other.Daemon)
+			if o == t || o == plan.other || alike {
+				planted.Suspects = append(planted.Suspects, o.Connect)
+			}
+		}
+		w.result.Planted = append(w.result.Planted, planted)
+	}
+	for _, count := range w.provider.refusals {
+		if count >= 10 {
+			w.excuse("connects-refused")
+		}
+	}
+}
