@@ -1,0 +1,103 @@
+// Package manual makes the help, the man page and the shell completions from one description of the command line.
+package manual
+
+import (
+	"embed"
+	"io"
+	"slices"
+	"strings"
+	"text/template"
+
+	"github.com/spf13/pflag"
+)
+
+// Program describes a command line.
+type Program struct {
+	Name, Version string
+	Purpose       string // completes a sentence that starts with the name
+	Usage         []Entry
+	Examples      []string
+	Groups        []Group
+	Statuses      []Entry
+	Signals       []Entry
+	Environment   []Entry
+	Files         []Entry
+	// Words gives the values to offer for a placeholder such as FORMAT. FILE, DIR and IFACE are known without it.
+	Words map[string][]string
+}
+
+// Entry is a term and its meaning.
+type Entry struct{ Term, Text string }
+
+// Group is one section of flags.
+type Group struct {
+	Title string
+	Set   *pflag.FlagSet
+}
+
+// Form is one of the things that can be made from a Program.
+type Form string
+
+// The forms.
+const (
+	Help Form = "help"
+	Man  Form = "man"
+	Bash Form = "bash"
+	Zsh  Form = "zsh"
+	Fish Form = "fish"
+)
+
+// Flag is a flag as the templates see it.
+type Flag struct {
+	Name, Short string
+	Placeholder string // empty for a switch
+	Usage       string
+	Default     string // empty if it goes without saying
+}
+
+// Flags lists the group in the order of its definition.
+func (g Group) Flags() (flags []Flag) {
+	g.Set.VisitAll(func(defined *pflag.Flag) {
+		flag := Flag{Name: defined.Name, Short: defined.Shorthand}
+		flag.Placeholder, flag.Usage = pflag.UnquoteUsage(defined)
+		if defined.NoOptDefVal != "" {
+			flag.Placeholder = ""
+		}
+		if !slices.Contains([]string{"", "[]", "0", "0s", "false"}, defined.DefValue) {
+			flag.Default = defined.DefValue
+		}
+		flags = append(flags, flag)
+	})
+	return flags
+}
+
+// Flags lists those of every group.
+func (p *Program) Flags() (flags []Flag) {
+	for _, group := range p.Groups {
+		flags = append(flags, group.Flags()...)
+	}
+	return flags
+}
+
+// Spellings returns the flag as it can be typed.
+func (f Flag) Spellings() []string {
+	if f.Short == "" {
+		return []string{"--" + f.Name}
+	}
+	return []string{"-" + f.Short, "--" + f.Name}
+}
+
+//go:embed *.tmpl
+var templates embed.FS
+
+// Write makes one form.
+func (p *Program) Write(w io.Writer, form Form) error {
+	name := string(form) + ".tmpl"
+	return template.Must(template.New(name).Funcs(template.FuncMap{
+		"join": strings.Join, "upper": strings.ToUpper,
+		// What goes into a line of roff, into an _arguments description in single quotes, and into fish's single quotes.
+		"roff": strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`).Replace,
+		"zsh":  strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "'", `'\''`).Replace,
+		"fish": strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace,
+	}).ParseFS(templates, name)).Execute(w, p)
+}
