@@ -5,23 +5,27 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 	"time"
 
 	"dvsniff/capture"
 	"dvsniff/dissect"
+	"dvsniff/internal/console"
 	"dvsniff/internal/evidence"
+	"dvsniff/internal/incidents"
 	"dvsniff/internal/live"
 	"dvsniff/internal/metrics"
+	"dvsniff/internal/outfile"
+	"dvsniff/internal/outputs"
 	"dvsniff/internal/report"
-	"dvsniff/reassembly"
+	"dvsniff/internal/savefile"
 )
 
 const (
 	refreshInterval = 100 * time.Millisecond // of the status line and the metrics
 	progressDelay   = 500 * time.Millisecond // a read that is quicker shows no progress bar
+	// pipePatience lets a capture that is piped in faster than life wait for a reader that is only slow.
+	pipePatience = time.Second
 )
 
 // analysis wires one run together: source, reader and outputs.
@@ -31,50 +35,67 @@ type analysis struct {
 	files     *capture.Files // nil for an interface
 	streaming bool           // an interface or a pipe
 
-	reader  *dissect.Reader
-	outputs *outputs
-	status  statusLine
+	console   *console.Console
+	outputs   *outputs.Outputs
+	listeners []dissect.Events // beside the outputs
+	hooks     dissect.Hooks
+	reader    *dissect.Reader
+
+	reportRequests <-chan os.Signal
+	pageRequests   chan chan<- *report.Document
+	ended          chan struct{} // closed when no more requests are taken
 
 	// Each of these is nil unless it was asked for.
-	saved    *savedCapture
-	evidence *evidence.Case
-	metrics  *metrics.Server
+	saved     *savefile.Saver
+	evidence  *evidence.Case
+	metrics   *metrics.Metrics
+	incidents *incidents.Recorder
 
 	packets     uint64
 	nextRefresh time.Time
 }
 
 func analyse(c *config) (int, error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	a := &analysis{config: c, reportRequests: reportRequests(), pageRequests: make(chan chan<- *report.Document), ended: make(chan struct{})}
+	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	// A second signal ends the program at once.
-	context.AfterFunc(ctx, stop)
-	// A closed pipe becomes a write error, so that the report files are still written.
-	signal.Ignore(syscall.SIGPIPE)
-
-	a := &analysis{config: c, status: statusLine{enabled: isTerminal(os.Stderr)}}
+	stopOnSignal(stop)
 	if err := a.openSource(); err != nil {
 		return 0, err
 	}
 	defer a.source.Close()
+	a.openConsole(ctx.Done())
+	defer a.console.Close()
+
+	status, err := a.run(ctx, stop)
+	if err != nil {
+		a.sayError(err)
+		return exitFailure, nil
+	}
+	return status, nil
+}
+
+func (a *analysis) run(ctx context.Context, stop func()) (int, error) {
+	c := a.config
 	if err := a.connect(); err != nil {
 		return 0, err
 	}
 	if c.iface != "" {
-		fmt.Fprintln(os.Stderr, "listening on", report.Printable(c.iface))
+		a.console.Say("listening on " + report.Printable(c.iface))
 	}
 	if c.duration > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, c.duration)
-		defer cancel()
+		time.AfterFunc(c.duration, stop)
 	}
 	if !a.streaming {
 		a.nextRefresh = time.Now().Add(progressDelay)
 	}
 	err := a.reader.Read(ctx)
-	a.status.clear()
+	close(a.ended)
+	if c.iface != "" {
+		stop() // However a capture ends, its reader gets only so long.
+	}
 	if err != nil && a.packets == 0 {
-		a.outputs.discard()
+		a.outputs.Discard()
 		return 0, err
 	}
 	result, finishErr := a.finish()
@@ -88,7 +109,7 @@ func (a *analysis) openSource() (err error) {
 		a.source, err = live.Open(c.liveOptions())
 		return err
 	}
-	if slices.Contains(c.files, "-") && isTerminal(os.Stdin) {
+	if slices.Contains(c.files, "-") && console.IsTerminal(os.Stdin) {
 		return errors.New("standard input (-) is a terminal; pipe a capture into it, as in tcpdump -U -w - | dvsniff -")
 	}
 	if a.files, err = capture.Open(c.files, capture.Options{Hash: c.dissect.Hash, Stdin: os.Stdin}); err != nil {
@@ -98,82 +119,91 @@ func (a *analysis) openSource() (err error) {
 	return nil
 }
 
+func (a *analysis) openConsole(stopped <-chan struct{}) {
+	options := console.Options{Stdout: os.Stdout, Stderr: os.Stderr, Stopped: stopped, Notice: a.config.format.Dropped}
+	switch {
+	case !a.streaming:
+		options.Patience = console.Forever
+	case a.files != nil:
+		options.Patience = pipePatience
+	}
+	a.console = console.New(options)
+}
+
+// inputFiles returns what no output may replace.
+func (a *analysis) inputFiles() []string {
+	if a.files == nil {
+		return a.config.dissect.KeyLogs
+	}
+	return slices.Concat(a.config.dissect.KeyLogs, a.config.dissect.Inputs)
+}
+
 // connect builds everything downstream of the source.
-func (a *analysis) connect() (err error) {
+func (a *analysis) connect() error {
 	c := a.config
 	for _, input := range a.source.Inputs() {
 		c.dissect.Inputs = append(c.dissect.Inputs, input.Name)
 	}
-	inputs := c.dissect.KeyLogs
-	if a.files != nil {
-		inputs = slices.Concat(inputs, c.dissect.Inputs)
-	}
-	if err := checkDestinations(slices.Concat(c.outputs, []string{c.save, c.evidence}), inputs); err != nil {
-		return err
-	}
 	c.dissect.Live = a.streaming
+	if err := outfile.CheckDestinations(slices.Concat(c.outputs, []string{c.save.Name, c.evidence}), a.inputFiles()); err != nil {
+		return err
+	}
+	if err := a.openOutputs(); err != nil {
+		return err
+	}
+	a.hooks = dissect.Hooks{Batch: a.take, CaughtUp: a.caughtUp}
+	// Saving is last, since it empties a file.
+	for _, step := range []func() error{a.connectEvidence, a.connectIncidents, a.connectSites, a.connectReader, a.connectSaving} {
+		if err := step(); err != nil {
+			a.outputs.Discard()
+			return err
+		}
+	}
+	return nil
+}
 
-	if a.outputs, err = openOutputs(c, a.streaming, &a.status); err != nil {
-		return err
+func (a *analysis) openOutputs() (err error) {
+	c := a.config
+	options := outputs.Options{
+		Stdout: a.console, Format: c.format, Colour: colourful(os.Stdout), Files: c.outputs, Mode: outfile.Public,
+		Inputs: c.dissect.Inputs, Live: a.streaming, Frames: c.frames, Report: c.report,
 	}
-	defer func() {
-		if err != nil {
-			a.outputs.discard()
-		}
-	}()
-	recorder := a.outputs.recorder
-	if c.evidence != "" {
-		if err := checkWritable(c.evidence); err != nil {
-			return err
-		}
-		// Standard input cannot be read again, even when it is a file.
-		a.evidence = evidence.New(a.streaming || slices.Contains(c.files, "-"))
-		recorder.Listen(dissect.Events{Finding: a.evidence.Finding})
-		recorder.Observe(dissect.Events{Scope: a.evidence.Scope, Connection: a.evidence.Connection})
+	if c.dissect.Payloads {
+		options.Mode = outfile.Private
 	}
-	if c.metrics != "" {
-		if a.metrics, err = metrics.Serve(c.metrics); err != nil {
-			return err
-		}
-		fmt.Fprintln(os.Stderr, "metrics at", a.metrics.URL())
-		recorder.Observe(a.metrics.Events())
+	asked := c.serve != "" || c.incidents.Folder != ""
+	options.Report.Lists, options.Report.Latest = asked, asked || c.iface != ""
+	a.outputs, err = outputs.Open(options)
+	return err
+}
+
+func (a *analysis) connectReader() (err error) {
+	events := a.outputs.Recorder.Events()
+	for _, listener := range a.listeners {
+		outputs.Join(&events, listener)
 	}
-	events := recorder.Events()
-	if a.evidence != nil {
-		events.Secrets = a.evidence.Secrets
-	}
-	if a.metrics != nil {
-		events.Connected = a.metrics.Connected
-	}
-	hooks := dissect.Hooks{Batch: a.take, CaughtUp: a.show}
-	if a.evidence != nil {
-		hooks.Packet = func(p *reassembly.Packet, placement reassembly.Placement) {
-			a.evidence.Packet(p, placement, a.reader.Assembler())
-		}
-	}
-	if a.reader, err = dissect.NewReader(a.source, events, c.dissect, hooks); err != nil {
-		return err
-	}
-	if c.save != "" {
-		a.saved, err = createSaved(c.save)
-	}
+	a.reader, err = dissect.NewReader(a.source, events, a.config.dissect, a.hooks)
 	return err
 }
 
 func (a *analysis) take(batch *capture.Batch) {
 	if a.saved != nil {
-		a.saved.write(batch)
+		a.saved.Write(batch)
 	}
 	if a.packets == 0 && len(batch.Packets) > 0 {
-		a.outputs.recorder.Begin(dissect.Time(batch.Packets[0].At.Time))
+		a.outputs.Recorder.Begin(dissect.Time(batch.Packets[0].At.Time))
 	}
 	a.packets += uint64(len(batch.Packets))
 }
 
-// show puts out what has been found so far. It returns false once nobody wants more.
-func (a *analysis) show() bool {
+// caughtUp puts out what has been found so far. It returns false once nobody wants more.
+func (a *analysis) caughtUp() bool {
 	a.refresh()
-	return a.outputs.flush() || a.evidence != nil || a.saved != nil
+	a.answerRequests()
+	if a.incidents != nil {
+		a.incidents.Poll()
+	}
+	return a.outputs.Flush() || a.config.hasOutputBesideStdout()
 }
 
 // refresh updates what shows the run's progress, a few times a second.
@@ -184,59 +214,46 @@ func (a *analysis) refresh() {
 	}
 	a.nextRefresh = now.Add(refreshInterval)
 	result := a.reader.Result()
-	totals, violations := result.Totals, result.Findings.Violations
-	var drops uint64
-	for _, input := range result.Inputs {
-		drops += input.KernelDrops
-	}
 	if a.metrics != nil {
-		a.metrics.Update(result.Packets, totals, drops)
+		a.metrics.Update(&metrics.State{Result: result, Gauges: a.reader.Dissector().Gauges(), DroppedLines: a.console.Dropped()})
 	}
+	totals, violations := result.Totals, result.Findings.Violations
 	if a.streaming {
-		a.status.show(fmt.Sprintf("packets %d  connections %d  open connects %d  violations %d  drops %d",
-			a.packets, totals.OpenConnections, totals.OpenConnects, violations, drops))
+		a.console.Status(fmt.Sprintf("packets %d  connections %d  open connects %d  violations %d  problems %d  drops %d",
+			a.packets, totals.OpenConnections, totals.OpenConnects, violations, len(result.Problems), metrics.KernelDrops(&result)))
 	} else {
-		a.status.show(fmt.Sprintf("%s  packets %d  violations %d", progressBar(a.files.Progress()), a.packets, violations))
+		a.console.Status(fmt.Sprintf("%s  packets %d  violations %d", console.ProgressBar(a.files.Progress()), a.packets, violations))
 	}
 }
 
+// soFar returns the run as it stands, for the CaughtUp hook or after the end.
+func (a *analysis) soFar() *report.Run {
+	return &report.Run{Tool: a.config.tool(), Result: a.reader.Result()}
+}
+
+// finish writes the files first, so that none of them depends on the reader of standard output.
 func (a *analysis) finish() (dissect.Result, error) {
-	c := a.config
+	a.console.Status("")
 	result, err := a.reader.Close()
+	doc := a.outputs.Recorder.Document(&report.Run{Tool: a.config.tool(), Result: result})
 	errs := []error{err}
-	doc := a.outputs.recorder.Document(&report.Run{
-		Tool:   report.Tool{Name: "dvsniff", Version: fullVersion(), Protocol: protocol, Flags: c.given},
-		Result: result,
-	})
 	if a.saved != nil {
-		errs = append(errs, a.saved.close())
+		errs = append(errs, a.saved.Close())
 	}
-	errs = append(errs, a.outputs.finish(c, doc))
-	if a.evidence != nil {
-		errs = append(errs, a.writeEvidence())
+	errs = append(errs, a.outputs.FinishFiles(doc), a.writeEvidence())
+	if a.incidents != nil {
+		a.incidents.Close()
+	}
+	a.console.Conclude()
+	errs = append(errs, a.outputs.FinishStdout(doc))
+	if err := a.console.CloseOutput(); err != nil {
+		errs = append(errs, fmt.Errorf("cannot write standard output: %w", err))
 	}
 	return result, errors.Join(errs...)
 }
 
-func (a *analysis) writeEvidence() error {
-	c := a.config
-	file, err := createPending(c.evidence, privateMode)
-	if err != nil {
-		return err
-	}
-	result, err := a.evidence.Write(file, evidence.Rereading{Files: c.files, Options: c.dissect.Reassembly, Packets: a.packets})
-	if err = file.commit(err); err == nil {
-		warn("%s %s", c.evidence, result)
-	}
-	return err
+func (a *analysis) say(format string, args ...any) {
+	a.console.Say(message(fmt.Sprintf(format, args...)))
 }
 
-func exitStatus(r *dissect.Result, failOn string) int {
-	switch {
-	case r.Verdict == dissect.Unchecked:
-		return exitUnchecked
-	case failOn != "never" && r.Findings.Violations > 0, failOn == "warning" && r.Findings.Warnings > 0:
-		return exitFindings
-	}
-	return exitOK
-}
+func (a *analysis) sayError(err error) { a.console.Say(errorMessage(err)) }

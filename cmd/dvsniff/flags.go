@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,25 +12,34 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
+	"dvsniff/internal/incidents"
 	"dvsniff/internal/live"
+	"dvsniff/internal/manual"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/formats"
+	"dvsniff/internal/savefile"
 	"dvsniff/reassembly"
 )
 
 // config is the command line.
 type config struct {
-	flags []flagGroup
+	flags []manual.Group
 	given []string // the flags that bear on the result, for the report
 
-	help, version, rules, schema, plugin, listInterfaces bool
+	help, version, rules, schema, plugin, manPage, listInterfaces bool
+	completion                                                    manual.Form
 
 	files []string
 
-	iface, expression, save, metrics string
-	promiscuous                      bool
-	ringBytes                        int
-	duration                         time.Duration
+	iface, expression string
+	promiscuous       bool
+	ringBytes         int
+	duration          time.Duration
+
+	save           savefile.Options
+	serve, metrics string
+	metricsDaemons int
+	incidents      incidents.Options
 
 	format   formats.Format
 	outputs  []string
@@ -41,16 +51,10 @@ type config struct {
 	report  report.Options
 }
 
-// flagGroup is one section of the help.
-type flagGroup struct {
-	title string
-	set   *pflag.FlagSet
-}
-
 func (c *config) group(title string) *pflag.FlagSet {
 	set := pflag.NewFlagSet(title, pflag.ContinueOnError)
 	set.SortFlags = false
-	c.flags = append(c.flags, flagGroup{title, set})
+	c.flags = append(c.flags, manual.Group{Title: title, Set: set})
 	return set
 }
 
@@ -67,11 +71,20 @@ func (c *config) define() {
 	f.BoolVarP(&c.listInterfaces, "list-interfaces", "D", false, "list the interfaces")
 	f.DurationVar(&c.duration, "duration", 0, "stop after this `TIME`, such as 90s or 2h")
 	f.Uint64VarP(&c.dissect.MaxPackets, "count", "c", 0, "stop after `COUNT` packets")
-	f.StringVarP(&c.save, "write", "w", "", "save the packets to `FILE` as pcapng")
-	f.StringVar(&c.metrics, "metrics", "", "serve Prometheus metrics at `ADDR`; a bare port means loopback")
 	f.BoolVar(&c.promiscuous, "promiscuous", false, "also capture traffic for other hosts")
 	f.Var(one(&c.ringBytes, fmt.Sprint(live.DefaultRingBytes>>20, "MiB"), parseSize), "ring-size", "`SIZE` of the kernel's packet buffer")
 	f.StringVarP(&c.expression, "filter", "f", "", "tcpdump `EXPRESSION` (builds with -tags libpcap only)")
+
+	f = c.group("Leaving it running")
+	f.StringVarP(&c.save.Name, "write", "w", "", "save the packets to `FILE` as pcapng")
+	f.Var(one(&c.save.Size, "", parseLargeSize), "rotate-size", "with -w, start a new numbered file at this `SIZE`")
+	f.Var(one(&c.save.Count, "", parsePositive), "rotate-count", "keep only the last `N` of those files")
+	f.StringVar(&c.serve, "serve", "", "serve the report so far at `ADDR`; a bare port means loopback")
+	f.StringVar(&c.metrics, "metrics", "", "serve Prometheus metrics at `ADDR`; a bare port means loopback")
+	f.Var(one(&c.metricsDaemons, "", parsePositive), "metrics-daemons", "give up to `N` daemons metrics under their own names")
+	f.StringVar(&c.incidents.Folder, "incidents", "", "save a report and evidence in `DIR` when a violation or a problem begins")
+	f.Var(one(&c.incidents.MaxBytes, fmt.Sprint(incidents.DefaultMaxBytes>>20, "MiB"), parseLargeSize), "incidents-size", "remove the oldest incidents past this total `SIZE`")
+	f.DurationVar(&c.incidents.Quiet, "incidents-quiet", incidents.DefaultQuiet, "a fault is a new incident only after this `TIME` without it")
 
 	f = c.group("Output")
 	f.Var(one(&c.format, "text", formats.Named), "format", "`FORMAT` of standard output: "+formats.Names())
@@ -110,6 +123,8 @@ func (c *config) define() {
 	f.BoolVar(&c.rules, "rules", false, "explain every rule, and what to look at next")
 	f.BoolVar(&c.schema, "schema", false, "print the JSON Schema of the report")
 	f.BoolVar(&c.plugin, "wireshark-plugin", false, "print a Lua dissector that shows Diverge in Wireshark")
+	f.BoolVar(&c.manPage, "man-page", false, "print the man page, as roff")
+	f.Var(one(&c.completion, "", oneOf(manual.Bash, manual.Zsh, manual.Fish)), "completion", "print completions for a `SHELL`: bash, zsh or fish")
 	f.BoolVar(&c.version, "version", false, "print the version")
 	f.BoolVarP(&c.help, "help", "h", false, "print this help")
 }
@@ -123,7 +138,7 @@ func parseFlags(args []string) (*config, error) {
 	all := pflag.NewFlagSet("dvsniff", pflag.ContinueOnError)
 	all.SetOutput(io.Discard)
 	for _, group := range c.flags {
-		all.AddFlagSet(group.set)
+		all.AddFlagSet(group.Set)
 	}
 	err := all.ParseAll(args, func(flag *pflag.Flag, value string) error {
 		switch {
@@ -145,10 +160,24 @@ func parseFlags(args []string) (*config, error) {
 		return nil, fmt.Errorf("-i %s and the file %s cannot be read together; to filter a live capture, use --port or --host", c.iface, c.files[0])
 	case c.iface == "" && (c.expression != "" || c.promiscuous || all.Changed("ring-size")):
 		return nil, errors.New("-f, --promiscuous and --ring-size are for live capture with -i; to filter a file, use --port or --host")
+	case c.save.Size > 0 && c.save.Name == "", c.save.Count > 0 && c.save.Size == 0:
+		return nil, errors.New("rotation needs a file and a size, as in -w saved.pcapng --rotate-size 100MiB --rotate-count 10")
+	case c.metricsDaemons > 0 && c.metrics == "":
+		return nil, errors.New("--metrics-daemons needs --metrics ADDR")
+	case c.incidents.Folder == "" && (all.Changed("incidents-size") || all.Changed("incidents-quiet")):
+		return nil, errors.New("--incidents-size and --incidents-quiet need --incidents DIR")
 	case c.duration < 0 || c.dissect.Reassembly.IdleTimeout <= 0:
 		return nil, errors.New("--duration and --idle-timeout must be above zero")
 	}
 	return c, nil
+}
+
+func (c *config) tool() report.Tool {
+	return report.Tool{Name: "dvsniff", Version: fullVersion(), Protocol: protocol, Flags: c.given}
+}
+
+func (c *config) hasOutputBesideStdout() bool {
+	return len(c.outputs) > 0 || cmp.Or(c.evidence, c.save.Name, c.serve, c.metrics, c.incidents.Folder) != ""
 }
 
 func (c *config) liveOptions() live.Options {

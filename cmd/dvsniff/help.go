@@ -1,55 +1,62 @@
 package main
 
 import (
-	"fmt"
-	"io"
-	"slices"
-
-	"github.com/spf13/pflag"
+	"dvsniff/codec"
+	"dvsniff/dissect"
+	"dvsniff/internal/manual"
+	"dvsniff/internal/report/formats"
 )
 
-const helpHead = `dvsniff checks Diverge Provider Protocol ` + protocol + ` traffic and says who broke which rule in which packet.
-
-Usage:
-  dvsniff [flags] FILE...     read pcap or pcapng files, or a folder, as one timeline; - is standard input
-  dvsniff [flags] -i IFACE    capture live until interrupted
-
-Examples:
-  dvsniff incident.pcap -o report.json -o report.html
-  dvsniff incident.pcap --frames --scope 3
-  dvsniff incident.pcap --evidence evidence.pcapng
-  dvsniff --keylog sslkeys.log wss.pcap
-  sudo dvsniff -i eth0 --port 14979 -w saved.pcapng
-  ssh provider sudo tcpdump -U -w - port 14979 | dvsniff -
-`
-
-const helpTail = `
-Exit status:
-  0  no violation (the verdict is clean, or partial if something could not be read)
-  1  at least one violation; see --fail-on
-  2  could not do the job
-  3  no Diverge frame could be checked
-`
-
-func printHelp(w io.Writer, groups []flagGroup) {
-	fmt.Fprint(w, helpHead)
-	for _, group := range groups {
-		fmt.Fprintf(w, "\n%s:\n", group.title)
-		// pflag's own listing aligns each group differently, and shows every switch as [=true|false].
-		group.set.VisitAll(func(flag *pflag.Flag) {
-			placeholder, usage := pflag.UnquoteUsage(flag)
-			short := "   "
-			if flag.Shorthand != "" {
-				short = "-" + flag.Shorthand + ","
-			}
-			if flag.NoOptDefVal != "" {
-				placeholder = ""
-			}
-			if !slices.Contains([]string{"", "[]", "0", "0s", "false"}, flag.DefValue) {
-				usage += " (default " + flag.DefValue + ")"
-			}
-			fmt.Fprintf(w, "  %s %-22s %s\n", short, "--"+flag.Name+" "+placeholder, usage)
-		})
+// manual describes the command line, for the help, the man page and the completions.
+func (c *config) manual() *manual.Program {
+	return &manual.Program{
+		Name: "dvsniff", Version: version, Groups: c.flags, Words: flagWords(),
+		Purpose: "checks Diverge Provider Protocol " + protocol + " traffic, and says who broke which rule and what is stuck",
+		Usage: []manual.Entry{
+			{Term: "[flags] FILE...", Text: "read pcap or pcapng files, or a folder, as one timeline; - is standard input"},
+			{Term: "[flags] -i IFACE", Text: "capture live until interrupted"},
+		},
+		Examples: []string{
+			"dvsniff incident.pcap -o report.json -o report.html",
+			"dvsniff incident.pcap --frames --scope 3",
+			"dvsniff incident.pcap --evidence evidence.pcapng",
+			"dvsniff --keylog sslkeys.log wss.pcap",
+			"sudo dvsniff -i eth0 --port 14979 -w saved.pcapng",
+			"sudo dvsniff -i any --port 14979 --serve 8080 --incidents incidents",
+			"ssh provider sudo tcpdump -U -w - port 14979 | dvsniff -",
+		},
+		Statuses: []manual.Entry{
+			{Term: "0", Text: "no violation (the verdict is clean, or partial if something could not be read)"},
+			{Term: "1", Text: "at least one violation; see --fail-on"},
+			{Term: "2", Text: "could not do the job"},
+			{Term: "3", Text: "no Diverge frame could be checked"},
+		},
+		Signals: []manual.Entry{
+			{Term: "INT, TERM, HUP", Text: "stop, and write every report; a second INT or TERM ends the program at once"},
+			{Term: "USR1", Text: "write the -o reports as they stand, and go on"},
+		},
+		Environment: []manual.Entry{{Term: "NO_COLOR", Text: "if not empty, turns colour off"}},
+		Files: []manual.Entry{
+			{Term: "/etc/default/dvsniff", Text: "sets DVSNIFF_CAPTURE and DVSNIFF_OUTPUTS, the flags of dvsniff.service"},
+			{Term: "/var/lib/dvsniff", Text: "the service's reports and incidents"},
+			{Term: "/usr/share/dvsniff", Text: "alert rules for Prometheus, and the plugin for Wireshark"},
+			{Term: "/usr/share/doc/dvsniff", Text: "the full manual"},
+		},
 	}
-	fmt.Fprint(w, helpTail)
+}
+
+// flagWords gives what the shells offer for each placeholder.
+func flagWords() map[string][]string {
+	words := map[string][]string{
+		"LAYOUT": {string(codec.L18), string(codec.L23)},
+		"LEVEL":  {"violation", "warning", "never"},
+		"SHELL":  {string(manual.Bash), string(manual.Zsh), string(manual.Fish)},
+	}
+	for _, format := range formats.All {
+		words["FORMAT"] = append(words["FORMAT"], format.Name)
+	}
+	for _, rule := range dissect.Rules() {
+		words["RULE"] = append(words["RULE"], string(rule.ID))
+	}
+	return words
 }

@@ -10,9 +10,9 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"golang.org/x/term"
-
+	"dvsniff/internal/console"
 	"dvsniff/internal/live"
+	"dvsniff/internal/manual"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/text"
 	"dvsniff/internal/wireshark"
@@ -21,13 +21,6 @@ import (
 const (
 	version  = "0.1.0"
 	protocol = "2.3.0"
-)
-
-const (
-	exitOK        = 0
-	exitFindings  = 1
-	exitFailure   = 2
-	exitUnchecked = 3
 )
 
 // memoryLimit makes the collector work harder rather than let the process near 1 GiB.
@@ -43,9 +36,7 @@ func main() {
 	status, err := run(os.Args[1:])
 	runtime.KeepAlive(ballast)
 	if err != nil {
-		for line := range strings.Lines(err.Error()) {
-			warn("%s", strings.TrimSuffix(line, "\n"))
-		}
+		fmt.Fprintln(os.Stderr, errorMessage(err))
 		status = exitFailure
 	}
 	os.Exit(status)
@@ -57,7 +48,11 @@ func run(args []string) (int, error) {
 	case err != nil:
 		return 0, fmt.Errorf("%w\nsee dvsniff --help", err)
 	case c.help:
-		printHelp(os.Stdout, c.flags)
+		return exitOK, c.manual().Write(os.Stdout, manual.Help)
+	case c.manPage:
+		return exitOK, c.manual().Write(os.Stdout, manual.Man)
+	case c.completion != "":
+		return exitOK, c.manual().Write(os.Stdout, c.completion)
 	case c.version:
 		fmt.Printf("dvsniff %s, for the Diverge Provider Protocol %s\n", fullVersion(), protocol)
 	case c.rules:
@@ -88,13 +83,17 @@ func fullVersion() string {
 	return version
 }
 
-func warn(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, "dvsniff:", report.Printable(fmt.Sprintf(format, args...)))
+func message(line string) string { return "dvsniff: " + report.Printable(line) }
+
+func errorMessage(err error) string {
+	lines := strings.Split(err.Error(), "\n")
+	for i := range lines {
+		lines[i] = message(lines[i])
+	}
+	return strings.Join(lines, "\n")
 }
 
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
-
-func colourful(f *os.File) bool { return isTerminal(f) && os.Getenv("NO_COLOR") == "" }
+func colourful(f *os.File) bool { return console.IsTerminal(f) && os.Getenv("NO_COLOR") == "" }
 
 func listInterfaces(w io.Writer) error {
 	interfaces, err := live.Interfaces()

@@ -152,7 +152,7 @@ func expectFindings(t *testing.T, from string, doc *report.Document, want ...str
 
 func expectPrivate(t *testing.T, path string) {
 	t.Helper()
-	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != privateMode {
+	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("%s is missing, or others can read it: %v", path, err)
 	}
 }

@@ -77,16 +77,26 @@ func parsePositive(text string) (int, error) {
 	return int(n), nil
 }
 
-// parseSize takes K, M and G as powers of 1024, with or without "B" or "iB".
-func parseSize(text string) (int, error) {
-	digits := strings.TrimRight(strings.ToUpper(text), "KMGIB ")
-	unit := strings.TrimSuffix(strings.TrimSuffix(strings.TrimSpace(strings.ToUpper(text)[len(digits):]), "B"), "I")
+// parseLargeSize takes K, M and G as powers of 1024, with or without "B" or "iB".
+func parseLargeSize(text string) (int64, error) {
+	upper := strings.ToUpper(text)
+	digits := strings.TrimRight(upper, "KMGIB ")
+	unit := strings.TrimSuffix(strings.TrimSuffix(strings.TrimSpace(upper[len(digits):]), "B"), "I")
 	shift, known := map[string]int{"": 0, "K": 10, "M": 20, "G": 30}[unit]
-	n, err := parsePositive(digits)
-	if err != nil || !known || n > math.MaxInt32>>shift {
-		return 0, errors.New("want a size below 2GiB, such as 512KiB or 64MiB")
+	n, err := strconv.ParseInt(digits, 10, 64)
+	if err != nil || !known || n <= 0 || n > math.MaxInt64>>shift {
+		return 0, errors.New("want a size, such as 512KiB, 64MiB or 2GiB")
 	}
 	return n << shift, nil
+}
+
+// parseSize is for what is held in memory.
+func parseSize(text string) (int, error) {
+	n, err := parseLargeSize(text)
+	if err != nil || n > math.MaxInt32 {
+		return 0, errors.New("want a size below 2GiB, such as 512KiB or 64MiB")
+	}
+	return int(n), nil
 }
 
 func parseHost(text string) (netip.Prefix, error) {

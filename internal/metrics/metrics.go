@@ -1,11 +1,11 @@
-// Package metrics serves a run's counts to Prometheus. Every label value is a constant, never text from the wire.
+// Package metrics gives a run's figures to Prometheus. No label takes text from the wire, except the names of a bounded
+// number of daemons if those are asked for.
 package metrics
 
 import (
-	"fmt"
-	"net"
+	"cmp"
 	"net/http"
-	"strings"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -16,97 +16,173 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
-	"dvsniff/reassembly"
 )
 
-// Server holds the metrics and serves them until the process ends.
-type Server struct {
-	listener      net.Listener
-	latest        atomic.Pointer[counts]
-	findings      *prometheus.CounterVec
-	connects      *prometheus.CounterVec
-	timeToConnect prometheus.Histogram
+var (
+	// From half a millisecond to 16 s.
+	waitBuckets = prometheus.ExponentialBuckets(0.0005, 2, 16)
+	// From 50 µs to 13 s.
+	relayBuckets = prometheus.ExponentialBuckets(0.00005, 4, 10)
+
+	refusalKinds = []dissect.Answer{dissect.AnswerMissing, dissect.AnswerDenied, dissect.AnswerError, dissect.AnswerUnserved}
+)
+
+// State is how a run stands at one moment.
+type State struct {
+	Result       dissect.Result
+	Gauges       dissect.Gauges
+	DroppedLines uint64
 }
 
-type counts struct {
-	packets reassembly.Stats
-	totals  dissect.Totals
-	drops   uint64
+// Metrics holds the series. Any goroutine may scrape them; Events and Update are for one at a time.
+type Metrics struct {
+	registry *prometheus.Registry
+	latest   atomic.Pointer[State]
+
+	findings, connects, refusals, problems *prometheus.CounterVec
+	timeToConnect, callLatency, relayDelay prometheus.Histogram
+	writeFailures                          prometheus.Counter
+	daemons                                *daemons
 }
 
-// Serve listens at address. A port alone, with or without its colon, means loopback.
-func Serve(address string) (*Server, error) {
-	full := address
-	if port := strings.TrimPrefix(address, ":"); !strings.Contains(port, ":") {
-		full = net.JoinHostPort("127.0.0.1", port)
-	}
-	listener, err := net.Listen("tcp", full)
-	if err != nil {
-		return nil, fmt.Errorf("cannot serve metrics at %s: %w; give a free PORT or HOST:PORT", address, err)
-	}
-	s := &Server{listener: listener}
-	s.latest.Store(&counts{})
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	s.register(promauto.With(prometheus.WrapRegistererWithPrefix("dvsniff_", registry)))
-
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
-	server := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute}
-	go server.Serve(listener) //nolint:errcheck // It retries what can pass, and the capture must go on without it.
-	return s, nil
+// New returns metrics in which every series without a daemon's name exists, since Prometheus cannot see the first
+// increase of one that does not. Up to maxDaemons daemons get series of their own.
+func New(maxDaemons int) *Metrics {
+	m := &Metrics{registry: prometheus.NewRegistry()}
+	m.latest.Store(&State{})
+	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	factory := promauto.With(prometheus.WrapRegistererWithPrefix("dvsniff_", m.registry))
+	m.registerState(factory)
+	m.registerEvents(factory)
+	m.registerProblems(factory)
+	m.daemons = newDaemons(factory, maxDaemons)
+	return m
 }
 
-func (s *Server) register(factory promauto.Factory) {
-	counter := func(name, help string, read func(*counts) uint64) {
-		factory.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, func() float64 { return float64(read(s.latest.Load())) })
+func (m *Metrics) registerState(factory promauto.Factory) {
+	counter := func(name, help string, read func(*State) uint64) {
+		factory.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, func() float64 { return float64(read(m.latest.Load())) })
 	}
-	gauge := func(name, help string, read func(*counts) int) {
-		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(read(s.latest.Load())) })
+	gauge := func(name, help string, read func(*State) int) {
+		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(read(m.latest.Load())) })
 	}
-	counter("packets_total", "Packets read.", func(c *counts) uint64 { return c.packets.Packets })
-	counter("kernel_drops_total", "Packets that the kernel dropped before they were read.", func(c *counts) uint64 { return c.drops })
-	counter("tcp_connections_total", "TCP connections seen.", func(c *counts) uint64 { return c.packets.Connections })
-	counter("connections_total", "Diverge connections seen.", func(c *counts) uint64 { return c.totals.DivergeConnections })
-	counter("frames_total", "Outer Diverge frames seen.", func(c *counts) uint64 { return c.totals.Frames })
-	counter("relays_total", "Tunnels seen on both their sockets.", func(c *counts) uint64 { return c.totals.Relays })
-	gauge("open_tcp_connections", "TCP connections in the table.", func(c *counts) int { return c.packets.OpenConnections })
-	gauge("open_connections", "Diverge connections that are open.", func(c *counts) int { return c.totals.OpenConnections })
-	gauge("open_connects", "Connect scopes that are open.", func(c *counts) int { return c.totals.OpenConnects })
+	counter("packets_total", "Packets read.", func(s *State) uint64 { return s.Result.Packets.Packets })
+	counter("kernel_drops_total", "Packets that the kernel dropped before they were read.", func(s *State) uint64 { return KernelDrops(&s.Result) })
+	counter("tcp_connections_total", "TCP connections seen.", func(s *State) uint64 { return s.Result.Packets.Connections })
+	counter("connections_total", "Diverge connections seen.", func(s *State) uint64 { return s.Result.Totals.DivergeConnections })
+	counter("frames_total", "Outer Diverge frames seen.", func(s *State) uint64 { return s.Result.Totals.Frames })
+	counter("relays_total", "Tunnels seen on both their sockets.", func(s *State) uint64 { return s.Result.Totals.Relays })
+	counter("dropped_lines_total", "Lines that the reader of standard output did not take.", func(s *State) uint64 { return s.DroppedLines })
+	gauge("open_tcp_connections", "TCP connections in the table.", func(s *State) int { return s.Result.Packets.OpenConnections })
+	gauge("open_connections", "Diverge connections that are open.", func(s *State) int { return s.Result.Totals.OpenConnections })
+	gauge("open_connects", "Connect scopes that are open.", func(s *State) int { return s.Result.Totals.OpenConnects })
+	gauge("pending_connects", "Connects that have had no answer yet.", func(s *State) int { return s.Gauges.PendingConnects })
+	gauge("acceptors_up", "Daemons that have an accept scope open.", func(s *State) int { return s.Gauges.AcceptorsUp })
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "oldest_wait_seconds", Help: "How long the oldest pending connect has waited."},
+		func() float64 { return m.latest.Load().Gauges.OldestWait.Seconds() })
+}
 
-	s.findings = factory.NewCounterVec(prometheus.CounterOpts{Name: "findings_total", Help: "Findings, by rule and severity."}, []string{"rule", "severity"})
-	s.connects = factory.NewCounterVec(prometheus.CounterOpts{Name: "connects_total", Help: "Connect scopes that have ended, by outcome."}, []string{"outcome"})
-	s.timeToConnect = factory.NewHistogram(prometheus.HistogramOpts{
-		Name: "time_to_connect_seconds", Help: "From a connect request to its byte 0.", Buckets: prometheus.ExponentialBuckets(0.0005, 2, 16),
-	})
-	// A series must exist at zero for its first increase to be seen.
+// KernelDrops sums the drops of every input.
+func KernelDrops(result *dissect.Result) (drops uint64) {
+	for i := range result.Inputs {
+		drops += result.Inputs[i].KernelDrops
+	}
+	return drops
+}
+
+func (m *Metrics) registerEvents(factory promauto.Factory) {
+	histogram := func(name, help string, buckets []float64) prometheus.Histogram {
+		return factory.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets})
+	}
+	m.timeToConnect = histogram("time_to_connect_seconds", "From a connect request to its byte 0.", waitBuckets)
+	m.callLatency = histogram("call_latency_seconds", "From a call in a tunnel to the first frame in reply.", waitBuckets)
+	m.relayDelay = histogram("relay_delay_seconds", "The time that a relayed frame spent in the provider.", relayBuckets)
+	m.writeFailures = factory.NewCounter(prometheus.CounterOpts{Name: "write_failures_total", Help: "Times that a file could not be written."})
+
+	m.findings = counterVec(factory, "findings_total", "Findings, by rule and severity.", "rule", "severity")
 	for _, rule := range dissect.Rules() {
-		s.findings.WithLabelValues(string(rule.ID), string(rule.Severity))
+		m.findings.WithLabelValues(string(rule.ID), string(rule.Severity))
 	}
+	m.connects = counterVec(factory, "connects_total", "Connect scopes that have ended, by outcome.", "outcome")
 	for _, outcome := range []dissect.Outcome{dissect.Closed, dissect.Refused, dissect.Unserved, dissect.Cut, dissect.Unknown} {
-		s.connects.WithLabelValues(string(outcome))
+		m.connects.WithLabelValues(string(outcome))
+	}
+	m.refusals = counterVec(factory, "refusals_total", "Connects that were not connected, by what they were told.", "kind")
+	for _, kind := range refusalKinds {
+		m.refusals.WithLabelValues(string(kind))
 	}
 }
 
-// URL returns where the metrics are served.
-func (s *Server) URL() string { return "http://" + s.listener.Addr().String() + "/metrics" }
-
-// Update publishes the latest totals.
-func (s *Server) Update(packets reassembly.Stats, totals dissect.Totals, drops uint64) {
-	s.latest.Store(&counts{packets, totals, drops})
+func counterVec(factory promauto.Factory, name, help string, labels ...string) *prometheus.CounterVec {
+	return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 }
 
-// Connected counts one connect's time to connect.
-func (s *Server) Connected(wait time.Duration) { s.timeToConnect.Observe(wait.Seconds()) }
+// noParty is the label of a problem that nobody owes. Prometheus takes an empty label for an absent one.
+const noParty = "none"
+
+func partyLabel(party dissect.Party) string { return cmp.Or(string(party), noParty) }
+
+func (m *Metrics) registerProblems(factory promauto.Factory) {
+	m.problems = counterVec(factory, "problems_total", "Times that a problem began, unless another explains it.", "kind", "owed_by")
+	for _, rule := range dissect.ProblemRules() {
+		for _, party := range slices.Concat(rule.OwedBy, []dissect.Party{""}) {
+			m.problems.WithLabelValues(string(rule.Kind), partyLabel(party))
+			factory.NewGaugeFunc(prometheus.GaugeOpts{
+				Name: "problems_ongoing", Help: "Problems that are going on, less those that another explains.",
+				ConstLabels: prometheus.Labels{"kind": string(rule.Kind), "owed_by": partyLabel(party)},
+			}, func() float64 { return float64(m.ongoing(rule.Kind, party)) })
+		}
+	}
+}
+
+func (m *Metrics) ongoing(kind dissect.ProblemKind, party dissect.Party) (count int) {
+	for _, p := range m.latest.Load().Result.Problems {
+		if p.Ongoing && p.CausedBy == 0 && p.Kind == kind && p.OwedBy == party {
+			count++
+		}
+	}
+	return count
+}
+
+// Handler serves the metrics.
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+}
+
+// Update publishes a state, which must not change afterwards.
+func (m *Metrics) Update(state *State) {
+	m.latest.Store(state)
+	m.daemons.update(state.Gauges.Daemons)
+}
+
+// WriteFailed counts a file that could not be written. Any goroutine may call it.
+func (m *Metrics) WriteFailed() { m.writeFailures.Inc() }
 
 // Events returns the input for what is counted as it happens.
-func (s *Server) Events() dissect.Events {
+func (m *Metrics) Events() dissect.Events {
 	return dissect.Events{
-		Finding: func(f *dissect.Finding) { s.findings.WithLabelValues(string(f.Rule), string(f.Severity)).Inc() },
+		Finding: func(f *dissect.Finding) { m.findings.WithLabelValues(string(f.Rule), string(f.Severity)).Inc() },
 		Scope: func(scope *dissect.Scope) {
 			if scope.Endpoint == codec.EndpointConnect {
-				s.connects.WithLabelValues(string(scope.Outcome)).Inc()
+				m.connects.WithLabelValues(string(scope.Outcome)).Inc()
 			}
 		},
+		ProblemBegan: func(p *dissect.Problem) {
+			if p.CausedBy == 0 {
+				m.problems.WithLabelValues(string(p.Kind), partyLabel(p.OwedBy)).Inc()
+			}
+		},
+		Connected: func(wait time.Duration) { m.timeToConnect.Observe(wait.Seconds()) },
+		ConnectAnswered: func(answer dissect.ConnectAnswer) {
+			if answer.Answer != dissect.AnswerConnected {
+				m.refusals.WithLabelValues(string(answer.Answer)).Inc()
+			}
+			m.daemons.connectAnswered(answer)
+		},
+		CallAnswered: func(call dissect.CallLatency) {
+			m.callLatency.Observe(call.Latency.Seconds())
+			m.daemons.callAnswered(call)
+		},
+		Relayed: func(frame dissect.RelayDelay) { m.relayDelay.Observe(frame.Delay.Seconds()) },
 	}
 }

@@ -23,13 +23,15 @@ type Format struct {
 	New        func(io.Writer, report.Settings) report.Writer
 	// Stream marks a format that is made of events, so that it is open for the whole run and needs no lists.
 	Stream bool
+	// Dropped, for a format that is read as it is written, words a line to stand where its reader missed others.
+	Dropped func(lines uint64) string
 }
 
 // All is the table.
 var All = []Format{
-	{Name: "text", Extensions: []string{".txt"}, New: text.New},
+	{Name: "text", Extensions: []string{".txt"}, New: text.New, Dropped: text.Dropped},
 	{Name: "json", Extensions: []string{".json"}, New: json.New},
-	{Name: "ndjson", Extensions: []string{".ndjson", ".jsonl"}, New: ndjson.New, Stream: true},
+	{Name: "ndjson", Extensions: []string{".ndjson", ".jsonl"}, New: ndjson.New, Stream: true, Dropped: ndjson.Dropped},
 	{Name: "html", Extensions: []string{".html", ".htm"}, New: html.New},
 }
 

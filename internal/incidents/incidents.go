@@ -1,6 +1,6 @@
-// Package incident is a flight recorder. When a violation or a problem begins, it saves files about it in a folder of
+// Package incidents is a flight recorder. When a violation or a problem begins, it saves files about it in a folder of
 // bounded size.
-package incident
+package incidents
 
 import (
 	"io"

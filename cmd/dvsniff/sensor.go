@@ -1,0 +1,140 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"dvsniff/dissect"
+	"dvsniff/internal/incidents"
+	"dvsniff/internal/live"
+	"dvsniff/internal/metrics"
+	"dvsniff/internal/outputs"
+	"dvsniff/internal/report"
+	"dvsniff/internal/report/html"
+	"dvsniff/internal/report/json"
+	"dvsniff/internal/savefile"
+	"dvsniff/internal/web"
+)
+
+// writeFailed tells of a file that could not be written while the run goes on. Any goroutine may call it.
+func (a *analysis) writeFailed(err error) {
+	a.sayError(fmt.Errorf("%w; the analysis goes on", err))
+	if a.metrics != nil {
+		a.metrics.WriteFailed()
+	}
+}
+
+func (a *analysis) connectSaving() (err error) {
+	options := a.config.save
+	if options.Name == "" {
+		return nil
+	}
+	options.Inputs, options.Warn = a.inputFiles(), a.writeFailed
+	if source, ok := a.source.(live.Source); ok {
+		options.Link = new(source.Link())
+	}
+	a.saved, err = savefile.Create(options)
+	return err
+}
+
+// connectSites starts --metrics and --serve, which may share an address.
+func (a *analysis) connectSites() error {
+	c := a.config
+	var site *web.Site
+	var err error
+	if c.metrics != "" {
+		if site, err = web.Listen(c.metrics); err != nil {
+			return fmt.Errorf("cannot serve metrics at %s: %w", c.metrics, err)
+		}
+		a.metrics = metrics.New(c.metricsDaemons)
+		a.listeners = append(a.listeners, a.metrics.Events())
+		a.console.Say("metrics at " + site.Handle("/metrics", a.metrics.Handler()))
+	}
+	if c.serve == "" {
+		return nil
+	}
+	if c.serve != c.metrics {
+		if site, err = web.Listen(c.serve); err != nil {
+			return fmt.Errorf("cannot serve the report at %s: %w", c.serve, err)
+		}
+	}
+	a.console.Say("report at " + site.ServeReports(
+		web.Page{Path: "/", ContentType: "text/html; charset=utf-8", Render: a.renderer(html.New)},
+		web.Page{Path: "/report.json", ContentType: "application/json", Render: a.renderer(json.New)},
+	))
+	return nil
+}
+
+type newWriter = func(io.Writer, report.Settings) report.Writer
+
+// renderer asks the capture's goroutine for the document, and writes it on the caller's.
+func (a *analysis) renderer(format newWriter) func(io.Writer) error {
+	return func(w io.Writer) error {
+		answer := make(chan *report.Document, 1)
+		select {
+		case a.pageRequests <- answer:
+			return format(w, report.Settings{}).Finish(outputs.WithoutPayloads(<-answer))
+		case <-a.ended:
+			return errors.New("the capture has ended")
+		}
+	}
+}
+
+func (a *analysis) answerRequests() {
+	reportRequests := a.reportRequests
+	if a.outputs.Busy() {
+		reportRequests = nil
+	}
+	select {
+	case answer := <-a.pageRequests:
+		answer <- a.outputs.Recorder.Document(a.soFar())
+	case <-reportRequests:
+		a.writeInterim()
+	default:
+	}
+}
+
+func (a *analysis) writeInterim() {
+	names := a.config.outputs
+	if len(names) == 0 {
+		a.say("a report was asked for, but no -o FILE was given to write it to")
+		return
+	}
+	a.outputs.WriteInterim(a.soFar(), func(err error) {
+		if err != nil {
+			a.writeFailed(err)
+		} else {
+			a.say("wrote the report so far to %s", strings.Join(names, ", "))
+		}
+	})
+}
+
+func (a *analysis) connectIncidents() (err error) {
+	options := a.config.incidents
+	if options.Folder == "" {
+		return nil
+	}
+	options.Gather = a.gatherIncident
+	options.Saved = func(stem string, err error) {
+		if err != nil {
+			a.writeFailed(err)
+		} else {
+			a.say("saved an incident as %s.*", stem)
+		}
+	}
+	if a.incidents, err = incidents.New(options); err != nil {
+		return err
+	}
+	a.listeners = append(a.listeners, dissect.Events{Finding: a.incidents.Finding, ProblemBegan: a.incidents.Problem})
+	return nil
+}
+
+func (a *analysis) gatherIncident(_ []*dissect.Finding, _ []*dissect.Problem) []incidents.File {
+	doc := outputs.WithoutPayloads(a.outputs.Recorder.Document(a.soFar()))
+	as := func(format newWriter) func(io.Writer) error {
+		return func(w io.Writer) error { return format(w, report.Settings{}).Finish(doc) }
+	}
+	return []incidents.File{{Extension: ".json", Write: as(json.New)}, {Extension: ".html", Write: as(html.New)}}
+}
