@@ -1,0 +1,272 @@
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"dvsniff/reassembly"
+)
+
+const (
+	maxDecisions = 1 << 16
+	// announceTime is how soon after a connect its announcement must come for it to give away the acceptor's name.
+	announceTime = int64(time.Second)
+)
+
+// naming says where an acceptor's name comes from.
+type naming uint8
+
+const (
+	unknown naming = iota
+	deduced        // from the connects that came just before its announcements
+	told           // by the provider, or by a certain pairing
+)
+
+// Acceptor is one accept scope.
+type Acceptor struct {
+	Scope uint32
+
+	socket        *Socket
+	daemon        *Daemon
+	naming        naming
+	candidates    []*Daemon // the names that have fitted every announcement so far
+	opened, ended reassembly.Position
+	endedBy       Party
+	connects      list[End]  // open, and known to lead here
+	decisions     []decision // that no connect has had an answer for, oldest first
+	link          link[Acceptor]
+}
+
+// decision is an announced connection that was taken or declined.
+type decision struct {
+	mode               uint64
+	announced, decided int64
+}
+
+// Change tells that a daemon began or ceased to accept.
+type Change struct {
+	Daemon  string
+	Up      bool
+	Socket  *Socket
+	Scope   uint32
+	At      reassembly.Position
+	Away    time.Duration
+	EndedBy Party
+}
+
+// Accepting starts an accept scope that is known to be open. Its name may not be known yet.
+func (e *Engine) Accepting(a *Acceptor, s *Socket, at reassembly.Position) {
+	a.socket, a.opened, s.acceptor = s, at, a
+	e.unnamed.push(&a.link, a)
+}
+
+// Name gives an accept scope the identity that the provider told it, or that a certain pairing shows.
+func (e *Engine) Name(a *Acceptor, identity string) {
+	if a.naming != told && a.ended.Packet == 0 {
+		e.name(a, e.daemon(identity), told)
+	}
+}
+
+func (e *Engine) name(a *Acceptor, d *Daemon, how naming) {
+	if a.ended.Packet != 0 {
+		return
+	}
+	if a.naming = how; a.daemon == d {
+		return
+	}
+	e.unname(a)
+	a.link.leave()
+	a.daemon, a.naming = d, how
+	if credential := a.socket.Credential; credential != 0 {
+		if e.credentials[d.credential] == d {
+			delete(e.credentials, d.credential)
+		}
+		d.credential, e.credentials[credential] = credential, d
+	}
+	away := e.cameUp(d, a)
+	if how == told {
+		e.host.Changed(Change{Daemon: d.name, Up: true, Socket: a.socket, Scope: a.Scope, At: a.opened, Away: away})
+	}
+}
+
+// unname takes an accept scope from its daemon, with no outage.
+func (e *Engine) unname(a *Acceptor) {
+	if d := a.daemon; d != nil {
+		d.acceptors = slices.DeleteFunc(d.acceptors, func(open *Acceptor) bool { return open == a })
+		a.daemon, a.naming = nil, unknown
+		e.unnamed.push(&a.link, a)
+		e.rest(d)
+	}
+}
+
+// deduceName narrows down whose an accept scope is. An announcement belongs to one of the connects with the same mode
+// that have just been asked, unless the connector is out of sight.
+func (e *Engine) deduceName(a *Acceptor, mode uint64, at reassembly.Position) {
+	var buffer [4]*Daemon
+	fitting, scanned := buffer[:0], 0
+	for w := range e.young.newest {
+		if at.Time-w.At.Time > announceTime {
+			break
+		}
+		if scanned++; scanned == maxScan {
+			return
+		}
+		if w.Kind != ForAnswer || w.End.mode != mode || !e.sameClock(w.Socket, a.socket) {
+			continue
+		}
+		if d := w.End.daemon; (len(d.acceptors) == 0 || d == a.daemon) && !slices.Contains(fitting, d) {
+			fitting = append(fitting, d)
+		}
+	}
+	if len(fitting) == 0 {
+		return
+	}
+	if a.candidates = slices.DeleteFunc(a.candidates, func(d *Daemon) bool { return !slices.Contains(fitting, d) }); len(a.candidates) == 0 {
+		a.candidates = append(a.candidates, fitting...)
+	}
+	if len(a.candidates) == 1 {
+		e.name(a, a.candidates[0], deduced)
+	} else {
+		e.unname(a)
+	}
+}
+
+// Stopped ends an accept scope, by its finish or its socket's end. The party is who ended it.
+func (e *Engine) Stopped(a *Acceptor, by Party, at reassembly.Position) {
+	a.ended, a.endedBy, a.decisions = at, by, nil
+	a.link.leave()
+	for connect := range a.connects.oldest {
+		connect.pending.leave()
+		e.oweFinish(connect, at)
+	}
+	if a.socket.Credential == 0 {
+		if e.departed.push(&a.link, a); e.departed.len > maxScan {
+			e.departed.head.leave()
+		}
+	}
+	if d := a.daemon; d != nil {
+		e.wentDown(d, a)
+		e.host.Changed(Change{Daemon: d.name, Socket: a.socket, Scope: a.Scope, At: at, EndedBy: by})
+	}
+}
+
+// LoseSight ends an accept scope of which it is not known how or when it ended.
+func (e *Engine) LoseSight(a *Acceptor) {
+	e.unname(a)
+	a.link.leave()
+	a.naming, a.decisions = told, nil
+	for connect := range a.connects.oldest {
+		connect.pending.leave()
+		connect.acceptor = nil
+	}
+}
+
+func (a *Acceptor) decide(d decision, forgetBefore int64) {
+	for len(a.decisions) > 0 && (a.decisions[0].decided < forgetBefore || len(a.decisions) >= maxDecisions) {
+		a.decisions = a.decisions[1:]
+	}
+	a.decisions = append(a.decisions, d)
+}
+
+// claimDecision uses up the oldest decision that may be about a connect, and returns the acceptor that made it.
+// Which of several it really was does not matter to a count.
+func (d *Daemon) claimDecision(connect *End) *Acceptor {
+	asked := connect.Asked.Time
+	for _, a := range d.acceptors {
+		from, _ := slices.BinarySearchFunc(a.decisions, asked, func(d decision, t int64) int { return cmp.Compare(d.decided, t) })
+		near := a.decisions[from:min(len(a.decisions), from+16*maxScan)]
+		i := slices.IndexFunc(near, func(d decision) bool { return d.mode == connect.mode && d.announced >= asked })
+		switch {
+		case i < 0:
+			continue
+		case from+i < len(a.decisions)/2:
+			copy(a.decisions[1:], a.decisions[:from+i])
+			a.decisions = a.decisions[1:]
+		default:
+			a.decisions = slices.Delete(a.decisions, from+i, from+i+1)
+		}
+		connect.socket.provider = a.socket.providerAddress()
+		return a
+	}
+	return nil
+}
+
+// inSight returns the accept scope, open or ended, to which the provider of a connect would announce it.
+func (e *Engine) inSight(connect *End) *Acceptor {
+	if connect.acceptor != nil || connect.daemon == nil {
+		return connect.acceptor
+	}
+	s, d := connect.socket, connect.daemon
+	serves := func(a *Acceptor) bool {
+		address := a.socket.providerAddress()
+		return e.sameClock(s, a.socket) && (address == s.providerAddress() || address == s.provider)
+	}
+	if i := slices.IndexFunc(d.acceptors, serves); i >= 0 {
+		return d.acceptors[i]
+	}
+	if d.last != nil && serves(d.last) {
+		return d.last
+	}
+	return nil
+}
+
+// heldRefusal is an accept that was refused as held. It waits in case the earlier socket's end is still to be told.
+type heldRefusal struct {
+	socket *Socket
+	at     reassembly.Position
+	detail any
+}
+
+// Held notes that an accept was refused as held. The detail is kept for the example.
+func (e *Engine) Held(s *Socket, detail any, at reassembly.Position) {
+	if len(e.refusals) < maxDecisions {
+		e.refusals = append(e.refusals, heldRefusal{s, at, detail})
+	}
+}
+
+func (e *Engine) reviewHeld(margin int64) {
+	for len(e.refusals) > 0 && (margin == 0 || e.now-e.refusals[0].at.Time >= margin) {
+		r := e.refusals[0]
+		e.refusals[0], e.refusals = heldRefusal{}, e.refusals[1:]
+		ghost := e.ghostOf(r.socket, r.at.Time)
+		if ghost == nil {
+			continue
+		}
+		d := ghost.daemon
+		if d == nil {
+			d = &e.nameless
+		}
+		if d.held == nil || d.held.ended != 0 {
+			d.held = &instance{
+				verdict: verdict{kind: IdentityHeld, party: Provider, daemon: ghost.daemon},
+				at:      r.at, since: ghost.ended.Time, socket: r.socket, peer: ghost.socket, detail: r.detail,
+			}
+		}
+		e.repeat(d.held, d.held.weight+1, r.at.Time, Facts{Earlier: ghost.ended})
+	}
+}
+
+// ghostOf returns the accept scope that had ended by a time and belonged to a socket's daemon, unless that daemon may
+// still have been accepting. The refusal names nobody, so it goes by the credential, or else by the address.
+func (e *Engine) ghostOf(s *Socket, time int64) *Acceptor {
+	over := func(a *Acceptor) bool {
+		if a == nil || a.ended.Time >= time || !e.sameClock(s, a.socket) {
+			return false
+		}
+		return a.daemon == nil || a.daemon.last == a && !slices.ContainsFunc(a.daemon.acceptors, func(open *Acceptor) bool { return open.opened.Time <= time })
+	}
+	if d := e.credentials[s.Credential]; d != nil {
+		if over(d.last) {
+			return d.last
+		}
+		return nil
+	}
+	host := s.Endpoints[s.client()].Addr()
+	for a := range e.departed.newest {
+		if a.socket.Endpoints[a.socket.client()].Addr() == host && time-a.ended.Time < memory && over(a) {
+			return a
+		}
+	}
+	return nil
+}

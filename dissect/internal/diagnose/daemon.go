@@ -1,0 +1,301 @@
+package diagnose
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"dvsniff/reassembly"
+)
+
+const (
+	maxDaemons = 10_000
+	maxOutages = 32
+	// flaps is how many returns within the memory make an acceptor flapping, and longRun how many refusals a problem.
+	flaps   = 3
+	longRun = 10
+)
+
+// Daemon is one identity that accepts, or is asked for.
+type Daemon struct {
+	name      string
+	acceptors []*Acceptor // open now; one for each provider
+	last      *Acceptor   // the latest to end
+	pending   list[End]
+	resting   link[Daemon]
+
+	credential        uint64
+	connects, refused uint64
+	returns           uint64
+	down              time.Duration
+	outages           []Outage // the latest
+	outageCount       uint64
+	run               run
+	flapping, held    *instance
+	problems          []*entry // those that bear its name
+}
+
+// Outage is a stretch without an accept scope.
+type Outage struct {
+	From  reassembly.Position
+	Until int64 // 0 while it lasts
+
+	socket *Socket
+}
+
+// run is the refusals since a daemon's last connect that was taken.
+type run struct {
+	first            *End
+	length, declined uint64
+	missing          uint64
+	instance         *instance
+}
+
+// Name returns the identity, or "" for nil.
+func (d *Daemon) Name() string {
+	if d == nil {
+		return ""
+	}
+	return d.name
+}
+
+func (e *Engine) daemon(name string) *Daemon {
+	d := e.daemons[name]
+	if d != nil {
+		return d
+	}
+	for old := e.idle.first(); old != nil && len(e.daemons) >= maxDaemons; old = e.idle.first() {
+		old.resting.leave()
+		delete(e.daemons, old.name)
+		if e.credentials[old.credential] == old {
+			delete(e.credentials, old.credential)
+		}
+	}
+	d = &Daemon{name: name}
+	e.daemons[name] = d
+	return d
+}
+
+func (e *Engine) rest(d *Daemon) {
+	if len(d.acceptors) == 0 && d.pending.len == 0 && !d.resting.listed() && e.daemons[d.name] == d {
+		e.idle.push(&d.resting, d)
+	}
+}
+
+// doubtRun starts the count again, since a connect that was taken may be among lost bytes.
+func (d *Daemon) doubtRun() {
+	if d != nil && d.run.instance == nil {
+		d.run = run{}
+	}
+}
+
+// tally counts a connect's answer towards its daemon's run of refusals.
+func (e *Engine) tally(end *End, answer Answer) {
+	d := end.daemon
+	r := &d.run
+	if r.instance != nil && r.instance.ended != 0 {
+		*r = run{}
+	}
+	if answer == Connected || answer == Unserved {
+		if r.instance != nil {
+			e.conclude(r.instance, end.Decided.Time)
+		}
+		*r = run{}
+		return
+	}
+	d.refused++
+	if r.length++; r.first == nil {
+		r.first = end
+	}
+	// Out of sight, a run of denials can only be the acceptor's: one that had gone would be missing.
+	if answer == Denied && (end.acceptor != nil || e.inSight(end) == nil) {
+		r.declined++
+	} else if answer == Missing {
+		r.missing++
+	}
+	if r.instance == nil && r.length == longRun {
+		r.instance = e.refusedRun(d, end)
+	}
+	if r.instance != nil {
+		e.repeat(r.instance, r.length, end.Decided.Time, Facts{Missing: r.missing, Declined: r.declined, Up: len(d.acceptors) > 0})
+	}
+}
+
+func (e *Engine) refusedRun(d *Daemon, latest *End) *instance {
+	first := d.run.first
+	in := &instance{verdict: verdict{kind: ConnectsRefused, daemon: d}, at: first.Decided, since: first.Asked.Time, socket: first.socket}
+	if first.acceptor != nil {
+		in.peer = first.acceptor.socket
+	}
+	if d.run.declined > longRun/2 {
+		in.party = AcceptorParty
+	} else {
+		in.cause = e.absence(d, latest.socket, in.since)
+	}
+	in.subject = &Wait{Kind: ForAnswer, At: first.Decided, Socket: first.socket, End: first}
+	return in
+}
+
+// absence returns the problem that explains why a daemon has not been accepting since a time.
+func (e *Engine) absence(d *Daemon, s *Socket, since int64) *entry {
+	for _, in := range []*instance{d.held, d.flapping} {
+		if in != nil && in.ended == 0 {
+			return in.entry
+		}
+	}
+	if d.last == nil || len(d.acceptors) > 0 && d.acceptors[0].opened.Time < since {
+		return nil
+	}
+	if l := e.listeners[s.Listener()]; l != nil && l.latest != nil && l.latest.since >= d.last.ended.Time-settle {
+		return l.latest.entry
+	}
+	return d.last.socket.fate
+}
+
+// cameUp records that a daemon accepts again, and finds flapping.
+func (e *Engine) cameUp(d *Daemon, a *Acceptor) (away time.Duration) {
+	d.resting.leave()
+	if d.acceptors = append(d.acceptors, a); d.held != nil {
+		e.conclude(d.held, a.opened.Time)
+		d.held = nil
+	}
+	if len(d.outages) == 0 || d.outages[len(d.outages)-1].Until != 0 {
+		return 0
+	}
+	outage := &d.outages[len(d.outages)-1]
+	outage.Until = max(a.opened.Time, outage.From.Time)
+	away = time.Duration(outage.Until - outage.From.Time)
+	d.down += away
+	d.returns++
+	e.findFlapping(d, away)
+	return away
+}
+
+func (e *Engine) findFlapping(d *Daemon, away time.Duration) {
+	latest := d.outages[len(d.outages)-1]
+	count := uint64(flaps)
+	if d.flapping != nil && d.flapping.ended == 0 {
+		count, away = d.flapping.weight+1, max(away, d.flapping.worst)
+	} else {
+		if len(d.outages) < flaps || latest.Until-d.outages[len(d.outages)-flaps].From.Time > memory {
+			return
+		}
+		recent := d.outages[len(d.outages)-flaps:]
+		d.flapping = &instance{
+			verdict: verdict{kind: AcceptorFlapping, party: AcceptorParty, daemon: d, cause: e.downfall(recent)},
+			at:      recent[0].From, since: recent[0].From.Time, socket: recent[0].socket, peer: latest.socket,
+		}
+		for _, o := range recent {
+			away = max(away, time.Duration(o.Until-o.From.Time))
+		}
+	}
+	d.flapping.worst = away
+	e.repeat(d.flapping, count, latest.Until, Facts{Party: d.last.endedBy})
+}
+
+// downfall returns the problem that explains most of a daemon's outages, if there is one.
+func (e *Engine) downfall(outages []Outage) *entry {
+	var cause *entry
+	explained := 0
+	for _, o := range outages {
+		why := o.socket.fate
+		if l := e.listeners[o.socket.Listener()]; l != nil && l.failedSince(o.From.Time) != nil {
+			why = l.failedSince(o.From.Time)
+		}
+		if why != nil {
+			cause = why
+			explained++
+		}
+	}
+	if explained <= len(outages)/2 {
+		return nil
+	}
+	return cause
+}
+
+func (e *Engine) wentDown(d *Daemon, a *Acceptor) {
+	d.acceptors = slices.DeleteFunc(d.acceptors, func(open *Acceptor) bool { return open == a })
+	if d.last = a; len(d.acceptors) > 0 {
+		return
+	}
+	if len(d.outages) == maxOutages {
+		d.outages = slices.Delete(d.outages, 0, 1)
+	}
+	d.outages = append(d.outages, Outage{From: a.ended, socket: a.socket})
+	d.outageCount++
+	e.rest(d)
+}
+
+// Status is what is known of a daemon at one moment.
+type Status struct {
+	Name string
+	// Neither is set if no accept scope is known to be its own, or if its end was not seen.
+	Up, Down          bool
+	Pending           int
+	OldestWait        time.Duration
+	Connects, Refused uint64
+	Returns           uint64
+	Away              time.Duration // in all
+	Outages           []Outage      // the latest; good until the Engine's next call
+	OutageCount       uint64
+}
+
+// Now returns the time.
+func (e *Engine) Now() int64 { return e.now }
+
+// Unnamed returns how many accept scopes are open under a name that is not known.
+func (e *Engine) Unnamed() int { return e.unnamed.len }
+
+// Daemons returns every daemon's status, by name.
+func (e *Engine) Daemons() []Status {
+	all := make([]Status, 0, len(e.daemons))
+	for _, name := range slices.Sorted(maps.Keys(e.daemons)) {
+		d := e.daemons[name]
+		s := Status{
+			Name: name, Up: len(d.acceptors) > 0, Pending: d.pending.len, Connects: d.connects, Refused: d.refused,
+			Returns: d.returns, Away: d.down, Outages: d.outages, OutageCount: d.outageCount,
+		}
+		if n := len(d.outages); n > 0 && d.outages[n-1].Until == 0 {
+			s.Down = true
+			s.Away += time.Duration(max(0, e.now-d.outages[n-1].From.Time))
+		}
+		if oldest := d.pending.first(); oldest != nil {
+			s.OldestWait = time.Duration(max(0, e.now-oldest.Asked.Time))
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+const (
+	maxAddresses = 4096
+	// rejections is how many rejected credentials from one address are a problem.
+	rejections = 3
+)
+
+// logins is the rejected credentials from one address.
+type logins struct {
+	first    reassembly.Position
+	socket   *Socket
+	count    uint64
+	instance *instance
+}
+
+// Rejected notes that the credential which came from an address was rejected.
+func (e *Engine) Rejected(s *Socket, from netip.Addr, at reassembly.Position) {
+	l := e.logins[from]
+	if l == nil || l.instance != nil && l.instance.ended != 0 {
+		if len(e.logins) >= maxAddresses {
+			clear(e.logins)
+		}
+		l = &logins{first: at, socket: s}
+		e.logins[from] = l
+	}
+	if l.count++; l.count == rejections {
+		l.instance = &instance{verdict: verdict{kind: LoginsRejected}, at: l.first, since: l.first.Time, socket: l.socket}
+	}
+	if l.instance != nil {
+		e.repeat(l.instance, l.count, at.Time, Facts{Address: netip.AddrPortFrom(from, 0)})
+	}
+}

@@ -1,0 +1,386 @@
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"dvsniff/reassembly"
+)
+
+const (
+	// maxEntries bounds the problems that name a daemon. Further ones share an entry that names none.
+	maxEntries  = 1000
+	maxExamples = 3
+	// linger is how long a problem must stay away to be announced as over, so that one which comes and goes with
+	// every frame is announced once.
+	linger = int64(time.Second)
+)
+
+// ledger sums instances up into problems.
+type ledger struct {
+	entries   map[entryKey]*entry
+	all       []*entry // by ID
+	watching  list[entry]
+	repeating list[instance]
+}
+
+// entryKey keeps victims apart from those at fault.
+type entryKey struct {
+	kind   Kind
+	party  Party
+	daemon string
+	victim bool
+}
+
+type entry struct {
+	entryKey
+	id           int
+	cause        *entry
+	count        uint64
+	since, until int64
+	worst        time.Duration
+	facts        Facts
+	open         list[instance]
+	examples     []*instance
+
+	announced announcement
+	lastOpen  int64 // when it was last seen to be ongoing
+	link      link[entry]
+}
+
+// announcement is what the Host was last told of a problem.
+type announcement uint8
+
+const (
+	notAnnounced announcement = iota
+	announcedOngoing
+	announcedOver
+)
+
+type instanceState uint8
+
+const (
+	pending instanceState = iota // judged, and not known to have lasted
+	counted
+	withdrawn
+)
+
+// instance is one wait, episode or run that counts towards a problem.
+type instance struct {
+	verdict
+	state        instanceState
+	at           reassembly.Position
+	since, ended int64
+	socket, peer *Socket
+	facts        Facts
+	weight       uint64
+
+	wait     *Wait // while that lasts
+	subject  *Wait // what to describe, if there is no wait
+	detail   any
+	leader   *instance // the same wait as another socket shows it, which alone is counted
+	explains bool      // it is the cause of another, so it stands however short it turns out to be
+
+	// For a run of events: the latest, and the longest stretch if that is not the whole run.
+	latest int64
+	worst  time.Duration
+
+	entry    *entry
+	link     link[instance] // among the unproven, and then among its problem's open ones
+	expiring link[instance]
+}
+
+func (in *instance) problemID() int {
+	if in.leader != nil {
+		return in.leader.problemID()
+	}
+	if in.state != counted {
+		return 0
+	}
+	return in.entry.id
+}
+
+// length returns how long an instance has lasted.
+func (e *Engine) length(in *instance) time.Duration {
+	until := in.ended
+	switch {
+	case in.worst != 0:
+		return in.worst
+	case until != 0:
+	case in.latest != 0:
+		until = in.latest
+	default:
+		until = e.Horizon(in.socket)
+	}
+	if in.wait != nil {
+		until = in.wait.wantedUntil(until)
+	}
+	return time.Duration(max(0, until-in.since))
+}
+
+func (e *Engine) entryFor(v verdict) *entry {
+	key := entryKey{v.kind, v.party, v.daemon.Name(), v.cause != nil}
+	p := e.entries[key]
+	if p == nil && len(e.all) >= maxEntries {
+		key.daemon, v.daemon = "", nil
+		p = e.entries[key]
+	}
+	if p == nil {
+		p = &entry{entryKey: key, id: len(e.all) + 1}
+		e.entries[key], e.all = p, append(e.all, p)
+	}
+	if v.daemon != nil && !slices.Contains(v.daemon.problems, p) {
+		v.daemon.problems = append(v.daemon.problems, p)
+	}
+	if v.cause != nil && !v.cause.followsFrom(p) {
+		p.cause = v.cause
+	}
+	return p
+}
+
+func (p *entry) followsFrom(other *entry) bool {
+	for ; p != nil; p = p.cause {
+		if p == other {
+			return true
+		}
+	}
+	return false
+}
+
+// count adds an instance to its problem, once.
+func (e *Engine) count(in *instance) {
+	if in.state != pending {
+		return
+	}
+	in.link.leave()
+	if in.leader != nil && in.leader.state != counted {
+		in.leader = nil
+	}
+	if in.state = counted; in.leader != nil {
+		return
+	}
+	p := e.entryFor(in.verdict)
+	if p.count == 0 || in.since < p.since {
+		p.since = in.since
+	}
+	in.entry, in.weight = p, max(in.weight, 1)
+	p.count += in.weight
+	p.take(in.facts, Facts{})
+	// A problem that comes back gets a fresh example, since the old ones' packets may be long gone.
+	if len(p.examples) == maxExamples && p.open.len == 0 && !p.link.listed() {
+		p.examples = p.examples[:maxExamples-1]
+	}
+	if len(p.examples) < maxExamples {
+		if w := cmp.Or(in.wait, in.subject); w != nil && in.detail == nil {
+			in.detail = e.host.Describe(w)
+		}
+		p.examples = append(p.examples, in)
+	}
+	if !p.link.listed() {
+		e.watching.push(&p.link, p)
+	}
+	p.lastOpen = e.now
+	if p.open.push(&in.link, in); in.ended != 0 {
+		e.conclude(in, in.ended)
+	}
+	if p.count == in.weight && p.holdsUpTunnels() {
+		e.adoptFarSide(p)
+	}
+}
+
+// take replaces one instance's facts with newer ones.
+func (p *entry) take(facts, old Facts) {
+	facts.Refused += p.facts.Refused - old.Refused
+	facts.Missing += p.facts.Missing - old.Missing
+	facts.Declined += p.facts.Declined - old.Declined
+	p.facts = facts
+}
+
+// adoptFarSide makes victims of the waits that could not be placed before a daemon's problem was known.
+func (e *Engine) adoptFarSide(cause *entry) {
+	for _, kind := range [...]Kind{ConnectUnanswered, CallUnanswered} {
+		for _, daemon := range [...]string{cause.daemon, ""} {
+			if p := e.entries[entryKey{kind, FarSide, daemon, false}]; p != nil {
+				for in := range p.open.oldest {
+					if cause.since <= in.since+e.stall {
+						e.reassign(in, cause)
+					}
+				}
+			}
+		}
+	}
+}
+
+// reassign gives an open instance a cause.
+func (e *Engine) reassign(in *instance, cause *entry) {
+	if in.cause = cause; in.state == counted && in.leader == nil {
+		e.uncount(in)
+		in.state = pending
+		e.count(in)
+	}
+}
+
+// repeat counts an instance that is a run of events, or brings it up to date. It ends by itself when they stop.
+func (e *Engine) repeat(in *instance, events uint64, latest int64, facts Facts) {
+	if in.state == counted {
+		in.entry.count += events - in.weight
+		in.entry.take(facts, in.facts)
+	}
+	in.weight, in.latest, in.facts = events, latest, facts
+	e.count(in)
+	in.expiring.leave()
+	e.repeating.push(&in.expiring, in)
+}
+
+func (e *Engine) expire() {
+	for in := e.repeating.first(); in != nil && e.now-in.latest > memory; in = e.repeating.first() {
+		e.conclude(in, in.latest)
+	}
+}
+
+// conclude ends an instance at a time. One that was never proven is dropped.
+func (e *Engine) conclude(in *instance, time int64) {
+	if in.wait != nil {
+		time = in.wait.wantedUntil(time)
+	}
+	in.ended, in.wait = max(time, in.since, 1), nil
+	in.link.leave()
+	in.expiring.leave()
+	if in.state == pending {
+		in.state = withdrawn
+	}
+	if p := in.entry; p != nil && in.state == counted {
+		p.until, p.worst, p.lastOpen = max(p.until, in.ended, in.at.Time), max(p.worst, e.length(in)), e.now
+		if !p.link.listed() {
+			e.watching.push(&p.link, p)
+		}
+	}
+}
+
+// withdraw takes back an instance that turned out to be none.
+func (e *Engine) withdraw(in *instance) {
+	if in.state == counted && in.leader == nil {
+		e.uncount(in)
+	}
+	in.link.leave()
+	in.state, in.wait = withdrawn, nil
+}
+
+func (e *Engine) uncount(in *instance) {
+	p := in.entry
+	in.link.leave()
+	p.count -= in.weight
+	p.examples = slices.DeleteFunc(p.examples, func(x *instance) bool { return x == in })
+	if next := p.open.first(); len(p.examples) == 0 && next != nil {
+		if next.wait != nil {
+			next.detail = e.host.Describe(next.wait)
+		}
+		p.examples = append(p.examples, next)
+	}
+	if len(p.examples) > 0 && p.since == in.since {
+		p.since = p.examples[0].since
+	}
+	if !p.link.listed() {
+		e.watching.push(&p.link, p)
+	}
+}
+
+// announce tells the Host of the problems that have begun or ended.
+func (e *Engine) announce(margin int64) {
+	for p := range e.watching.oldest {
+		if p.announced == notAnnounced && e.listed(p) {
+			if p.announced = announcedOver; p.open.len > 0 {
+				p.announced = announcedOngoing
+			}
+			e.host.Began(e.problem(p))
+		}
+		switch {
+		case p.open.len > 0 && p.announced == announcedOver:
+			p.announced = announcedOngoing
+			e.host.Began(e.problem(p))
+			p.link.leave()
+		case p.open.len > 0:
+			p.link.leave()
+		case e.now-p.lastOpen >= margin || e.now < p.lastOpen:
+			if p.announced == announcedOngoing {
+				e.host.Ended(e.problem(p))
+			}
+			p.announced = notAnnounced
+			p.link.leave()
+		}
+	}
+}
+
+// stands reports whether a problem and all its causes have instances.
+func (p *entry) stands() bool {
+	return p.count > 0 && (!p.victim || p.cause != nil && p.cause.stands())
+}
+
+func (e *Engine) listed(p *entry) bool {
+	if !p.stands() || !p.victim {
+		return p.stands()
+	}
+	twin := e.entries[entryKey{p.kind, p.party, p.daemon, false}]
+	return twin == nil || twin.count == 0
+}
+
+// Listed returns the ID under which a problem is listed, or else that of its nearest cause which is, or else 0.
+func (e *Engine) Listed(id int) int {
+	p := e.all[id-1]
+	for p != nil && !e.listed(p) {
+		p = p.cause
+	}
+	if p == nil {
+		return 0
+	}
+	return p.id
+}
+
+// Problems returns the problems so far: those without a cause first, and then oldest first.
+func (e *Engine) Problems() []Problem {
+	var problems []Problem
+	for _, p := range e.all {
+		if e.listed(p) {
+			problems = append(problems, e.problem(p))
+		}
+	}
+	slices.SortStableFunc(problems, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(min(a.CausedBy, 1), min(b.CausedBy, 1)), cmp.Compare(a.Since, b.Since))
+	})
+	return problems
+}
+
+func (e *Engine) problem(p *entry) Problem {
+	r := e.figures(p)
+	for _, in := range p.examples {
+		r.Examples = append(r.Examples, Example{At: in.at, Waited: e.length(in), Socket: in.socket, Peer: in.peer, Detail: in.detail})
+	}
+	for causes := []*entry{p}; len(causes) > 0; causes = causes[1:] {
+		for _, victim := range e.all {
+			if victim.cause == causes[0] && victim.count > 0 {
+				r.Victims, causes = append(r.Victims, e.figures(victim)), append(causes, victim)
+			}
+		}
+	}
+	return r
+}
+
+func (e *Engine) figures(p *entry) Problem {
+	r := Problem{
+		ID: p.id, Kind: p.kind, Party: p.party, Daemon: p.daemon, Count: p.count, Ongoing: p.open.len > 0,
+		Since: p.since, Worst: p.worst, Root: p.kind, Facts: p.facts,
+	}
+	if oldest := p.open.first(); oldest != nil {
+		r.Worst = max(r.Worst, e.length(oldest))
+	} else {
+		r.Until = cmp.Or(p.until, e.now)
+	}
+	if p.cause != nil {
+		r.CausedBy = e.Listed(p.cause.id)
+	}
+	for cause := p.cause; cause != nil; cause = cause.cause {
+		r.Root = cause.kind
+	}
+	return r
+}

@@ -1,0 +1,174 @@
+package diagnose
+
+import (
+	"net/netip"
+	"slices"
+
+	"dvsniff/reassembly"
+)
+
+const (
+	maxListeners = 4096
+	// maxFailures is how many of a listener's outages are remembered, to explain why its daemons were away.
+	maxFailures = 4
+)
+
+// listener is an address that serves Diverge, or whose dials fail.
+type listener struct {
+	address netip.AddrPort
+	party   Party // nothing until it is known to serve Diverge
+	outage  *outage
+	latest  *instance
+	earlier []*instance
+	link    link[listener]
+}
+
+// outage is the failed dials since a listener last answered.
+type outage struct {
+	first            Dial
+	last, answered   int64
+	dials, refused   uint64
+	latestID         uint64
+	instance         *instance
+	servedBeforehand bool
+}
+
+// Dial is an attempt to connect that failed, or has had no answer so far.
+type Dial struct {
+	ID               uint64
+	Dialer, Listener netip.AddrPort
+	Refused          bool
+	// Status is the HTTP status with which a proxy said that it could not reach the listener behind it.
+	Status    int
+	Since, At reassembly.Position
+}
+
+// watched reports whether a socket's TCP health matters.
+func (e *Engine) watched(s *Socket) bool {
+	if s.Protocol != Unrecognised {
+		return true
+	}
+	return slices.ContainsFunc(s.Endpoints[:], func(address netip.AddrPort) bool {
+		l := e.listeners[address]
+		return l != nil && l.party != "" || slices.Contains(e.config.Ports, address.Port())
+	})
+}
+
+func (e *Engine) listener(address netip.AddrPort) *listener {
+	l := e.listeners[address]
+	if l != nil {
+		return l
+	}
+	// A port scan must not push out the listeners that matter.
+	for old := range e.failing.oldest {
+		if e.failing.len < maxListeners {
+			break
+		}
+		if old.link.leave(); old.party == "" {
+			delete(e.listeners, old.address)
+		}
+	}
+	if len(e.listeners) >= 2*maxListeners {
+		clear(e.listeners)
+	}
+	l = &listener{address: address}
+	e.listeners[address] = l
+	return l
+}
+
+// Serves notes that a socket carries Diverge, and that this is one of its listener's addresses.
+func (e *Engine) Serves(s *Socket, address netip.AddrPort) {
+	l := e.listener(address)
+	if l.party = Listener; s.party(s.Dialer.Peer()) == Provider {
+		l.party = Provider
+	}
+	if l.outage != nil {
+		e.judgeOutage(l, 0)
+	}
+}
+
+// DialFailed notes a refused dial, or another SYN of one that has had no answer.
+func (e *Engine) DialFailed(dial Dial) {
+	e.Reached(dial.At)
+	l := e.listener(dial.Listener)
+	o := l.outage
+	if o == nil || o.answered != 0 || o.instance != nil && o.instance.ended != 0 {
+		o = &outage{first: dial, servedBeforehand: l.party != ""}
+		l.outage = o
+	}
+	if o.last = dial.At.Time; dial.ID > o.latestID {
+		o.latestID = dial.ID
+		o.dials++
+	}
+	if dial.Refused {
+		o.refused++
+	}
+	if !l.link.listed() {
+		e.failing.push(&l.link, l)
+	}
+	e.judgeOutage(l, settle)
+}
+
+// Answered notes that a listener took a connection.
+func (e *Engine) Answered(address netip.AddrPort, at reassembly.Position) {
+	l := e.listeners[address]
+	if l == nil || l.outage == nil || l.outage.answered != 0 || at.Time < l.outage.first.Since.Time {
+		return
+	}
+	l.outage.answered = at.Time
+	e.judgeOutage(l, 0)
+}
+
+func (e *Engine) reviewListeners(margin int64) {
+	if e.failing.len == 0 || margin > 0 && e.now < e.listenersDue {
+		return
+	}
+	e.listenersDue = e.now + e.stall/20
+	for l := range e.failing.newest {
+		if l.outage.instance == nil && l.outage.answered == 0 {
+			e.judgeOutage(l, margin)
+		}
+	}
+}
+
+// judgeOutage counts a listener's failed dials once they are a problem. A refusal by one that has served is one at
+// once. Otherwise they must go on for the stall time, since daemons often start before their provider does.
+func (e *Engine) judgeOutage(l *listener, margin int64) {
+	o, party := l.outage, l.party
+	if port := l.address.Port(); party == "" && (port == providerPort || slices.Contains(e.config.Ports, port)) {
+		party = listenerParty(l.address)
+	}
+	if party == "" {
+		return
+	}
+	since, until := o.first.Since.Time, e.now-margin
+	if o.answered != 0 {
+		until = o.answered
+	}
+	lasted := until-since >= e.stall && o.last-since >= e.stall/3
+	if o.instance == nil && (lasted || o.refused > 0 && o.servedBeforehand) {
+		socket := &Socket{Endpoints: [2]netip.AddrPort{o.first.Dialer, l.address}, heard: o.first.At, Subject: o.first}
+		o.instance = &instance{verdict: verdict{kind: ListenerDown, party: party}, at: o.first.At, since: since, socket: socket}
+		l.latest, l.earlier = o.instance, append(l.earlier[max(0, len(l.earlier)-maxFailures+1):], o.instance)
+	}
+	if o.instance != nil && o.instance.ended == 0 {
+		e.repeat(o.instance, o.dials, o.last, Facts{Address: l.address, Refused: min(o.refused, o.dials), Status: o.first.Status})
+		if o.answered != 0 {
+			e.conclude(o.instance, o.answered)
+		}
+	}
+	if o.answered != 0 {
+		l.link.leave()
+		l.outage = nil
+	}
+}
+
+// failedSince returns the problem of the first outage that began within the memory of a time, or nil.
+func (l *listener) failedSince(time int64) *entry {
+	for _, in := range l.earlier {
+		if in.since >= time-settle {
+			return in.entry
+		}
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package diagnose
+
+import (
+	"time"
+
+	"dvsniff/reassembly"
+)
+
+// Entered notes that a frame entered the provider on an end. Only ends with recent frames are looked at later.
+func (e *Engine) Entered(end *End) {
+	if !end.relaying.listed() && end.stage == joined {
+		end.checked = e.now
+		e.relaying.push(&end.relaying, end)
+	}
+}
+
+// Passed notes that a frame which entered the provider on an end has left it.
+func (e *Engine) Passed(end *End, entered, left reassembly.Position) {
+	if end.relay == nil && left.Time-entered.Time >= e.stall {
+		e.awaitRelay(end, entered)
+	}
+	if end.relay != nil && entered.Time >= end.relay.At.Time {
+		e.done(end, &end.relay, left.Time)
+	}
+}
+
+func (e *Engine) reviewRelays(margin int64) {
+	period := e.stall / 4
+	if margin == 0 {
+		period = 0
+	}
+	for n := e.relaying.len; n > 0 && e.now-e.relaying.first().checked >= period; n-- {
+		end := e.relaying.first()
+		end.relaying.leave()
+		at, ok := e.host.Undelivered(end)
+		if end.relay != nil && (!ok || at != end.relay.At) {
+			end.Note(e.Abandon(end.relay, false))
+			end.relay = nil
+		}
+		if !ok || end.relay != nil {
+			continue
+		}
+		if e.now-at.Time < e.stall+margin {
+			e.Entered(end)
+			continue
+		}
+		if e.awaitRelay(end, at); end.relay != nil {
+			e.judge(end.relay, e.now)
+		}
+	}
+}
+
+// awaitRelay makes a wait of a frame that has been in the provider for too long, if its way out is in sight.
+func (e *Engine) awaitRelay(end *End, entered reassembly.Position) {
+	far := end.peer
+	if far == nil || far.stage != joined || !e.sameClock(end.socket, far.socket) {
+		return
+	}
+	end.relay = e.begin(ForRelay, far.socket, end, entered)
+	end.relay.link.leave()
+	if far.socket.lostWhen >= entered.Time {
+		end.relay.giveUp()
+	}
+}
+
+// Blocked returns for how long, between two times, a full socket held up what goes from one socket to another.
+// Either may be nil.
+func Blocked(from, to *Socket, start, end int64) time.Duration {
+	var longest int64
+	if to != nil && to.health != nil {
+		longest = to.health[to.client()].full.overlap(start, end)
+	}
+	if from != nil && from.health != nil {
+		longest = max(longest, from.health[from.Server].full.overlap(start, end))
+	}
+	return time.Duration(longest)
+}
