@@ -107,7 +107,7 @@ func TestSamples(t *testing.T) {
 }
 
 func TestTextReports(t *testing.T) {
-	for _, name := range []string{"healthy", "incident", "sealed"} {
+	for _, name := range []string{"healthy", "incident", "hang", "sealed"} {
 		golden(t, filepath.Join(samplesFolder, name+".txt"), output(t, name+".pcap", "--frames"))
 	}
 }
@@ -147,6 +147,27 @@ func TestRulesPage(t *testing.T) {
 			text = fmt.Appendf(text, "\n## %s%ss\n\n| Rule | Meaning | What to look at next |\n|---|---|---|\n", strings.ToUpper(string(section[:1])), section[1:])
 		}
 		text = fmt.Appendf(text, "| `%s` | %s | %s |\n", rule.ID, rule.Meaning, rule.Next)
+	}
+	golden(t, path, text)
+}
+
+func TestProblemsPage(t *testing.T) {
+	const path, marker = "../../docs/problems.md", "<!-- The table below is generated from dissect/problem_kinds.go. -->\n"
+	page, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	prose, _, _ := strings.Cut(string(page), marker)
+	text := []byte(prose + marker + "\n| Kind | Owed by | Meaning | What to look at next |\n|---|---|---|---|\n")
+	for _, rule := range dissect.ProblemRules() {
+		var parties []string
+		for _, party := range rule.OwedBy {
+			parties = append(parties, string(party))
+		}
+		if slices.Contains(rule.OwedBy, dissect.Dialer) {
+			parties = []string{"that end"}
+		}
+		text = fmt.Appendf(text, "| `%s` | %s | %s | %s |\n", rule.Kind, strings.Join(parties, ", "), rule.Meaning, rule.Next)
 	}
 	golden(t, path, text)
 }

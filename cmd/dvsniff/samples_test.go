@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"strings"
+	"time"
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
@@ -79,6 +80,33 @@ func incident(c *w.Capture) {
 	acceptor.Close(w.Dialer)
 }
 
+// hang has render-farm serve two connects and then take no more, while archive goes on as before.
+func hang(c *w.Capture) {
+	farm, archive := c.Open(w.Acceptor).Accept("render-farm"), c.Open("198.51.100.11:43000").Accept("archive")
+	connector, scope := c.Open(w.Connector), uint32(0)
+	serve := func(acceptor *w.Socket, daemon string) {
+		scope++
+		r := w.OpenRelay(connector, acceptor, scope, daemon)
+		r.Up(w.Request(1, listAgents))
+		c.Wait(time.Duration(scope) * time.Millisecond)
+		r.Down(w.Response(1, anAgent), w.Finish(1))
+		r.Close()
+		c.Wait(time.Second)
+	}
+	serve(farm, "render-farm")
+	serve(archive, "archive")
+	serve(farm, "render-farm")
+	for range 4 {
+		scope++
+		connector.Connect(scope, "render-farm")
+		farm.Announce(scope, connector)
+		c.Wait(2 * time.Second)
+		serve(archive, "archive")
+	}
+	c.Wait(3 * time.Second)
+	serve(archive, "archive")
+}
+
 // awaiting runs a script on a socket whose scope 1 is a connect without an answer yet.
 func awaiting(rule dissect.RuleID, script func(s *w.Socket)) sample {
 	return sample{name: string(rule), script: func(c *w.Capture) {
@@ -126,6 +154,7 @@ const denied = "\x01" + `{"kind":"denied"}`
 var samples = []sample{
 	{name: "healthy", script: healthy},
 	{name: "incident", script: incident},
+	{name: "hang", script: hang},
 	inTunnel(dissect.FrameShort, "\x02\x00\x00"),
 	inTunnel(dissect.FrameBadType, w.Request(2, "\x14")),
 	awaiting(dissect.AuthMisplaced, func(s *w.Socket) { s.Authenticate() }),
