@@ -142,9 +142,12 @@ func (f *Files) readOnDemand(c *cursor, used *chunk) *chunk {
 	return used
 }
 
+// due returns the time of the next packet, on the timeline.
+func (c *cursor) due() int64 { return c.packets[0].At.Time + int64(c.offset) }
+
 // before orders cursors that have packets.
 func (c *cursor) before(time int64, rank int) bool {
-	own := c.packets[0].At.Time
+	own := c.due()
 	return own < time || own == time && c.rank < rank
 }
 
@@ -156,7 +159,7 @@ func (h *cursorHeap) Swap(i, j int) { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
 func (h *cursorHeap) Push(c any)    { *h = append(*h, c.(*cursor)) }
 
 func (h *cursorHeap) Less(i, j int) bool {
-	return (*h)[i].before((*h)[j].packets[0].At.Time, (*h)[j].rank)
+	return (*h)[i].before((*h)[j].due(), (*h)[j].rank)
 }
 
 func (h *cursorHeap) Pop() any {

@@ -109,13 +109,13 @@ func (f *Files) takeRun() {
 			until, rank = f.waiting[0].starts, f.waiting[0].rank
 		}
 		if len(f.merging) > 0 && f.merging[0].before(until, rank) {
-			until, rank = f.merging[0].packets[0].At.Time, f.merging[0].rank
+			until, rank = f.merging[0].due(), f.merging[0].rank
 		}
 		for c.packets = c.packets[1:]; len(c.packets) > 0 && c.before(until, rank); {
 			c.packets = c.packets[1:]
 		}
 	}
-	f.batch.Packets = run[:len(run)-len(c.packets)]
+	f.batch.Packets, f.batch.Offset = run[:len(run)-len(c.packets)], c.offset
 	if len(c.packets) > 0 {
 		heap.Push(&f.merging, c)
 	} else {

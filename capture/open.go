@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 )
 
 // Options configures Open.
@@ -26,8 +27,9 @@ type file struct {
 	index     int
 	name      string
 	streaming bool
-	starts    int64 // the time of its first packet; the lowest for a pipe, which cannot be probed
-	rank      int   // in the timeline, to break ties
+	offset    time.Duration // from its clock to the timeline
+	starts    int64         // its first packet on the timeline; the lowest for a pipe, which cannot be probed
+	rank      int           // in the timeline, to break ties
 	stored    int64
 
 	compression *compression // nil for a pipe too
@@ -46,14 +48,7 @@ func Open(names []string, options Options) (*Files, error) {
 	if !slices.ContainsFunc(f.inputs, func(in Input) bool { return in.Damage == nil || in.Format != "" }) && len(f.inputs) > 0 {
 		return nil, fmt.Errorf("cannot read %s: %w", f.inputs[0].Name, errEmpty)
 	}
-	f.waiting = slices.Clone(f.files)
-	// Rotation numbers its files without padding, so of two that start together the shorter name is the earlier.
-	slices.SortStableFunc(f.waiting, func(a, b *file) int {
-		return cmp.Or(cmp.Compare(a.starts, b.starts), cmp.Compare(len(a.name), len(b.name)), cmp.Compare(a.name, b.name))
-	})
-	for rank, file := range f.waiting {
-		file.rank = rank
-	}
+	f.queue()
 	return f, nil
 }
 

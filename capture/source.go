@@ -31,6 +31,7 @@ type Source interface {
 type Batch struct {
 	Secrets []byte // TLS key log text that the file embeds, to be taken before the packets
 	Packets []reassembly.Packet
+	Offset  time.Duration // what to add to the packets' times to put them on the timeline
 	Idle    time.Duration // for an interface or a pipe: wall time in which nothing arrived
 }
 

@@ -41,7 +41,8 @@ func ReadFiles(ctx context.Context, paths []string, events Events, options Optio
 
 // Hooks let a program act between the steps of a Reader. They run on the goroutine that called Read, and may be nil.
 type Hooks struct {
-	// Batch comes before a batch is analysed. The Dissector may still be busy with earlier ones.
+	// Batch comes before a batch is analysed, while its packets have the times of their own file. The Dissector may
+	// still be busy with earlier ones.
 	Batch func(*capture.Batch)
 	// Packet comes after each packet. It keeps the Dissector in step with the Assembler, which costs the second core.
 	Packet func(*reassembly.Packet, reassembly.Placement)
@@ -78,8 +79,8 @@ type Reader struct {
 	taken                []capture.Input // counts what was analysed, which may be less than the source has read
 }
 
-// NewReader checks the options and opens the key logs. It sets Options.Inputs itself. The source stays the caller's to
-// close.
+// NewReader checks the options and opens the key logs. It sets Options.Inputs and Options.Clocks itself. The source
+// stays the caller's to close.
 func NewReader(source capture.Source, events Events, options Options, hooks Hooks) (*Reader, error) {
 	if err := options.validate(); err != nil {
 		return nil, err
@@ -89,6 +90,7 @@ func NewReader(source capture.Source, events Events, options Options, hooks Hook
 	for i := range inputs {
 		options.Inputs[i] = inputs[i].Name
 	}
+	options.Clocks = nil
 	files, _ := source.(*capture.Files)
 	options.Live = options.Live || files != nil && files.Streaming()
 	options.DivergePorts = slices.Concat(options.DivergePorts, options.Reassembly.Ports)
@@ -121,6 +123,7 @@ func (r *Reader) Assembler() *reassembly.Assembler { return r.assembler }
 // error. Call it once, and then Close.
 func (r *Reader) Read(ctx context.Context) error {
 	defer r.assembler.Wait()
+	r.alignClocks(ctx)
 	for r.progress == reading {
 		batch, err := r.source.Next(ctx)
 		switch {
@@ -166,6 +169,7 @@ func (r *Reader) analyse(batch *capture.Batch) {
 	r.packets += uint64(len(batch.Packets))
 	for i := range batch.Packets {
 		p := &batch.Packets[i]
+		p.At.Time += int64(batch.Offset)
 		placement := r.assembler.Packet(p)
 		if r.hooks.Packet != nil {
 			r.hooks.Packet(p, placement)

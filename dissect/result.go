@@ -47,6 +47,13 @@ type Input struct {
 	SHA256      string `json:"sha256,omitempty"`
 	KernelDrops uint64 `json:"kernel_drops,omitempty"`
 	Truncated   bool   `json:"truncated,omitempty"`
+	// ClockOffset is what to add to this input's times to get those of the first input, or of ClockReference if that
+	// is set. It may be wrong by ClockUncertainty either way.
+	ClockOffset      Millis `json:"clock_offset_ms,omitempty"`
+	ClockUncertainty Millis `json:"clock_uncertainty_ms,omitempty"`
+	ClockReference   string `json:"clock_reference,omitempty"`
+	// ClockUnrelated says that the traffic does not tie this input's clock to the first input's.
+	ClockUnrelated bool `json:"clock_unrelated,omitempty"`
 }
 
 // Result sums up what has been analysed so far, and changes nothing. While Read runs, only the CaughtUp hook may call it.
@@ -61,6 +68,7 @@ func (r *Reader) Result() Result {
 			Name: in.Name, Format: in.Format, Compression: in.Compression, Bytes: in.Bytes, SHA256: in.SHA256,
 			Packets: taken.Packets, First: Time(taken.First), Last: Time(taken.Last), KernelDrops: in.Dropped, Truncated: in.Damage != nil,
 		})
+		r.describeClock(i, &result.Inputs[i])
 		// Drops count before their note is due.
 		incomplete = incomplete || in.Dropped > 0 && !r.findings.ignores(CaptureGap)
 	}

@@ -34,7 +34,7 @@ func (a *analysis) writeEvidence() error {
 	}
 	var result evidence.Result
 	err := outfile.Write(c.evidence, outfile.Private, func(w io.Writer) (err error) {
-		result, err = a.evidence.Write(w, evidence.Rereading{Files: c.files, Options: c.dissect.Reassembly, Packets: a.packets})
+		result, err = a.evidence.Write(w, evidence.Rereading{Files: c.files, Offsets: a.reader.Offsets(), Options: c.dissect.Reassembly, Packets: a.packets})
 		return err
 	})
 	if err == nil {

@@ -13,6 +13,7 @@ import (
 // Rereading says how the files were read the first time.
 type Rereading struct {
 	Files   []string
+	Offsets []time.Duration // by input, from its clock to the timeline
 	Options reassembly.Options
 	Packets uint64 // the files may have grown since
 }
@@ -24,6 +25,7 @@ func (c *Case) reread(again Rereading, write func(*reassembly.Packet) error) err
 		return err
 	}
 	defer files.Close()
+	files.Align(again.Offsets)
 	inputs := files.Inputs()
 	chosen := selection{}
 	assembler := reassembly.NewAssembler(chosen, again.Options)
@@ -38,7 +40,9 @@ func (c *Case) reread(again Rereading, write func(*reassembly.Packet) error) err
 		}
 		for i := 0; i < len(batch.Packets) && left > 0; i, left = i+1, left-1 {
 			p := &batch.Packets[i]
-			placement := assembler.Packet(p)
+			aligned := *p
+			aligned.At.Time += int64(batch.Offset)
+			placement := assembler.Packet(&aligned)
 			if placement.Conn > latest {
 				if latest = placement.Conn; c.wanted[c.starts[start{inputs[p.At.Input].Name, p.At.Packet}]] {
 					chosen[latest] = true

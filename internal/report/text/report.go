@@ -53,6 +53,9 @@ func (t *terminal) verdict(doc *report.Document) {
 		if input.Packets > 0 {
 			text += fmt.Sprintf(" over %s from %s", words.Duration(dissect.Millis(input.Last-input.First)/1e6), input.First.UTC().Format("2006-01-02 15:04:05 UTC"))
 		}
+		if clock := words.Clock(&input); clock != "" {
+			text += ", " + clock
+		}
 		if input.SHA256 != "" {
 			text += ", SHA-256 " + input.SHA256
 		}

@@ -1,0 +1,35 @@
+package reassembly
+
+import "dvsniff/reassembly/internal/decode"
+
+// Header is a TCP segment's place in its two streams.
+type Header struct {
+	Seq, Ack uint32
+	Length   int // of the payload as it was sent
+	Window   uint16
+	SYN, ACK bool
+}
+
+// HeaderReader finds TCP headers as an Assembler does, for a look at a capture that needs no streams.
+type HeaderReader struct {
+	options Options
+	decoder decode.Decoder
+	segment decode.Segment
+	header  Header
+}
+
+// NewHeaderReader returns a HeaderReader for the Ports and Hosts of options.
+func NewHeaderReader(options Options) *HeaderReader { return &HeaderReader{options: options} }
+
+// Read returns the packet's innermost TCP header, or nil. It is valid until the next call.
+func (r *HeaderReader) Read(p *Packet) *Header {
+	s := &r.segment
+	if r.decoder.Decode(p.Link, p.Data, p.Length, decode.Origin(p.At), s) != decode.TCP || !r.options.selects(s) {
+		return nil
+	}
+	r.header = Header{
+		Seq: s.Seq, Ack: s.Ack, Length: len(s.Payload) + s.Missing, Window: s.Window,
+		SYN: s.Flags&decode.SYN != 0, ACK: s.Flags&decode.ACK != 0,
+	}
+	return &r.header
+}
