@@ -47,6 +47,19 @@ var sealedLayouts = []struct {
 	{Ed25519, [2]int{32, 96}},
 }
 
+// TokenOffset returns where the token starts in the dialer's or the listener's auth payload of a sealed scheme, and 0
+// for any other.
+func (s Scheme) TokenOffset(listener bool) int {
+	for _, layout := range sealedLayouts {
+		if layout.scheme == s && listener {
+			return layout.offsets[1]
+		} else if layout.scheme == s {
+			return layout.offsets[0]
+		}
+	}
+	return 0
+}
+
 // DecodeGreeting tells which build sent an auth payload. The byte 0 followed by a token is Unbrokered, unless the
 // listener goes on to answer it, which only the caller can know.
 func DecodeGreeting(payload []byte) Greeting {

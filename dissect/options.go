@@ -85,6 +85,8 @@ type Events struct {
 	Connected func(time.Duration)
 	// Secrets gives the key log lines of a Diverge connection that was decrypted, when it ends.
 	Secrets func(connection uint64, keylog []byte)
+	// Wire gives what every WebSocket carries, credentials included, for a program that writes the traffic anew.
+	Wire func(*WireEvent)
 
 	// ProblemBegan is called when a problem is found, and whenever it comes back. One that is over by then is not
 	// ongoing, and gets no ProblemEnded. Dissector.Problems has the final figures.

@@ -180,6 +180,7 @@ func (a *Assembler) open(c *connection) Stream {
 	if c.stream == nil {
 		for i := range c.halves {
 			c.Endpoints[c.side(i)] = netip.AddrPortFrom(address(c.key.addresses[i]), c.key.ports[i])
+			c.Sequence[c.side(i)] = c.halves[i].origin + uint32(c.halves[i].start)
 		}
 		if a.conveyor != nil {
 			c.stream = a.conveyor.open(c)

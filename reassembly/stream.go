@@ -80,6 +80,7 @@ type Conn struct {
 	Endpoints [2]netip.AddrPort // indexed by Side
 	Handshake bool              // a SYN was seen, so First dialled and both streams start at their first byte
 	Start     Position
+	Sequence  [2]uint32 // by Side: the sequence number at which its stream starts
 
 	pinned, ignored, watched bool
 }

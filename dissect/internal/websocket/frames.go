@@ -74,7 +74,7 @@ func (d *direction) startFrame(at reassembly.Position) bool {
 	d.remaining = int64(f.length)
 	switch f.opcode() {
 	case opText, opBinary:
-		d.message.start(d.from, &f.header)
+		d.message.start(d.from, &f.header, at)
 	case opClose:
 		if !d.doubt.active {
 			d.socket.handler.Closing(d.from, at)

@@ -17,10 +17,13 @@ const PeekSize = 19
 type Message struct {
 	From reassembly.Side
 	At   reassembly.Position // the packet with the last of its bytes that was captured
-	Size int64
+	// Start is the packet that completed its first frame header.
+	Start reassembly.Position
+	Size  int64
 	// Head holds the leading bytes: PeekSize of them, or as many as Interest.Keep asked for and the capture has.
 	Head   []byte
 	Digest uint64
+	Mask   uint32 // the key of its first frame
 
 	Digested bool // Digest is set
 	Masked   bool

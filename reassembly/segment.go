@@ -1,0 +1,24 @@
+package reassembly
+
+import "net/netip"
+
+// Segment is the innermost TCP header of a packet.
+type Segment struct {
+	Src, Dst netip.AddrPort
+	Overlay  uint64 // tells apart equal addresses on different VLANs and VNIs; 0 when there are none
+	Seq, Ack uint32
+	Window   uint16 // unscaled
+	Flags    uint8
+	// Captured counts the payload bytes in the packet, and Missing those that the snap length cut off.
+	Captured, Missing int
+}
+
+// Segment returns the header of the last packet, if that was placed in a connection.
+func (a *Assembler) Segment() Segment {
+	s := &a.segment
+	return Segment{
+		Src: netip.AddrPortFrom(address(s.Src), s.SrcPort), Dst: netip.AddrPortFrom(address(s.Dst), s.DstPort),
+		Overlay: s.Overlay, Seq: s.Seq, Ack: s.Ack, Window: s.Window, Flags: uint8(s.Flags),
+		Captured: len(s.Payload), Missing: s.Missing,
+	}
+}
