@@ -10,13 +10,15 @@ import (
 type Assembler struct {
 	options  Options
 	handler  Handler
-	conveyor *conveyor // nil unless Options.Concurrent is set
+	dials    DialHandler // the handler, if it is one
+	conveyor *conveyor   // nil unless Options.Concurrent is set
 
 	decoder decode.Decoder
 	segment decode.Segment
 	table   table
 	sorter  *sorter // nil before the first byte, and after Close
 	clock   clock
+	latest  Position // of the last packet
 	timers  minHeap[*connection]
 
 	spare            *piece // carries the next bytes through gopacket, and is replaced if they have to wait
@@ -31,6 +33,7 @@ type Assembler struct {
 // NewAssembler returns an Assembler that delivers to handler.
 func NewAssembler(handler Handler, options Options) *Assembler {
 	a := &Assembler{options: options.withDefaults(), handler: handler, table: newTable(), spare: new(piece)}
+	a.dials, _ = handler.(DialHandler)
 	if options.Concurrent {
 		a.conveyor = &conveyor{handler: handler}
 	}
@@ -51,6 +54,7 @@ func (a *Assembler) Packet(p *Packet) Placement {
 	if at.Packet == 0 {
 		at.Packet = a.packets
 	}
+	a.latest = at
 	a.releaseMuted()
 	if a.clock.observe(at.Time); a.clock.now >= a.nextTick {
 		a.tick()
@@ -93,6 +97,7 @@ func (a *Assembler) Idle(span time.Duration) {
 
 // Close ends the capture: it delivers whatever is queued and closes every stream, oldest first.
 func (a *Assembler) Close() {
+	a.reportProgress()
 	for _, c := range a.table.sorted(byAge) {
 		a.close(c, CaptureEnded)
 	}

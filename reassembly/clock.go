@@ -49,10 +49,22 @@ func (a *Assembler) tick() {
 		a.nextSweep = now + a.options.IdleTimeout/8
 		a.expireIdle()
 	}
+	a.reportProgress()
 	if a.conveyor != nil {
 		a.conveyor.advance(now)
 	} else {
 		a.handler.Advance(now)
+	}
+}
+
+func (a *Assembler) reportProgress() {
+	handler, wanted := a.handler.(ProgressHandler)
+	switch {
+	case !wanted || a.packets == 0:
+	case a.conveyor != nil:
+		a.conveyor.reached(a.latest)
+	default:
+		handler.Reached(a.latest)
 	}
 }
 

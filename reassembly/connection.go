@@ -24,12 +24,14 @@ type connection struct {
 	first  int     // the index of the half that is Side First
 	stream Stream  // nil until there is something to deliver
 
-	last      Position
-	lastClock time.Duration
-	deadline  time.Duration // of the pending timeout, or 0
+	last        Position
+	lastClock   time.Duration
+	lastPayload int64         // a capture time, or 0
+	deadline    time.Duration // of the pending timeout, or 0
 
 	// settling holds back delivery while the handshake, and with it the streams' first bytes, may yet be captured.
 	settling bool
+	dialling bool // it began with a SYN, which has had no answer
 	closed   bool
 	muted    bool // the conveyor has brought back word of an Ignore
 	strays   uint8
@@ -71,14 +73,31 @@ func (c *connection) outlivedBy(from int, s *decode.Segment) bool {
 	return size > 0 && s.Flags&decode.RST == 0 && (!c.fits(from, s) || h.offset(s.Seq)+size > h.next)
 }
 
+// arrival is a segment, placed in its connection.
+type arrival struct {
+	*decode.Segment
+	at          Position
+	vantage     vantage
+	from        int
+	offset, end int64
+	ack         int64 // as an offset in the peer's stream, or noAck
+}
+
 func (a *Assembler) receive(c *connection, from int, s *decode.Segment, at Position) {
 	h, peer := &c.halves[from], &c.halves[from^1]
-	c.last, c.lastClock = at, a.clock.now
-	h.seen, h.absent = true, false
 	if s.Flags&decode.RST != 0 {
+		c.last, c.lastClock = at, a.clock.now
+		h.seen, h.absent = true, false
+		if c.dialling && from != c.first {
+			a.endDial(c, Refused, at)
+		}
 		if c.end.Cause != Reset {
+			silence := c.end.Silence
+			if c.end.Cause != Closed {
+				silence = c.silenceBefore(at)
+			}
 			// Segments still in flight, or captured late, get the usual time to arrive.
-			c.end, c.resetClock = End{Cause: Reset, By: Side(from), At: at}, a.clock.now
+			c.end, c.resetClock = End{Cause: Reset, By: Side(from), At: at, Silence: silence}, a.clock.now
 		}
 		a.review(c)
 		return
@@ -90,14 +109,21 @@ func (a *Assembler) receive(c *connection, from int, s *decode.Segment, at Posit
 	}
 	offset := h.place(seq, c.settling)
 	end := offset + int64(len(s.Payload)+s.Missing)
-	h.sent = max(h.sent, end)
 	ack := int64(noAck)
 	if s.Flags&decode.ACK != 0 {
 		ack = peer.place(s.Ack, c.settling)
-		if ack > peer.acked {
-			if peer.acked = ack; ack > peer.next {
-				peer.ackedAt = at
-			}
+	}
+	placed := arrival{s, at, vantage{at.Input}, from, offset, end, ack}
+	if c.dialling {
+		a.followDial(c, &placed)
+	}
+	a.checkHealth(c, &placed)
+	c.last, c.lastClock = at, a.clock.now
+	h.seen, h.absent = true, false
+	h.sent = max(h.sent, end)
+	if ack > peer.acked {
+		if peer.acked = ack; ack > peer.next {
+			peer.ackedAt = at
 		}
 	}
 	if s.Flags&(decode.SYN|decode.FIN) != 0 {
@@ -136,7 +162,7 @@ func (c *connection) noteControl(from int, flags decode.Flags, end int64, at Pos
 	if flags&decode.FIN != 0 && !h.finished {
 		h.fin, h.finished = end, true
 		if c.end.Cause == CaptureEnded {
-			c.end = End{Cause: Closed, By: Side(from), At: at}
+			c.end = End{Cause: Closed, By: Side(from), At: at, Silence: c.silenceBefore(at)}
 		}
 	}
 }
@@ -176,10 +202,17 @@ func (a *Assembler) review(c *connection) {
 
 func (h *half) lacksLastByte() bool { return h.finished && !h.reached(h.acked) }
 
+func (c *connection) endpoints() (ends [2]netip.AddrPort) {
+	for i := range ends {
+		ends[c.side(i)] = netip.AddrPortFrom(address(c.key.addresses[i]), c.key.ports[i])
+	}
+	return ends
+}
+
 func (a *Assembler) open(c *connection) Stream {
 	if c.stream == nil {
+		c.Endpoints = c.endpoints()
 		for i := range c.halves {
-			c.Endpoints[c.side(i)] = netip.AddrPortFrom(address(c.key.addresses[i]), c.key.ports[i])
 			c.Sequence[c.side(i)] = c.halves[i].origin + uint32(c.halves[i].start)
 		}
 		if a.conveyor != nil {
@@ -240,7 +273,7 @@ func (a *Assembler) close(c *connection, cause Cause) {
 	}
 	end.By = c.side(int(end.By))
 	for i := range c.halves {
-		end.Drained[c.side(i)] = c.halves[i].drained()
+		end.Drained[c.side(i)], end.Health[c.side(i)] = c.halves[i].drained(), c.halves[i].Health
 		a.finishLanes(&c.halves[i], unlimited)
 	}
 	if c.stream != nil {

@@ -1,6 +1,9 @@
 package reassembly
 
-import "time"
+import (
+	"net/netip"
+	"time"
+)
 
 const (
 	// A load leaves with this many calls or bytes. It is large enough to make a wake-up cheap, and small enough to stay
@@ -26,6 +29,9 @@ type load struct {
 	calls   []call
 	bytes   []byte
 	ends    []End
+	signs   []Sign
+	dials   []Dial
+	aliases [][2]netip.AddrPort
 	ignored []*connection // by the Handler, during these calls
 	done    chan struct{} // nil while it is not under way
 }
@@ -37,13 +43,17 @@ const (
 	dataCall
 	gapCall
 	closeCall
+	signCall
+	aliasCall
 	advanceCall
+	reachedCall
+	dialCall
 )
 
 type call struct {
 	to     *conveyed
 	at     Position
-	amount int64 // of bytes, or the clock
+	amount int64 // of bytes, or the clock, or the index of the argument in its list
 	kind   callKind
 	from   Side
 }
@@ -66,8 +76,22 @@ func (v *conveyor) open(c *connection) Stream {
 
 func (v *conveyor) advance(clock time.Duration) { v.add(call{kind: advanceCall, amount: int64(clock)}) }
 
+func (v *conveyor) reached(at Position) { v.add(call{kind: reachedCall, at: at}) }
+
+func (v *conveyor) dialled(dial Dial) {
+	v.add(call{kind: dialCall, amount: stow(&v.filling().dials, dial)})
+}
+
+func (v *conveyor) filling() *load { return &v.loads[v.turn] }
+
+// stow adds an argument to its list, and returns its index.
+func stow[T any](list *[]T, argument T) int64 {
+	*list = append(*list, argument)
+	return int64(len(*list) - 1)
+}
+
 func (s *conveyed) Data(from Side, data []byte, at Position) {
-	l := &s.conveyor.loads[s.conveyor.turn]
+	l := s.conveyor.filling()
 	l.bytes = append(l.bytes, data...)
 	s.conveyor.add(call{s, at, int64(len(data)), dataCall, from})
 }
@@ -77,9 +101,15 @@ func (s *conveyed) Gap(from Side, length int64, at Position) {
 }
 
 func (s *conveyed) Close(end End) {
-	l := &s.conveyor.loads[s.conveyor.turn]
-	l.ends = append(l.ends, end)
-	s.conveyor.add(call{to: s, kind: closeCall})
+	s.conveyor.add(call{to: s, kind: closeCall, amount: stow(&s.conveyor.filling().ends, end)})
+}
+
+func (s *conveyed) Health(sign Sign) {
+	s.conveyor.add(call{to: s, kind: signCall, amount: stow(&s.conveyor.filling().signs, sign)})
+}
+
+func (s *conveyed) Alias(endpoints [2]netip.AddrPort) {
+	s.conveyor.add(call{to: s, kind: aliasCall, amount: stow(&s.conveyor.filling().aliases, endpoints)})
 }
 
 func (v *conveyor) add(c call) {
@@ -110,15 +140,17 @@ func (v *conveyor) wait() {
 }
 
 func (l *load) deliver(handler Handler) {
-	bytes, ends := l.bytes, l.ends
+	bytes := l.bytes
 	for i := range l.calls {
 		c := &l.calls[i]
-		if c.kind == advanceCall {
-			handler.Advance(time.Duration(c.amount))
-			continue
-		}
 		to := c.to
 		switch c.kind {
+		case advanceCall:
+			handler.Advance(time.Duration(c.amount))
+		case reachedCall:
+			handler.(ProgressHandler).Reached(c.at)
+		case dialCall:
+			handler.(DialHandler).Dialled(l.dials[c.amount])
 		case openCall:
 			to.stream = handler.Open(&to.conn.Conn)
 		case dataCall:
@@ -131,10 +163,18 @@ func (l *load) deliver(handler Handler) {
 				to.stream.Gap(c.from, c.amount, c.at)
 			}
 		case closeCall:
-			to.stream.Close(ends[0])
-			to.stream, ends = nil, ends[1:]
+			to.stream.Close(l.ends[c.amount])
+			to.stream = nil
+		case signCall:
+			if stream, wanted := to.stream.(HealthStream); wanted && to.conn.wantsSigns() {
+				stream.Health(l.signs[c.amount])
+			}
+		case aliasCall:
+			if stream, wanted := to.stream.(AliasStream); wanted {
+				stream.Alias(l.aliases[c.amount])
+			}
 		}
-		if to.conn.ignored && !to.ignored {
+		if to != nil && to.conn.ignored && !to.ignored {
 			to.ignored, l.ignored = true, append(l.ignored, to.conn)
 		}
 	}
@@ -149,5 +189,5 @@ func (v *conveyor) reclaim(l *load) {
 		c.muted = true
 	}
 	v.muted = append(v.muted, l.ignored...)
-	*l = load{calls: l.calls[:0], bytes: l.bytes[:0], ends: l.ends[:0], ignored: l.ignored[:0]}
+	*l = load{calls: l.calls[:0], bytes: l.bytes[:0], ends: l.ends[:0], dials: l.dials[:0], ignored: l.ignored[:0]}
 }

@@ -13,7 +13,8 @@ import (
 	"dvsniff/reassembly"
 )
 
-// journal writes down every call in one list. It pins a connection that starts with P, and ignores one with I.
+// journal writes down every call in one list. It pins a connection that starts with P, and ignores one with I,
+// or with W but for its health.
 type journal struct{ calls []string }
 
 type journalled struct {
@@ -35,11 +36,20 @@ func (j *journal) LimitReached(limit reassembly.Limit, c *reassembly.Conn, at re
 
 func (j *journal) Advance(clock time.Duration) { j.note("advance", clock) }
 
+func (j *journal) Reached(at reassembly.Position) { j.note("reached", at) }
+
+func (j *journal) Dialled(dial reassembly.Dial) { j.note("dial", dial) }
+
+func (s *journalled) Health(sign reassembly.Sign) { s.note("sign", s.conn.ID, sign) }
+
 func (s *journalled) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 	s.note("data", s.conn.ID, from, string(data), at)
 	switch data[0] {
 	case 'P':
 		s.conn.Pin()
+	case 'W':
+		s.conn.Watch()
+		fallthrough
 	case 'I':
 		s.ignored = true
 		s.conn.Ignore()

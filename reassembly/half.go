@@ -23,6 +23,8 @@ type half struct {
 	ready []*piece // in order, and waiting for the peer's bytes
 	pages int      // what waits in gopacket and in ready
 
+	vitals
+
 	ackedAt Position // the packet that acknowledged bytes not yet seen
 
 	origin   uint32 // the sequence number of offset 0

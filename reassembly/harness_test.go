@@ -1,7 +1,9 @@
 package reassembly_test
 
 import (
+	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"testing"
 	"time"
@@ -14,15 +16,18 @@ import (
 type recorder struct {
 	streams []*stream
 	limits  []reassembly.Limit
+	dials   []reassembly.Dial
 	pin     bool
 }
 
 type stream struct {
 	*reassembly.Conn
-	calls []string
-	data  [2][]byte // with a zero for each byte of a short gap
-	total [2]int64
-	end   *reassembly.End
+	calls   []string
+	data    [2][]byte // with a zero for each byte of a short gap
+	total   [2]int64
+	end     *reassembly.End
+	signs   []string
+	aliases [][2]netip.AddrPort
 }
 
 func (r *recorder) Open(c *reassembly.Conn) reassembly.Stream {
@@ -52,6 +57,16 @@ func (s *stream) Gap(from reassembly.Side, length int64, at reassembly.Position)
 	s.data[from] = append(s.data[from], make([]byte, min(length, 1<<16))...)
 	s.total[from] += length
 }
+
+var signNames = [...]string{"unacknowledged", "replied", "zero", "opened"}
+
+func (s *stream) Health(sign reassembly.Sign) {
+	s.signs = append(s.signs, fmt.Sprintf("%s %s %d-%d", arrows[sign.Side], signNames[sign.Kind], sign.Since.Packet, sign.At.Packet))
+}
+
+func (s *stream) Alias(ends [2]netip.AddrPort) { s.aliases = append(s.aliases, ends) }
+
+func (r *recorder) Dialled(dial reassembly.Dial) { r.dials = append(r.dials, dial) }
 
 func (s *stream) Close(end reassembly.End) { s.end = &end }
 
@@ -93,4 +108,51 @@ func pick(c *w.Capture, numbers ...int) []w.Segment {
 		segments = append(segments, c.Segments[n-1])
 	}
 	return w.Retime(segments)
+}
+
+// again repeats a packet after a pause, with the changes that edit makes.
+func again(c *w.Capture, number int, pause time.Duration, edit ...func(*w.Segment)) {
+	s := c.Segments[number-1]
+	s.Time = c.Segments[len(c.Segments)-1].Time + int64(pause)
+	for _, change := range edit {
+		change(&s)
+	}
+	c.Wait(pause)
+	c.Segments = append(c.Segments, s)
+}
+
+// later returns the segments as they would be captured after a lag, with the changes that edit makes.
+func later(segments []w.Segment, lag time.Duration, edit ...func(*w.Segment)) []w.Segment {
+	segments = slices.Clone(segments)
+	for i := range segments {
+		segments[i].Time += int64(lag)
+		for _, change := range edit {
+			change(&segments[i])
+		}
+	}
+	return segments
+}
+
+// oneFile merges captures by time.
+func oneFile(captures ...[]w.Segment) []w.Segment {
+	merged := slices.Concat(captures...)
+	slices.SortStableFunc(merged, func(a, b w.Segment) int { return cmp.Compare(a.Time, b.Time) })
+	return merged
+}
+
+// read gives each capture to an Assembler as an input of its own, all on one timeline, and closes it.
+func (r *recorder) read(inputs ...[]w.Segment) (stats reassembly.Stats, placed map[uint64]int) {
+	var packets []reassembly.Packet
+	for i, segments := range inputs {
+		packets = append(packets, w.Packets(segments, i)...)
+	}
+	slices.SortStableFunc(packets, func(a, b reassembly.Packet) int { return cmp.Compare(a.At.Time, b.At.Time) })
+	a := reassembly.NewAssembler(r, reassembly.Options{})
+	placed = map[uint64]int{}
+	for _, p := range packets {
+		placed[a.Packet(&p).Conn]++
+		clear(p.Data) // It was only lent.
+	}
+	a.Close()
+	return a.Stats(), placed
 }

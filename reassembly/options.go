@@ -72,6 +72,13 @@ type Handler interface {
 	Advance(clock time.Duration)
 }
 
+// ProgressHandler is a Handler that wants to know how far the capture has got.
+type ProgressHandler interface {
+	Handler
+	// Reached gives the latest packet of any kind, before each Advance and at the start of Assembler.Close.
+	Reached(at Position)
+}
+
 // Stats counts what an Assembler has seen.
 type Stats struct {
 	Packets         uint64

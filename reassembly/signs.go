@@ -16,6 +16,7 @@ type HealthStream interface {
 type SignKind uint8
 
 // The kinds of Sign. The first of each pair comes with every packet that shows it, and the second once, at its end.
+// Unacknowledged starts at the second timeout of the same bytes. Keep-alives and window probes never give it.
 const (
 	Unacknowledged SignKind = iota // the peer sent Side something again, and has had no reply to it
 	Replied                        // Side was heard from again
@@ -33,7 +34,7 @@ type Sign struct {
 
 // Health has the figures for one end of a connection.
 type Health struct {
-	Retransmissions uint32        // segments that it sent again; probes and copies in the capture are left out
+	Retransmissions uint32        // times that it sent bytes again, after a timeout or three duplicate acknowledgements
 	ZeroWindows     uint32        // times that its window closed
 	RoundTrip       time.Duration // the shortest measured from the capture point to this end and back, or 0
 }

@@ -154,6 +154,7 @@ func (a *Assembler) connectionOf(s *decode.Segment, at Position) (*connection, i
 		}
 	}
 	c = &connection{Conn: Conn{Start: at}, key: key, first: from, settling: true}
+	c.last, c.dialling = at, s.Flags&(decode.SYN|decode.ACK|decode.RST) == decode.SYN
 	a.table.add(c)
 	return c, from
 }

@@ -1,0 +1,42 @@
+package reassembly
+
+import (
+	"time"
+
+	"dvsniff/reassembly/internal/decode"
+)
+
+// followDial takes a segment of a connection whose dial has no outcome yet.
+func (a *Assembler) followDial(c *connection, s *arrival) {
+	if s.Flags&decode.ACK != 0 {
+		// Any acknowledgement will do, since the capture may lack the listener's SYN.
+		a.endDial(c, Accepted, s.at)
+		return
+	}
+	h := &c.halves[s.from]
+	if s.Flags&decode.SYN == 0 || h.seen && s.vantage != h.topSeenBy {
+		return
+	}
+	if h.seen && time.Duration(s.at.Time-h.topTime) >= shortestTimeout {
+		a.reportDial(c, Unanswered, s.at)
+	}
+	h.topTime, h.topSeenBy = s.at.Time, s.vantage
+}
+
+func (a *Assembler) endDial(c *connection, outcome DialOutcome, at Position) {
+	c.dialling = false
+	a.reportDial(c, outcome, at)
+}
+
+func (a *Assembler) reportDial(c *connection, outcome DialOutcome, at Position) {
+	if a.dials == nil {
+		return
+	}
+	ends := c.endpoints()
+	dial := Dial{Conn: c.ID, Dialer: ends[First], Listener: ends[Second], Outcome: outcome, Since: c.Start, At: at}
+	if a.conveyor != nil {
+		a.conveyor.dialled(dial)
+	} else {
+		a.dials.Dialled(dial)
+	}
+}

@@ -1,0 +1,210 @@
+package reassembly
+
+import (
+	"time"
+
+	"dvsniff/reassembly/internal/decode"
+)
+
+const (
+	// shortestTimeout is a little under the least that a TCP waits before it sends the same bytes again. A repeat that
+	// comes sooner is a copy in the capture, unless duplicate acknowledgements asked for it.
+	shortestTimeout = 150 * time.Millisecond
+	// fastRetransmitAcks is how many duplicate acknowledgements ask for a segment again (RFC 5681).
+	fastRetransmitAcks = 3
+	// silentTimeouts is how often the same bytes must time out. Once may be a late copy whose acknowledgement the
+	// capture lacks.
+	silentTimeouts = 2
+)
+
+// vitals follows the health of one end.
+type vitals struct {
+	Health
+	top       int64   // the end of what it has sent, with the FIN
+	topTime   int64   // when that was first seen
+	topSeenBy vantage // and where
+	oldest    flight
+	stall     *stall   // nil unless it has timed out since it last had a reply
+	closure   *closure // the latest of its window, if any
+
+	duplicateAcks uint8 // that it has had
+	repeated      bool  // the capture has shown acknowledged bytes of it again, so it may repeat others
+}
+
+// vantage is where a packet was captured.
+type vantage struct{ input int }
+
+// flight is the oldest of what an end has sent and not had acknowledged.
+type flight struct {
+	start int64
+	at    Position // its first transmission, or else the acknowledgement of all before it
+	timed bool     // it is the former
+}
+
+// stall is a run of timeouts of the same bytes.
+type stall struct {
+	offset   int64
+	since    Position
+	latest   int64
+	timeouts int
+}
+
+// closure is a time for which a window is zero.
+type closure struct {
+	since  Position
+	latest int64
+	seenBy vantage
+	ack    int64
+	over   bool
+}
+
+func (v *vitals) full() bool { return v.closure != nil && !v.closure.over }
+
+// checkHealth looks at a segment before it changes its connection's state.
+func (a *Assembler) checkHealth(c *connection, s *arrival) {
+	h, peer := &c.halves[s.from], &c.halves[s.from^1]
+	top := s.end
+	if s.Flags&decode.FIN != 0 {
+		top++
+	}
+	switch {
+	case s.Flags&decode.SYN != 0:
+		if !h.seen {
+			h.oldest = flight{s.offset - 1, s.at, true}
+		}
+		h.top = max(h.top, top)
+	case top == s.offset:
+	case top > h.top:
+		a.noteNewBytes(c, s, top)
+	case top-s.offset == 1 && s.Flags&decode.FIN == 0 && top <= h.acked: // a keep-alive
+	case top <= h.acked:
+		h.repeated = true
+	case !peer.full(): // otherwise a window probe
+		a.noteRepeat(c, s)
+	}
+	if s.ack >= peer.acked {
+		a.noteAcknowledgement(c, s, top)
+	}
+}
+
+func (a *Assembler) noteNewBytes(c *connection, s *arrival, top int64) {
+	h, peer := &c.halves[s.from], &c.halves[s.from^1]
+	if h.acked >= h.top {
+		h.oldest = flight{s.offset, s.at, true}
+	}
+	h.top, h.topTime, h.topSeenBy = top, s.at.Time, s.vantage
+	if s.end > s.offset {
+		c.lastPayload = s.at.Time
+	}
+	if peer.full() && s.end > peer.closure.ack+1 {
+		// The capture lacks the update that let these bytes be sent.
+		a.openWindow(c, s.from^1, s.at)
+	}
+}
+
+// noteRepeat takes a segment whose bytes were sent before and are not acknowledged.
+func (a *Assembler) noteRepeat(c *connection, s *arrival) {
+	h, peer := &c.halves[s.from], &c.halves[s.from^1]
+	since, previous := s.at, h.topTime
+	if s.offset <= h.oldest.start {
+		since, previous = h.oldest.at, h.oldest.at.Time
+	}
+	if h.stall != nil {
+		previous = max(previous, h.stall.latest)
+	}
+	original := s.vantage == h.topSeenBy && !h.repeated && peer.seen
+	if time.Duration(s.at.Time-previous) < shortestTimeout {
+		if h.duplicateAcks >= fastRetransmitAcks && s.offset == h.acked && s.vantage == h.topSeenBy {
+			h.Retransmissions++
+			h.duplicateAcks = 0
+		}
+		return
+	}
+	if h.stall == nil || h.stall.offset != s.offset && h.stall.timeouts < silentTimeouts {
+		h.stall = &stall{offset: s.offset, since: since}
+	}
+	h.stall.latest = s.at.Time
+	h.stall.timeouts++
+	if original || h.stall.timeouts >= silentTimeouts {
+		h.Retransmissions++
+		c.lastPayload = s.at.Time
+	}
+	if h.stall.timeouts >= silentTimeouts {
+		a.signal(c, Unacknowledged, s.from^1, h.stall.since, s.at)
+	}
+}
+
+// noteAcknowledgement takes a segment whose acknowledgement is not out of date.
+func (a *Assembler) noteAcknowledgement(c *connection, s *arrival, top int64) {
+	h, peer := &c.halves[s.from], &c.halves[s.from^1]
+	if sent := &peer.oldest; s.ack > sent.start {
+		trip := time.Duration(s.at.Time - sent.at.Time)
+		if sent.timed && sent.at.Input == s.at.Input && trip > 0 && (h.RoundTrip == 0 || trip < h.RoundTrip) {
+			h.RoundTrip = trip
+		}
+		*sent = flight{s.ack, s.at, false}
+	}
+	advances, current := s.ack > peer.acked, top >= h.top && s.Flags&decode.SYN == 0
+	bare := current && top == s.offset
+	switch {
+	case advances:
+		peer.duplicateAcks = 0
+	case bare && s.ack < peer.top:
+		peer.duplicateAcks = min(peer.duplicateAcks+1, fastRetransmitAcks)
+	}
+	if peer.stall != nil && (advances || bare) {
+		if peer.stall.timeouts >= silentTimeouts {
+			a.signal(c, Replied, s.from, peer.stall.since, s.at)
+		}
+		peer.stall = nil
+	}
+	if current && (s.Window == 0 || h.full()) {
+		a.noteWindow(c, s)
+	}
+}
+
+func (a *Assembler) noteWindow(c *connection, s *arrival) {
+	h := &c.halves[s.from]
+	if h.full() {
+		// Another vantage may still be showing the time before the window closed.
+		later := s.vantage == h.closure.seenBy || time.Duration(s.at.Time-h.closure.latest) >= shortestTimeout
+		if s.ack > h.closure.ack || s.Window > 0 && later {
+			a.openWindow(c, s.from, s.at)
+		}
+	}
+	if s.Window > 0 {
+		return
+	}
+	if !h.full() {
+		if last := h.closure; last != nil && s.ack == last.ack && s.vantage != last.seenBy {
+			return
+		}
+		h.closure = &closure{since: s.at, seenBy: s.vantage, ack: s.ack}
+		h.ZeroWindows++
+	}
+	h.closure.latest = s.at.Time
+	a.signal(c, ZeroWindow, s.from, h.closure.since, s.at)
+}
+
+func (a *Assembler) openWindow(c *connection, half int, at Position) {
+	closure := c.halves[half].closure
+	closure.over = true
+	a.signal(c, WindowOpened, half, closure.since, at)
+}
+
+func (a *Assembler) signal(c *connection, kind SignKind, half int, since, at Position) {
+	stream, wanted := c.stream.(HealthStream)
+	if wanted && (a.conveyor != nil || c.wantsSigns()) {
+		stream.Health(Sign{Kind: kind, Side: c.side(half), Since: since, At: at})
+	}
+}
+
+func (c *Conn) wantsSigns() bool { return !c.ignored || c.watched }
+
+// silenceBefore returns the time for which the connection had carried no payload.
+func (c *connection) silenceBefore(at Position) time.Duration {
+	if c.lastPayload == 0 {
+		return 0
+	}
+	return max(0, time.Duration(at.Time-c.lastPayload))
+}
