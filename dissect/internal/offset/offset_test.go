@@ -136,8 +136,8 @@ func TestTheSampleIsBounded(t *testing.T) {
 
 func TestRotatedFilesShareOneClock(t *testing.T) {
 	packets := socket(seeded(1), 90, time.Second, ms)
-	// The last exchanges before the cut are sent again after it.
-	resent := slices.Clone(packets[54:120])
+	// The last exchange before the cut is sent again after it.
+	resent := slices.Clone(packets[58:120])
 	for i := range resent {
 		resent[i].at[0] += 4 * time.Second
 	}

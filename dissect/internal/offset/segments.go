@@ -12,6 +12,8 @@ const (
 	recentBits = 12
 	// maxHeads and maxTails bound the streams by which a file is known to go on from another.
 	maxHeads, maxTails = 256, 512
+	// maxHole is how far on a stream may resume after packets that the capture lost.
+	maxHole = 64 << 10
 )
 
 type segmentState uint8
@@ -70,8 +72,7 @@ func (s *Segments) Add(h *reassembly.Header, at int64) {
 	case previous != nil:
 		previous.followed = true
 	case len(s.extent.heads) < maxHeads:
-		// If it was sent again across the cut, the file before broke off at its end.
-		s.extent.heads = append(s.extent.heads, h.Seq, end)
+		s.extent.heads = append(s.extent.heads, h.Seq)
 	}
 	if same := s.find(end); same == nil {
 		*s.slot(end) = segment{time: at, end: end, state: awaitingAck}
@@ -82,9 +83,12 @@ func (s *Segments) Add(h *reassembly.Header, at int64) {
 
 // Extent returns where the file's streams begin and end, once the last segment is in.
 func (s *Segments) Extent() Extent {
+	recent := slices.DeleteFunc(slices.Clone(s.recent[:]), func(g segment) bool { return g.state == vacant })
+	slices.SortFunc(recent, func(a, b segment) int { return cmp.Compare(a.end, b.end) })
 	var last []segment
-	for _, g := range s.recent {
-		if g.state != vacant && !g.followed {
+	for i, g := range recent {
+		next := recent[(i+1)%len(recent)]
+		if resumed := next.end != g.end && next.end-g.end <= maxHole; !g.followed && !resumed {
 			last = append(last, g)
 		}
 	}
