@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"dvsniff/internal/nettest"
-	"dvsniff/internal/report"
 	"dvsniff/reassembly"
 )
 
@@ -92,13 +91,13 @@ func (l *link) send(packets []reassembly.Packet, perSecond float64) float64 {
 	return float64(len(packets)) / time.Since(start).Seconds()
 }
 
-func (l *link) stop() (summary *report.Summary, cpu time.Duration) {
+func (l *link) stop() (_ *summary, cpu time.Duration) {
 	l.check(l.sniffer.Process.Signal(os.Interrupt))
 	for l.lines.Scan() {
 		continue
 	}
 	_ = l.sniffer.Wait() // The status only repeats the verdict.
-	summary, err := readSummary(l.report)
+	found, err := readSummary(l.report)
 	l.check(err)
-	return summary, l.sniffer.ProcessState.UserTime() + l.sniffer.ProcessState.SystemTime()
+	return found, l.sniffer.ProcessState.UserTime() + l.sniffer.ProcessState.SystemTime()
 }

@@ -7,16 +7,22 @@ import (
 	"testing"
 	"time"
 
+	"dvsniff/internal/simulate"
 	w "dvsniff/internal/wiretest"
+	"dvsniff/reassembly"
 )
 
-// BenchmarkLiveRate replays the chatty capture at ten times its size, which is many times what the ring holds.
+// BenchmarkLiveRate replays captures at ten times their size, which is many times what the ring holds.
 func BenchmarkLiveRate(b *testing.B) {
+	b.Run("fleet", func(b *testing.B) { replay(b, fleet(simulate.Direct)) })
+	b.Run("chatty", func(b *testing.B) { replay(b, chatty) })
+}
+
+func replay(b *testing.B, s script) {
+	var packets []reassembly.Packet
+	s(&w.Capture{Sink: func(segment *w.Segment) { packets = append(packets, w.Packets([]w.Segment{*segment}, 0)...) }}, 10)
 	for _, rate := range []float64{250_000, 500_000, math.Inf(1)} {
 		b.Run(fmt.Sprintf("%.0f", rate), func(b *testing.B) {
-			var c w.Capture
-			chatty(&c, 10)
-			packets := w.Packets(c.Segments, 0)
 			for b.Loop() {
 				l := newLink(b)
 				reached := l.send(packets, rate)

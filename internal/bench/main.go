@@ -1,185 +1,207 @@
-// Command bench scripts large captures and times whole dvsniff processes on them, side by side with tshark.
+// Command bench scripts large captures and times whole dvsniff processes on them, side by side with tshark, tcpdump
+// and an earlier release. It fails if a floor or a ceiling is missed.
 package main
 
 import (
-	"bufio"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
-	"dvsniff/internal/report"
 	"dvsniff/internal/report/words"
-	"dvsniff/internal/wiretest"
 )
 
 var (
-	binary = pflag.String("binary", "", "the dvsniff to time; by default ./cmd/dvsniff is built")
-	folder = pflag.String("keep", "", "keep the captures in this folder, and use those that are there")
-	runs   = pflag.Int("runs", 5, "how many runs each median is taken from")
-	scale  = pflag.Int("scale", 1, "multiply the size of each capture")
-	peer   = pflag.Bool("tshark", true, "also time tshark")
+	binary   = pflag.String("binary", "", "the dvsniff to time; by default ./cmd/dvsniff is built")
+	released = pflag.String("released", "", "also time this earlier dvsniff")
+	folder   = pflag.String("keep", "", "keep the captures in this folder, and use those that are there")
+	runs     = pflag.Int("runs", 5, "how many runs each median is taken from; with 0 the captures are only written")
+	scales   = pflag.IntSlice("scale", []int{1}, "multiply the size of each capture; with 1,10 the larger is held against the smaller")
+	tshark   = pflag.Bool("tshark", true, "also time tshark, on the captures that have a floor, at scale 1")
+	tcpdump  = pflag.Bool("tcpdump", true, "also time tcpdump, on the captures that have a floor")
 )
+
+// At a larger scale, time per packet and peak memory may grow by these factors.
+const timeGrowth, memoryGrowth = 1.2, 2
 
 func main() {
 	log.SetFlags(0)
+	pflag.Usage = func() {
+		log.Printf("usage: go run ./internal/bench [flags] [SHAPE...]\n\nThe shapes are %v.\n\n%s", shapeNames(), pflag.CommandLine.FlagUsages())
+	}
 	pflag.Parse()
 	if err := run(pflag.Args()); err != nil {
 		log.Fatal(err)
 	}
 }
 
+func shapeNames() []string {
+	var names []string
+	for _, s := range shapes {
+		names = append(names, s.name)
+	}
+	return names
+}
+
 func run(only []string) error {
+	for _, name := range only {
+		if !slices.Contains(shapeNames(), name) {
+			return fmt.Errorf("there is no shape %q; there are %v", name, shapeNames())
+		}
+	}
 	scratch, err := os.MkdirTemp("", "dvsniff-bench")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	if *binary == "" {
+	if *binary == "" && *runs > 0 {
 		if *binary, err = build(scratch); err != nil {
 			return err
 		}
 	}
-	fmt.Println("| Capture | Packets | Size | dvsniff | Per packet | Peak memory | tshark | Ratio |\n|---|--:|--:|--:|--:|--:|--:|--:|")
+	fmt.Println("| Capture | Packets | Size | dvsniff | Per packet | Peak memory | tshark | tcpdump | Released |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|")
 	var missed []error
 	for _, s := range shapes {
 		if len(only) > 0 && !slices.Contains(only, s.name) {
 			continue
 		}
-		ratio, err := measure(s, scratch)
-		if err != nil {
-			return fmt.Errorf("%s: %w", s.name, err)
-		}
-		if ratio > 0 && ratio < s.floor {
-			missed = append(missed, fmt.Errorf("%s is below %.0f times tshark", s.name, s.floor))
+		var first *row
+		for _, scale := range *scales {
+			r := &row{shape: s, scale: scale}
+			if err := r.measure(scratch); err != nil {
+				return fmt.Errorf("%s: %w", r.title(), err)
+			}
+			if *runs > 0 {
+				fmt.Println(r)
+				first = cmp.Or(first, r)
+				missed = append(missed, r.misses(first)...)
+			}
 		}
 	}
 	return errors.Join(missed...)
 }
 
-func build(folder string) (string, error) {
-	path := filepath.Join(folder, "dvsniff")
-	command := exec.Command("go", "build", "-o", path, "dvsniff/cmd/dvsniff")
-	command.Env, command.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	return path, command.Run()
+// row is the measurements of one capture. A program that was not run has no times.
+type row struct {
+	shape
+	scale int
+	size  int64
+	*summary
+	peak                            int // MiB
+	ours, tshark, tcpdump, released []time.Duration
 }
 
-// measure prints one row, and returns the ratio to tshark if that was run.
-func measure(s shape, scratch string) (float64, error) {
-	name := fmt.Sprintf("%s-x%d.pcap", s.name, *scale)
-	path, output := filepath.Join(*folder, name), filepath.Join(scratch, "output")
+func (r *row) title() string {
+	if r.scale == 1 {
+		return r.name
+	}
+	return fmt.Sprintf("%s-x%d", r.name, r.scale)
+}
+
+func (r *row) measure(scratch string) (err error) {
+	path, output := filepath.Join(cmp.Or(*folder, scratch), r.title()+".pcap"), filepath.Join(scratch, "output")
 	if *folder == "" {
-		path = filepath.Join(scratch, name)
-		defer os.Remove(path)
+		defer os.RemoveAll(path)
 	}
-	size, err := generate(s, path)
-	if err != nil {
-		return 0, err
-	}
-	command := []string{*binary, "--format", "json", "--fail-on", "never", path}
-	peak, err := peakMemory(output, command)
-	if err != nil {
-		return 0, err
-	}
-	summary, err := readSummary(output)
-	if err != nil {
-		return 0, err
-	}
-	if summary.Violations != 1 {
-		return 0, fmt.Errorf("found %d violations instead of the one", summary.Violations)
-	}
-	var ours, theirs []time.Duration
-	for range *runs {
-		if err := timeRun(&ours, output, command...); err != nil {
-			return 0, err
-		}
-		if *peer && s.floor > 0 {
-			if err := timeRun(&theirs, output, "tshark", "-n", "-r", path, "-Y", "websocket", "-T", "fields", "-e", "frame.number"); err != nil {
-				return 0, err
-			}
-		}
-	}
-	took, ratio, comparison := median(ours), 0.0, "| |"
-	if len(theirs) > 0 {
-		ratio = float64(median(theirs)) / float64(took)
-		comparison = fmt.Sprintf("%.2f s | %.0f |", median(theirs).Seconds(), ratio)
-	}
-	fmt.Printf("| %s | %d | %s | %d ms | %d ns | %d MiB | %s\n",
-		s.name, summary.Packets, words.Size(uint64(size)), took.Milliseconds(), took.Nanoseconds()/int64(summary.Packets), peak>>10, comparison)
-	return ratio, nil
-}
-
-func generate(s shape, path string) (size int64, err error) {
-	if info, err := os.Stat(path); err == nil {
-		return info.Size(), nil
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return 0, err
-	}
-	file, err := os.Create(path)
-	if err != nil {
-		return 0, err
-	}
-	out := bufio.NewWriterSize(file, 1<<20)
-	s.script(&wiretest.Capture{Sink: wiretest.PcapSink(out)}, *scale)
-	// Syncing keeps the write-back out of the timings.
-	if err := errors.Join(out.Flush(), file.Sync(), file.Close()); err != nil {
-		return 0, errors.Join(err, os.Remove(path))
-	}
-	return generate(s, path)
-}
-
-func timeRun(times *[]time.Duration, output string, command ...string) error {
-	file, err := os.Create(output)
-	if err != nil {
+	if r.size, err = r.generate(path); err != nil || *runs == 0 {
 		return err
 	}
-	defer file.Close()
-	process := exec.Command(command[0], command[1:]...)
-	process.Stdout = file
-	start := time.Now()
-	if err := process.Run(); err != nil {
-		return fmt.Errorf("%s: %w", command[0], err)
+	arguments := []string{"--format", "json", "--fail-on", "never", path}
+	ours := append([]string{*binary}, arguments...)
+	if r.peak, err = peakMemory(output, ours); err != nil {
+		return err
 	}
-	*times = append(*times, time.Since(start))
+	if r.summary, err = readSummary(output); err != nil {
+		return err
+	}
+	programs := []struct {
+		wanted  bool
+		times   *[]time.Duration
+		command []string
+	}{
+		{true, &r.ours, ours},
+		{*released != "", &r.released, append([]string{*released}, arguments...)},
+		{*tcpdump && r.floor > 0, &r.tcpdump, []string{"tcpdump", "-r", path, "-w", os.DevNull}},
+		{*tshark && r.floor > 0 && r.scale == 1, &r.tshark, []string{"tshark", "-n", "-r", path, "-Y", "websocket", "-T", "fields", "-e", "frame.number"}},
+	}
+	// They take turns, so that a change in the machine's load touches all alike.
+	for range *runs {
+		for _, p := range programs {
+			if !p.wanted {
+				continue
+			}
+			took, err := timeRun(output, p.command)
+			if err != nil {
+				return err
+			}
+			*p.times = append(*p.times, took)
+		}
+	}
 	return nil
 }
 
-// peakMemory returns a run's peak resident size in KiB. It asks GNU time, because the kernel counts a child's peak from
-// that of its parent.
-func peakMemory(output string, command []string) (int, error) {
-	if err := timeRun(new([]time.Duration), output, slices.Concat([]string{"time", "-f", "%M", "-o", output + ".peak"}, command)...); err != nil {
-		return 0, err
+// generate writes the capture, which may be a folder, unless it is there. It returns its size.
+func (r *row) generate(path string) (size int64, err error) {
+	if _, err := os.Stat(path); err != nil {
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return 0, err
+		}
+		unfinished := path + ".part"
+		defer os.RemoveAll(unfinished)
+		if err := r.write(unfinished, r.scale); err != nil {
+			return 0, err
+		}
+		if err := os.Rename(unfinished, path); err != nil {
+			return 0, err
+		}
 	}
-	text, err := os.ReadFile(output + ".peak")
-	if err != nil {
-		return 0, err
-	}
-	return strconv.Atoi(strings.TrimSpace(string(text)))
+	err = filepath.Walk(path, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			size += info.Size()
+		}
+		return err
+	})
+	return size, err
 }
 
-func readSummary(output string) (*report.Summary, error) {
-	text, err := os.ReadFile(output)
-	if err != nil {
-		return nil, err
-	}
-	var doc struct{ Summary report.Summary }
-	if err := json.Unmarshal(text, &doc); err != nil {
-		return nil, err
-	}
-	return &doc.Summary, nil
+func (r *row) perPacket() float64 { return float64(median(r.ours)) / float64(r.Packets) }
+
+// ratio is how many times as long another program took.
+func (r *row) ratio(theirs []time.Duration) float64 {
+	return float64(median(theirs)) / float64(median(r.ours))
 }
 
-func median(times []time.Duration) time.Duration {
-	slices.Sort(times)
-	return times[len(times)/2]
+func (r *row) String() string {
+	line := fmt.Sprintf("| %s | %d | %s | %d ms | %.0f ns | %d MiB |", r.title(), r.Packets, words.Size(uint64(r.size)), median(r.ours).Milliseconds(), r.perPacket(), r.peak)
+	for _, theirs := range [][]time.Duration{r.tshark, r.tcpdump, r.released} {
+		if len(theirs) > 0 {
+			line += fmt.Sprintf(" %d ms (%.2f×)", median(theirs).Milliseconds(), r.ratio(theirs))
+		}
+		line += " |"
+	}
+	return line
+}
+
+// misses holds the row against its shape's limits, and against the same shape at the first scale.
+func (r *row) misses(first *row) []error {
+	var missed []error
+	check := func(miss bool, format string, args ...any) {
+		if miss {
+			missed = append(missed, fmt.Errorf("%s %s", r.title(), fmt.Sprintf(format, args...)))
+		}
+	}
+	check(r.Violations != 1, "gave %d violations instead of the one", r.Violations)
+	check(r.RelaysCertain < r.certain, "paired %d tunnels with certainty, not %d", r.RelaysCertain, r.certain)
+	check(len(r.tshark) > 0 && r.ratio(r.tshark) < r.floor, "is below %.0f times tshark", r.floor)
+	check(r.scale == 1 && r.ceiling > 0 && r.peak > r.ceiling, "takes more than %d MiB", r.ceiling)
+	check(r.floor > 0 && r.perPacket() > timeGrowth*first.perPacket(), "takes over %v times as long per packet as %s", timeGrowth, first.title())
+	check(r.floor > 0 && r.peak > memoryGrowth*first.peak, "takes over %v times the memory of %s", memoryGrowth, first.title())
+	return missed
 }

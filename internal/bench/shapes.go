@@ -1,31 +1,80 @@
 package main
 
 import (
+	"bufio"
+	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"dvsniff/codec"
+	"dvsniff/internal/simulate"
 	w "dvsniff/internal/wiretest"
 )
 
 // shape is one kind of scripted capture. Each ends with exactly one violation.
 type shape struct {
-	name   string
-	script func(c *w.Capture, scale int)
-	floor  float64 // the least acceptable ratio to tshark; 0 if tshark is not run
+	name    string
+	write   func(path string, scale int) error
+	floor   float64 // the least acceptable ratio to tshark; 0 if tshark is not run
+	ceiling int     // the most acceptable peak memory, in MiB; 0 for any
+	certain int     // how many tunnels must be paired with certainty
 }
 
 var shapes = []shape{
-	{"chatty", chatty, 40},
-	{"bulk", bulk, 30},
-	{"churn", churn, 25},
-	{"relay", relay, 0},
-	{"unrelated", unrelated, 0},
-	{"reversed", reversed, 0},
-	{"one-byte", oneByte, 0},
-	{"scopes", manyScopes, 0},
+	{name: "fleet", write: pcap(fleet(simulate.Direct)), floor: 40, ceiling: 100, certain: fleetTunnels},
+	{name: "churn", write: pcap(churn), floor: 40, ceiling: 100},
+	{name: "chatty", write: pcap(chatty), floor: 60, ceiling: 100},
+	{name: "bulk", write: pcap(bulk), floor: 60, ceiling: 100},
+	{name: "fleet-nat", write: pcap(fleet(simulate.DNAT)), certain: fleetTunnels},
+	{name: "relay", write: pcap(relay), certain: 100},
+	{name: "unrelated", write: pcap(unrelated)},
+	{name: "reversed", write: pcap(reversed)},
+	{name: "one-byte", write: pcap(oneByte)},
+	{name: "scopes", write: pcap(manyScopes)},
+	{name: "open-tunnels", write: pcap(openTunnels), ceiling: 1024},
+	{name: "long-names", write: pcap(longNames), ceiling: 300},
+	{name: "many-files", write: manyFiles, ceiling: 1024},
+}
+
+type script func(c *w.Capture, scale int)
+
+// pcap makes one file of a script.
+func pcap(s script) func(path string, scale int) error {
+	return func(path string, scale int) error {
+		return create(path, func(out io.Writer) error {
+			s(&w.Capture{Sink: w.PcapSink(out)}, scale)
+			return nil
+		})
+	}
+}
+
+func create(path string, write func(io.Writer) error) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriterSize(file, 1<<20)
+	// Syncing keeps the write-back out of the timings.
+	return errors.Join(write(out), out.Flush(), file.Sync(), file.Close())
+}
+
+const fleetTunnels = 9000
+
+// fleet is a provider's own host: 40 daemons connect to two acceptors, 150 times a second, in bursts of up to 20.
+func fleet(vantage simulate.Vantage) script {
+	return func(c *w.Capture, scale int) {
+		duration := time.Duration(scale) * time.Minute
+		simulate.Run(simulate.Config{
+			Seed: 1, Connectors: 40, Acceptors: 2, Connects: fleetTunnels * scale, Burst: 20, Calls: 3, Reference: true,
+			Duration: duration, Linger: time.Second, Vantage: vantage, Sink: c.Sink,
+			Fault: simulate.ConnectedTwice, Faults: 1, Onset: duration - 500*time.Millisecond,
+		})
+	}
 }
 
 func dialer(i int) string { return fmt.Sprintf("10.%d.%d.2:%d", i>>20, i>>12&0xff, 20000+i&0xfff) }

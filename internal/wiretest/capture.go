@@ -52,9 +52,11 @@ type Capture struct {
 	Sink func(*Segment)
 	// ACKEvery makes the receiver send a bare ACK after that many data segments, and after each message.
 	ACKEvery int
+	// Dialled counts the sockets, whose sequence numbers and masks follow from it. Two scripts that start from the same
+	// count look like two sightings of the same sockets.
+	Dialled uint32
 
 	elapsed time.Duration
-	sockets uint32
 }
 
 // Wait lets time pass.

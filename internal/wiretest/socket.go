@@ -34,6 +34,7 @@ type Socket struct {
 	next      [2]uint32
 	acked     [2]uint32 // what each end has acknowledged
 	crossing  bool
+	corked    *[]byte // takes what is written, during Together
 	mask      uint32
 	deflaters [2]*flate.Writer
 	deflated  bytes.Buffer
@@ -41,10 +42,10 @@ type Socket struct {
 
 // Dial performs the TCP handshake.
 func (c *Capture) Dial(dialer, listener string) *Socket {
-	c.sockets++
-	s := &Socket{capture: c, ends: [2]netip.AddrPort{netip.MustParseAddrPort(dialer), netip.MustParseAddrPort(listener)}, mask: c.sockets}
+	c.Dialled++
+	s := &Socket{capture: c, ends: [2]netip.AddrPort{netip.MustParseAddrPort(dialer), netip.MustParseAddrPort(listener)}, mask: c.Dialled}
 	// The listener's sequence numbers wrap early on.
-	s.next = [2]uint32{c.sockets * 0x9e3779b1, -(c.sockets%16 + 1) * 300}
+	s.next = [2]uint32{c.Dialled * 0x9e3779b1, -(c.Dialled%16 + 1) * 300}
 	s.control(Dialer, SYN)
 	s.control(Listener, SYN|ACK)
 	s.control(Dialer, ACK)
@@ -67,6 +68,10 @@ func (s *Socket) control(from reassembly.Side, flags byte) {
 
 // Write sends raw bytes.
 func (s *Socket) Write(from reassembly.Side, data []byte) {
+	if s.corked != nil {
+		*s.corked = append(*s.corked, data...)
+		return
+	}
 	for sent := 1; len(data) > 0; sent++ {
 		n := min(len(data), MSS)
 		s.segment(from, PSH|ACK, data[:n])
@@ -74,6 +79,15 @@ func (s *Socket) Write(from reassembly.Side, data []byte) {
 			s.control(from.Peer(), ACK)
 		}
 	}
+}
+
+// Together sends what f sends, which must all come from one end, in as few segments as it takes.
+func (s *Socket) Together(from reassembly.Side, f func()) {
+	var data []byte
+	s.corked = &data
+	f()
+	s.corked = nil
+	s.Write(from, data)
 }
 
 // Crossing sends what f sends before the peer's latest bytes have arrived.
