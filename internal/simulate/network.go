@@ -40,7 +40,7 @@ type link struct {
 
 // connect starts the handshake, and returns the dialer's end.
 func (l *link) connect() *tcpEnd {
-	l.ackDelay = pick(l.rng, 40*time.Microsecond, 200*time.Microsecond, time.Millisecond)
+	l.ackDelay = pick(l.rng, 40*time.Microsecond, 100*time.Microsecond, 200*time.Microsecond)
 	if l.Coalesce && l.chance(0.3) {
 		l.ackDelay = 40 * time.Millisecond
 	}

@@ -131,7 +131,7 @@ func (t *tunnel) parts(call int) int {
 	if t.content == Distinct {
 		call += t.number
 	}
-	return 1 + call%3
+	return 1 + call%4
 }
 
 // frame starts an inner frame, and returns the name that its body mentions.
