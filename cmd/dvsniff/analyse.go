@@ -191,7 +191,7 @@ func (a *analysis) take(batch *capture.Batch) {
 		a.saved.Write(batch)
 	}
 	if a.packets == 0 && len(batch.Packets) > 0 {
-		a.outputs.Recorder.Begin(dissect.Time(batch.Packets[0].At.Time))
+		a.outputs.Recorder.Begin(dissect.Time(batch.Packets[0].At.Time+int64(batch.Offset)), a.reader.Result().Inputs)
 	}
 	a.packets += uint64(len(batch.Packets))
 }
@@ -235,6 +235,7 @@ func (a *analysis) soFar() *report.Run {
 func (a *analysis) finish() (dissect.Result, error) {
 	a.console.Status("")
 	result, err := a.reader.Close()
+	a.outputs.Recorder.End()
 	doc := a.outputs.Recorder.Document(&report.Run{Tool: a.config.tool(), Result: result})
 	errs := []error{err}
 	if a.saved != nil {

@@ -43,7 +43,7 @@ type config struct {
 
 	format   formats.Format
 	outputs  []string
-	failOn   string
+	failOn   []failLevel
 	frames   bool
 	evidence string
 
@@ -89,8 +89,9 @@ func (c *config) define() {
 	f = c.group("Output")
 	f.Var(one(&c.format, "text", formats.Named), "format", "`FORMAT` of standard output: "+formats.Names())
 	f.StringArrayVarP(&c.outputs, "output", "o", nil, "also write a report to `FILE`: "+formats.Extensions()+" (repeatable)")
-	f.Var(one(&c.failOn, "violation", oneOf("violation", "warning", "never")), "fail-on", "`LEVEL` that earns exit status 1: violation, warning or never")
-	f.Var(each(&c.dissect.Ignore, parseRule), "ignore", "leave out the findings of a `RULE` (repeatable)")
+	f.Var(one(&c.failOn, string(onViolation), parseFailOn), "fail-on", "`LEVEL` that earns exit status 1: violation, warning, problem, partial, a list of those, or never")
+	f.Var(eachItem(c.ignore), "ignore", "leave out the findings of a `RULE`, or a kind of problem (repeatable)")
+	f.Var(one(&c.dissect.Stall, dissect.DefaultStall.String(), parseTime), "stall", "`TIME` that a wait may last before it is a problem")
 	f.BoolVar(&c.frames, "frames", false, "list every frame, too")
 	f.BoolVar(&c.dissect.Payloads, "show-payloads", false, "list frames with their payloads, credentials included")
 	f.StringVar(&c.evidence, "evidence", "", "write the connections with violations to `FILE` as commented pcapng")
@@ -102,7 +103,13 @@ func (c *config) define() {
 	f.Var(each(&n.Scopes, parseNumber[uint32]), "scope", "list only scope number `N` (repeatable)")
 	f.StringArrayVar(&n.Daemons, "daemon", nil, "list only scopes for the daemon `NAME` (repeatable)")
 	f.Var(one(&n.Since, "", report.ParseMoment), "since", "list from `TIME`: 2026-09-21T14:13:20Z, 14:13:20 (UTC) or +1.5s")
-	f.Var(one(&n.Until, "", report.ParseMoment), "until", "list up to `TIME`")
+	f.Var(one(&n.Until, "", report.ParseMoment), "until", "list up to `TIME`; either flag adds the figures for that window")
+	f.Var(each(&n.Outcomes, oneOf(report.ScopeOutcomes[:]...)), "outcome", "list only scopes with this `OUTCOME`: closed, refused, unserved, cut, open or unknown")
+	f.Var(&value{set: func(text string) error {
+		n.From = append(n.From, parseCaller(text))
+		return nil
+	}}, "from", "list only the scopes of a `CALLER`: a name, an address or a CIDR prefix (repeatable)")
+	f.Var(one(&n.SlowerThan, "", parseTime), "slower-than", "list only scopes in which a request or a call waited longer than `TIME`")
 
 	f = c.group("Limits")
 	limit := func(target *int, name string, value int, usage string) {
@@ -120,7 +127,7 @@ func (c *config) define() {
 	f.DurationVar(&c.dissect.Reassembly.IdleTimeout, "idle-timeout", reassembly.DefaultIdleTimeout, "`TIME` after which a silent connection is given up")
 
 	f = c.group("Information")
-	f.BoolVar(&c.rules, "rules", false, "explain every rule, and what to look at next")
+	f.BoolVar(&c.rules, "rules", false, "explain every rule and problem, and what to look at next")
 	f.BoolVar(&c.schema, "schema", false, "print the JSON Schema of the report")
 	f.BoolVar(&c.plugin, "wireshark-plugin", false, "print a Lua dissector that shows Diverge in Wireshark")
 	f.BoolVar(&c.manPage, "man-page", false, "print the man page, as roff")

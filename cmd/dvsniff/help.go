@@ -4,6 +4,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect"
 	"dvsniff/internal/manual"
+	"dvsniff/internal/report"
 	"dvsniff/internal/report/formats"
 )
 
@@ -49,7 +50,6 @@ func (c *config) manual() *manual.Program {
 func flagWords() map[string][]string {
 	words := map[string][]string{
 		"LAYOUT": {string(codec.L18), string(codec.L23)},
-		"LEVEL":  {"violation", "warning", "never"},
 		"SHELL":  {string(manual.Bash), string(manual.Zsh), string(manual.Fish)},
 	}
 	for _, format := range formats.All {
@@ -57,6 +57,15 @@ func flagWords() map[string][]string {
 	}
 	for _, rule := range dissect.Rules() {
 		words["RULE"] = append(words["RULE"], string(rule.ID))
+	}
+	for _, rule := range dissect.ProblemRules() {
+		words["RULE"] = append(words["RULE"], string(rule.Kind))
+	}
+	for _, level := range failLevels {
+		words["LEVEL"] = append(words["LEVEL"], string(level))
+	}
+	for _, outcome := range report.ScopeOutcomes {
+		words["OUTCOME"] = append(words["OUTCOME"], string(outcome))
 	}
 	return words
 }

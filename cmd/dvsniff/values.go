@@ -7,8 +7,10 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"time"
 
 	"dvsniff/dissect"
+	"dvsniff/internal/report"
 )
 
 // value adapts a function to pflag.Value.
@@ -34,13 +36,19 @@ func one[T any](target *T, preset string, parse func(string) (T, error)) *value 
 
 // each is a flag that may be repeated, or given a list with commas.
 func each[T any](target *[]T, parse func(string) (T, error)) *value {
+	return eachItem(func(item string) error {
+		parsed, err := parse(item)
+		*target = append(*target, parsed)
+		return err
+	})
+}
+
+func eachItem(set func(item string) error) *value {
 	return &value{set: func(text string) error {
 		for item := range strings.SplitSeq(text, ",") {
-			parsed, err := parse(strings.TrimSpace(item))
-			if err != nil {
+			if err := set(strings.TrimSpace(item)); err != nil {
 				return err
 			}
-			*target = append(*target, parsed)
 		}
 		return nil
 	}}
@@ -111,10 +119,32 @@ func parseHost(text string) (netip.Prefix, error) {
 	return netip.PrefixFrom(address, address.BitLen()), nil
 }
 
-func parseRule(text string) (dissect.RuleID, error) {
-	rule, ok := dissect.RuleID(text).Rule()
-	if !ok {
-		return "", errors.New("no such rule; dvsniff --rules lists them")
+func parseTime(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(text)
+	if err != nil || d <= 0 {
+		return 0, errors.New("want a time above zero with its unit, such as 250ms or 30s")
 	}
-	return rule.ID, nil
+	return d, nil
+}
+
+// parseCaller takes whatever is no address as a name. It drops a port, since a caller is known by its host.
+func parseCaller(text string) report.Caller {
+	if endpoint, err := netip.ParseAddrPort(text); err == nil {
+		text = endpoint.Addr().String()
+	}
+	if hosts, err := parseHost(text); err == nil {
+		return report.Caller{Hosts: hosts}
+	}
+	return report.Caller{Name: text}
+}
+
+func (c *config) ignore(name string) error {
+	if rule, ok := dissect.RuleID(name).Rule(); ok {
+		c.dissect.Ignore = append(c.dissect.Ignore, rule.ID)
+	} else if rule, ok := dissect.ProblemKind(name).Rule(); ok {
+		c.dissect.IgnoreProblems = append(c.dissect.IgnoreProblems, rule.Kind)
+	} else {
+		return errors.New("no such rule or kind of problem; dvsniff --rules lists them")
+	}
+	return nil
 }

@@ -23,6 +23,9 @@ type Document struct {
 	Inputs             []dissect.Input           `json:"inputs"`
 	Findings           []*dissect.Finding        `json:"findings"` // by severity, then in capture order
 	FindingsOmitted    map[dissect.RuleID]uint64 `json:"findings_omitted,omitempty"`
+	Repeats            []Repeat                  `json:"repeats,omitempty"` // in the order of Findings
+	Problems           []*dissect.Problem        `json:"problems"`          // causes before their victims
+	ProblemsOmitted    uint64                    `json:"problems_omitted,omitempty"`
 	Connections        []*ListedConnection       `json:"connections"` // by ID
 	ConnectionsOmitted uint64                    `json:"connections_omitted,omitempty"`
 	ScopesOmitted      uint64                    `json:"scopes_omitted,omitempty"` // in all, those of omitted connections included
@@ -45,11 +48,14 @@ type ListedConnection struct {
 	ScopesOmitted uint64           `json:"scopes_omitted,omitempty"`
 }
 
-// Summary holds the verdict and the exact counts. Narrowing changes none of it.
+// Summary holds the verdict and the exact counts. Narrowing adds Selection and Window, and changes nothing else.
 type Summary struct {
 	Verdict dissect.Verdict `json:"verdict"`
 	// Headline gives the verdict's reason in a sentence. When nothing was checked, it says what was there instead.
-	Headline string `json:"headline"`
+	Headline string         `json:"headline"`
+	Health   dissect.Health `json:"health"`
+	// Diagnosis is the problem to look at first: a cause, and one that goes on if there is such.
+	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
 
 	Packets              uint64 `json:"packets"`
 	TCPConnections       uint64 `json:"tcp_connections"`
@@ -63,15 +69,38 @@ type Summary struct {
 	Violations           uint64 `json:"violations"`
 	Warnings             uint64 `json:"warnings"`
 	Notes                uint64 `json:"notes"`
-	Ignored              uint64 `json:"ignored"`      // findings left out by --ignore
-	NarrowedOut          uint64 `json:"narrowed_out"` // findings that are counted, but not listed because of narrowing
+	Problems             uint64 `json:"problems"`
+	Ignored              uint64 `json:"ignored"`                    // findings and problems left out by --ignore
+	IgnoredProblems      uint64 `json:"ignored_problems,omitempty"` // the problems among those
+	NarrowedOut          uint64 `json:"narrowed_out"`               // findings that are counted, but not listed because of narrowing
 
-	Capture  Quality                   `json:"capture"`
-	Rules    map[dissect.RuleID]uint64 `json:"findings_by_rule"`
-	Outcomes Outcomes                  `json:"outcomes"`
-	Daemons  []Daemon                  `json:"daemons"` // by name
-	// DaemonsOmitted counts the connects to daemons beyond the list's cap.
-	DaemonsOmitted uint64 `json:"daemons_omitted,omitempty"`
+	Capture Quality                   `json:"capture"`
+	Rules   map[dissect.RuleID]uint64 `json:"findings_by_rule"`
+	Figures
+	Availability []dissect.Availability `json:"availability"` // by name
+	Series       *Series                `json:"series,omitempty"`
+	Window       *Window                `json:"window,omitempty"`
+	Selection    *Selection             `json:"selection,omitempty"`
+}
+
+// Diagnosis repeats what matters most of one problem, since narrowing may leave it out of the list.
+type Diagnosis struct {
+	Problem int                 `json:"problem"`
+	Kind    dissect.ProblemKind `json:"kind"`
+	OwedBy  dissect.Party       `json:"owed_by,omitempty"`
+	Daemon  string              `json:"daemon,omitempty"`
+	Since   dissect.Time        `json:"since"`
+	Until   dissect.Time        `json:"until,omitempty"` // absent while it goes on
+	Message string              `json:"message"`
+	Next    string              `json:"next"`
+}
+
+// Selection counts what narrowing selected, whether or not a cap left it out.
+type Selection struct {
+	Findings    uint64 `json:"findings"` // other than notes
+	Problems    uint64 `json:"problems"`
+	Connections uint64 `json:"connections"`
+	Scopes      uint64 `json:"scopes"`
 }
 
 // Quality says how much of the traffic the capture let dvsniff read.
@@ -85,15 +114,4 @@ type Quality struct {
 	PacketsNotTCP    uint64            `json:"packets_not_tcp"`
 	PacketsFiltered  uint64            `json:"packets_filtered"`
 	PacketsUndecoded map[string]uint64 `json:"packets_undecoded"` // by reason
-}
-
-// Outcomes counts connect scopes by how they ended.
-type Outcomes map[dissect.Outcome]uint64
-
-// Daemon sums up the connects to one daemon. The name is empty for those whose request was not read.
-type Daemon struct {
-	Name          string          `json:"daemon"`
-	Attempts      uint64          `json:"attempts"`
-	Outcomes      Outcomes        `json:"outcomes"`
-	TimeToConnect *dissect.Spread `json:"time_to_connect,omitempty"`
 }

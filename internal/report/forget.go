@@ -28,9 +28,9 @@ func (l *lists) forgetScopes() {
 	for _, c := range connections {
 		all = append(all, c.scopes...)
 	}
-	index, kept := IndexScopes(all), map[*dissect.Scope]bool{}
+	index, kept := IndexScopes(all, nil), map[*dissect.Scope]bool{}
 	for _, f := range l.findings {
-		kept[index.Find(f.Connection, f.Scope, f.Time)] = true
+		kept[index.Of(f)] = true
 	}
 	all = slices.DeleteFunc(all, func(s *dissect.Scope) bool { return kept[s] })
 	slices.SortFunc(all, func(a, b *dissect.Scope) int {
@@ -64,6 +64,3 @@ func (l *lists) forgetConnections() {
 	}
 	l.ended, l.ordinaryConnections = kept, recent+len(l.open)
 }
-
-// End returns when a span ended.
-func End(s *dissect.Span) dissect.Time { return s.Start + dissect.Time(s.Duration.Duration()) }

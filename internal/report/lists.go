@@ -14,10 +14,16 @@ const (
 	spareScopes = 32
 	// detailFactor times the cap bounds the listed frames, and the listed calls that finished.
 	detailFactor = 10
+	// The cap divided by troubledShare is the room, past the cap, for scopes that failed and again for those with a problem.
+	troubledShare = 10
 )
 
 // Severities is the order in which a report has its findings.
 var Severities = []dissect.Severity{dissect.Violation, dissect.Warning, dissect.Note}
+
+func compareSeverity(a, b dissect.Severity) int {
+	return cmp.Compare(slices.Index(Severities, a), slices.Index(Severities, b))
+}
 
 // lists keeps the entries of a Document within their caps, along with whatever the listed findings refer to.
 type lists struct {
@@ -32,8 +38,9 @@ type lists struct {
 	ended  []*keptConnection
 	frames []*dissect.Frame
 
-	ordinaryConnections, ordinaryScopes, mismatchedScopes, calls int
-	connectionsOmitted, scopesOmitted, framesOmitted             uint64
+	ordinaryConnections, ordinaryScopes, calls       int
+	mismatchedScopes, problemScopes, failedScopes    int
+	connectionsOmitted, scopesOmitted, framesOmitted uint64
 }
 
 // findingKind has a cap of its own, since a rule's warnings must not use up the room for its violations.
@@ -101,6 +108,16 @@ func (l *lists) finding(f *dissect.Finding) {
 	}
 }
 
+func (l *lists) problem(p *dissect.Problem) {
+	if l.latest {
+		return
+	}
+	for _, example := range p.Examples {
+		l.refer(example.PeerConnection, nil)
+		l.refer(example.Connection, example.Scope)
+	}
+}
+
 // refer has a connection listed whatever the caps, and with it the current or latest use of a scope number.
 func (l *lists) refer(connection uint64, scope *uint32) {
 	if connection == 0 {
@@ -142,6 +159,12 @@ func (l *lists) scope(s *dissect.Scope) {
 		if l.calls > detailFactor*l.limit {
 			s = withoutFinishedCalls(s)
 		}
+	case len(s.Problems) > 0 && l.problemScopes < l.limit/troubledShare:
+		c.listed = true
+		l.problemScopes++
+	case (Failed(s) || Unanswered(s)) && l.failedScopes < l.limit/troubledShare:
+		c.listed = true
+		l.failedScopes++
 	default:
 		c.omitted++
 		if len(c.spare) == spareScopes {
@@ -190,11 +213,11 @@ func (l *lists) frame(f *dissect.Frame) {
 }
 
 // fill hands the lists of a clone over to a document.
-func (l *lists) fill(doc *Document) {
+func (l *lists) fill(doc *Document, clocks Clocks) {
 	slices.SortStableFunc(l.findings, func(a, b *dissect.Finding) int {
 		return cmp.Or(
-			cmp.Compare(slices.Index(Severities, a.Severity), slices.Index(Severities, b.Severity)),
-			cmp.Compare(a.Time, b.Time), cmp.Compare(a.InputIndex, b.InputIndex), cmp.Compare(a.Packet, b.Packet))
+			compareSeverity(a.Severity, b.Severity),
+			cmp.Compare(clocks.Common(a.Input, a.Time), clocks.Common(b.Input, b.Time)), cmp.Compare(a.InputIndex, b.InputIndex), cmp.Compare(a.Packet, b.Packet))
 	})
 	doc.Findings, doc.FindingsOmitted = l.findings, l.findingsOmitted
 	doc.Connections, doc.ConnectionsOmitted, doc.ScopesOmitted = make([]*ListedConnection, len(l.ended)), l.connectionsOmitted, l.scopesOmitted

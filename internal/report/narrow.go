@@ -1,10 +1,9 @@
 package report
 
 import (
-	"errors"
+	"net"
+	"net/netip"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"dvsniff/dissect"
@@ -16,53 +15,25 @@ type Narrowing struct {
 	Scopes       []uint32
 	Daemons      []string
 	Since, Until *Moment
+
+	// These three can be judged only on a whole scope, so its findings and frames wait for it.
+	Outcomes   []dissect.Outcome
+	From       []Caller
+	SlowerThan time.Duration
 }
 
-// Moment is a point in a capture. It may depend on when the capture starts.
-type Moment struct {
-	resolve func(start time.Time) time.Time
-	at      dissect.Time
+// Caller is a name, or else the addresses of a prefix.
+type Caller struct {
+	Name  string
+	Hosts netip.Prefix
 }
 
-var errMoment = errors.New("want a time such as 2026-09-21T14:13:20Z, 14:13:20 (UTC) or +1.5s (after the first packet)")
-
-// ParseMoment reads a date and time, a time of day, an offset from the first packet, or seconds since the Unix epoch.
-// Times without a zone are UTC, as the reports print them.
-func ParseMoment(text string) (*Moment, error) {
-	fixed := func(t time.Time) (*Moment, error) {
-		return &Moment{resolve: func(time.Time) time.Time { return t }}, nil
+func (c Caller) is(name, address string) bool {
+	if !c.Hosts.IsValid() {
+		return name == c.Name
 	}
-	text = strings.TrimSuffix(strings.TrimSpace(text), " UTC")
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", "2006-01-02T15:04", time.DateOnly} {
-		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil && t.Year() > 1700 && t.Year() < 2262 {
-			return fixed(t)
-		}
-	}
-	for _, layout := range []string{time.TimeOnly, "15:04"} {
-		if t, err := time.Parse(layout, text); err == nil {
-			return &Moment{resolve: func(start time.Time) time.Time { return nearestDay(t, start) }}, nil
-		}
-	}
-	// A small bare number could be an offset, a packet number or 1970.
-	if seconds, err := strconv.ParseFloat(text, 64); err == nil {
-		if sinceEpoch, err := time.ParseDuration(text + "s"); err == nil && seconds >= 1e8 {
-			return fixed(time.Unix(0, int64(sinceEpoch)))
-		}
-		return nil, errMoment
-	}
-	if offset, err := time.ParseDuration(text); err == nil && offset >= 0 {
-		return &Moment{resolve: func(start time.Time) time.Time { return start.Add(offset) }}, nil
-	}
-	return nil, errMoment
-}
-
-// nearestDay puts a time of day on the capture's first day, or on the next if it lies hours before the start.
-func nearestDay(clock, start time.Time) time.Time {
-	t := time.Date(start.Year(), start.Month(), start.Day(), clock.Hour(), clock.Minute(), clock.Second(), clock.Nanosecond(), time.UTC)
-	if start.Sub(t) > 12*time.Hour {
-		t = t.AddDate(0, 0, 1)
-	}
-	return t
+	host, err := netip.ParseAddr(address)
+	return err == nil && c.Hosts.Contains(host.Unmap())
 }
 
 func (n *Narrowing) begin(start dissect.Time) {
@@ -73,7 +44,13 @@ func (n *Narrowing) begin(start dissect.Time) {
 	}
 }
 
-func (n *Narrowing) byScope() bool { return len(n.Scopes) > 0 || len(n.Daemons) > 0 }
+func (n *Narrowing) byWholeScope() bool {
+	return len(n.Outcomes) > 0 || len(n.From) > 0 || n.SlowerThan > 0
+}
+
+func (n *Narrowing) byScope() bool {
+	return len(n.Scopes) > 0 || len(n.Daemons) > 0 || n.byWholeScope()
+}
 
 func (n *Narrowing) active() bool {
 	return n.byScope() || len(n.Connections) > 0 || n.Since != nil || n.Until != nil
@@ -92,28 +69,62 @@ func (n *Narrowing) onScope(number *uint32, daemon string) bool {
 }
 
 // finding keeps the notes about the capture and about the selected connections, since they qualify what is listed.
-func (n *Narrowing) finding(f *dissect.Finding) bool {
+func (n *Narrowing) finding(f *dissect.Finding, at dissect.Time) bool {
 	onConnection := selects(n.Connections, f.Connection)
 	if f.Severity == dissect.Note {
 		return onConnection || f.Connection == 0
 	}
-	return onConnection && n.onScope(f.Scope, f.Daemon) && n.during(f.Time, 0)
+	return onConnection && n.onScope(f.Scope, f.Daemon) && n.during(at, 0)
 }
 
 // scope takes one that was never finished to last until the end of the capture.
-func (n *Narrowing) scope(s *dissect.Scope) bool {
-	inTime := n.during(s.Start, s.Duration) || s.Outcome == dissect.Open && (n.Until == nil || s.Start <= n.Until.at)
-	return selects(n.Connections, s.Connection) && n.onScope(&s.Scope, s.Daemon) && inTime
+func (n *Narrowing) scope(s *dissect.Scope, start dissect.Time) bool {
+	inTime := n.during(start, s.Duration) || s.Outcome == dissect.Open && (n.Until == nil || start <= n.Until.at)
+	return inTime && selects(n.Connections, s.Connection) && n.onScope(&s.Scope, s.Daemon) && selects(n.Outcomes, s.Outcome) && n.from(s) && n.slow(s)
 }
 
-func (n *Narrowing) connection(c *dissect.Connection) bool {
-	return selects(n.Connections, c.ID) && !n.byScope() && n.during(c.Start, c.Duration)
+func (n *Narrowing) from(s *dissect.Scope) bool {
+	return len(n.From) == 0 || slices.ContainsFunc(n.From, func(c Caller) bool {
+		return c.is(s.Caller, s.Address) || slices.ContainsFunc(s.Accepted, func(a *dissect.Accepted) bool { return c.is(a.Connector, a.Address) })
+	})
 }
 
-func (n *Narrowing) frame(f *dissect.Frame) bool {
-	return selects(n.Connections, f.Connection) && n.onScope(f.Scope, f.Daemon) && n.during(f.Time, 0)
+func (n *Narrowing) slow(s *dissect.Scope) bool {
+	tooLong := func(wait *dissect.Millis) bool { return wait != nil && wait.Duration() > n.SlowerThan }
+	slowCall := func(c dissect.Call) bool { return tooLong(CallWait(&c)) }
+	return n.SlowerThan == 0 || tooLong(Wait(s)) || slices.ContainsFunc(s.Calls, slowCall) ||
+		slices.ContainsFunc(s.Accepted, func(a *dissect.Accepted) bool { return slices.ContainsFunc(a.Calls, slowCall) })
+}
+
+// problem goes by what the problem itself names. It may also be selected through a scope that it held up.
+func (n *Narrowing) problem(p *dissect.Problem) bool {
+	inTime := (n.Since == nil || p.Ongoing || max(p.Since, p.Until) >= n.Since.at) && (n.Until == nil || p.Since <= n.Until.at)
+	if !inTime || !selects(n.Daemons, p.Daemon) || len(n.Outcomes) > 0 || n.SlowerThan > 0 && p.Worst.Duration() <= n.SlowerThan {
+		return false
+	}
+	return len(n.Connections)+len(n.Scopes)+len(n.From) == 0 || slices.ContainsFunc(p.Examples, func(e dissect.Example) bool {
+		return (selects(n.Connections, e.Connection) || slices.Contains(n.Connections, e.PeerConnection)) && n.onScope(e.Scope, p.Daemon) && n.dialer(e.Dialer)
+	})
+}
+
+func (n *Narrowing) dialer(endpoint string) bool {
+	host, _, _ := net.SplitHostPort(endpoint) // No host matches no caller.
+	return len(n.From) == 0 || slices.ContainsFunc(n.From, func(c Caller) bool { return c.is("", host) })
+}
+
+func (n *Narrowing) acceptor(a *dissect.AcceptorChange, at dissect.Time) bool {
+	return !n.byWholeScope() && selects(n.Connections, a.Connection) && n.onScope(&a.Scope, a.Daemon) && n.during(at, 0)
+}
+
+// connection tells whether one is selected for its own sake, and not only for a scope or a finding.
+func (n *Narrowing) connection(c *dissect.Connection, start dissect.Time) bool {
+	return selects(n.Connections, c.ID) && len(n.Scopes)+len(n.Daemons)+len(n.Outcomes) == 0 && n.SlowerThan == 0 && n.dialer(c.Dialer) && n.during(start, c.Duration)
+}
+
+func (n *Narrowing) frame(f *dissect.Frame, at dissect.Time) bool {
+	return selects(n.Connections, f.Connection) && n.onScope(f.Scope, f.Daemon) && n.during(at, 0)
 }
 
 func (n *Narrowing) overflow(o *dissect.Overflow) bool {
-	return selects(n.Connections, o.Connection) && n.onScope(&o.Scope, o.Daemon)
+	return !n.byWholeScope() && selects(n.Connections, o.Connection) && n.onScope(&o.Scope, o.Daemon)
 }

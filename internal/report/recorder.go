@@ -23,64 +23,107 @@ type Options struct {
 // Recorder counts a run's events, passes them on, and keeps those that the Document lists.
 type Recorder struct {
 	options   Options
+	clocks    Clocks
 	tally     tally
 	lists     lists
-	observers []dissect.Events // get every event
-	listeners []dissect.Events // get what narrowing selects
+	repeats   repeats
+	observers receivers // get every event
+	listeners receivers // get what narrowing selects
+
+	// The rest is used only with narrowing.
+	held        *held // nil unless it selects among scopes
+	selection   Selection
+	narrowedOut uint64
 	// selected holds the open connections that have a selected scope or finding.
 	selected map[uint64]bool
+	// selectedProblems holds those that a selected scope counts towards, or that were passed on when they began.
+	selectedProblems map[int]bool
 }
 
 // NewRecorder returns an empty Recorder.
 func NewRecorder(options Options) *Recorder {
-	return &Recorder{options: options, tally: newTally(options.MaxListed), lists: newLists(options.MaxListed, options.Latest), selected: map[uint64]bool{}}
+	r := &Recorder{
+		options: options, tally: newTally(options.MaxListed), lists: newLists(options.MaxListed, options.Latest), repeats: repeats{},
+		selected: map[uint64]bool{}, selectedProblems: map[int]bool{},
+	}
+	n := &options.Narrowing
+	r.tally.window = newWindowTally(n, options.MaxListed)
+	if len(n.Scopes) > 0 || n.byWholeScope() {
+		r.held = newHeld()
+	}
+	return r
 }
 
-// Observe passes on findings, scopes and connections whatever the narrowing.
+// Observe passes on events whatever the narrowing, other than frames and overflows.
 func (r *Recorder) Observe(events dissect.Events) { r.observers = append(r.observers, events) }
 
 // Listen passes on the events that narrowing selects.
 func (r *Recorder) Listen(events dissect.Events) { r.listeners = append(r.listeners, events) }
 
-// Begin gives the time of the first packet, before any event.
-func (r *Recorder) Begin(start dissect.Time) { r.options.Narrowing.begin(start) }
+// Begin gives the time of the first packet on the common clock, and the inputs with their offsets, before any event.
+func (r *Recorder) Begin(start dissect.Time, inputs []dissect.Input) {
+	r.options.Narrowing.begin(start)
+	r.clocks = ClocksOf(inputs)
+}
 
-// Events returns the Recorder's input. Call it after Listen, since it asks only for the events that someone takes.
+// End follows the last event. It passes on what narrowing has held back.
+func (r *Recorder) End() {
+	if r.held != nil {
+		r.held.settle()
+		r.release()
+	}
+}
+
+// Events returns the Recorder's input. Call it after Listen and Observe, since it asks only for the events that someone
+// takes.
 func (r *Recorder) Events() dissect.Events {
-	events := dissect.Events{Finding: r.Finding, Scope: r.scope, Connection: r.connection}
-	if r.options.Frames || slices.ContainsFunc(r.listeners, func(l dissect.Events) bool { return l.Frame != nil }) {
+	events := dissect.Events{
+		Finding: r.Finding, Scope: r.scope, Connection: r.connection,
+		ProblemBegan: r.problemBegan, ProblemEnded: r.problemEnded, Acceptor: r.acceptor,
+		CallAnswered: func(c dissect.CallLatency) {
+			r.tally.call(c)
+			notify(r.observers, onCallAnswered, c)
+		},
+		Relayed: func(d dissect.RelayDelay) {
+			r.tally.relayed(d)
+			notify(r.observers, onRelayed, d)
+		},
+	}
+	if r.options.Frames || wanted(r.listeners, onFrame) {
 		events.Frame = r.frame
 	}
-	if slices.ContainsFunc(r.listeners, func(l dissect.Events) bool { return l.Overflow != nil }) {
+	if wanted(r.listeners, onOverflow) {
 		events.Overflow = r.overflow
+	}
+	if wanted(r.observers, onConnectAnswered) {
+		events.ConnectAnswered = func(a dissect.ConnectAnswer) { notify(r.observers, onConnectAnswered, a) }
 	}
 	return events
 }
 
-func notify[T any](to []dissect.Events, handler func(*dissect.Events) func(*T), event *T) {
-	for i := range to {
-		if handle := handler(&to[i]); handle != nil {
-			handle(event)
-		}
+// Finding records a finding.
+func (r *Recorder) Finding(f *dissect.Finding) {
+	n, at := &r.options.Narrowing, r.clocks.Common(f.Input, f.Time)
+	r.tally.finding(f, at)
+	notify(r.observers, onFinding, f)
+	switch {
+	case !n.finding(f, at):
+		r.narrowedOut++
+	case f.Severity == dissect.Note || !n.byWholeScope():
+		r.listFinding(f)
+	case f.Scope == nil:
+		r.narrowedOut++
+	default:
+		r.held.hold(subject{scopeKey: scopeKey{f.Connection, *f.Scope}}, heldEvent{finding: f, at: at})
 	}
 }
 
-func onFinding(e *dissect.Events) func(*dissect.Finding) { return e.Finding }
-func onScope(e *dissect.Events) func(*dissect.Scope)     { return e.Scope }
-
-func onConnection(e *dissect.Events) func(*dissect.Connection) { return e.Connection }
-
-// Finding records a finding.
-func (r *Recorder) Finding(f *dissect.Finding) {
-	r.tally.finding(f)
-	notify(r.observers, onFinding, f)
-	if !r.options.Narrowing.finding(f) {
-		r.tally.summary.NarrowedOut++
-		return
-	}
+func (r *Recorder) listFinding(f *dissect.Finding) {
 	if f.Severity != dissect.Note {
+		r.selection.Findings++
 		r.selectConnection(f.Connection)
 	}
+	r.repeats.add(f, r.clocks.Common(f.Input, f.Time))
 	notify(r.listeners, onFinding, f)
 	if r.options.Lists {
 		r.lists.finding(f)
@@ -94,12 +137,22 @@ func (r *Recorder) selectConnection(id uint64) {
 }
 
 func (r *Recorder) scope(s *dissect.Scope) {
-	r.tally.scope(s)
+	start := r.clocks.Common(s.Input, s.Start)
+	r.tally.scope(s, start)
 	notify(r.observers, onScope, s)
-	if !r.options.Narrowing.scope(s) {
+	selected := r.options.Narrowing.scope(s, start)
+	if r.held != nil {
+		r.held.scope(s, start, selected)
+		r.releaseIfDue()
+	}
+	if !selected {
 		return
 	}
+	r.selection.Scopes++
 	r.selectConnection(s.Connection)
+	for _, id := range s.Problems {
+		r.selectedProblems[id] = true
+	}
 	notify(r.listeners, onScope, s)
 	if r.options.Lists {
 		r.lists.scope(s)
@@ -109,9 +162,10 @@ func (r *Recorder) scope(s *dissect.Scope) {
 func (r *Recorder) connection(c *dissect.Connection) {
 	r.tally.connection(c)
 	notify(r.observers, onConnection, c)
-	selected := r.selected[c.ID] || r.options.Narrowing.connection(c)
+	selected := r.selected[c.ID] || r.options.Narrowing.connection(c, r.clocks.Common(c.Input, c.Start))
 	delete(r.selected, c.ID)
 	if selected {
+		r.selection.Connections++
 		notify(r.listeners, onConnection, c)
 	}
 	if r.options.Lists {
@@ -120,36 +174,135 @@ func (r *Recorder) connection(c *dissect.Connection) {
 }
 
 func (r *Recorder) frame(f *dissect.Frame) {
-	if !r.options.Narrowing.frame(f) {
-		return
+	n := &r.options.Narrowing
+	e := heldEvent{frame: f, at: r.clocks.Common(f.Input, f.Time)}
+	matches := n.frame(f, e.at)
+	switch {
+	case r.held == nil:
+		if matches {
+			r.listFrame(f)
+		}
+	case f.Scope == nil:
+	case matches && !n.byWholeScope():
+		r.held.pass(e)
+		r.releaseIfDue()
+	case f.ConnectionID != nil && n.during(e.at, 0):
+		r.held.hold(subject{scopeKey{f.Connection, *f.Scope}, true, *f.ConnectionID}, e)
+	case matches:
+		r.held.hold(subject{scopeKey: scopeKey{f.Connection, *f.Scope}}, e)
 	}
-	notify(r.listeners, func(e *dissect.Events) func(*dissect.Frame) { return e.Frame }, f)
+}
+
+func (r *Recorder) listFrame(f *dissect.Frame) {
+	notify(r.listeners, onFrame, f)
 	if r.options.Frames {
 		r.lists.frame(f)
 	}
 }
 
+// releaseIfDue keeps the order of events where it can: a run without end cannot wait for the earlier ones.
+func (r *Recorder) releaseIfDue() {
+	if h := r.held; h.nWaiting == 0 || len(h.ready) >= maxHeld || r.options.Latest {
+		r.release()
+	}
+}
+
+func (r *Recorder) release() {
+	for _, e := range r.held.take() {
+		if e.finding != nil {
+			r.listFinding(e.finding)
+		} else {
+			r.listFrame(e.frame)
+		}
+	}
+}
+
 func (r *Recorder) overflow(o *dissect.Overflow) {
 	if r.options.Narrowing.overflow(o) {
-		notify(r.listeners, func(e *dissect.Events) func(*dissect.Overflow) { return e.Overflow }, o)
+		notify(r.listeners, onOverflow, o)
 	}
+}
+
+func (r *Recorder) acceptor(a *dissect.AcceptorChange) {
+	notify(r.observers, onAcceptor, a)
+	if r.options.Narrowing.acceptor(a, r.clocks.Common(a.Input, a.Time)) {
+		notify(r.listeners, onAcceptor, a)
+	}
+}
+
+func (r *Recorder) problemBegan(p *dissect.Problem) {
+	notify(r.observers, onProblemBegan, p)
+	if !r.selectsProblem(p) {
+		return
+	}
+	r.selectedProblems[p.ID] = true
+	notify(r.listeners, onProblemBegan, p)
+	if r.options.Lists {
+		r.lists.problem(p)
+	}
+}
+
+func (r *Recorder) problemEnded(p *dissect.Problem) {
+	notify(r.observers, onProblemEnded, p)
+	if r.selectsProblem(p) {
+		notify(r.listeners, onProblemEnded, p)
+	}
+}
+
+func (r *Recorder) selectsProblem(p *dissect.Problem) bool {
+	return r.selectedProblems[p.ID] || r.options.Narrowing.problem(p)
+}
+
+// listProblems returns the selected ones, with the causes that they name.
+func (r *Recorder) listProblems(all []*dissect.Problem) []*dissect.Problem {
+	listed := map[int]bool{}
+	for _, p := range slices.Backward(all) {
+		if listed[p.ID] || r.selectsProblem(p) {
+			listed[p.ID], listed[p.CausedBy] = true, true
+		}
+	}
+	return slices.DeleteFunc(append([]*dissect.Problem{}, all...), func(p *dissect.Problem) bool { return !listed[p.ID] })
 }
 
 // Document returns the report as it stands. It changes nothing, and the result shares nothing that will change, so
 // another goroutine may write it while the run goes on.
 func (r *Recorder) Document(run *Run) *Document {
-	// What is open is recorded in a copy that tells nobody.
-	now := &Recorder{options: r.options, tally: r.tally.clone(), lists: r.lists.clone(), selected: maps.Clone(r.selected)}
+	now := r.withOpen(run)
+	doc := &Document{SchemaVersion: SchemaVersion, Summary: now.tally.summarise(run), Tool: run.Tool, Inputs: run.Inputs, Repeats: r.repeats.list()}
+	now.lists.fill(doc, r.clocks)
+	if r.options.Frames && doc.Frames == nil {
+		doc.Frames = []*dissect.Frame{}
+	}
+	problems := now.listProblems(run.Problems)
+	doc.Problems = problems[:min(len(problems), r.options.MaxListed)]
+	doc.ProblemsOmitted = uint64(len(problems) - len(doc.Problems))
+
+	doc.Summary.NarrowedOut = r.narrowedOut
+	if r.held != nil {
+		doc.Summary.NarrowedOut += r.held.findingsDropped
+		doc.FramesOmitted += r.held.framesOmitted
+	}
+	if r.options.Narrowing.active() {
+		doc.Summary.Selection = new(now.selection)
+		doc.Summary.Selection.Problems = uint64(len(problems))
+	}
+	return doc
+}
+
+// withOpen returns a copy that tells nobody, and has recorded what is still open.
+func (r *Recorder) withOpen(run *Run) *Recorder {
+	now := &Recorder{
+		options: r.options, clocks: r.clocks, tally: r.tally, lists: r.lists.clone(),
+		selection: r.selection, selected: maps.Clone(r.selected), selectedProblems: maps.Clone(r.selectedProblems),
+	}
+	if len(run.OpenScopes)+len(run.OpenConnections) > 0 {
+		now.tally = r.tally.clone()
+	}
 	for _, s := range run.OpenScopes {
 		now.scope(s)
 	}
 	for _, c := range run.OpenConnections {
 		now.connection(c)
 	}
-	doc := &Document{SchemaVersion: SchemaVersion, Summary: now.tally.summarise(run), Tool: run.Tool, Inputs: run.Inputs}
-	now.lists.fill(doc)
-	if r.options.Frames && doc.Frames == nil {
-		doc.Frames = []*dissect.Frame{}
-	}
-	return doc
+	return now
 }

@@ -104,9 +104,9 @@ func TestAnEndlessRunListsTheLatestInFlatMemory(t *testing.T) {
 	if uint64(len(doc.Connections))+doc.ConnectionsOmitted != 2*sockets || uint64(len(scopes))+doc.ScopesOmitted != 2*sockets || doc.Findings[len(doc.Findings)-1].Connection != 2*sockets {
 		t.Errorf("%d connections and %d scopes are listed, and %d and %d omitted", len(doc.Connections), len(scopes), doc.ConnectionsOmitted, doc.ScopesOmitted)
 	}
-	index := report.IndexScopes(scopes)
+	index := report.IndexScopes(scopes, nil)
 	for _, f := range doc.Findings {
-		if index.Find(f.Connection, f.Scope, f.Time) == nil {
+		if index.Of(f) == nil {
 			t.Errorf("connection %d has a finding and its scope is not listed", f.Connection)
 		}
 	}

@@ -1,13 +1,10 @@
 package report
 
 import (
-	"fmt"
 	"maps"
-	"slices"
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
-	"dvsniff/internal/report/words"
 )
 
 // Run is what the Recorder does not learn from events.
@@ -21,78 +18,93 @@ type Run struct {
 
 // tally keeps the exact counts.
 type tally struct {
-	summary    Summary
-	blamed     map[dissect.Party]bool
-	builds     map[dissect.Build]uint64
-	daemons    map[string]*daemonTally
-	maxDaemons int
-}
+	rules   map[dissect.RuleID]uint64
+	quality Quality
+	builds  map[dissect.Build]uint64
+	blamed  map[dissect.Party]bool
+	// accusedServers holds the open connections whose server is blamed, and may yet turn out to be a provider.
+	accusedServers map[uint64]bool
 
-type daemonTally struct {
-	Daemon
-	times dissect.Durations
+	whole  figureTally
+	window *windowTally // nil without --since and --until
+	series seriesTally
 }
 
 func newTally(maxDaemons int) tally {
 	return tally{
-		summary: Summary{Rules: map[dissect.RuleID]uint64{}, Outcomes: Outcomes{}, Daemons: []Daemon{}},
-		blamed:  map[dissect.Party]bool{}, builds: map[dissect.Build]uint64{}, daemons: map[string]*daemonTally{}, maxDaemons: maxDaemons,
+		rules: map[dissect.RuleID]uint64{}, builds: map[dissect.Build]uint64{}, blamed: map[dissect.Party]bool{}, accusedServers: map[uint64]bool{},
+		whole: newFigureTally(maxDaemons),
 	}
 }
 
 func (t *tally) clone() tally {
-	c := *t
-	c.summary.Rules, c.summary.Outcomes = maps.Clone(t.summary.Rules), maps.Clone(t.summary.Outcomes)
-	c.blamed, c.builds, c.daemons = maps.Clone(t.blamed), maps.Clone(t.builds), make(map[string]*daemonTally, len(t.daemons))
-	for name, d := range t.daemons {
-		twin := &daemonTally{Daemon: d.Daemon}
-		twin.Outcomes = maps.Clone(d.Outcomes)
-		twin.times.Merge(&d.times)
-		c.daemons[name] = twin
-	}
-	return c
-}
-
-func (t *tally) finding(f *dissect.Finding) {
-	t.summary.Rules[f.Rule]++
-	if f.Severity == dissect.Violation {
-		t.blamed[f.Blame] = true
+	return tally{
+		rules: maps.Clone(t.rules), quality: t.quality, builds: maps.Clone(t.builds), blamed: maps.Clone(t.blamed), accusedServers: maps.Clone(t.accusedServers),
+		whole: t.whole.clone(), window: t.window.clone(), series: t.series.clone(),
 	}
 }
 
-func (t *tally) scope(s *dissect.Scope) {
+func (t *tally) finding(f *dissect.Finding, at dissect.Time) {
+	t.rules[f.Rule]++
+	if f.Severity != dissect.Violation {
+		return
+	}
+	t.series.at(at).violations++
+	if party := Blamed(f, nil); party == dissect.Server {
+		t.accusedServers[f.Connection] = true
+	} else {
+		t.blamed[party] = true
+	}
+}
+
+func (t *tally) scope(s *dissect.Scope, start dissect.Time) {
 	if s.Endpoint != codec.EndpointConnect {
 		return
 	}
-	t.summary.Outcomes[s.Outcome]++
-	d := t.daemons[s.Daemon]
-	if d == nil {
-		if len(t.daemons) >= t.maxDaemons {
-			t.summary.DaemonsOmitted++
-			return
-		}
-		d = &daemonTally{Daemon: Daemon{Name: s.Daemon, Outcomes: Outcomes{}}}
-		t.daemons[s.Daemon] = d
+	t.whole.connect(s)
+	t.series.at(start).connect(s)
+	if t.window != nil {
+		t.window.at(start).connect(s)
 	}
-	d.Attempts++
-	d.Outcomes[s.Outcome]++
-	if s.TimeToConnect != nil {
-		d.times.Add(s.TimeToConnect.Duration())
+}
+
+func (t *tally) call(c dissect.CallLatency) {
+	t.whole.call(c)
+	t.series.at(c.Time).calls.Add(c.Latency)
+	if t.window != nil {
+		t.window.at(c.Time).call(c)
+	}
+}
+
+func (t *tally) relayed(r dissect.RelayDelay) {
+	t.whole.relayed(r)
+	t.series.at(r.Time).relays.Add(r.Delay)
+	if t.window != nil {
+		t.window.at(r.Time).relayed(r)
 	}
 }
 
 func (t *tally) connection(c *dissect.Connection) {
-	quality := &t.summary.Capture
+	quality := &t.quality
 	quality.Gaps += c.Gaps
 	quality.MissingBytes += c.MissingBytes
 	if c.Midstream {
 		quality.Midstream++
 	}
 	t.builds[c.Build]++
+	if t.accusedServers[c.ID] {
+		delete(t.accusedServers, c.ID)
+		t.blamed[Role(dissect.Server, c)] = true
+	}
 }
 
 func (t *tally) summarise(run *Run) Summary {
-	s, totals := t.summary, run.Totals
+	totals := run.Totals
+	s := Summary{
+		Verdict: run.Verdict, Health: run.Health, Diagnosis: diagnosis(run.Problems), Problems: uint64(len(run.Problems)),
+		Capture: t.quality, Rules: maps.Clone(t.rules), Figures: t.whole.figures(), Series: t.series.series(), Window: t.window.figures(),
+		Availability: append([]dissect.Availability{}, run.Availability...),
+	}
 	s.Packets, s.TCPConnections = run.Packets.Packets, run.Packets.Connections
 	s.WebSocketConnections, s.WebSocketMessages = totals.WebSockets, totals.WebSocketMessages
 	s.DivergeConnections, s.Frames, s.FramesChecked = totals.DivergeConnections, totals.Frames, totals.CheckedFrames
@@ -103,63 +115,8 @@ func (t *tally) summarise(run *Run) Summary {
 	for _, input := range run.Inputs {
 		quality.KernelDrops += input.KernelDrops
 	}
-	for _, name := range slices.Sorted(maps.Keys(t.daemons)) {
-		d := t.daemons[name]
-		d.TimeToConnect = d.times.Spread()
-		s.Daemons = append(s.Daemons, d.Daemon)
-	}
 	s.Violations, s.Warnings, s.Notes, s.Ignored = run.Findings.Violations, run.Findings.Warnings, run.Findings.Notes, run.Findings.Ignored
-	s.Verdict = run.Verdict
+	s.Ignored, s.IgnoredProblems = s.Ignored+totals.IgnoredProblems, totals.IgnoredProblems
 	s.Headline = t.headline(&s)
 	return s
-}
-
-func (t *tally) headline(s *Summary) string {
-	extent := words.Count(s.ConnectScopes, "connect") + " on " + words.Count(s.DivergeConnections, "connection")
-	switch s.Verdict {
-	case dissect.Violations:
-		var parties []string
-		for _, party := range slices.Sorted(maps.Keys(t.blamed)) {
-			parties = append(parties, "the "+string(party))
-		}
-		return fmt.Sprintf("%s by %s, in a capture with %s.", words.Count(s.Violations, "violation"), words.List(parties), extent)
-	case dissect.Unchecked:
-		return "No Diverge frame could be checked. " + t.whatWasThere(s)
-	case dissect.Partial:
-		return fmt.Sprintf("No violation in %s, but not everything could be read.", extent)
-	}
-	return fmt.Sprintf("No violation in %s.", extent)
-}
-
-func (t *tally) whatWasThere(s *Summary) string {
-	if s.Packets == 0 {
-		return "The capture has no packets."
-	}
-	var undecoded uint64
-	for _, n := range s.Capture.PacketsUndecoded {
-		undecoded += n
-	}
-	var found []string
-	for _, kind := range []struct {
-		n               uint64
-		noun, qualifier string
-	}{
-		{s.TCPConnections, "TCP connection", ""},
-		{t.builds[dissect.Sealed], "sealed Diverge connection", ""},
-		{t.builds[dissect.Later], "connection", " of a later Diverge build"},
-		{s.WebSocketConnections - s.DivergeConnections, "WebSocket", " with no sign of Diverge"},
-		{s.Capture.TLSConnections, "TLS connection", ""},
-		{s.Capture.Unrecognised, "connection", " that began before the capture and showed no Diverge frame"},
-		{s.Capture.PacketsNotTCP, "packet", " of other protocols than TCP"},
-		{s.Capture.PacketsFiltered, "packet", " left out by --port or --host"},
-		{undecoded, "packet", " that could not be decoded"},
-	} {
-		if kind.n > 0 {
-			found = append(found, words.Count(kind.n, kind.noun)+kind.qualifier)
-		}
-	}
-	if len(found) == 0 {
-		return fmt.Sprintf("The capture has %s.", words.Count(s.Packets, "packet"))
-	}
-	return fmt.Sprintf("The capture has %s, with %s.", words.Count(s.Packets, "packet"), words.List(found))
 }

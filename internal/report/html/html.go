@@ -151,7 +151,7 @@ func sections(doc *report.Document) []pageSection {
 			all = append(all, pageSection{title, table})
 		}
 	}
-	add("Daemons asked for", view.DaemonRows(doc.Summary.Daemons, len(doc.Summary.Daemons)), true)
+	add("Daemons asked for", view.DaemonRows(doc.Summary.Daemons), true)
 	add("Connections", view.ConnectionRows(doc.Connections), true)
 	var handshakes []view.Row
 	for _, c := range doc.Connections {

@@ -16,7 +16,7 @@ const maxIndented = 2000
 func New(w io.Writer, _ report.Settings) report.Writer { return report.AtTheEnd(w, write) }
 
 func write(w io.Writer, doc *report.Document) error {
-	entries := len(doc.Findings) + len(doc.Frames)
+	entries := len(doc.Findings) + len(doc.Problems) + len(doc.Frames)
 	for _, c := range doc.Connections {
 		entries += entriesOf(c)
 	}
@@ -40,6 +40,11 @@ func writeLong(w io.Writer, doc *report.Document) error {
 	if len(doc.FindingsOmitted) > 0 {
 		o.member("findings_omitted", doc.FindingsOmitted)
 	}
+	if len(doc.Repeats) > 0 {
+		o.member("repeats", doc.Repeats)
+	}
+	list(&o, "problems", doc.Problems, func(*dissect.Problem) int { return 1 })
+	o.unlessZero("problems_omitted", doc.ProblemsOmitted)
 	list(&o, "connections", doc.Connections, entriesOf)
 	o.unlessZero("connections_omitted", doc.ConnectionsOmitted)
 	o.unlessZero("scopes_omitted", doc.ScopesOmitted)

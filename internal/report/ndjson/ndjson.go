@@ -4,6 +4,7 @@ package ndjson
 import (
 	"encoding/json"
 	"io"
+	"reflect"
 
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
@@ -12,11 +13,13 @@ import (
 type writer struct {
 	encoder *json.Encoder
 	frames  bool
+	// told has each problem as it was last written.
+	told map[int]*dissect.Problem
 }
 
 // New returns a writer of the format.
 func New(w io.Writer, settings report.Settings) report.Writer {
-	return &writer{report.NewJSONEncoder(w), settings.Frames}
+	return &writer{report.NewJSONEncoder(w), settings.Frames, map[int]*dissect.Problem{}}
 }
 
 type event struct {
@@ -44,6 +47,14 @@ func (n *writer) Events() dissect.Events {
 				*dissect.Connection
 			}{event{"connection"}, c})
 		},
+		ProblemBegan: func(p *dissect.Problem) { n.problem("began", p) },
+		ProblemEnded: func(p *dissect.Problem) { n.problem("ended", p) },
+		Acceptor: func(a *dissect.AcceptorChange) {
+			n.write(struct {
+				event
+				*dissect.AcceptorChange
+			}{event{"acceptor"}, a})
+		},
 		Overflow: func(o *dissect.Overflow) {
 			n.write(struct {
 				event
@@ -62,12 +73,26 @@ func (n *writer) Events() dissect.Events {
 	return events
 }
 
+func (n *writer) problem(phase string, p *dissect.Problem) {
+	n.told[p.ID] = p
+	n.write(struct {
+		event
+		Phase string `json:"phase"`
+		*dissect.Problem
+	}{event{"problem"}, phase, p})
+}
+
 func (n *writer) write(line any) {
 	_ = n.encoder.Encode(line) // Finish returns the writer's error.
 }
 
-// Finish writes the last line.
+// Finish writes the problems whose figures have moved since they were told, and the last line.
 func (n *writer) Finish(doc *report.Document) error {
+	for _, p := range doc.Problems {
+		if !reflect.DeepEqual(p, n.told[p.ID]) {
+			n.problem("final", p)
+		}
+	}
 	return n.encoder.Encode(struct {
 		event
 		SchemaVersion int `json:"schema_version"`

@@ -27,11 +27,12 @@ func Record(recorder *report.Recorder, script func(*w.Capture)) *report.Document
 	var c w.Capture
 	script(&c)
 	source := scriptSource(w.Packets(c.Segments, 0))
-	recorder.Begin(dissect.Time(source[0].At.Time))
+	recorder.Begin(dissect.Time(source[0].At.Time), nil)
 	// None of these can fail without options, key logs or files.
 	reader, _ := dissect.NewReader(&source, recorder.Events(), dissect.Options{}, dissect.Hooks{})
 	_ = reader.Read(context.Background())
 	result, _ := reader.Close()
+	recorder.End()
 	return recorder.Document(&report.Run{Result: result})
 }
 

@@ -9,7 +9,7 @@ import (
 	"dvsniff/internal/report/view"
 )
 
-// Rules writes the rule table.
+// Rules writes the tables of rules and of problems.
 func Rules(w io.Writer, colour bool) {
 	t := &terminal{out: w, colour: colour}
 	titles := map[dissect.Severity]string{
@@ -32,5 +32,12 @@ func Rules(w io.Writer, colour bool) {
 				t.wrap("    ", view.Quiet, "Next: "+rule.Next)
 			}
 		}
+	}
+	t.heading("Problems: no rule is broken, but something is stuck or down. A wait counts once it has lasted --stall.")
+	for _, rule := range dissect.ProblemRules() {
+		t.line()
+		t.line("  ", t.paint(view.Caution, string(rule.Kind)))
+		t.wrap("    ", view.Plain, rule.Meaning)
+		t.wrap("    ", view.Quiet, "Next: "+rule.Next)
 	}
 }

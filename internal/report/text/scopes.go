@@ -1,9 +1,7 @@
 package text
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
@@ -13,67 +11,43 @@ import (
 )
 
 const (
-	shownConnects = 25
-	shownDetails  = 6
+	shownConnects = 20
+	shownRequests = 10
+	shownDetails  = 5
 	shownCalls    = 5
 )
-
-// mostTelling returns up to n items in their given order, leaving out first those of the lowest weight.
-func mostTelling[T any](items []T, n int, weight func(T) int) []T {
-	indices := make([]int, len(items))
-	for i := range indices {
-		indices[i] = i
-	}
-	slices.SortStableFunc(indices, func(a, b int) int { return weight(items[b]) - weight(items[a]) })
-	indices = indices[:min(n, len(indices))]
-	slices.Sort(indices)
-	kept := make([]T, len(indices))
-	for i, index := range indices {
-		kept[i] = items[index]
-	}
-	return kept
-}
 
 func (t *terminal) connects(doc *report.Document) {
 	connects := view.ScopesOf(doc, codec.EndpointConnect)
 	if len(connects) == 0 {
 		return
 	}
-	faulty := view.Accused(doc, connects)
-	weight := func(s *dissect.Scope) int {
-		switch {
-		case faulty[s]:
-			return 3
-		case s.Outcome != dissect.Closed && s.Outcome != dissect.Open:
-			return 2
-		case s.Relay != nil || slices.ContainsFunc(s.Calls, unfinished):
-			return 1
-		}
-		return 0
-	}
-	t.heading("Connects")
-	shown := mostTelling(connects, shownConnects, weight)
-	rows := []view.Row{{Tone: view.Quiet, Cells: []string{" ", "CONN", "SCOPE", "DAEMON", "OUTCOME", "ENDED BY", "PACKETS", "CONNECT", "LASTED", "SENT", "RECEIVED"}}}
-	for _, s := range shown {
-		r := view.Row{Tone: view.Plain, Cells: []string{
-			" ", fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), view.DaemonName(s.Daemon), view.Outcome(s), cmp.Or(string(s.EndedBy), "-"),
-			fmt.Sprintf("%d-%d", s.FirstPacket, s.LastPacket), words.OptionalDuration(s.TimeToConnect), words.Duration(s.Duration), words.Traffic(s.FromClient), words.Traffic(s.FromServer),
-		}}
-		if faulty[s] {
-			r.Tone, r.Cells[0] = view.Bad, "*"
-		}
-		rows = append(rows, r)
-	}
-	t.table("", rows)
+	ranks := view.ByConcern(doc, connects)
+	shown := connects[:min(len(connects), shownConnects)]
+	t.scopeHeading("Connects", ranks[shown[0]])
+	t.table("", view.ConnectRows(shown, ranks, view.Callers(doc)))
 	hidden := uint64(len(connects) - len(shown))
-	if doc.ScopesOmitted > 0 {
+	if doc.ScopesOmitted > 0 && doc.Summary.Selection == nil {
 		hidden = doc.Summary.ConnectScopes - uint64(len(shown))
+	} else {
+		hidden += doc.ScopesOmitted
 	}
 	t.more("   ", hidden, "connect")
 
-	for _, s := range mostTelling(shown, shownDetails, weight) {
+	// Details of connects that fared alike would say the same thing again.
+	type fate struct {
+		rank            view.Concern
+		daemon, outcome string
+	}
+	told := map[fate]bool{}
+	unlike := func(s *dissect.Scope) bool {
+		f := fate{ranks[s], s.Daemon, view.Outcome(s)}
+		first := !told[f]
+		told[f] = true
+		return first
+	}
+	for _, s := range foremost(shown, shownDetails, unlike) {
 		t.line()
-		t.line("  ", t.paint(view.Strong, fmt.Sprintf("Connection %d, scope %d", s.Connection, s.Scope)), t.paint(view.Plain, fmt.Sprintf(", from %s", t.packet(s.Input, s.FirstPacket))))
 		t.connectDetail(s)
 	}
 	if len(shown) > shownDetails {
@@ -82,8 +56,24 @@ func (t *terminal) connects(doc *report.Document) {
 	}
 }
 
+func (t *terminal) scopeHeading(title string, worst view.Concern) {
+	if worst > view.Routine {
+		title += ", the worst first"
+	}
+	if worst >= view.HeldUp {
+		title += " (" + view.Marks + ")"
+	}
+	t.heading(title)
+}
+
+func (t *terminal) scopeTitle(s *dissect.Scope) string {
+	return t.paint(view.Strong, fmt.Sprintf("Connection %d, scope %d", s.Connection, s.Scope))
+}
+
 func (t *terminal) connectDetail(s *dissect.Scope) {
 	const indent = "    "
+	t.line("  ", t.scopeTitle(s), t.paint(view.Plain, fmt.Sprintf(", from %s: sent %s, received %s",
+		t.packet(s.Input, s.FirstPacket), words.Traffic(s.FromClient), words.Traffic(s.FromServer))))
 	for _, text := range view.Story(s) {
 		t.wrap(indent, view.Plain, text)
 	}
@@ -92,12 +82,7 @@ func (t *terminal) connectDetail(s *dissect.Scope) {
 }
 
 func (t *terminal) calls(indent string, calls []dissect.Call, omitted uint64) {
-	shown := mostTelling(calls, shownCalls, func(c dissect.Call) int {
-		if unfinished(c) {
-			return 1
-		}
-		return 0
-	})
+	shown := foremost(calls, shownCalls, func(c dissect.Call) bool { return !c.Finished })
 	t.table(indent, view.CallRows(shown))
 	t.more(indent, uint64(len(calls)-len(shown))+omitted, "call")
 }
@@ -108,9 +93,10 @@ func (t *terminal) accepts(doc *report.Document) {
 		return
 	}
 	t.heading("Accept scopes")
+	view.ByConcern(doc, accepts)
 	for _, s := range accepts[:min(len(accepts), shownDetails)] {
-		t.line("  ", t.paint(view.Strong, fmt.Sprintf("Connection %d, scope %d", s.Connection, s.Scope)), t.paint(view.Plain, fmt.Sprintf(
-			": identity %s, %s, %s announced", view.DaemonName(s.Daemon), view.Outcome(s), words.Count(uint64(len(s.Accepted))+s.AcceptedOmitted, "connection"))))
+		t.line("  ", t.scopeTitle(s), t.paint(view.Plain, fmt.Sprintf(", from %s for %s: identity %s, %s, %s announced",
+			words.ShortTime(s.Start), words.Duration(s.Duration), view.DaemonName(s.Daemon), view.Outcome(s), words.Count(uint64(len(s.Accepted))+s.AcceptedOmitted, "connection"))))
 		shown := s.Accepted[max(0, len(s.Accepted)-shownCalls):]
 		for _, a := range shown {
 			t.line("    ", t.paint(view.Plain, view.AcceptedLine(a)))
@@ -123,4 +109,22 @@ func (t *terminal) accepts(doc *report.Document) {
 	t.more("  ", uint64(max(0, len(accepts)-shownDetails)), "accept scope")
 }
 
-func unfinished(c dissect.Call) bool { return !c.Finished }
+// requests lists the scopes of every other endpoint.
+func (t *terminal) requests(doc *report.Document) {
+	var scopes []*dissect.Scope
+	for _, c := range doc.Connections {
+		for _, s := range c.Scopes {
+			if s.Endpoint != codec.EndpointConnect && s.Endpoint != codec.EndpointAccept {
+				scopes = append(scopes, s)
+			}
+		}
+	}
+	if len(scopes) == 0 {
+		return
+	}
+	ranks := view.ByConcern(doc, scopes)
+	shown := scopes[:min(len(scopes), shownRequests)]
+	t.scopeHeading("Other scopes", ranks[shown[0]])
+	t.table("", view.RequestRows(shown, ranks, view.Callers(doc)))
+	t.more("   ", uint64(len(scopes)-len(shown)), "scope")
+}

@@ -9,6 +9,7 @@ import (
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/view"
+	"dvsniff/internal/report/words"
 )
 
 // wrapWidth is where sentences wrap.
@@ -68,13 +69,15 @@ func (t *terminal) table(indent string, rows []view.Row) {
 				widths = append(widths, 0)
 			}
 			r.Cells[i] = report.Printable(cell)
-			widths[i] = max(widths[i], utf8.RuneCountInString(r.Cells[i]))
+			if len(r.Cells) > 1 {
+				widths[i] = max(widths[i], utf8.RuneCountInString(r.Cells[i]))
+			}
 		}
 	}
 	for _, r := range rows {
 		var text strings.Builder
 		for i, cell := range r.Cells {
-			if widths[i] > 0 {
+			if widths[i] > 0 || cell != "" {
 				fmt.Fprintf(&text, "%-*s  ", widths[i], cell)
 			}
 		}
@@ -87,4 +90,19 @@ func (t *terminal) packet(input string, packet uint64) string {
 		return fmt.Sprintf("packet %d of %s", packet, input)
 	}
 	return fmt.Sprintf("packet %d", packet)
+}
+
+// titledTable writes a heading and a table, unless that has only its titles.
+func (t *terminal) titledTable(title string, rows []view.Row, shown int, noun string) {
+	if len(rows) > 1 {
+		t.heading(title)
+		t.table("  ", rows[:min(len(rows), 1+shown)])
+		t.more("  ", uint64(max(0, len(rows)-1-shown)), noun)
+	}
+}
+
+func (t *terminal) more(indent string, n uint64, noun string) {
+	if n > 0 {
+		t.line(indent, t.paint(view.Quiet, "... and "+words.Count(n, "more "+noun)+" (see --format json or ndjson)"))
+	}
 }

@@ -35,6 +35,9 @@ func (r *writer) Events() dissect.Events {
 	if r.settings.Watched && (r.settings.Frames || r.settings.Live) {
 		events.Finding = r.findingLine
 	}
+	if r.settings.Watched && r.settings.Live {
+		events.ProblemBegan, events.ProblemEnded, events.Acceptor = r.problemBegan, r.problemEnded, r.acceptorLine
+	}
 	return events
 }
 
@@ -51,20 +54,40 @@ func (r *writer) findingLine(f *dissect.Finding) {
 	if onFrameLine && !r.settings.Live {
 		return
 	}
-	var when, connection string
+	var when string
 	if f.Time != 0 {
 		when = words.TimeOfDay(f.Time) + " "
 	}
-	if f.Connection != 0 {
-		connection = fmt.Sprintf("connection %d: ", f.Connection)
+	r.line(r.paint(view.Quiet, when), r.findingTitle(f, nil), r.paint(view.Plain, ": "+onConnection(f)+f.Message))
+	r.printed = true
+}
+
+// problemBegan stamps the line with when the first wait began.
+func (r *writer) problemBegan(p *dissect.Problem) {
+	r.line(r.paint(view.Quiet, words.TimeOfDay(p.Since)+" "), r.problemTitle(p), r.paint(view.Plain, ": "+p.Message))
+	if p.CausedBy == 0 {
+		r.line("  ", r.paint(view.Quiet, "Next: "+p.Next))
 	}
-	r.line(r.paint(view.Quiet, when), r.findingTitle(f), r.paint(view.Plain, ": "+connection+f.Message))
+	r.printed = true
+}
+
+func (r *writer) problemEnded(p *dissect.Problem) {
+	title := fmt.Sprintf("problem %d %s ended", p.ID, p.Kind)
+	r.line(r.paint(view.Quiet, words.TimeOfDay(p.Until)+" "), r.paint(view.Good, title), r.paint(view.Plain, ": "+p.Message))
+	r.printed = true
+}
+
+func (r *writer) acceptorLine(a *dissect.AcceptorChange) {
+	r.line(r.paint(view.Quiet, words.TimeOfDay(a.Time)+" "), r.paint(view.Strong, "acceptor "+string(a.State)), r.paint(view.Plain, ": "+a.Message))
 	r.printed = true
 }
 
 func (r *writer) Finish(doc *report.Document) error {
 	if len(doc.Inputs) == 1 {
 		r.onlyInput = doc.Inputs[0].Name
+	}
+	if r.headed && doc.Frames == nil {
+		r.more("", doc.FramesOmitted, "frame")
 	}
 	if r.printed {
 		r.line()

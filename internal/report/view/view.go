@@ -15,8 +15,10 @@ const (
 	Bad
 )
 
-// Row is one row of a table.
+// Row is one row of a table. A row of one cell spans the columns.
 type Row struct {
 	Tone  Tone
 	Cells []string
 }
+
+func titles(cells ...string) []Row { return []Row{{Quiet, cells}} }

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"dvsniff/dissect"
 )
@@ -92,7 +94,8 @@ func Sentence(text string) string {
 	if text == "" {
 		return ""
 	}
-	return strings.ToUpper(text[:1]) + text[1:] + "."
+	first, size := utf8.DecodeRuneInString(text)
+	return string(unicode.ToUpper(first)) + text[size:] + "."
 }
 
 // DateAndTime is in UTC, and a dash for no time.
@@ -102,3 +105,9 @@ func DateAndTime(t dissect.Time) string {
 	}
 	return t.UTC().Format("2006-01-02 ") + TimeOfDay(t)
 }
+
+// ShortTime is the time of day in UTC, to the millisecond.
+func ShortTime(t dissect.Time) string { return t.UTC().Format("15:04:05.000") }
+
+// Date is the day in UTC.
+func Date(t dissect.Time) string { return t.UTC().Format(time.DateOnly) }

@@ -1,0 +1,89 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"dvsniff/codec"
+	"dvsniff/dissect"
+	"dvsniff/internal/report/words"
+)
+
+func (t *tally) headline(s *Summary) string {
+	extent := words.Count(s.ConnectScopes, "connect") + " on " + words.Count(s.DivergeConnections, "connection")
+	switch s.Verdict {
+	case dissect.Violations:
+		blamed := maps.Clone(t.blamed)
+		if len(t.accusedServers) > 0 {
+			blamed[dissect.Server] = true
+		}
+		var parties []string
+		for _, party := range slices.Sorted(maps.Keys(blamed)) {
+			parties = append(parties, "the "+string(party))
+		}
+		return fmt.Sprintf("%s by %s, in a capture with %s.", words.Count(s.Violations, "violation"), words.List(parties), extent)
+	case dissect.Unchecked:
+		return "No Diverge frame could be checked. " + t.whatWasThere(s)
+	case dissect.Partial:
+		return fmt.Sprintf("No violation in %s, but not everything could be read.", extent)
+	}
+	return fmt.Sprintf("No violation in %s.", extent)
+}
+
+func (t *tally) whatWasThere(s *Summary) string {
+	if s.Packets == 0 {
+		return "The capture has no packets."
+	}
+	var undecoded uint64
+	for _, n := range s.Capture.PacketsUndecoded {
+		undecoded += n
+	}
+	var found []string
+	for _, kind := range []struct {
+		n               uint64
+		noun, qualifier string
+	}{
+		{s.TCPConnections, "TCP connection", ""},
+		{t.builds[dissect.Sealed], "sealed Diverge connection", ""},
+		{t.builds[dissect.Later], "connection", " of a later Diverge build"},
+		{s.WebSocketConnections - s.DivergeConnections, "WebSocket", " with no sign of Diverge"},
+		{s.Capture.TLSConnections, "TLS connection", ""},
+		{s.Capture.Unrecognised, "connection", " that began before the capture and showed no Diverge frame"},
+		{s.Capture.PacketsNotTCP, "packet", " of other protocols than TCP"},
+		{s.Capture.PacketsFiltered, "packet", " left out by --port or --host"},
+		{undecoded, "packet", " that could not be decoded"},
+	} {
+		if kind.n > 0 {
+			found = append(found, words.Count(kind.n, kind.noun)+kind.qualifier)
+		}
+	}
+	if len(found) == 0 {
+		return fmt.Sprintf("The capture has %s.", words.Count(s.Packets, "packet"))
+	}
+	return fmt.Sprintf("The capture has %s, with %s.", words.Count(s.Packets, "packet"), words.List(found))
+}
+
+func diagnosis(problems []*dissect.Problem) *Diagnosis {
+	if len(problems) == 0 {
+		return nil
+	}
+	p := problems[max(0, slices.IndexFunc(problems, func(p *dissect.Problem) bool { return p.Ongoing && p.CausedBy == 0 }))]
+	return &Diagnosis{Problem: p.ID, Kind: p.Kind, OwedBy: p.OwedBy, Daemon: p.Daemon, Since: p.Since, Until: p.Until, Message: p.Message, Next: p.Next}
+}
+
+// Role calls the server of a connection the provider, if it is one. The connection may be nil.
+func Role(party dissect.Party, c *dissect.Connection) dissect.Party {
+	if party == dissect.Server && c != nil && c.Protocol == codec.ProviderProtocol {
+		return dissect.Provider
+	}
+	return party
+}
+
+// Blamed returns the party that a finding blames, as a sentence should name it. The connection may be nil.
+func Blamed(f *dissect.Finding, c *dissect.Connection) dissect.Party {
+	if f.Blame == dissect.Server && slices.ContainsFunc(f.Context, func(s dissect.Step) bool { return s.From == dissect.Provider || s.To == dissect.Provider }) {
+		return dissect.Provider
+	}
+	return Role(f.Blame, c)
+}

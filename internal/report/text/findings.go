@@ -1,0 +1,89 @@
+package text
+
+import (
+	"fmt"
+
+	"dvsniff/dissect"
+	"dvsniff/internal/report"
+	"dvsniff/internal/report/view"
+	"dvsniff/internal/report/words"
+)
+
+// shownRepeats is how many more instances of a fault or a problem follow the one that is shown in full.
+const shownRepeats = 4
+
+type connectionsByID = map[uint64]*report.ListedConnection
+
+// findings writes one block for each fault.
+func (t *terminal) findings(groups []*view.Group, connections connectionsByID) {
+	for _, g := range groups {
+		f := g.Findings[0]
+		c := connections[f.Connection]
+		t.line()
+		t.line(t.findingTitle(f, view.Record(c)))
+		if g.Repeat != nil {
+			t.wrap("  ", view.Strong, view.RepeatSentence(g.Repeat))
+		}
+		t.finding(f, c)
+		if g.Repeat == nil {
+			continue
+		}
+		others := g.Findings[1:min(len(g.Findings), 1+shownRepeats)]
+		for _, other := range others {
+			t.wrap("  ", view.Plain, "Also"+t.place(other)+": "+onConnection(other)+other.Message+".")
+		}
+		t.more("  ", g.Repeat.Count-1-uint64(len(others)), string(f.Rule)+" finding")
+	}
+}
+
+func (t *terminal) place(f *dissect.Finding) string {
+	switch {
+	case f.Packet != 0:
+		return " in " + t.packet(f.Input, f.Packet)
+	case f.Input != "":
+		return " in " + f.Input
+	}
+	return ""
+}
+
+func onConnection(f *dissect.Finding) string {
+	if f.Connection == 0 {
+		return ""
+	}
+	return fmt.Sprintf("connection %d: ", f.Connection)
+}
+
+// findingTitle takes nil for a connection that is not known.
+func (t *terminal) findingTitle(f *dissect.Finding, c *dissect.Connection) string {
+	title := t.paint(severityTones[f.Severity], string(f.Severity)+" "+string(f.Rule)) + t.paint(view.Plain, t.place(f))
+	if f.Blame != "" {
+		title += t.paint(view.Plain, ", by the "+string(report.Blamed(f, c)))
+	}
+	return title
+}
+
+func (t *terminal) finding(f *dissect.Finding, c *report.ListedConnection) {
+	t.wrap("  ", view.Plain, words.Sentence(f.Message))
+	if c != nil {
+		t.line("  ", t.paint(view.Quiet, view.Where(f, c)))
+	}
+	t.table("  ", t.steps(f.Context, severityTones[f.Severity], view.Record(c)))
+	if f.Severity != dissect.Note {
+		t.line("  ", t.paint(view.Quiet, "Wireshark: "+f.Filter))
+	}
+}
+
+func (t *terminal) steps(steps []dissect.Step, offending view.Tone, c *dissect.Connection) []view.Row {
+	var rows []view.Row
+	for _, step := range steps {
+		if step.Omitted > 0 {
+			rows = append(rows, view.Row{Tone: view.Quiet, Cells: []string{"", "", "", "", "... " + words.Count(step.Omitted, "more frame")}})
+		}
+		r := view.Row{Tone: view.Quiet, Cells: []string{" ", t.packet(step.Input, step.Packet), words.TimeOfDay(step.Time), view.Direction(step.From, step.To, c), step.What}}
+		if step.Offending {
+			r.Tone, r.Cells[0] = offending, "*"
+		}
+		rows = append(rows, r)
+	}
+	return rows
+}

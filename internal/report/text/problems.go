@@ -1,0 +1,66 @@
+package text
+
+import (
+	"fmt"
+
+	"dvsniff/dissect"
+	"dvsniff/internal/report"
+	"dvsniff/internal/report/view"
+	"dvsniff/internal/report/words"
+)
+
+const shownProblems = 15
+
+func (t *terminal) problems(doc *report.Document, connections connectionsByID) {
+	leads := func(p *dissect.Problem) bool { return p.ID == doc.Summary.Diagnosis.Problem }
+	shown := foremost(doc.Problems, shownProblems, leads)
+	for _, p := range shown {
+		t.line()
+		t.line(t.problemTitle(p), t.paint(view.Plain, ", "+view.When(p.Since, p.Until)))
+		t.wrap("  ", view.Plain, view.ProblemSentence(p.Message, p.Daemon))
+		if p.CausedBy == 0 {
+			t.cause(p, connections)
+		}
+	}
+	if hidden := uint64(len(doc.Problems)-len(shown)) + doc.ProblemsOmitted; hidden > 0 {
+		t.line()
+		t.more("", hidden, "problem")
+	}
+}
+
+func (t *terminal) problemTitle(p *dissect.Problem) string {
+	tone := view.Bad
+	if p.CausedBy != 0 {
+		tone = view.Caution
+	}
+	return t.paint(tone, fmt.Sprintf("problem %d %s", p.ID, p.Kind)) + t.paint(view.Plain, view.Whose(p))
+}
+
+// cause writes what a problem held up, the frames that show it, and what to do.
+func (t *terminal) cause(p *dissect.Problem, connections connectionsByID) {
+	for _, link := range p.Chain {
+		t.wrap("  ", view.Plain, "Then "+link+".")
+	}
+	for i := range min(len(p.Examples), 1+shownRepeats) {
+		e := &p.Examples[i]
+		text := t.packet(e.Input, e.Packet) + " at " + words.ShortTime(e.Time) + ": " + view.Place(e)
+		if e.Waited > 0 {
+			text += ", for " + words.Duration(e.Waited)
+		}
+		if i > 0 {
+			t.line("  ", t.paint(view.Quiet, "Also in "+text))
+			continue
+		}
+		t.line("  ", t.paint(view.Quiet, "In "+text))
+		c := view.Record(connections[e.Connection])
+		rows := t.steps(e.Context, view.Bad, c)
+		if m := e.Missing; m != nil {
+			rows = append(rows, view.Row{Tone: view.Bad, Cells: []string{"?", "overdue", "", view.Direction(m.From, m.To, c), m.What}})
+		}
+		t.table("  ", rows)
+	}
+	t.wrap("  ", view.Plain, "Next: "+p.Next)
+	if p.Filter != "" {
+		t.line("  ", t.paint(view.Quiet, "Wireshark: "+p.Filter))
+	}
+}

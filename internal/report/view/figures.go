@@ -1,0 +1,140 @@
+package view
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"dvsniff/dissect"
+	"dvsniff/internal/report"
+	"dvsniff/internal/report/words"
+)
+
+// OutcomeCounts says how some connects ended.
+func OutcomeCounts(outcomes report.Outcomes, unanswered uint64) string {
+	var counts []string
+	for _, outcome := range report.ScopeOutcomes {
+		if n := outcomes[outcome]; n > 0 {
+			counts = append(counts, words.Number(n)+" "+string(outcome))
+		}
+	}
+	text := cmp.Or(strings.Join(counts, ", "), "-")
+	if unanswered > 0 {
+		text += " (" + words.Number(unanswered) + " with no answer)"
+	}
+	return text
+}
+
+func busiest(daemons []report.Daemon) []report.Daemon {
+	return slices.SortedStableFunc(slices.Values(daemons), func(a, b report.Daemon) int { return cmp.Compare(b.Attempts, a.Attempts) })
+}
+
+// DaemonRows returns the titles, and the daemons in order of how often they were asked for.
+func DaemonRows(daemons []report.Daemon) []Row {
+	rows := titles("DAEMON", "ATTEMPTS", "OUTCOMES", "TIME TO CONNECT")
+	for _, d := range busiest(daemons) {
+		times := "-"
+		if d.TimeToConnect != nil {
+			times = words.Spread(d.TimeToConnect)
+		}
+		rows = append(rows, Row{Cells: []string{DaemonName(d.Name), words.Number(d.Attempts), OutcomeCounts(d.Outcomes, d.Unanswered), times}})
+	}
+	return rows
+}
+
+// AvailabilityRows returns the titles, and the daemons whose accept scopes were seen, the longest down first.
+func AvailabilityRows(all []dissect.Availability) []Row {
+	rows := titles("DAEMON", "AT THE END", "RECORD")
+	for _, a := range slices.SortedStableFunc(slices.Values(all), func(a, b dissect.Availability) int { return cmp.Compare(b.Down, a.Down) }) {
+		if a.State == dissect.AcceptorUnseen {
+			continue
+		}
+		r := Row{Cells: []string{DaemonName(a.Daemon), string(a.State), AvailabilityRecord(&a)}}
+		if a.Reconnects > 0 {
+			r.Tone = Caution
+		}
+		rows = append(rows, r)
+	}
+	return rows
+}
+
+// AvailabilityRecord sums up a daemon's time as an acceptor.
+func AvailabilityRecord(a *dissect.Availability) string {
+	var parts []string
+	if a.Reconnects > 0 {
+		parts = append(parts, "reconnected "+words.Count(a.Reconnects, "time"))
+	}
+	if a.Down > 0 {
+		parts = append(parts, "down "+words.Duration(a.Down))
+	}
+	if a.Refused > 0 {
+		parts = append(parts, words.Count(a.Refused, "connect")+" refused")
+	}
+	if n := len(a.Outages); n > 0 {
+		parts = append(parts, "last left at "+words.ShortTime(a.Outages[n-1].Start))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no outage")
+}
+
+func timingCells(t *report.Timing) []string {
+	return []string{words.Number(t.Count), words.Duration(t.Median), words.Duration(t.P99), words.Duration(t.Worst)}
+}
+
+// LatencyRows returns the titles, and the latency by daemon and endpoint, the slowest first.
+func LatencyRows(latencies []report.Latency) []Row {
+	rows := titles("DAEMON", "ENDPOINT", "CALLS", "MEDIAN", "P99", "WORST")
+	for _, l := range slices.SortedStableFunc(slices.Values(latencies), func(a, b report.Latency) int { return cmp.Compare(b.P99, a.P99) }) {
+		rows = append(rows, Row{Cells: append([]string{DaemonName(l.Daemon), cmp.Or(l.Endpoint, "(not known)")}, timingCells(&l.Timing)...)})
+	}
+	return rows
+}
+
+// DelayRows returns the titles, and the relay's delay by daemon and direction, the slowest first.
+func DelayRows(delays []report.Delay) []Row {
+	rows := titles("DAEMON", "TO THE", "FRAMES", "MEDIAN", "P99", "WORST")
+	for _, d := range slices.SortedStableFunc(slices.Values(delays), func(a, b report.Delay) int { return cmp.Compare(b.P99, a.P99) }) {
+		rows = append(rows, Row{Cells: append([]string{DaemonName(d.Daemon), string(d.To)}, timingCells(&d.Timing)...)})
+	}
+	return rows
+}
+
+// WindowTitle names the time that --since and --until select.
+func WindowTitle(w *report.Window) string {
+	switch {
+	case w.Before == nil:
+		return "The window up to " + words.ShortTime(w.Until) + " UTC"
+	case w.After == nil:
+		return "The window from " + words.ShortTime(w.Since) + " UTC"
+	}
+	return "The window " + Period(w.Since, w.Until)
+}
+
+// WindowRows returns the titles, and the figures with a column for the window and one for each side of it.
+func WindowRows(w *report.Window) []Row {
+	rows := titles("")
+	for _, label := range []string{"connects", "refused or unserved", "with no answer", "time to connect (median, p99)", "calls answered", "call latency (median, p99)", "relay delay (median, p99)"} {
+		rows = append(rows, Row{Cells: []string{label}})
+	}
+	usual := func(t *report.Timing) string {
+		if t == nil {
+			return "-"
+		}
+		return words.Duration(t.Median) + ", " + words.Duration(t.P99)
+	}
+	for i, f := range []*report.Figures{w.Before, &w.Figures, w.After} {
+		if f == nil {
+			continue
+		}
+		for row, cell := range []string{
+			[]string{"BEFORE", "WITHIN", "AFTER"}[i],
+			words.Number(f.Outcomes.Total()), words.Number(Failures(f.Outcomes)), words.Number(f.Unanswered), usual(f.TimeToConnect),
+			words.Number(cmp.Or(f.CallLatency, &report.Timing{}).Count), usual(f.CallLatency), usual(f.RelayDelay),
+		} {
+			rows[row].Cells = append(rows[row].Cells, cell)
+		}
+	}
+	return rows
+}
+
+// Failures counts the connects that were turned down.
+func Failures(o report.Outcomes) uint64 { return o[dissect.Refused] + o[dissect.Unserved] }

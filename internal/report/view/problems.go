@@ -1,0 +1,70 @@
+package view
+
+import (
+	"fmt"
+	"strings"
+
+	"dvsniff/dissect"
+	"dvsniff/internal/report/words"
+)
+
+// ProblemSentence ends a message with a full stop. It leaves the case of a daemon's name at its start alone.
+func ProblemSentence(message, daemon string) string {
+	if daemon != "" && strings.HasPrefix(message, daemon) {
+		return message + "."
+	}
+	return words.Sentence(message)
+}
+
+// OwedBy follows a problem's kind with who has to act, if anyone.
+func OwedBy(party dissect.Party) string {
+	switch party {
+	case "":
+		return ""
+	case dissect.FarSide:
+		return ", owed by the provider or the acceptor"
+	}
+	return ", owed by the " + string(party)
+}
+
+// Whose follows a problem's kind with its cause if it has one, since a victim is not to be blamed.
+func Whose(p *dissect.Problem) string {
+	if p.CausedBy != 0 {
+		return fmt.Sprint(", caused by problem ", p.CausedBy)
+	}
+	return OwedBy(p.OwedBy)
+}
+
+// When gives the time of a problem, which has no end while it goes on.
+func When(since, until dissect.Time) string {
+	if until == 0 {
+		return "since " + words.ShortTime(since) + " UTC and not over"
+	}
+	return Period(since, until) + " and now over"
+}
+
+// Place says where an example of a problem is.
+func Place(e *dissect.Example) string {
+	var parts []string
+	if e.Connection != 0 {
+		parts = append(parts, fmt.Sprint("connection ", e.Connection))
+	}
+	if e.Scope != nil {
+		parts = append(parts, fmt.Sprint("scope ", *e.Scope))
+	}
+	if e.InnerScope != nil {
+		parts = append(parts, fmt.Sprint("call ", *e.InnerScope))
+	}
+	if e.Dialer != "" {
+		parts = append(parts, e.Dialer+" > "+e.Listener)
+	}
+	return strings.Join(parts, ", ")
+}
+
+func problemNumbers(ids []int) string {
+	var names []string
+	for _, id := range ids {
+		names = append(names, fmt.Sprint("problem ", id))
+	}
+	return words.List(names)
+}

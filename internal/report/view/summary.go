@@ -1,0 +1,117 @@
+package view
+
+import (
+	"fmt"
+	"strings"
+
+	"dvsniff/dissect"
+	"dvsniff/internal/report"
+	"dvsniff/internal/report/words"
+)
+
+// Facts lists what qualifies the verdict.
+func Facts(s *report.Summary) []string {
+	var facts []string
+	for _, fact := range []struct {
+		n               uint64
+		noun, qualifier string
+	}{
+		{s.FramesChecked, "frame", " checked"}, {s.Relays, "relay", " audited"}, {s.Warnings, "warning", ""}, {s.Notes, "note", ""},
+		{s.Capture.Gaps, "gap", ""}, {s.Capture.KernelDrops, "kernel drop", ""},
+		{s.Ignored - s.IgnoredProblems, "finding", " ignored"}, {s.IgnoredProblems, "problem", " ignored"},
+		{s.NarrowedOut, "finding", " outside the selection"},
+	} {
+		if fact.n > 0 {
+			facts = append(facts, words.Count(fact.n, fact.noun)+fact.qualifier)
+		}
+	}
+	if s.Selection != nil && s.Problems > s.Selection.Problems {
+		facts = append(facts, words.Count(s.Problems-s.Selection.Problems, "problem")+" outside the selection")
+	}
+	if s.Capture.Unrecognised > 0 && s.Verdict != dissect.Unchecked {
+		facts = append(facts, words.Count(s.Capture.Unrecognised, "other connection")+" joined midstream with no sign of Diverge")
+	}
+	return facts
+}
+
+// Lead is one of the lines that open a report.
+type Lead struct {
+	Tone Tone
+	Word string // in capitals, or empty
+	Text string
+}
+
+var verdictTones = map[dissect.Verdict]Tone{dissect.Clean: Good, dissect.Partial: Caution, dissect.Violations: Bad, dissect.Unchecked: Caution}
+
+// Leads says what is wrong and what to do next. Violations come first and then problems, and the word CLEAN is kept
+// for a capture that has neither.
+func Leads(doc *report.Document) []Lead {
+	s := &doc.Summary
+	verdict := Lead{verdictTones[s.Verdict], strings.ToUpper(string(s.Verdict)), s.Headline}
+	d := s.Diagnosis
+	if d == nil {
+		if len(doc.Findings) == 0 || doc.Findings[0].Severity != dissect.Violation {
+			return []Lead{verdict}
+		}
+		f := doc.Findings[0]
+		rule, _ := f.Rule.Rule()
+		first := fmt.Sprintf("%s, at %s UTC: %s.", f.Rule, words.ShortTime(f.Time), f.Message)
+		if s.Violations > 1 {
+			first = "The first listed is " + first
+		}
+		return []Lead{verdict, {Text: first}, {Text: "Next: " + rule.Next}}
+	}
+	when := string(d.Kind) + OwedBy(d.OwedBy) + ", " + When(d.Since, d.Until) + "."
+	if s.Problems > 1 {
+		when += " It is one of " + words.Count(s.Problems, "problem") + "."
+	}
+	problem := []Lead{{Bad, "DEGRADED", ProblemSentence(d.Message, d.Daemon)}, {Text: "Next: " + d.Next}, {Text: "This is " + when}}
+	switch s.Verdict {
+	case dissect.Violations:
+		return append([]Lead{verdict}, problem...)
+	case dissect.Clean:
+		verdict = Lead{Text: s.Headline}
+	}
+	return append(problem, verdict)
+}
+
+// InputLine describes one input.
+func InputLine(input *dissect.Input) string {
+	text := input.Name + ": " + words.Count(input.Packets, "packet")
+	if input.Packets > 0 {
+		text += fmt.Sprintf(" over %s from %s", words.Duration(dissect.Millis(input.Last-input.First)/1e6), input.First.UTC().Format("2006-01-02 15:04:05 UTC"))
+	}
+	if clock := words.Clock(input); clock != "" {
+		text += ", " + clock
+	}
+	if input.SHA256 != "" {
+		text += ", SHA-256 " + input.SHA256
+	}
+	return text
+}
+
+// shownHints bounds the names that NothingSelected offers.
+const shownHints = 8
+
+// NothingSelected says so if narrowing has left nothing to list, and what there is instead. Otherwise it is empty.
+func NothingSelected(s *report.Summary) string {
+	if s.Selection == nil || *s.Selection != (report.Selection{}) {
+		return ""
+	}
+	text := "Nothing matches the narrowing flags."
+	if len(s.Daemons) == 0 {
+		return text
+	}
+	var names []string
+	for _, d := range busiest(s.Daemons)[:min(len(s.Daemons), shownHints)] {
+		names = append(names, DaemonName(d.Name))
+	}
+	if more := len(s.Daemons) - len(names); more > 0 {
+		names = append(names, words.Count(more, "more daemon"))
+	}
+	text += fmt.Sprintf(" The capture has connects to %s: %s.", words.List(names), OutcomeCounts(s.Outcomes, s.Unanswered))
+	if s.TimeToConnect != nil {
+		text += " The slowest to connect took " + words.Duration(s.TimeToConnect.Worst) + "."
+	}
+	return text
+}
