@@ -8,7 +8,7 @@ import (
 
 // The reference samples come from upstream's handlers, so nothing in them follows from our reading of the specification.
 func TestReferenceSamples(t *testing.T) {
-	for name, tunnels := range map[string]uint64{"reference-calls": 1, "reference-burst": 12} {
+	for name, tunnels := range map[string]uint64{"reference-calls": 1, "reference-hangups": 12} {
 		text := output(t, name+".pcap", "--format=json")
 		golden(t, filepath.Join(samplesFolder, name+".json"), text)
 		if doc := decode(t, text); len(doc.Findings) > 0 || doc.Summary.ConnectScopes != tunnels || doc.Summary.Relays != tunnels {
