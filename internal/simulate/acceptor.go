@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"dvsniff/codec"
+	"dvsniff/internal/wiretest"
 )
 
 // acceptorEnd is an acceptor's view of a tunnel.
@@ -82,12 +83,22 @@ func (a *acceptor) decide(t *tunnel) {
 		a.hangUp(t)
 		return
 	}
+	if t.slip == answersEarly {
+		a.blurt(t, wiretest.Response(0, "\x00{}"))
+	}
 	a.lastChannel++
 	t.acceptor.channel = a.lastChannel
 	a.socket.client.send(codec.ChannelRequest, a.scope, t.acceptor.channel, string(binary.BigEndian.AppendUint32([]byte{0}, t.ConnectionID)), message{kind: take, tunnel: t})
+	if t.slip == acceptorJunk {
+		a.blurt(t, junk)
+	}
 	if t.ending == acceptorQuits {
 		a.after(pick(a.rng, 0, a.between(0, 20*time.Millisecond)), func() { a.hangUp(t) })
 	}
+}
+
+func (a *acceptor) blurt(t *tunnel, bytes string) {
+	a.socket.client.send(codec.ChannelResponse, a.scope, t.relay.channel, bytes, t.stray(ToConnector, bytes))
 }
 
 func (a *acceptor) answer(t *tunnel, call int) {

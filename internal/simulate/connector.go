@@ -58,6 +58,12 @@ func (c *connector) receive(m *message) {
 	switch m.kind {
 	case framesChannel:
 		t.connector.state = talking
+		switch t.slip {
+		case connectorJunk:
+			t.Socket.client.send(codec.ChannelResponse, t.Scope, framesChannelNumber, junk, t.stray(ToAcceptor, junk))
+		case opensAChannel:
+			t.Socket.client.send(codec.ChannelRequest, t.Scope, 1, "\x00", message{})
+		}
 		c.after(c.work(), func() { c.call(t) })
 		if t.ending == connectorQuits {
 			c.after(c.between(0, 20*time.Millisecond), func() { c.hangUp(t) })

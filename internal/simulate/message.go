@@ -72,6 +72,8 @@ type innerFrame struct {
 	planting  *planting // set if the provider tampered with it
 }
 
+const junk = "junk"
+
 // The first bytes of WebSocket frames.
 const (
 	binaryFrame = 0x82

@@ -51,7 +51,7 @@ func (t *tunnel) witness(f *innerFrame) {
 	if plan := t.planting; plan != nil && plan.frame != nil && f.direction == plan.frame.direction && f.index > plan.frame.index {
 		plan.followed = true
 	}
-	if f.sentAt < t.Socket.daemon.recorder.start || !t.Socket.readable() || !t.Acceptor.readable() {
+	if f.tunnel == nil || f.sentAt < t.Socket.daemon.recorder.start || !t.Socket.readable() || !t.Acceptor.readable() {
 		return
 	}
 	t.evidence.frames[f.direction]++

@@ -19,8 +19,19 @@ type acceptScope struct {
 	socket              *Socket
 	number              uint32
 	lastID, lastChannel uint32
+	freeIDs             []uint32 // both their halves have finished
 	tunnels             []*tunnel
 	finished            bool
+}
+
+func (s *acceptScope) mintID() uint32 {
+	if len(s.freeIDs) > 0 {
+		id := s.freeIDs[0]
+		s.freeIDs = s.freeIDs[1:]
+		return id
+	}
+	s.lastID++
+	return s.lastID
 }
 
 func newProvider(w *world) *provider {

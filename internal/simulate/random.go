@@ -17,6 +17,7 @@ func Faithful(seed uint64, vantage Vantage) Config {
 		Content:  pick(rng, Distinct, Distinct, Identical, LateDistinct),
 		Mishaps:  pick(rng, 0, 0.2, 0.6), Disruptions: pick(rng, 0, 0, 1, 3),
 		Reference: rng.IntN(3) > 0, Coalesce: rng.IntN(2) == 0, NetworkLoss: pick(rng, 0, 0, 0, 0.005),
+		Sloppy: pick(rng, 0, 0, 0, 0.3),
 	}
 }
 
@@ -24,7 +25,7 @@ func Faithful(seed uint64, vantage Vantage) Config {
 func Faulty(seed uint64, vantage Vantage, fault Fault) Config {
 	c, rng := Faithful(seed, vantage), rand.New(rand.NewPCG(seed, 4))
 	c.Fault, c.Faults, c.Direction = fault, 1, pick(rng, ToConnector, ToAcceptor)
-	c.Disruptions = min(c.Disruptions, 1)
+	c.Disruptions, c.Sloppy = min(c.Disruptions, 1), 0
 	if c.Content == Distinct {
 		c.Faults += rng.IntN(2)
 	} else {
@@ -49,7 +50,7 @@ func Troubled(seed uint64, vantage Vantage, outage Outage) Config {
 	c.Outage, c.Onset, c.Direction = outage, 4*time.Second, pick(rng, ToConnector, ToAcceptor)
 	c.Connectors, c.SharedHost = max(c.Connectors, 2), false
 	c.Connects, c.Burst, c.Duration, c.Linger = 20+c.Connects, min(c.Burst, 4), 12*time.Second, 8*time.Second
-	c.Mishaps, c.Disruptions, c.NetworkLoss = min(c.Mishaps, 0.2), 0, 0
+	c.Mishaps, c.Disruptions, c.NetworkLoss, c.Sloppy = min(c.Mishaps, 0.2), 0, 0, 0
 	if outage == IdleCut {
 		c.Linger += idleTimeout
 	}

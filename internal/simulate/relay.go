@@ -56,8 +56,7 @@ func (p *provider) refuse(t *tunnel, errorKind string) {
 }
 
 func (p *provider) announce(t *tunnel, scope *acceptScope) {
-	scope.lastID++
-	t.relay.scope, t.Acceptor, t.AcceptScope, t.ConnectionID = scope, scope.socket, scope.number, scope.lastID
+	t.relay.scope, t.Acceptor, t.AcceptScope, t.ConnectionID = scope, scope.socket, scope.number, scope.mintID()
 	t.evidence.fromStart = t.requestedAt >= p.recorder.start && t.Socket.readable() && t.Acceptor.readable()
 	scope.tunnels, scope.socket.tunnels = append(scope.tunnels, t), append(scope.socket.tunnels, t)
 	p.after(p.work(), func() {
@@ -100,6 +99,9 @@ func (p *provider) connect(t *tunnel) {
 }
 
 func (p *provider) forward(t *tunnel, frame *innerFrame) {
+	if frame.direction == ToConnector && t.relay.half == halfUnopened {
+		return
+	}
 	if frame.direction == p.Direction && p.suffers(RelayStalled, t) {
 		t.relay.tasks[frame.direction].blocked = true
 	}
@@ -151,7 +153,12 @@ func (p *provider) acceptorHungUp(t *tunnel) {
 	if p.Reference && t.relay.half == halfFinished {
 		p.toAcceptor(t, codec.ChannelFinish, t.acceptor.channel, "", message{}) // The reference finishes it twice.
 	}
-	p.finishHalfLater(t)
+	t.relay.tasks[ToAcceptor].do(p.world, func() {
+		p.finishHalf(t)
+		if !p.Reference { // which only counts up
+			t.relay.scope.freeIDs = append(t.relay.scope.freeIDs, t.ConnectionID)
+		}
+	})
 }
 
 // finish ends the connect scope, behind what is queued for it.

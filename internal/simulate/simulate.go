@@ -30,6 +30,8 @@ type Config struct {
 	Content  Content
 	// Mishaps is the share of connects that are declined, ask for a missing daemon, end abruptly or are never ended.
 	Mishaps float64
+	// Sloppy is the share of tunnels in which a daemon sends what it should not. The provider is not to blame for that.
+	Sloppy float64
 	// Disruptions is how many times an acceptor stops or a socket is dropped.
 	Disruptions int
 

@@ -76,6 +76,9 @@ type Connect struct {
 	// Evident says that the capture has frames on both sockets that only this tunnel carried, so it can be paired.
 	Evident bool
 
+	// Sloppy says that one of its daemons sent one frame that breaks a rule.
+	Sloppy bool
+
 	Connected bool
 	Refusal   string // the error's kind
 	// EndedBy lists, in order, whatever moved to end it before the connector saw the finish. More than one is a race.

@@ -21,6 +21,17 @@ const (
 	leftOpen
 )
 
+// slip is something that a sloppy daemon does once in a tunnel.
+type slip uint8
+
+const (
+	noSlip        slip = iota
+	connectorJunk      // too short for a frame; the provider passes it on unread
+	acceptorJunk
+	answersEarly  // before it opens its half; the provider discards the frame
+	opensAChannel // the connector, on the connect scope; the provider never answers
+)
+
 // plan is what the two daemons mean to do with a tunnel.
 type plan struct {
 	calls     int
@@ -30,6 +41,7 @@ type plan struct {
 	padding   [2]int        // by Direction
 	content   Content
 	ending    ending
+	slip      slip
 }
 
 // tunnel is one connect, as each party sees it.
@@ -100,6 +112,9 @@ func (w *world) newPlan() plan {
 		p.ending = pick(w.rng, connectorQuits, acceptorQuits, declined, leftOpen)
 		p.decision = pick(w.rng, 0, w.between(0, 50*time.Millisecond))
 	}
+	if w.Sloppy > 0 && w.chance(w.Sloppy) {
+		p.slip = pick(w.rng, connectorJunk, acceptorJunk, answersEarly, opensAChannel)
+	}
 	if w.Content == LateDistinct {
 		p.pause = w.between(0, w.Duration/4)
 	}
@@ -150,6 +165,12 @@ func (t *tunnel) request(call int, now time.Duration) *innerFrame {
 	f, name := t.frame(ToAcceptor, call, now)
 	f.index, f.bytes = call, wiretest.Request(uint32(call+1), agentsGet+`{"name":"`+name+`"}`)
 	return f
+}
+
+// stray returns the message that carries a sloppy daemon's frame, and notes that the daemon may be blamed.
+func (t *tunnel) stray(d Direction, bytes string) message {
+	t.Sloppy = true
+	return message{kind: entering, tunnel: t, inner: &innerFrame{bytes: bytes, direction: d}}
 }
 
 // response returns one part of an answer, or the finish that follows the last.
