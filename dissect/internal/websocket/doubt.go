@@ -1,46 +1,82 @@
 package websocket
 
+import "math/bits"
+
+// A payload may hold anything, including a copy of WebSocket traffic of any length. What it cannot choose is where its
+// sender's writes end, and real frames end there. So framing that was found by hunting is scored at each such place, in
+// bits of evidence: a frame of n bytes ends on a given byte by chance once in n times.
 const (
-	// proofPoints is how many signs of real framing end the doubt.
-	proofPoints = 3
-	// largeFrame is a size from which frames are not mistaken for look-alikes packed into a payload.
-	largeFrame = 1024
-	// shortSegment is below any MSS in use, so such a segment ends where its sender's write ended.
+	proofScore = 20
+	// mostPerFrame keeps one long frame from being proof.
+	mostPerFrame = 8
+	// startScore is for a hunt that ends on the first byte of a write.
+	startScore = 3
+	// missCost is for a write that ends inside a frame, as real ones sometimes do.
+	missCost    = 2
+	lowestScore = -6
+
+	// shortSegment is below any MSS in use, and usualSegment below nearly all.
 	shortSegment = 500
-	// provenBytes is more than any payload that a look-alike could sit in.
-	provenBytes = 4 << 20
+	usualSegment = 1200
 )
 
-// doubt lasts from a successful hunt until the framing has proved itself. A payload may hold anything, including a
-// copy of WebSocket traffic, but its look-alikes do not keep ending exactly where the sender's writes end.
+// doubt lasts from a successful hunt until the framing has proved itself.
 type doubt struct {
-	active   bool
-	points   int
-	followed int // bytes since the hunt
-	segment  int // the size of the current segment
-	previous int
+	active    bool
+	score     int
+	lastFrame uint64 // the size of the latest frame
 }
 
-func (t *doubt) startSegment(size int) {
-	t.previous, t.segment = t.segment, size
-	t.followed += size
-}
+// segments has the sizes of a direction's latest two.
+type segments struct{ current, previous int }
 
-func (t *doubt) endFrame(length uint64, endsSegment bool) {
-	if length >= largeFrame || endsSegment && (t.segment < shortSegment || t.segment < t.previous) {
-		t.points++
+// endsWrite reports whether the current segment seems to end because its sender had no more. Offload makes segments of
+// any multiple of the MSS.
+func (s segments) endsWrite() bool {
+	switch {
+	case s.current < shortSegment:
+		return s.current > 0
+	case s.current >= max(s.previous, usualSegment):
+		return false
 	}
-	t.active = t.points < proofPoints && t.followed < provenBytes
+	divisor := s.current
+	for rest := s.previous; rest > 0; {
+		divisor, rest = rest, divisor%rest
+	}
+	return divisor < shortSegment
 }
+
+// startDoubtfulSegment scores the end of the segment before. That comes after its last frame was delivered, since the
+// last look-alike of a payload does end with the write.
+func (d *direction) startDoubtfulSegment(size int) {
+	t := &d.doubt
+	d.afterWrite, d.segments = d.segments.endsWrite(), segments{size, d.segments.current}
+	switch {
+	case !t.active || !d.afterWrite:
+	case d.frame.underWay():
+		t.score = max(t.score-missCost, lowestScore)
+	default:
+		t.score += min(bits.Len64(t.lastFrame)-1, mostPerFrame)
+	}
+	if t.score >= proofScore {
+		d.endDoubt()
+	}
+}
+
+// startDoubt follows a successful hunt.
+func (d *direction) startDoubt(atSegmentStart bool) {
+	d.doubt.active = true
+	if atSegmentStart && (d.afterWrite || d.segments.current < shortSegment) {
+		d.doubt.score += startScore
+	}
+}
+
+func (d *direction) endDoubt() { d.doubt, d.segments = doubt{}, segments{} }
 
 // endDoubtfulSegment accounts for a frame that goes on past its segment. If it is a look-alike, it is swallowing real
 // messages.
 func (d *direction) endDoubtfulSegment() {
-	f := &d.frame
-	if f.have > 0 || f.inPayload && f.length < largeFrame {
-		d.doubt.points = 0
-	}
-	if f.have > 0 || f.inPayload {
+	if d.frame.underWay() {
 		d.socket.handler.Lost(d.from)
 	}
 }

@@ -10,6 +10,8 @@ type frame struct {
 	inPayload bool
 }
 
+func (f *frame) underWay() bool { return f.have > 0 || f.inPayload }
+
 var (
 	badHeader = Obstacle{Reason: "a WebSocket frame header is invalid, or uses an extension other than permessage-deflate"}
 	hugeFrame = Obstacle{Reason: "a WebSocket frame claims more than 1 TiB", Limit: true}
@@ -32,9 +34,6 @@ func (d *direction) readFrames(data []byte, at reassembly.Position) []byte {
 		}
 		data = data[n:]
 		if d.remaining -= int64(n); d.remaining == 0 && d.state == inFrames {
-			if d.doubt.active {
-				d.doubt.endFrame(f.length, len(data) == 0)
-			}
 			d.endFrame()
 		}
 	}
@@ -84,7 +83,7 @@ func (d *direction) startFrame(at reassembly.Position) bool {
 }
 
 func (d *direction) endFrame() {
-	d.frame.inPayload = false
+	d.frame.inPayload, d.doubt.lastFrame = false, d.frame.length+minHeaderSize
 	if d.frame.final() && !d.frame.control() {
 		d.endMessage()
 	}
@@ -98,7 +97,11 @@ func (d *direction) skipFrames(length int64) {
 			d.abandonMessage()
 		}
 		d.lose()
+		d.segments = segments{}
 		return
+	}
+	if d.doubt.active {
+		d.segments.current += int(length) // as when the snap length cut it off
 	}
 	if !f.control() {
 		d.message.Cut = true

@@ -31,6 +31,8 @@ type Message struct {
 	Unsized  bool // so are later fragments, and Size is a lower bound
 	// Doubtful marks a message found by hunting, while it could still be a look-alike inside another's payload.
 	Doubtful bool
+	// Aligned marks a doubtful message whose framing has so far kept step with the sender's writes, if not for long.
+	Aligned bool
 }
 
 // Whole reports whether Head is the entire message.

@@ -16,6 +16,7 @@ const (
 	compressedBit = 0x40
 	reservedBits  = 0x30
 
+	minHeaderSize = 2
 	maxHeaderSize = 14
 	maxControl    = 125
 )

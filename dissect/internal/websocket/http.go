@@ -65,7 +65,7 @@ func (d *direction) readHead(data []byte, at reassembly.Position) []byte {
 	case kind == unrecognised && s.http.asked && d.from == s.dialer:
 		// Frames follow the request although no answer was seen.
 		s.upgrade(nil)
-	case kind == unrecognised:
+	case kind == unrecognised, !s.pristine && !s.dialerKnown && copiesUpgrade(data):
 		d.state = hunting
 	case kind == clientHello:
 		s.tls = s.handler.TLS(d.from)

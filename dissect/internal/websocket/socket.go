@@ -51,7 +51,10 @@ type direction struct {
 	frame   frame
 	message message
 	deflate deflate
-	doubt   doubt
+
+	doubt      doubt
+	segments   segments // while the framing is not trusted
+	afterWrite bool     // the current segment follows the end of a write
 }
 
 // Open returns a Socket for a new connection. fromStart says that the streams begin at the connection's first bytes.
@@ -83,7 +86,7 @@ func (p *Pool) Recycle(s *Socket) {
 func (s *Socket) Confirm(side reassembly.Side) {
 	s.framed = true
 	if d := &s.sides[side]; d.state == inFrames {
-		d.doubt = doubt{}
+		d.endDoubt()
 	}
 }
 
@@ -93,8 +96,8 @@ func (s *Socket) HTTP2() bool { return s.http2 }
 // Data implements reassembly.Stream.
 func (s *Socket) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 	d := &s.sides[from]
-	if d.doubt.active {
-		d.doubt.startSegment(len(data))
+	if d.doubt.active || d.state != inFrames {
+		d.startDoubtfulSegment(len(data))
 	}
 	for start := true; len(data) > 0 && !s.foreign; start = false {
 		switch {
@@ -128,6 +131,7 @@ func (s *Socket) Gap(from reassembly.Side, length int64, at reassembly.Position)
 		d.skipBody(length)
 	default:
 		d.lose()
+		d.segments = segments{}
 	}
 }
 
@@ -150,7 +154,7 @@ func (s *Socket) Close(end reassembly.End) {
 // lose gives up the place in the stream.
 func (d *direction) lose() {
 	s := d.socket
-	d.state, d.frame, d.doubt = hunting, frame{}, doubt{}
+	d.state, d.frame, d.doubt = hunting, frame{}, doubt{score: min(d.doubt.score, 0)}
 	d.pending.reset(s.pool)
 	d.message.reset(s.pool)
 	d.deflate.lose(s.pool)

@@ -137,11 +137,54 @@ func TestGaps(t *testing.T) {
 
 func TestFramingFoundMidstreamIsDoubtedAtFirst(t *testing.T) {
 	writes := script(func(s *w.Socket) {
-		s.FromClient(marker+strings.Repeat("\x82", 2*w.MSS), marker+"a", marker+"b", marker+"c", marker+"d")
+		s.FromClient(marker+strings.Repeat("\x82", 2*w.MSS), marker+"a")
+		for range 10 {
+			s.FromClient(marker + "b")
+		}
 	})
 	r := read(t, writes[1:], w.MSS, false)
-	if r.expect(t, marker+"a", marker+"b", marker+"c", marker+"d"); !r.messages[0].Doubtful || r.messages[3].Doubtful {
-		t.Errorf("the messages are %+v", r.messages)
+	if m := r.messages; len(m) != 11 || !m[0].Doubtful || !m[0].Aligned || !m[2].Doubtful || m[10].Doubtful {
+		t.Errorf("the messages are %+v", m)
+	}
+}
+
+func TestCopyInAPayloadEarnsNoTrustByItsLength(t *testing.T) {
+	for name, c := range map[string]struct {
+		frame, start string
+		sizes        []int // of the segments, in turn
+	}{
+		"small frames":              {frame: plainFrame, sizes: []int{w.MSS}},
+		"large frames":              {frame: "\x82\x7e\x10\x00" + marker + strings.Repeat("x", 0x1000-len(marker)), sizes: []int{w.MSS}},
+		"frames that fit the MSS":   {frame: "\x82\x7e\x05\xa4" + marker + strings.Repeat("x", 0x5a4-len(marker)), sizes: []int{3 * 1448, 1448, 2 * 1448}},
+		"segments of any size":      {frame: plainFrame, sizes: []int{1, 700, 23, 11, 1448, 90, 4, 301}},
+		"a stream with its upgrade": {frame: plainFrame, start: upgradeAnswer, sizes: []int{w.MSS}},
+	} {
+		var writes []write
+		for stream := []byte(c.start + strings.Repeat(c.frame, 5<<20/len(c.frame)/len(c.sizes))); len(stream) > 0; {
+			n := min(len(stream), c.sizes[len(writes)%len(c.sizes)])
+			writes, stream = append(writes, write{data: stream[:n]}), stream[n:]
+		}
+		pool, r := &Pool{MaxMessage: testMaxMessage, MaxBuffered: MaxHead}, &trustCounter{}
+		s := pool.Open(r, false)
+		for _, write := range writes {
+			s.Data(write.from, write.data, reassembly.Position{})
+		}
+		if r.trusted > 0 || r.doubted == 0 {
+			t.Errorf("%s: %d messages are trusted, and %d doubted", name, r.trusted, r.doubted)
+		}
+	}
+}
+
+type trustCounter struct {
+	recorder
+	trusted, doubted int
+}
+
+func (c *trustCounter) Message(m *Message) {
+	if m.Doubtful {
+		c.doubted++
+	} else {
+		c.trusted++
 	}
 }
 
