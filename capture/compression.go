@@ -60,6 +60,30 @@ func compressionOf(start []byte) *compression {
 	return nil
 }
 
+// spareDecompressor serves inputs that are unpacked one after another, which saves clearing a window for each.
+type spareDecompressor struct {
+	format *compression
+	reader resettable
+}
+
+type resettable interface {
+	io.Reader
+	Reset(packed io.Reader) error
+}
+
+// open must be given the same window each time. On a nil spare it keeps nothing.
+func (s *spareDecompressor) open(format *compression, packed io.Reader, window int) (io.Reader, error) {
+	if s != nil && s.format == format && s.reader != nil {
+		return s.reader, s.reader.Reset(packed)
+	}
+	content, err := format.open(packed, window)
+	if s != nil && err == nil {
+		s.format = format
+		s.reader, _ = content.(resettable)
+	}
+	return content, err
+}
+
 var errWindow = errors.New("it was packed with a window too large to hold; unpack it first, or pipe it in")
 
 // explainDecompressor gives the libraries' errors for one cause one name.

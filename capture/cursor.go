@@ -42,7 +42,7 @@ func (f *Files) startReading(ctx context.Context, file *file) *cursor {
 	var window int
 	window, c.decompressor = f.budget.admit(file)
 	if window == 0 {
-		c.reader = c.open(f.options, state, maxWindow).spill(ctx)
+		c.reader = c.open(f.options, state, maxWindow).spill(ctx, &f.spare)
 		return c
 	}
 	if f.readingAhead >= maxReadAhead && !file.streaming {

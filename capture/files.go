@@ -34,6 +34,7 @@ type Files struct {
 
 	budget       budget
 	readingAhead int
+	spare        spareDecompressor // with maxWindow, for spilling
 }
 
 // Inputs implements Source.

@@ -44,7 +44,7 @@ func noRoom(afterPacket uint64) *Damage {
 
 // spill unpacks the rest of an input to a file without a name, and returns a reader of that file. The capture is parsed
 // on the way, so that no more than its readable part reaches the disk.
-func (r *reader) spill(ctx context.Context) *reader {
+func (r *reader) spill(ctx context.Context, spare *spareDecompressor) *reader {
 	defer r.close()
 	temporary, err := os.CreateTemp("", "dvsniff-")
 	if err != nil {
@@ -52,7 +52,7 @@ func (r *reader) spill(ctx context.Context) *reader {
 	}
 	_ = os.Remove(temporary.Name()) // Where an open file cannot be removed, closing tries again.
 	unpacked := &spillFile{File: temporary}
-	r.copyTo = unpacked
+	r.copyTo, r.spare = unpacked, spare
 	c := &chunk{buffer: make([]byte, 0, chunkSize)}
 	for c.err == nil && ctx.Err() == nil {
 		r.fill(c)

@@ -36,12 +36,18 @@ type file struct {
 	longWindow  bool         // its decompressor needs more than ordinaryWindow
 }
 
+// survey is what Open needs while it looks at one file after another.
+type survey struct {
+	known          map[int64][]fs.FileInfo // by time of change
+	ordinary, long spareDecompressor
+}
+
 // Open checks the named files and folders, and returns them as one timeline. It reads nothing from a pipe yet.
 func Open(names []string, options Options) (*Files, error) {
 	f := &Files{options: options, budget: budget{total: cmp.Or(options.Memory, DefaultMemory)}}
-	known := map[int64][]fs.FileInfo{}
+	s := &survey{known: map[int64][]fs.FileInfo{}}
 	for _, name := range names {
-		if err := f.addNamed(name, len(names) > 1, known); err != nil {
+		if err := f.addNamed(name, len(names) > 1, s); err != nil {
 			return nil, fmt.Errorf("cannot read %s: %w", name, explain(err))
 		}
 	}
@@ -65,7 +71,7 @@ func explain(err error) error {
 	return err
 }
 
-func (f *Files) addNamed(name string, several bool, known map[int64][]fs.FileInfo) error {
+func (f *Files) addNamed(name string, several bool, s *survey) error {
 	if name == "-" {
 		f.addStdin()
 		return nil
@@ -75,12 +81,12 @@ func (f *Files) addNamed(name string, several bool, known map[int64][]fs.FileInf
 		return err
 	}
 	if !info.IsDir() {
-		return f.addFile(name, info, several, known)
+		return f.addFile(name, info, several, s)
 	}
-	return f.addFolder(name, known)
+	return f.addFolder(name, s)
 }
 
-func (f *Files) addFolder(name string, known map[int64][]fs.FileInfo) error {
+func (f *Files) addFolder(name string, s *survey) error {
 	entries, err := os.ReadDir(name)
 	if err != nil {
 		return err
@@ -94,7 +100,7 @@ func (f *Files) addFolder(name string, known map[int64][]fs.FileInfo) error {
 			continue
 		}
 		if err == nil {
-			err = f.addFile(path, info, false, known)
+			err = f.addFile(path, info, false, s)
 		}
 		switch {
 		case err == nil:
@@ -137,15 +143,15 @@ func (f *Files) add(input Input, file *file) {
 }
 
 // addFile takes a file unless it is known under another name. Rotation may leave an empty file among full ones.
-func (f *Files) addFile(name string, info fs.FileInfo, mayBeEmpty bool, known map[int64][]fs.FileInfo) error {
+func (f *Files) addFile(name string, info fs.FileInfo, mayBeEmpty bool, s *survey) error {
 	modified := info.ModTime().UnixNano()
-	if slices.ContainsFunc(known[modified], func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
+	if slices.ContainsFunc(s.known[modified], func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
 		return nil
 	}
 	if info.Mode().IsRegular() {
-		probed, err := probe(name, ordinaryWindow)
+		probed, err := probe(name, ordinaryWindow, &s.ordinary)
 		if errors.Is(err, errWindow) {
-			probed, err = probe(name, maxWindow)
+			probed, err = probe(name, maxWindow, &s.long)
 		}
 		switch {
 		case errors.Is(err, errEmpty) && mayBeEmpty:
@@ -158,19 +164,19 @@ func (f *Files) addFile(name string, info fs.FileInfo, mayBeEmpty bool, known ma
 	} else {
 		f.add(Input{Name: name}, &file{streaming: true, starts: math.MinInt64})
 	}
-	known[modified] = append(known[modified], info)
+	s.known[modified] = append(s.known[modified], info)
 	return nil
 }
 
 // probe reads a file up to its first packet.
-func probe(name string, window int) (*file, error) {
+func probe(name string, window int, spare *spareDecompressor) (*file, error) {
 	source, err := os.Open(name)
 	if err != nil {
 		return nil, err
 	}
 	defer source.Close()
 	r, c := newReader(source, 0, Input{}), new(chunk).recycled(2*sampleSize)
-	r.window = window
+	r.window, r.spare = window, spare
 	for len(c.Packets) == 0 && c.err == nil {
 		r.fill(c)
 	}

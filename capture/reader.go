@@ -34,8 +34,9 @@ type reader struct {
 	leftover    []byte // the start of a record, in the previous chunk's buffer
 	sample      []byte // the content's first bytes, until more than those have been parsed
 
-	eager     bool      // packets never wait for the buffer to fill
-	window    int       // the most that a decompressor may use
+	eager     bool // packets never wait for the buffer to fill
+	window    int  // the most that a decompressor may use
+	spare     *spareDecompressor
 	maxBuffer int       // the most that a chunk's buffer may grow to
 	copyTo    io.Writer // takes the content as it is read
 	original  *Input    // how the input ended, if this reads a copy of its content
@@ -84,7 +85,7 @@ func (r *reader) decompress() error {
 	r.content, r.compression = source, compressionOf(magic)
 	if r.compression != nil {
 		r.state.Compression = r.compression.name
-		content, err := r.compression.open(bufio.NewReader(source), r.window)
+		content, err := r.spare.open(r.compression, bufio.NewReader(source), r.window)
 		if err != nil {
 			return err
 		}
