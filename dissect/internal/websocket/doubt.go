@@ -14,6 +14,8 @@ const (
 	// missCost is for a write that ends inside a frame, as real ones sometimes do.
 	missCost    = 2
 	lowestScore = -6
+	// forgivenMisses is the one write that ends the payload in which a hunt began.
+	forgivenMisses = 1
 
 	// shortSegment is below any MSS in use, and usualSegment below nearly all.
 	shortSegment = 500
@@ -24,6 +26,7 @@ const (
 type doubt struct {
 	active    bool
 	score     int
+	misses    int    // writes that did not end with a frame
 	lastFrame uint64 // the size of the latest frame
 }
 
@@ -52,9 +55,13 @@ func (d *direction) startDoubtfulSegment(size int) {
 	t := &d.doubt
 	d.afterWrite, d.segments = d.segments.endsWrite(), segments{size, d.segments.current}
 	switch {
-	case !t.active || !d.afterWrite:
+	case !d.afterWrite, !t.active && d.state != hunting:
+	case !t.active:
+		t.misses++
 	case d.frame.underWay():
-		t.score = max(t.score-missCost, lowestScore)
+		t.score, t.misses = max(t.score-missCost, lowestScore), forgivenMisses+1
+	case t.score > 0 && t.misses <= forgivenMisses && d.segments.previous < shortSegment:
+		t.score += mostPerFrame // Nothing cuts this stream into small pieces, so a small one is a write for sure.
 	default:
 		t.score += min(bits.Len64(t.lastFrame)-1, mostPerFrame)
 	}

@@ -154,7 +154,7 @@ func (s *Socket) Close(end reassembly.End) {
 // lose gives up the place in the stream.
 func (d *direction) lose() {
 	s := d.socket
-	d.state, d.frame, d.doubt = hunting, frame{}, doubt{score: min(d.doubt.score, 0)}
+	d.state, d.frame, d.doubt = hunting, frame{}, doubt{score: min(d.doubt.score, 0), misses: d.doubt.misses}
 	d.pending.reset(s.pool)
 	d.message.reset(s.pool)
 	d.deflate.lose(s.pool)
