@@ -9,7 +9,7 @@ import (
 	"dvsniff/internal/wiretest"
 )
 
-// daemon is a client of the provider. It dials again whenever its socket ends.
+// daemon is a client of the provider. It gets a new socket whenever one ends.
 type daemon struct {
 	*world
 	identity string
@@ -53,13 +53,21 @@ func (w *world) startDaemons() {
 func (d *daemon) dial() {
 	s := &Socket{Identity: d.identity, daemon: d, port: uint16(firstPort + portsPerSocket*len(d.result.Sockets)), dialledAt: d.now}
 	d.result.Sockets = append(d.result.Sockets, s)
-	s.client = d.dialProvider(s)
-	s.client.sendUpgrade()
+	if d.ProviderDials && d == d.acceptors[0].daemon && !d.Vantage.Has(DNAT|Masquerade|Sidecar|Proxy) {
+		s.side = wiretest.Listener
+	}
+	d.open(s)
 	s.client.onMessage = func(m *message) {
-		s.count(wiretest.Listener)
-		if m.kind == upgrade {
-			d.logIn(s)
-		} else {
+		s.count(s.side.Peer())
+		switch m.kind {
+		case upgrade:
+			s.client.write(message{kind: upgraded, wire: m.answer})
+		case upgraded:
+			s.client.sendAuth(d.identity)
+			d.begin(s)
+		case auth:
+			d.begin(s)
+		default:
 			d.onMessage(m)
 		}
 	}
@@ -70,9 +78,8 @@ func (d *daemon) dial() {
 	}
 }
 
-func (d *daemon) logIn(s *Socket) {
+func (d *daemon) begin(s *Socket) {
 	d.socket = s
-	s.client.send(codec.Auth, 0, 0, "\x00"+wiretest.Secret+"-"+d.identity, message{kind: auth})
 	d.askVersion()
 	d.onReady()
 }

@@ -28,6 +28,7 @@ type kind uint8
 const (
 	ignored kind = iota
 	upgrade
+	upgraded
 	auth
 	versionRequest
 
@@ -101,6 +102,10 @@ func (e *tcpEnd) sendUpgrade() {
 		wire:   fmt.Appendf(nil, "GET / HTTP/1.1\r\nHost: provider.example\r\n%sSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: %s\r\n\r\n", upgrading, key),
 		answer: fmt.Appendf(nil, "HTTP/1.1 101 Switching Protocols\r\n%sSec-WebSocket-Accept: %s\r\n\r\n", upgrading, base64.StdEncoding.EncodeToString(digest[:])),
 	})
+}
+
+func (e *tcpEnd) sendAuth(identity string) {
+	e.send(codec.Auth, 0, 0, "\x00"+wiretest.Secret+"-"+identity, message{kind: auth})
 }
 
 // drop ends a socket in one of the three usual ways.

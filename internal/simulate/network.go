@@ -32,7 +32,7 @@ const hop = 15 * time.Microsecond
 type link struct {
 	*world
 	socket   *Socket
-	host     *host  // the dialer's; nil for a proxy's leg to the provider
+	host     *host  // the daemon's; nil for a proxy's leg to the provider
 	views    []view // how the provider's host sees it, from the outside in
 	ackDelay time.Duration
 	listen   func(*tcpEnd) listenerState
@@ -56,7 +56,7 @@ func (l *link) connect() *tcpEnd {
 // carry takes a packet past each point of capture to the other end.
 func (l *link) carry(p *packet) {
 	switch {
-	case p.from.side == wiretest.Listener:
+	case p.from.side != l.socket.side:
 		l.leave(p, len(l.views)-1)
 	case l.host == nil:
 		l.enter(p, 0)
@@ -101,13 +101,22 @@ func (l *link) leave(p *packet, view int) {
 	}
 }
 
-// dialProvider opens a daemon's socket.
-func (w *world) dialProvider(s *Socket) *tcpEnd {
+// open has one end dial the other, and ask for the upgrade.
+func (w *world) open(s *Socket) {
 	l := &link{world: w, socket: s, host: s.daemon.host, views: w.Vantage.views(s), listen: w.provider.listen}
-	if w.Vantage.Has(Proxy) {
+	switch {
+	case s.side == wiretest.Listener:
+		l.listen = func(*tcpEnd) listenerState { return takesDials }
+	case w.Vantage.Has(Proxy):
 		l.listen = w.proxy
 	}
-	return l.connect()
+	dialer := l.connect()
+	s.client = dialer
+	if s.side == wiretest.Listener {
+		s.client = dialer.peer
+		w.provider.serve(dialer)
+	}
+	dialer.sendUpgrade()
 }
 
 // proxy serves a socket as nginx does: it dials the provider when the request has come, names the client in it, and

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"dvsniff/codec"
-	"dvsniff/internal/wiretest"
 )
 
 type provider struct {
@@ -40,19 +39,25 @@ func newProvider(w *world) *provider {
 
 func (p *provider) listen(end *tcpEnd) listenerState {
 	if p.listener == takesDials {
-		s := end.link.socket
-		s.server = end
-		end.onMessage = func(m *message) { p.receive(s, m) }
-		end.onEnd = func() { p.socketEnded(s) }
+		p.serve(end)
 	}
 	return p.listener
 }
 
+func (p *provider) serve(end *tcpEnd) {
+	s := end.link.socket
+	s.server = end
+	end.onMessage = func(m *message) { p.receive(s, m) }
+	end.onEnd = func() { p.socketEnded(s) }
+}
+
 func (p *provider) receive(s *Socket, m *message) {
-	s.count(wiretest.Dialer)
+	s.count(s.side)
 	switch t := m.tunnel; m.kind {
 	case upgrade:
-		s.server.write(message{kind: upgrade, wire: m.answer})
+		s.server.write(message{kind: upgraded, wire: m.answer})
+	case upgraded:
+		s.server.sendAuth("provider")
 	case auth:
 		if s.daemon.badKey {
 			s.server.close()

@@ -17,7 +17,7 @@ func Faithful(seed uint64, vantage Vantage) Config {
 		Content:  pick(rng, Distinct, Distinct, Identical, LateDistinct),
 		Mishaps:  pick(rng, 0, 0.2, 0.6), Disruptions: pick(rng, 0, 0, 1, 3),
 		Reference: rng.IntN(3) > 0, Coalesce: rng.IntN(2) == 0, NetworkLoss: pick(rng, 0, 0, 0, 0.005),
-		Sloppy: pick(rng, 0, 0, 0, 0.3),
+		Sloppy: pick(rng, 0, 0, 0, 0.3), ProviderDials: rng.IntN(5) == 0,
 	}
 }
 
@@ -51,8 +51,11 @@ func Troubled(seed uint64, vantage Vantage, outage Outage) Config {
 	c.Connectors, c.SharedHost = max(c.Connectors, 2), false
 	c.Connects, c.Burst, c.Duration, c.Linger = 20+c.Connects, min(c.Burst, 4), 12*time.Second, 8*time.Second
 	c.Mishaps, c.Disruptions, c.NetworkLoss, c.Sloppy = min(c.Mishaps, 0.2), 0, 0, 0
-	if outage == IdleCut {
+	switch outage {
+	case IdleCut:
 		c.Linger += idleTimeout
+	case DialsRefused, DialsIgnored:
+		c.ProviderDials = false
 	}
 	return c
 }

@@ -37,6 +37,8 @@ type Config struct {
 
 	// Reference gives the provider the legal oddities of upstream's. Otherwise it follows the specification's prose.
 	Reference bool
+	// ProviderDials has the provider dial the first acceptor, unless the vantage translates or proxies its own port.
+	ProviderDials bool
 	// Coalesce lets messages share a segment, and makes some too long for one.
 	Coalesce bool
 	// NetworkLoss is the share of packets that never arrive, and that TCP sends again.

@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+
+	"dvsniff/reassembly"
 )
 
 // Result is the captures of a run, and what really happened in it.
@@ -26,12 +28,13 @@ const (
 	Acceptor  Party = "acceptor"
 )
 
-// Socket is one WebSocket from a daemon to the provider, however many addresses it has.
+// Socket is one WebSocket between a daemon and the provider, however many addresses it has.
 type Socket struct {
 	Identity string
 
 	daemon         *daemon
-	port           uint16
+	side           reassembly.Side // the daemon's
+	port           uint16          // the dialer's
 	client, server *tcpEnd
 	dialledAt      time.Duration
 	lastScope      uint32

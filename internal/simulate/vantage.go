@@ -3,6 +3,8 @@ package simulate
 import (
 	"net/netip"
 	"strings"
+
+	"dvsniff/internal/wiretest"
 )
 
 // Vantage is where and how the traffic is captured: a set of the points below.
@@ -44,11 +46,13 @@ func (v Vantage) String() string {
 	return strings.Join(names, "+")
 }
 
-// Each socket has a port for its daemon, one for a masquerade and one for a proxy.
+// Each socket has a port for its dialer, one for a masquerade and one for a proxy.
 const (
 	firstPort      = 32768
 	portsPerSocket = 3
 )
+
+const daemonPort = 14980
 
 var (
 	providerAddress  = netip.MustParseAddrPort("192.0.2.1:14979")
@@ -74,7 +78,10 @@ func plainView(dialer, listener netip.AddrPort) view {
 // daemonView is the socket on its daemon's own host.
 func (v Vantage) daemonView(s *Socket) view {
 	dialer := netip.AddrPortFrom(s.daemon.host.address, s.port)
-	if v.Has(DNAT) {
+	switch {
+	case s.side == wiretest.Listener:
+		return plainView(netip.AddrPortFrom(providerAddress.Addr(), s.port), netip.AddrPortFrom(s.daemon.host.address, daemonPort))
+	case v.Has(DNAT):
 		return plainView(dialer, serviceAddress)
 	}
 	return plainView(dialer, providerAddress)
