@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"testing"
 
 	"dvsniff/dissect"
@@ -42,4 +43,21 @@ func FuzzValues(f *testing.F) {
 			t.Errorf("moment %v, error %v", moment, err)
 		}
 	})
+}
+
+func TestEveryCompletionIsAccepted(t *testing.T) {
+	c, _ := parseFlags(nil)
+	program := c.manual()
+	unused := maps.Clone(program.Words)
+	for _, flag := range program.Flags() {
+		delete(unused, flag.Placeholder)
+		for _, word := range program.Words[flag.Placeholder] {
+			if _, err := parseFlags([]string{"--" + flag.Name, word}); err != nil {
+				t.Error(err)
+			}
+		}
+	}
+	if len(unused) > 0 {
+		t.Errorf("no flag takes %v", unused)
+	}
 }

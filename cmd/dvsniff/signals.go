@@ -4,12 +4,16 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"dvsniff/internal/outfile"
 )
 
-// stopOnSignal calls stop at an interrupt, a SIGTERM or a hang-up. A second of the first two ends the program at once.
-// Hang-ups do not count towards that, since one dropped ssh session may send several.
+// echoTime is how long further signals are taken for the same request. timeout(1) sends each one twice.
+const echoTime = 250 * time.Millisecond
+
+// stopOnSignal calls stop at an interrupt, a SIGTERM or a hang-up. A later interrupt or SIGTERM ends the program at
+// once. A later hang-up does not, since one dropped ssh session may send several.
 func stopOnSignal(stop func()) {
 	// A closed pipe becomes a write error, so that the files are still written.
 	signal.Ignore(syscall.SIGPIPE)
@@ -19,13 +23,11 @@ func stopOnSignal(stop func()) {
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	go func() {
-		demands := 0
+		<-signals
+		stop()
+		stopped := time.Now()
 		for received := range signals {
-			stop()
-			if received != syscall.SIGHUP {
-				demands++
-			}
-			if demands == 2 {
+			if received != syscall.SIGHUP && time.Since(stopped) > echoTime {
 				outfile.DiscardAll()
 				dieOf(received.(syscall.Signal))
 			}

@@ -10,6 +10,7 @@ func Join(events *dissect.Events, more dissect.Events) {
 	join(&events.Frame, more.Frame)
 	join(&events.Overflow, more.Overflow)
 	join(&events.Connected, more.Connected)
+	join(&events.Wire, more.Wire)
 	join(&events.ProblemBegan, more.ProblemBegan)
 	join(&events.ProblemEnded, more.ProblemEnded)
 	join(&events.Acceptor, more.Acceptor)

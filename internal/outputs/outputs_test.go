@@ -1,0 +1,89 @@
+package outputs
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"dvsniff/dissect"
+	"dvsniff/internal/outfile"
+	"dvsniff/internal/report"
+	"dvsniff/internal/report/formats"
+)
+
+func TestInterimReportIsNarrowedAndLeavesNoTrace(t *testing.T) {
+	folder := t.TempDir()
+	files := []string{filepath.Join(folder, "report.json"), filepath.Join(folder, "events.ndjson")}
+	o, err := Open(Options{
+		Stdout: io.Discard, Format: formats.All[0], Files: files, Mode: outfile.Public,
+		Report: report.Options{MaxListed: 10, Narrowing: report.Narrowing{Daemons: []string{"render-farm"}}},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect := func(listed bool) {
+		t.Helper()
+		for _, name := range files {
+			text, err := os.ReadFile(name)
+			if err != nil || strings.Contains(string(text), "1001") != listed || strings.Contains(string(text), "1002") {
+				t.Errorf("%s should list scope 1001 (%v), and never 1002: %v\n%s", name, listed, err, text)
+			}
+		}
+	}
+	done := make(chan error)
+	o.WriteInterim(&report.Run{
+		OpenScopes: []*dissect.Scope{
+			{Connection: 1, Scope: 1001, Daemon: "render-farm", Outcome: dissect.Open}, {Connection: 1, Scope: 1002, Daemon: "archive", Outcome: dissect.Open},
+		},
+		OpenConnections: []*dissect.Connection{{ID: 1}},
+	}, func(err error) { done <- err })
+	if !o.Busy() {
+		t.Error("not busy while the report is being written")
+	}
+	if err := <-done; err != nil {
+		t.Fatal(err)
+	}
+	expect(true)
+	if err := o.FinishFiles(o.Recorder.Document(&report.Run{})); err != nil {
+		t.Fatal(err)
+	}
+	expect(false)
+}
+
+func TestJoinKnowsEveryEvent(t *testing.T) {
+	var joined dissect.Events
+	fields := reflect.TypeFor[dissect.Events]()
+	calls := make([]int, fields.NumField())
+	for range 2 {
+		var more dissect.Events
+		for i := range calls {
+			reflect.ValueOf(&more).Elem().Field(i).Set(reflect.MakeFunc(fields.Field(i).Type, func([]reflect.Value) []reflect.Value {
+				calls[i]++
+				return nil
+			}))
+		}
+		Join(&joined, more)
+	}
+	for i := range calls {
+		var args []reflect.Value
+		for in := range fields.Field(i).Type.Ins() {
+			args = append(args, reflect.Zero(in))
+		}
+		if handler := reflect.ValueOf(joined).Field(i); !handler.IsNil() {
+			handler.Call(args)
+		}
+		if calls[i] != 2 {
+			t.Errorf("%s reached %d of two listeners", fields.Field(i).Name, calls[i])
+		}
+	}
+}
+
+func TestWithoutPayloadsLeavesTheOriginal(t *testing.T) {
+	doc := &report.Document{Frames: []*dissect.Frame{{Meaning: "auth", Payload: &dissect.Payload{Hex: "00"}}}}
+	if safe := WithoutPayloads(doc).Frames[0]; safe.Payload != nil || safe.Meaning != "auth" || doc.Frames[0].Payload == nil {
+		t.Errorf("the copy is %+v, and the original %+v", safe, doc.Frames[0])
+	}
+}
