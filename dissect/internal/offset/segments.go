@@ -20,6 +20,7 @@ type segmentState uint8
 
 const (
 	vacant segmentState = iota
+	missed              // only its acknowledgement was captured
 	awaitingAck
 	settled // acknowledged, or sent again, so that an acknowledgement could be for either copy
 )
@@ -48,7 +49,7 @@ func (s *Segments) slot(end uint32) *segment { return &s.recent[end*0x9e3779b1>>
 
 // find returns the recent segment that ended at a sequence number, or nil.
 func (s *Segments) find(end uint32) *segment {
-	if found := s.slot(end); found.state != vacant && found.end == end {
+	if found := s.slot(end); found.state > missed && found.end == end {
 		return found
 	}
 	return nil
@@ -57,7 +58,11 @@ func (s *Segments) find(end uint32) *segment {
 // Add takes the next segment of the file.
 func (s *Segments) Add(h *reassembly.Header, at int64) {
 	s.extent.cover(at)
-	if asked := s.find(h.Ack); h.ACK && asked != nil && asked.state == awaitingAck {
+	switch asked := s.find(h.Ack); {
+	case !h.ACK:
+	case asked == nil && s.slot(h.Ack).state != awaitingAck:
+		*s.slot(h.Ack) = segment{time: at, end: h.Ack, state: missed}
+	case asked != nil && asked.state == awaitingAck:
 		asked.state = settled
 		// If a capture lost the first acknowledgement, the next must not pass for it.
 		key := mix(uint64(h.Ack)<<32|uint64(h.Seq), uint64(h.Length)<<16|uint64(h.Window))
@@ -88,7 +93,7 @@ func (s *Segments) Extent() Extent {
 	var last []segment
 	for i, g := range recent {
 		next := recent[(i+1)%len(recent)]
-		if resumed := next.end != g.end && next.end-g.end <= maxHole; !g.followed && !resumed {
+		if resumed := next.end != g.end && next.end-g.end <= maxHole; g.state != missed && !g.followed && !resumed {
 			last = append(last, g)
 		}
 	}
