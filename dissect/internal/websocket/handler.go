@@ -60,6 +60,10 @@ type Upgrade struct {
 	Path    string  // without the query; empty when the request was not seen
 	Deflate bool    // the server agreed to permessage-deflate
 	Intact  [2]bool // this side's messages are followed from its very first
+
+	Key             uint64              // a digest of Sec-WebSocket-Key, or 0
+	Client          netip.AddrPort      // from X-Forwarded-For or Forwarded; its port may be 0
+	Asked, Answered reassembly.Position // the request and the 101; zero if not seen
 }
 
 // Obstacle is something other than a gap that keeps bytes from being read.

@@ -20,7 +20,7 @@ type head struct {
 
 // usedFields are the only header fields that net/http is shown. So an odd field elsewhere cannot fail the parse, and
 // the heads of one client all look alike.
-var usedFields = [][]byte{[]byte("upgrade:"), []byte("content-length:"), []byte("transfer-encoding:"), []byte("sec-websocket-extensions:")}
+var usedFields = []string{"upgrade:", "content-length:", "transfer-encoding:", "sec-websocket-extensions:"}
 
 // headParser parses heads with net/http, and remembers the latest request and the latest response.
 type headParser struct {
@@ -90,7 +90,7 @@ func (p *headParser) pathOf(head []byte) string {
 
 func usesField(line []byte) bool {
 	for _, field := range usedFields {
-		if n := len(field); len(line) >= n && line[n-1] == ':' && bytes.EqualFold(line[:n], field) {
+		if _, ok := fieldValue(line, field); ok {
 			return true
 		}
 	}

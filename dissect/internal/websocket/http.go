@@ -23,6 +23,8 @@ type exchange struct {
 	unanswered []request
 	asked      bool // the latest request asks for a WebSocket and has not been refused
 	path       string
+	origin     origin
+	askedAt    reassembly.Position
 }
 
 var longHead = Obstacle{Reason: "an HTTP head is longer than 1 MiB", Limit: true}
@@ -64,7 +66,7 @@ func (d *direction) readHead(data []byte, at reassembly.Position) []byte {
 		s.giveUp()
 	case kind == unrecognised && s.http.asked && d.from == s.dialer:
 		// Frames follow the request although no answer was seen.
-		s.upgrade(nil)
+		s.upgrade(nil, reassembly.Position{})
 	case kind == unrecognised, !s.pristine && !s.dialerKnown && copiesUpgrade(data):
 		d.state = hunting
 	case kind == clientHello:
@@ -104,16 +106,19 @@ func (d *direction) takeHead(kind opening, text []byte, at reassembly.Position) 
 	case parsed == nil:
 		d.state = hunting
 	case kind == httpRequest:
-		d.takeRequest(parsed, s.pool.heads.pathOf(text))
+		d.takeRequest(parsed, text, at)
 	default:
 		d.takeResponse(parsed, at)
 	}
 }
 
-func (d *direction) takeRequest(r *head, path string) {
+func (d *direction) takeRequest(r *head, text []byte, at reassembly.Position) {
 	s := d.socket
 	s.dialer, s.dialerKnown = d.from, true
-	s.http.asked, s.http.path = r.webSocket, path
+	s.http.asked, s.http.path = r.webSocket, s.pool.heads.pathOf(text)
+	if r.webSocket {
+		s.http.origin, s.http.askedAt = readOrigin(text), at
+	}
 	if len(s.http.unanswered) < maxPipelined {
 		s.http.unanswered = append(s.http.unanswered, request{r.method, s.http.asked})
 	}
@@ -125,7 +130,7 @@ func (d *direction) takeResponse(r *head, at reassembly.Position) {
 	s.dialer, s.dialerKnown = d.from.Peer(), true
 	if r.status == http.StatusSwitchingProtocols {
 		if r.webSocket {
-			s.upgrade(r)
+			s.upgrade(r, at)
 		} else {
 			s.http2 = r.http2
 			s.giveUp()
@@ -150,8 +155,8 @@ func (d *direction) takeResponse(r *head, at reassembly.Position) {
 }
 
 // upgrade switches to frames. The answer is the head of the 101, or nil if frames came without it.
-func (s *Socket) upgrade(answer *head) {
-	u := Upgrade{Dialer: s.dialer, Path: s.http.path}
+func (s *Socket) upgrade(answer *head, at reassembly.Position) {
+	u := Upgrade{Dialer: s.dialer, Path: s.http.path, Key: s.http.origin.key, Client: s.http.origin.client, Asked: s.http.askedAt, Answered: at}
 	dialer, listener := &s.sides[s.dialer], &s.sides[s.dialer.Peer()]
 	if answer != nil {
 		u.Deflate = negotiate(answer.extensions, &dialer.deflate, &listener.deflate)
