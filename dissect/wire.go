@@ -71,7 +71,8 @@ func (t *wireTap) Interest(from reassembly.Side, head []byte) websocket.Interest
 	case f.Type == codec.ChannelResponse:
 		interest.DigestFrom = codec.HeaderSize
 	case f.Type == codec.Response && len(f.Payload) > 0 && codec.ResponseTag(f.Payload[0]) == codec.Relayed:
-		interest.DigestFrom = codec.HeaderSize + 1
+		const upToInnerTag = codec.HeaderSize + 1 + codec.HeaderSize + 1
+		interest.DigestFrom, interest.Keep = codec.HeaderSize+1, max(interest.Keep, upToInnerTag)
 	}
 	return interest
 }

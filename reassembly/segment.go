@@ -9,6 +9,9 @@ type Segment struct {
 	Seq, Ack uint32
 	Window   uint16 // unscaled
 	Flags    uint8
+	// Scales is set on a SYN that offers to scale windows, by WindowShift bits.
+	Scales      bool
+	WindowShift uint8
 	// Captured counts the payload bytes in the packet, and Missing those that the snap length cut off.
 	Captured, Missing int
 }
@@ -19,6 +22,6 @@ func (a *Assembler) Segment() Segment {
 	return Segment{
 		Src: netip.AddrPortFrom(address(s.Src), s.SrcPort), Dst: netip.AddrPortFrom(address(s.Dst), s.DstPort),
 		Overlay: s.Overlay, Seq: s.Seq, Ack: s.Ack, Window: s.Window, Flags: uint8(s.Flags),
-		Captured: len(s.Payload), Missing: s.Missing,
+		Scales: s.Scaling.Offered, WindowShift: s.Scaling.Shift, Captured: len(s.Payload), Missing: s.Missing,
 	}
 }

@@ -52,6 +52,9 @@ func (n *Narrowing) byScope() bool {
 	return len(n.Scopes) > 0 || len(n.Daemons) > 0 || n.byWholeScope()
 }
 
+// SplitsConnections reports whether a connection may be listed only in part.
+func (n *Narrowing) SplitsConnections() bool { return n.byScope() || n.Since != nil || n.Until != nil }
+
 func (n *Narrowing) active() bool {
 	return n.byScope() || len(n.Connections) > 0 || n.Since != nil || n.Until != nil
 }

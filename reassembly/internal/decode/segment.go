@@ -19,7 +19,14 @@ type Segment struct {
 	Overlay          uint64 // tells apart equal addresses on different VLANs and VNIs; 0 when there are none
 	Seq, Ack         uint32
 	Flags            Flags
-	Window           uint16 // unscaled
-	Payload          []byte // lent from the packet
-	Missing          int    // payload bytes after Payload that the snap length cut off
+	Window           uint16  // unscaled
+	Scaling          Scaling // of a SYN
+	Payload          []byte  // lent from the packet
+	Missing          int     // payload bytes after Payload that the snap length cut off
+}
+
+// Scaling is a SYN's window scale option (RFC 7323).
+type Scaling struct {
+	Offered bool
+	Shift   uint8
 }
