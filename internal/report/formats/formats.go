@@ -11,6 +11,7 @@ import (
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/html"
 	"dvsniff/internal/report/json"
+	"dvsniff/internal/report/markdown"
 	"dvsniff/internal/report/ndjson"
 	"dvsniff/internal/report/text"
 	"dvsniff/internal/report/words"
@@ -33,6 +34,7 @@ var All = []Format{
 	{Name: "json", Extensions: []string{".json"}, New: json.New},
 	{Name: "ndjson", Extensions: []string{".ndjson", ".jsonl"}, New: ndjson.New, Stream: true, Dropped: ndjson.Dropped},
 	{Name: "html", Extensions: []string{".html", ".htm"}, New: html.New},
+	{Name: "markdown", Extensions: []string{".md", ".markdown"}, New: markdown.New},
 }
 
 // Write writes a whole document. A Stream gets only its last line that way.

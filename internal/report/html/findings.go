@@ -36,7 +36,7 @@ func pageFindings(doc *report.Document) (findings []pageFinding, notes []view.Ro
 	for _, f := range doc.Findings {
 		at := f.Input
 		if f.Packet != 0 {
-			at = "packet " + packetIn(doc, f.Input, f.Packet)
+			at = "packet " + view.Packet(doc, f.Input, f.Packet)
 		}
 		if f.Severity == dissect.Note {
 			if f.Connection != 0 {
@@ -55,7 +55,7 @@ func pageFindings(doc *report.Document) (findings []pageFinding, notes []view.Ro
 		}
 		for _, step := range f.Context {
 			from, to := slices.Index(p.Lanes, step.From), slices.Index(p.Lanes, step.To)
-			a := arrow{Step: step, At: report.Printable(packetIn(doc, step.Input, step.Packet)), SecondGap: max(from, to) == 2, Leftward: to < from}
+			a := arrow{Step: step, At: report.Printable(view.Packet(doc, step.Input, step.Packet)), SecondGap: max(from, to) == 2, Leftward: to < from}
 			if since := step.Time - f.Context[0].Time; since >= 0 {
 				a.Elapsed = "+" + words.Duration(dissect.Millis(since)/1e6)
 			}

@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"html/template"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 
-	"dvsniff/dissect"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/view"
 	"dvsniff/internal/report/words"
@@ -75,7 +73,7 @@ func write(w io.Writer, doc *report.Document) error {
 	p := page{
 		Document: doc, Style: template.CSS(pageStyle), Script: template.JS(pageScript),
 		Policy:   fmt.Sprintf("default-src 'none'; img-src data:; style-src %s; script-src %s", hashSource(pageStyle), hashSource(pageScript)),
-		Headline: doc.Summary.Headline, Facts: view.Facts(&doc.Summary), Quality: pageRows(qualityRows(doc)),
+		Headline: doc.Summary.Headline, Facts: view.Facts(&doc.Summary), Quality: pageRows(view.QualityRows(doc)),
 		Timeline: newTimeline(doc), Scopes: pageScopes(doc), Sections: sections(doc),
 	}
 	findings, notes := pageFindings(doc)
@@ -108,42 +106,6 @@ func newTable(rows []view.Row, titled bool) pageTable {
 	return table
 }
 
-// qualityRows lists everything that was not read or is not shown, so that the page hides none of it.
-func qualityRows(doc *report.Document) []view.Row {
-	s := &doc.Summary
-	var undecoded, cut, omitted uint64
-	for n := range maps.Values(s.Capture.PacketsUndecoded) {
-		undecoded += n
-	}
-	for n := range maps.Values(doc.FindingsOmitted) {
-		omitted += n
-	}
-	for _, input := range doc.Inputs {
-		if input.Truncated {
-			cut++
-		}
-	}
-	rows := []view.Row{{Tone: view.Plain, Cells: []string{words.Number(s.Packets), "packets"}}}
-	for _, measure := range []struct {
-		n      uint64
-		what   string
-		always bool
-	}{
-		{s.Capture.Gaps, "gaps", true}, {s.Capture.MissingBytes, "bytes missing", false}, {s.Capture.KernelDrops, "kernel drops", true},
-		{s.Capture.Midstream, "joined midstream", true}, {s.Frames - s.FramesChecked, "frames not checked", true},
-		{undecoded, "packets undecoded", true}, {cut, "inputs cut", false}, {s.Rules[dissect.TLSUndecrypted], "TLS undecrypted", false},
-		{s.Rules[dissect.LimitReached], "limits reached", false}, {omitted, "findings not listed", false},
-		{doc.ConnectionsOmitted, "connections not listed", false}, {doc.ScopesOmitted, "scopes not listed", false}, {doc.FramesOmitted, "frames not listed", false},
-	} {
-		if measure.n > 0 {
-			rows = append(rows, view.Row{Tone: view.Caution, Cells: []string{words.Number(measure.n), measure.what}})
-		} else if measure.always {
-			rows = append(rows, view.Row{Tone: view.Plain, Cells: []string{"0", measure.what}})
-		}
-	}
-	return rows
-}
-
 func sections(doc *report.Document) []pageSection {
 	var all []pageSection
 	add := func(title string, rows []view.Row, titled bool) {
@@ -151,7 +113,9 @@ func sections(doc *report.Document) []pageSection {
 			all = append(all, pageSection{title, table})
 		}
 	}
-	add("Daemons asked for", view.DaemonRows(doc.Summary.Daemons), true)
+	for _, t := range view.FigureTables(&doc.Summary) {
+		add(t.Title, t.Rows, true)
+	}
 	add("Connections", view.ConnectionRows(doc.Connections), true)
 	var handshakes []view.Row
 	for _, c := range doc.Connections {
@@ -161,19 +125,7 @@ func sections(doc *report.Document) []pageSection {
 	}
 	add("Handshakes of later builds", handshakes, false)
 
-	frames := []view.Row{{Tone: view.Quiet, Cells: []string{"PACKET", "TIME (UTC)", "CONN", "DIRECTION", "SCOPE", "BYTES", "MEANING"}}}
-	for _, f := range doc.Frames {
-		scope, meaning := view.FrameWords(f)
-		r := view.Row{Tone: view.Plain, Cells: []string{packetIn(doc, f.Input, f.Packet), words.TimeOfDay(f.Time), fmt.Sprint(f.Connection), string(f.From + " > " + f.To), scope, fmt.Sprint(f.Bytes), meaning}}
-		for _, rule := range f.Findings {
-			r.Tone, r.Cells[6] = view.Bad, r.Cells[6]+" ["+string(rule)+"]"
-		}
-		frames = append(frames, r)
-		for _, line := range view.PayloadLines(f.Payload) {
-			frames = append(frames, view.Row{Tone: view.Quiet, Cells: []string{line}})
-		}
-	}
-	add("Frames", frames, true)
+	add("Frames", view.FrameRows(doc), true)
 
 	inputs := []view.Row{{Tone: view.Quiet, Cells: []string{"NAME", "SIZE", "PACKETS", "FIRST (UTC)", "LAST (UTC)", "SHA-256"}}}
 	for _, in := range doc.Inputs {
@@ -181,11 +133,4 @@ func sections(doc *report.Document) []pageSection {
 	}
 	add("Inputs", inputs, true)
 	return all
-}
-
-func packetIn(doc *report.Document, input string, packet uint64) string {
-	if len(doc.Inputs) > 1 {
-		return fmt.Sprintf("%d of %s", packet, input)
-	}
-	return fmt.Sprint(packet)
 }

@@ -39,7 +39,7 @@ func pageScopes(doc *report.Document) []pageScope {
 		}
 		p := pageScope{
 			pageRow: pageRows([]view.Row{{Tone: view.Plain, Cells: []string{
-				fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), daemon, view.Outcome(s), string(s.EndedBy), endpoint, packetIn(doc, s.Input, s.FirstPacket),
+				fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), daemon, view.Outcome(s), string(s.EndedBy), endpoint, view.Packet(doc, s.Input, s.FirstPacket),
 				words.OptionalDuration(s.TimeToConnect), words.Duration(s.Duration), words.Size(s.FromClient.Bytes), words.Size(s.FromServer.Bytes),
 			}}})[0],
 			Keys: map[int]float64{

@@ -38,8 +38,8 @@ func (t *terminal) problemTitle(p *dissect.Problem) string {
 
 // cause writes what a problem held up, the frames that show it, and what to do.
 func (t *terminal) cause(p *dissect.Problem, connections connectionsByID) {
-	for _, link := range p.Chain {
-		t.wrap("  ", view.Plain, "Then "+link+".")
+	for _, link := range view.Chain(p) {
+		t.wrap("  ", view.Plain, link)
 	}
 	for i := range min(len(p.Examples), 1+shownRepeats) {
 		e := &p.Examples[i]

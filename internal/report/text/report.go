@@ -12,7 +12,7 @@ import (
 const (
 	shownInputs      = 5
 	shownConnections = 10
-	shownFigures     = 12 // rows of one table
+	shownFigures     = 15 // rows of one table
 )
 
 // report writes the document: what is wrong and what to do, the evidence for that, the connects, and then the rest.
@@ -26,12 +26,12 @@ func (t *terminal) report(doc *report.Document) {
 	t.findings(groups[:violations], connections)
 	t.problems(doc, connections)
 	t.findings(groups[violations:], connections)
-	t.window(doc.Summary.Window)
+	t.figures(view.WindowTables(doc.Summary.Window))
 	t.series(doc.Summary.Series)
 	t.connects(doc)
 	t.accepts(doc)
 	t.requests(doc)
-	t.figures(&doc.Summary)
+	t.figures(view.WholeTables(&doc.Summary))
 	t.connections(doc)
 }
 
@@ -57,30 +57,10 @@ func (t *terminal) opening(doc *report.Document) {
 	}
 }
 
-func (t *terminal) window(w *report.Window) {
-	if w == nil {
-		return
+func (t *terminal) figures(tables []view.Table) {
+	for _, table := range tables {
+		t.titledTable(table.Title, table.Rows, shownFigures, "row")
 	}
-	t.heading(view.WindowTitle(w))
-	t.table("  ", view.WindowRows(w))
-	t.breakdown(&w.Figures, ", within the window")
-}
-
-func (t *terminal) figures(s *report.Summary) {
-	t.titledTable("Acceptors", view.AvailabilityRows(s.Availability), shownFigures, "daemon")
-	if s.Selection == nil {
-		t.breakdown(&s.Figures, "")
-	} else {
-		t.breakdown(&s.Figures, ", in the whole capture")
-	}
-}
-
-func (t *terminal) breakdown(f *report.Figures, extent string) {
-	if f.Outcomes.Total() > 1 {
-		t.titledTable("Daemons asked for"+extent, view.DaemonRows(f.Daemons), shownConnects, "daemon")
-	}
-	t.titledTable("Time from a call to its first reply"+extent, view.LatencyRows(f.Latencies), shownFigures, "row")
-	t.titledTable("Time that frames spent in the provider"+extent, view.DelayRows(f.RelayDelays), shownFigures, "row")
 }
 
 func (t *terminal) connections(doc *report.Document) {

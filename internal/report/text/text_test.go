@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"dvsniff/dissect"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/reporttest"
 )
@@ -20,5 +21,45 @@ func TestFramesAreListedOnceWhetherWatchedOrNot(t *testing.T) {
 	}
 	if got := outputs[0].String(); got != outputs[1].String() || strings.Count(got, "MEANING") != 1 || !strings.Contains(got, reporttest.Hostile) {
 		t.Errorf("watched:\n%s\nnot watched:\n%s", got, &outputs[1])
+	}
+}
+
+func written(t *testing.T, doc *report.Document) string {
+	t.Helper()
+	var out strings.Builder
+	if err := New(&out, report.Settings{}).Finish(doc); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestRepeatsAreOneBlockWithExactCountsPastTheCap(t *testing.T) {
+	doc := reporttest.Document(3, reporttest.Refusals(1400))
+	doc.Frames = nil
+	got := strings.Join(strings.Fields(written(t, doc)), " ")
+	if strings.Count(got, "violation frame-after-finish") != 1 {
+		t.Errorf("the fault is not one block:\n%s", got)
+	}
+	for _, want := range []string{"14 times, from 09:26:53.", "2 for farm-0, 2 for farm-1", "and 11 more frame-after-finish findings"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("it lacks %q:\n%s", want, got)
+		}
+	}
+}
+
+func TestAProblemLeadsAndOnlyItsCauseIsBlamed(t *testing.T) {
+	problems := []*dissect.Problem{
+		{ID: 1, Kind: dissect.PeerNotReading, OwedBy: dissect.Connector, Ongoing: true, Message: "the connector does not read", Next: "Dump its stack."},
+		{ID: 2, Kind: dissect.ConnectUntaken, OwedBy: dissect.Acceptor, Ongoing: true, CausedBy: 1, Daemon: "farm", Message: "farm has not taken it", Next: "Restart it."},
+	}
+	for verdict, opening := range map[dissect.Verdict]string{dissect.Clean: "DEGRADED  The connector", dissect.Unchecked: "DEGRADED", dissect.Violations: "VIOLATIONS"} {
+		run := &report.Run{Result: dissect.Result{Verdict: verdict, Health: dissect.Degraded, Problems: problems}}
+		got := written(t, report.NewRecorder(report.Options{MaxListed: 10}).Document(run))
+		if lead := strings.Join(strings.Split(got, "\n")[:3], "\n"); !strings.HasPrefix(lead, opening) || !strings.Contains(lead, "Next: Dump its stack.") {
+			t.Errorf("%s opens with:\n%s", verdict, lead)
+		}
+		if strings.Contains(got, "CLEAN") || strings.Contains(got, "owed by the acceptor") || strings.Contains(got, "Restart it") || !strings.Contains(got, "farm has not taken it") {
+			t.Errorf("%s gives:\n%s", verdict, got)
+		}
 	}
 }

@@ -29,8 +29,8 @@ func busiest(daemons []report.Daemon) []report.Daemon {
 	return slices.SortedStableFunc(slices.Values(daemons), func(a, b report.Daemon) int { return cmp.Compare(b.Attempts, a.Attempts) })
 }
 
-// DaemonRows returns the titles, and the daemons in order of how often they were asked for.
-func DaemonRows(daemons []report.Daemon) []Row {
+// daemonRows returns the titles, and the daemons in order of how often they were asked for.
+func daemonRows(daemons []report.Daemon) []Row {
 	rows := titles("DAEMON", "ATTEMPTS", "OUTCOMES", "TIME TO CONNECT")
 	for _, d := range busiest(daemons) {
 		times := "-"
@@ -42,8 +42,8 @@ func DaemonRows(daemons []report.Daemon) []Row {
 	return rows
 }
 
-// AvailabilityRows returns the titles, and the daemons whose accept scopes were seen, the longest down first.
-func AvailabilityRows(all []dissect.Availability) []Row {
+// availabilityRows returns the titles, and the daemons whose accept scopes were seen, the longest down first.
+func availabilityRows(all []dissect.Availability) []Row {
 	rows := titles("DAEMON", "AT THE END", "RECORD")
 	for _, a := range slices.SortedStableFunc(slices.Values(all), func(a, b dissect.Availability) int { return cmp.Compare(b.Down, a.Down) }) {
 		if a.State == dissect.AcceptorUnseen {
@@ -80,8 +80,8 @@ func timingCells(t *report.Timing) []string {
 	return []string{words.Number(t.Count), words.Duration(t.Median), words.Duration(t.P99), words.Duration(t.Worst)}
 }
 
-// LatencyRows returns the titles, and the latency by daemon and endpoint, the slowest first.
-func LatencyRows(latencies []report.Latency) []Row {
+// latencyRows returns the titles, and the latency by daemon and endpoint, the slowest first.
+func latencyRows(latencies []report.Latency) []Row {
 	rows := titles("DAEMON", "ENDPOINT", "CALLS", "MEDIAN", "P99", "WORST")
 	for _, l := range slices.SortedStableFunc(slices.Values(latencies), func(a, b report.Latency) int { return cmp.Compare(b.P99, a.P99) }) {
 		rows = append(rows, Row{Cells: append([]string{DaemonName(l.Daemon), cmp.Or(l.Endpoint, "(not known)")}, timingCells(&l.Timing)...)})
@@ -89,8 +89,8 @@ func LatencyRows(latencies []report.Latency) []Row {
 	return rows
 }
 
-// DelayRows returns the titles, and the relay's delay by daemon and direction, the slowest first.
-func DelayRows(delays []report.Delay) []Row {
+// delayRows returns the titles, and the relay's delay by daemon and direction, the slowest first.
+func delayRows(delays []report.Delay) []Row {
 	rows := titles("DAEMON", "TO THE", "FRAMES", "MEDIAN", "P99", "WORST")
 	for _, d := range slices.SortedStableFunc(slices.Values(delays), func(a, b report.Delay) int { return cmp.Compare(b.P99, a.P99) }) {
 		rows = append(rows, Row{Cells: append([]string{DaemonName(d.Daemon), string(d.To)}, timingCells(&d.Timing)...)})
@@ -98,8 +98,8 @@ func DelayRows(delays []report.Delay) []Row {
 	return rows
 }
 
-// WindowTitle names the time that --since and --until select.
-func WindowTitle(w *report.Window) string {
+// windowTitle names the time that --since and --until select.
+func windowTitle(w *report.Window) string {
 	switch {
 	case w.Before == nil:
 		return "The window up to " + words.ShortTime(w.Until) + " UTC"
@@ -109,8 +109,8 @@ func WindowTitle(w *report.Window) string {
 	return "The window " + Period(w.Since, w.Until)
 }
 
-// WindowRows returns the titles, and the figures with a column for the window and one for each side of it.
-func WindowRows(w *report.Window) []Row {
+// windowRows returns the titles, and the figures with a column for the window and one for each side of it.
+func windowRows(w *report.Window) []Row {
 	rows := titles("")
 	for _, label := range []string{"connects", "refused or unserved", "with no answer", "time to connect (median, p99)", "calls answered", "call latency (median, p99)", "relay delay (median, p99)"} {
 		rows = append(rows, Row{Cells: []string{label}})
@@ -138,3 +138,40 @@ func WindowRows(w *report.Window) []Row {
 
 // Failures counts the connects that were turned down.
 func Failures(o report.Outcomes) uint64 { return o[dissect.Refused] + o[dissect.Unserved] }
+
+// FigureTables returns those of the summary's tables that have something to say: the window's first, if there is one.
+func FigureTables(s *report.Summary) []Table {
+	return append(WindowTables(s.Window), WholeTables(s)...)
+}
+
+// WindowTables returns nothing for nil.
+func WindowTables(w *report.Window) []Table {
+	if w == nil {
+		return nil
+	}
+	return append([]Table{{windowTitle(w), windowRows(w)}}, breakdown(&w.Figures, ", within the window")...)
+}
+
+// WholeTables returns the tables for the whole capture.
+func WholeTables(s *report.Summary) []Table {
+	extent := ""
+	if s.Selection != nil {
+		extent = ", in the whole capture"
+	}
+	return append(filled(Table{"Acceptors", availabilityRows(s.Availability)}), breakdown(&s.Figures, extent)...)
+}
+
+func breakdown(f *report.Figures, extent string) []Table {
+	daemons := f.Daemons
+	if f.Outcomes.Total() < 2 {
+		daemons = nil
+	}
+	return filled(
+		Table{"Daemons asked for" + extent, daemonRows(daemons)},
+		Table{"Time from a call to its first reply" + extent, latencyRows(f.Latencies)},
+		Table{"Time that frames spent in the provider" + extent, delayRows(f.RelayDelays)})
+}
+
+func filled(tables ...Table) []Table {
+	return slices.DeleteFunc(tables, func(t Table) bool { return len(t.Rows) < 2 })
+}

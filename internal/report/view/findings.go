@@ -109,3 +109,12 @@ func Record(c *report.ListedConnection) *dissect.Connection {
 func Direction(from, to dissect.Party, c *dissect.Connection) string {
 	return string(report.Role(from, c) + " > " + report.Role(to, c))
 }
+
+// FindingTitle gives a finding's severity, rule and blame. The connection may be nil.
+func FindingTitle(f *dissect.Finding, c *dissect.Connection) string {
+	title := string(f.Severity) + " " + string(f.Rule)
+	if f.Blame != "" {
+		title += ", by the " + string(report.Blamed(f, c))
+	}
+	return title
+}

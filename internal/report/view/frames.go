@@ -3,9 +3,11 @@ package view
 import (
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 
 	"dvsniff/dissect"
+	"dvsniff/internal/report"
 	"dvsniff/internal/report/words"
 )
 
@@ -44,4 +46,29 @@ func PayloadLines(p *dissect.Payload) []string {
 		lines = append(lines, "... "+words.Count(uint64(p.Omitted), "more byte"))
 	}
 	return lines
+}
+
+// FrameRows returns the titles, and a row for each listed frame with the lines of its payload under it.
+func FrameRows(doc *report.Document) []Row {
+	frames := []Row{{Tone: Quiet, Cells: []string{"PACKET", "TIME (UTC)", "CONN", "DIRECTION", "SCOPE", "BYTES", "MEANING"}}}
+	for _, f := range doc.Frames {
+		scope, meaning := FrameWords(f)
+		r := Row{Tone: Plain, Cells: []string{Packet(doc, f.Input, f.Packet), words.TimeOfDay(f.Time), fmt.Sprint(f.Connection), string(f.From + " > " + f.To), scope, fmt.Sprint(f.Bytes), meaning}}
+		for _, rule := range f.Findings {
+			r.Tone, r.Cells[6] = Bad, r.Cells[6]+" ["+string(rule)+"]"
+		}
+		frames = append(frames, r)
+		for _, line := range PayloadLines(f.Payload) {
+			frames = append(frames, Row{Tone: Quiet, Cells: []string{line}})
+		}
+	}
+	return frames
+}
+
+// PayloadWarning heads a report for which HasPayloads holds.
+const PayloadWarning = "This report was made with --show-payloads. It holds payloads, and so may hold credentials."
+
+// HasPayloads tells whether any listed frame shows its payload.
+func HasPayloads(doc *report.Document) bool {
+	return slices.ContainsFunc(doc.Frames, func(f *dissect.Frame) bool { return f.Payload != nil })
 }

@@ -68,3 +68,12 @@ func problemNumbers(ids []int) string {
 	}
 	return words.List(names)
 }
+
+// Chain tells what a problem held up, nearest first.
+func Chain(p *dissect.Problem) []string {
+	var links []string
+	for _, link := range p.Chain {
+		links = append(links, "Then "+link+".")
+	}
+	return links
+}

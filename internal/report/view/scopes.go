@@ -244,14 +244,14 @@ func RequestRows(scopes []*dissect.Scope, ranks map[*dissect.Scope]Concern, call
 }
 
 // Marks explains the first column of ConnectRows and RequestRows.
-const Marks = "* has a violation, ! counts towards a problem"
+const Marks = "V has a violation, P counts towards a problem"
 
 func marked(rank Concern, cells ...string) Row {
 	switch rank {
 	case Violated:
-		return Row{Bad, append([]string{"*"}, cells...)}
+		return Row{Bad, append([]string{"V"}, cells...)}
 	case HeldUp:
-		return Row{Caution, append([]string{"!"}, cells...)}
+		return Row{Caution, append([]string{"P"}, cells...)}
 	}
 	return Row{Plain, append([]string{" "}, cells...)}
 }

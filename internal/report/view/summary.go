@@ -1,7 +1,9 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"strings"
 
 	"dvsniff/dissect"
@@ -114,4 +116,78 @@ func NothingSelected(s *report.Summary) string {
 		text += " The slowest to connect took " + words.Duration(s.TimeToConnect.Worst) + "."
 	}
 	return text
+}
+
+// QualityRows lists everything that was not read or is not shown, so that a report hides none of it.
+func QualityRows(doc *report.Document) []Row {
+	s := &doc.Summary
+	var undecoded, cut, omitted uint64
+	for n := range maps.Values(s.Capture.PacketsUndecoded) {
+		undecoded += n
+	}
+	for n := range maps.Values(doc.FindingsOmitted) {
+		omitted += n
+	}
+	for _, input := range doc.Inputs {
+		if input.Truncated {
+			cut++
+		}
+	}
+	rows := []Row{{Tone: Plain, Cells: []string{words.Number(s.Packets), "packets"}}}
+	// Where nothing was checked, a row of zeros would read as a sound capture.
+	checked := s.FramesChecked > 0
+	if !checked {
+		rows = append(rows, Row{Caution, []string{"0", "frames checked"}})
+	}
+	for _, measure := range []struct {
+		n      uint64
+		what   string
+		always bool
+	}{
+		{s.Capture.Gaps, "gaps", true}, {s.Capture.MissingBytes, "bytes missing", false}, {s.Capture.KernelDrops, "kernel drops", true},
+		{s.Capture.Midstream, "joined midstream", true}, {s.Frames - s.FramesChecked, "frames not checked", true},
+		{s.Capture.Unrecognised, "unrecognised midstream connections", false}, {s.Notes, "notes on what was not read", false},
+		{undecoded, "packets undecoded", true}, {cut, "inputs cut", false}, {s.Rules[dissect.TLSUndecrypted], "TLS undecrypted", false},
+		{s.Rules[dissect.LimitReached], "limits reached", false}, {omitted, "findings not listed", false},
+		{doc.ConnectionsOmitted, "connections not listed", false}, {doc.ScopesOmitted, "scopes not listed", false}, {doc.FramesOmitted, "frames not listed", false},
+	} {
+		if measure.n > 0 {
+			rows = append(rows, Row{Tone: Caution, Cells: []string{words.Number(measure.n), measure.what}})
+		} else if measure.always && checked && s.Verdict != dissect.Partial {
+			rows = append(rows, Row{Tone: Plain, Cells: []string{"0", measure.what}})
+		}
+	}
+	return rows
+}
+
+// Title names a report by its inputs.
+func Title(doc *report.Document) string {
+	title := "dvsniff report"
+	if len(doc.Inputs) > 0 {
+		title += " on " + doc.Inputs[0].Name
+	}
+	if len(doc.Inputs) > 1 {
+		title += " and " + words.Count(len(doc.Inputs)-1, "other input")
+	}
+	return title
+}
+
+// Extent returns the times of the first and the last packet on the first input's clock, or zeros.
+func Extent(doc *report.Document) (first, last dissect.Time) {
+	clocks := report.ClocksOf(doc.Inputs)
+	for _, input := range doc.Inputs {
+		if input.Packets > 0 {
+			from := clocks.Common(input.Name, input.First)
+			first, last = min(cmp.Or(first, from), from), max(last, clocks.Common(input.Name, input.Last))
+		}
+	}
+	return first, last
+}
+
+// Packet gives a packet's number, with its file unless that is the only input.
+func Packet(doc *report.Document, input string, packet uint64) string {
+	if len(doc.Inputs) == 1 && input == doc.Inputs[0].Name {
+		return fmt.Sprint(packet)
+	}
+	return fmt.Sprintf("%d of %s", packet, input)
 }

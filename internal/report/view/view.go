@@ -22,3 +22,9 @@ type Row struct {
 }
 
 func titles(cells ...string) []Row { return []Row{{Quiet, cells}} }
+
+// Table is rows under a heading. The first has the titles.
+type Table struct {
+	Title string
+	Rows  []Row
+}

@@ -89,13 +89,21 @@ func Traffic(t dissect.Traffic) string { return Number(t.Frames) + " / " + Size(
 // TimeOfDay is in UTC, to the microsecond.
 func TimeOfDay(t dissect.Time) string { return t.UTC().Format("15:04:05.000000") }
 
+// Capital makes the first letter one.
+func Capital(text string) string {
+	if text == "" {
+		return ""
+	}
+	first, size := utf8.DecodeRuneInString(text)
+	return string(unicode.ToUpper(first)) + text[size:]
+}
+
 // Sentence adds the capital and the full stop.
 func Sentence(text string) string {
 	if text == "" {
 		return ""
 	}
-	first, size := utf8.DecodeRuneInString(text)
-	return string(unicode.ToUpper(first)) + text[size:] + "."
+	return Capital(text) + "."
 }
 
 // DateAndTime is in UTC, and a dash for no time.
