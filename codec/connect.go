@@ -126,3 +126,12 @@ func ErrorKind(body []byte) string {
 	members(body, []string{"kind"}, kind[:])
 	return kind[0].Str
 }
+
+// Relayed returns the inner frame of a response that holds the byte 2 and a well-formed server frame.
+func (f Frame) Relayed() (inner Frame, ok bool) {
+	if f.Type != Response || len(f.Payload) == 0 || ResponseTag(f.Payload[0]) != Relayed {
+		return Frame{}, false
+	}
+	err := inner.DecodeInner(f.Payload[1:], Server)
+	return inner, err == nil
+}

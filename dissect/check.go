@@ -1,161 +1,117 @@
 package dissect
 
 import (
-	"fmt"
-
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/websocket"
+	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/recognise"
 	"dvsniff/reassembly"
 )
 
-// shownPayload is how much of each payload is kept when payloads are listed.
-const shownPayload = 64 << 10
+// proxyLinkPath is where a container's program reaches the daemon protocol.
+const proxyLinkPath = "/daemon"
 
-// current is the outer frame being checked.
-type current struct {
-	frame
-	message  *websocket.Message
-	step     step
-	trail    *trail // where the step belongs, once that is known
-	daemon   string
-	findings []RuleID
+// frameChecker is a connection as the recogniser's Consumer. It passes frames on to the scopes, and reports the results.
+type frameChecker struct{ *conn }
+
+func (c frameChecker) Recognised(dropped int) {
+	c.tcp.Pin()
+	c.countWebSocket()
+	c.d.totals.DivergeConnections++
+	c.d.totals.OpenConnections++
+	c.d.totals.Frames += uint64(dropped)
+	c.d.unreported[c.tcp.ID] = c.conn
+	c.giveSecrets()
+	c.noteRecognised(dropped)
 }
 
-// Interest keeps the few payloads that are decoded, and hashes those that a relay audit waits for.
-func (c *conn) Interest(from reassembly.Side, head []byte) websocket.Interest {
-	var interest websocket.Interest
-	if c.d.options.Payloads {
-		interest.Keep = shownPayload
-	}
-	var f codec.Frame
-	if f.Decode(head) != nil {
-		return interest
-	}
-	opensJSON := func(at int) bool {
-		return len(f.Payload) > at && (f.Payload[at] == '{' || f.Payload[at] == ' ' || f.Payload[at] >= '\t' && f.Payload[at] <= '\r')
-	}
-	switch {
-	case f.Type == codec.ChannelResponse:
-		if c.audited(&f, from) {
-			interest.DigestFrom = codec.HeaderSize
-		}
-	case f.Type == codec.Response && len(f.Payload) > 0 && codec.ResponseTag(f.Payload[0]) == codec.Relayed:
-		if c.audited(&f, from) {
-			interest.DigestFrom = codec.HeaderSize + 1
-		}
-	case f.Type == codec.Response:
-		if s := c.tracker.find(f.Scope); s != nil && s.detail.connect != nil {
-			interest.Keep = c.d.sockets.MaxMessage
-		} else if s == nil || !s.responded || s.finished {
-			interest.Keep = max(interest.Keep, shortKeep)
-		}
-	case f.Type == codec.Auth && !c.spoke[from], f.Type == codec.Request && opensJSON(1), f.Type == codec.ChannelRequest && opensJSON(0):
-		interest.Keep = c.d.sockets.MaxMessage
-	}
-	return interest
+var laterSigns = [...]recognise.Sign{
+	endpoint.NoNovelty: recognise.NoSign, endpoint.CreditFrame: recognise.CreditFrame, endpoint.ConnectWithoutMode: recognise.ConnectWithoutMode,
 }
 
-// audited reports whether the frame belongs to a tunnel whose frames are being compared with another socket's.
-func (c *conn) audited(f *codec.Frame, from reassembly.Side) bool {
-	if c.d.matcher.logging == 0 {
-		return false
-	}
-	switch s := c.tracker.find(f.Scope); {
-	case s == nil:
-	case s.detail.connect != nil:
-		return s.detail.connect.end.isLogging()
-	case s.detail.accept != nil:
-		a := s.detail.accept.halves[channel{c.roleOf(from).Peer(), f.Channel}]
-		return a != nil && a.end.isLogging()
-	}
-	return false
-}
-
-// check takes one message of a connection that is known to be Diverge.
-func (c *conn) check(m *websocket.Message, opensAuth bool) {
-	c.frames++
+func (c frameChecker) Frame(m *recognise.Frame) recognise.Sign {
 	c.d.totals.Frames++
 	c.traffic[m.From].Frames++
 	c.traffic[m.From].Bytes += uint64(m.Size)
 
-	cur := &c.current
-	err := cur.Decode(m.Head)
-	cur.at, cur.size, cur.sender, cur.whole = m.At, m.Size, c.roleOf(m.From), m.Whole()
-	cur.step = step{}
-	cur.step.at, cur.step.sender, cur.step.outer = m.At, cur.sender, cur.Type
-	cur.message, cur.trail, cur.daemon, cur.findings = m, nil, "", nil
-	cur.doubtful = (m.Doubtful || c.hunted[m.From]) && c.doubts(m, cur.Frame)
-	if err != nil {
-		cur.step.meaning = tooShort
+	f := &c.d.frame
+	_ = f.Decode(m.Head) // A short message is known by its Size.
+	f.At, f.Size, f.Sender, f.Doubtful, f.Serial = m.At, m.Size, m.Sender, m.InDoubt, c.traffic[0].Frames+c.traffic[1].Frames
+	f.Digest, f.Unsized, f.Greeting, f.Connect = 0, m.Unsized, m.Greeting, m.Connect
+	if m.Digested {
+		f.Digest = m.Digest | 1
 	}
-	if c.build == Checked {
-		c.d.totals.CheckedFrames++
-		c.checkFrame(&cur.frame, err != nil, opensAuth)
-		if c.laterSign != "" {
-			c.actOnLaterSign()
-		}
+	c.postponeScopes()
+	did := c.take(f)
+	var broke []RuleID
+	for i := range did.Faults {
+		broke = c.reportFault(&did.Faults[i], &did.Step, m, broke)
 	}
-	if cur.trail != nil {
-		cur.trail.add(&cur.step)
-	}
+	c.reportPostponed()
 	if c.d.events.Frame != nil {
-		c.d.events.Frame(c.listFrame(opensAuth))
+		c.d.events.Frame(c.frameRecord(m, f, &did, broke))
 	}
-	cur.message, cur.Payload, c.decoded = nil, nil, nil
+	f.Payload, f.Connect = nil, nil
+	return laterSigns[did.Novelty]
 }
 
-func (c *conn) checkFrame(f *frame, short, opensAuth bool) {
+func (c frameChecker) take(f *endpoint.Frame) endpoint.Result {
+	if c.recogniser.Build() != recognise.Checked {
+		return endpoint.Result{Step: endpoint.Unread(f)}
+	}
+	c.d.totals.CheckedFrames++
+	if c.recogniser.Stage() != recognise.RolesKnown {
+		return c.scopes.TakeUnplaced(f)
+	}
+	if !c.scopes.Provider.IsValid() || f.Type == codec.Request {
+		c.scopes.Client, c.scopes.Provider, c.scopes.Opening = c.address(codec.Client).Addr(), c.address(codec.Server), c.opening()
+	}
+	did := c.scopes.Take(f)
+	switch did.Meaning {
+	case endpoint.AskedConnect:
+		c.recogniser.Prove(codec.Client)
+	case endpoint.ToldConnected:
+		if x, tell := did.Exchange, c.d.events.Connected; tell != nil && did.Faults == nil && x.Connect != nil && x.Connect.End.Announced() {
+			tell(elapsed(x.Summary().First.Time, f.At.Time).Duration())
+		}
+	}
+	return did
+}
+
+func (c frameChecker) opening() endpoint.Opening {
+	clientDialled, authenticated := c.recogniser.Side(codec.Client) == c.dialer(), c.recogniser.Greeting(c.dialer()) != nil
 	switch {
-	case short:
-		c.breachOutsideScope(FrameShort, fmt.Sprintf("sent a message of %d bytes, too short for a frame's nine-byte header", f.size))
-	case f.Type == codec.Credit:
-		if !f.doubtful {
-			c.seeLaterSign(signCredit, f.at)
-		}
-	case f.Type > codec.Credit:
-		c.breachOutsideScope(FrameBadType, fmt.Sprintf("sent a frame of type %d, which does not exist", f.Type))
-	case f.Type == codec.Auth:
-		if !opensAuth {
-			c.breachOutsideScope(AuthMisplaced, "sent an auth frame, which only the dialer's first frame may be")
-		}
-	case !c.rolesKnown:
-	case !f.Type.AllowedFrom(f.sender):
-		c.breachOutsideScope(FrameBadType, fmt.Sprintf("sent a %s, which only the %s may", words(f.Type), f.sender.Peer()))
-	case f.Type == codec.Request:
-		c.request(f)
-	case f.sender == codec.Client:
-		c.clientFrame(f)
-	default:
-		c.serverFrame(f)
+	case authenticated && clientDialled:
+		return endpoint.ClientAuth
+	case authenticated:
+		return endpoint.ServerAuth
+	case !clientDialled:
+		return endpoint.NoAuthAsListener
+	case c.upgrade != nil && c.upgrade.Path == proxyLinkPath:
+		return endpoint.NoAuthDaemonPath
+	}
+	return endpoint.NoAuth
+}
+
+func (c frameChecker) Lost(sender codec.Role) { c.scopes.Losses.Add(sender) }
+
+func (c frameChecker) LaterBuild(build recognise.Build, sign recognise.Sign, at reassembly.Position) {
+	c.scopes.Abandon()
+	if build == recognise.Sealed {
+		c.emitPartial(c.d.finding(SealedBuild, at, wordSealed(c.recogniser.Scheme())))
+	} else {
+		c.emitPartial(c.d.finding(LaterBuild, at, wordLaterBuild(sign)))
 	}
 }
 
-// doubts decides about a message whose framing was found by hunting. Where only segment boundaries have vouched for
-// that, a frame that could not be is still taken for a look-alike.
-func (c *conn) doubts(m *websocket.Message, f codec.Frame) bool {
-	c.hunted[m.From] = !c.provesFraming(m.From, f)
-	return c.hunted[m.From] && (m.Doubtful || c.Judge(m.From, m.Head) == websocket.Impossible)
+func (c frameChecker) FramingProven(side reassembly.Side) {
+	if c.socket != nil {
+		c.socket.Confirm(side)
+	}
 }
 
-// provesFraming reports whether a side's hunted framing is known to be real, by this frame or an earlier one.
-func (c *conn) provesFraming(from reassembly.Side, f codec.Frame) bool {
-	if c.proven[from] || !c.rolesKnown || c.roleOf(from) != codec.Server {
-		return c.proven[from]
-	}
-	since := c.sides[from].gapAfterFrame
-	answers := c.tracker.answersFreshRequest(f, since)
-	if s := c.tracker.find(f.Scope); !answers && s != nil && s.detail.connect != nil && s.detail.connect.tunnel != nil && relaysInnerFrame(f) {
-		inner, _ := codec.DecodeFrame(f.Payload[1:])
-		answers = s.detail.connect.tunnel.tracker.answersFreshRequest(inner, since)
-	}
-	if answers {
-		c.prove(from)
-		c.hunted[from.Peer()] = false
-	}
-	return answers
-}
+func (c frameChecker) HasScope(number uint32) bool { return c.scopes.HasScope(number) }
+func (c frameChecker) Untouched() bool             { return c.scopes.Untouched() }
 
-func (c *conn) prove(side reassembly.Side) {
-	c.proven[side], c.hunted[side] = true, false
-	c.socket.Confirm(side)
+func (c frameChecker) AnswersFreshRequest(f codec.Frame, after uint64) bool {
+	return c.scopes.AnswersFreshRequest(f, after)
 }

@@ -1,11 +1,9 @@
 package dissect
 
 import (
-	"fmt"
 	"slices"
-	"time"
 
-	"dvsniff/codec"
+	"dvsniff/dissect/internal/tlsstream"
 	"dvsniff/dissect/internal/websocket"
 	"dvsniff/reassembly"
 )
@@ -15,91 +13,82 @@ const (
 	maxGapNotes = 5
 	// tlsSniffedSegments is how many of a midstream connection's first segments are tested for TLS records.
 	tlsSniffedSegments = 16
-	// lossMemory is how long a side must go without a loss for its earlier ones to be forgotten.
-	lossMemory = time.Second
 )
 
 // damage is what could not be read of a connection. Its notes wait until the connection is known to carry Diverge.
 type damage struct {
-	sides          [2]sideDamage
-	gapNotes       int
-	waitingNotes   []func() *Finding
-	noted          []string
-	looksEncrypted bool
+	gaps         [2]gaps // by side
+	waitingNotes []func() *Finding
+	noted        []string
 }
 
-type sideDamage struct {
-	segments, gaps, missing uint64
-	lastPacket              uint64
-	gapAfterFrame           uint64 // the connection's frame count at the latest gap
-	firstGap                reassembly.Position
-	lostFrom, lostUntil     int64 // the times of the messages around its latest run of losses
-	losing                  bool  // no message has come since the latest loss
-	inGap                   bool
+// gaps counts what is missing of one side's bytes.
+type gaps struct {
+	count, bytes uint64
+	first        reassembly.Position
+	segments     uint64 // that were captured
+	lastPacket   uint64
+	countedAfter uint64 // one more than segments, while the latest gap goes on
+}
+
+func (c *conn) noteData(from reassembly.Side, data []byte, at reassembly.Position) {
+	g := &c.gaps[from]
+	g.segments++
+	g.lastPacket = at.Packet
+	if g.segments <= tlsSniffedSegments && c.carries == carriesUnknown && !c.tcp.Handshake && tlsstream.LooksLikeRecord(data) {
+		c.carries = carriesLateTLS
+	}
 }
 
 func (c *conn) noteGap(from reassembly.Side, length int64, at reassembly.Position) {
-	side := &c.sides[from]
-	if side.missing == 0 {
-		side.firstGap = at
+	g := &c.gaps[from]
+	if g.bytes == 0 {
+		g.first = at
 	}
-	side.missing += uint64(length)
-	side.gapAfterFrame = c.frames
+	g.bytes += uint64(length)
 	// Bytes before the first captured one are the late start itself.
-	if side.inGap || side.segments == 0 && !c.tcp.Handshake {
+	if g.countedAfter > g.segments || g.segments == 0 && !c.tcp.Handshake {
 		return
 	}
-	side.inGap = true
-	side.gaps++
-	if c.gapNotes++; c.gapNotes > maxGapNotes {
-		return
+	g.count, g.countedAfter = g.count+1, g.segments+1
+	total, snapped := c.gaps[0].count+c.gaps[1].count, g.lastPacket == at.Packet
+	if total <= maxGapNotes {
+		c.whenDiverge(func() *Finding {
+			return c.d.finding(CaptureGap, at, wordGap(length, c.sideName(from), snapped, total == maxGapNotes))
+		})
 	}
-	snapped, last := side.lastPacket == at.Packet, c.gapNotes == maxGapNotes
-	c.whenDiverge(func() *Finding {
-		text := "at least %d bytes from the %s are not in the capture; capture both directions, with a larger buffer (tcpdump -B 65536)"
-		if snapped {
-			text = "the snap length cut %d bytes off a packet from the %s; capture whole packets (tcpdump -s 0)"
-		}
-		if last {
-			text += "; further gaps on this connection are only counted"
-		}
-		return c.d.finding(CaptureGap, at, fmt.Sprintf(text, length, c.sideName(from)))
-	})
-}
-
-// noteLoss extends the run of losses, or starts a new one if the last is too old to matter to a pairing.
-func (c *conn) noteLoss(from reassembly.Side) {
-	side := &c.sides[from]
-	if !side.losing && c.lastFrame[from]-side.lostUntil > int64(lossMemory) {
-		side.lostFrom = c.lastFrame[from]
-	}
-	side.losing = true
-}
-
-// lostBetween reports whether frames that a party sent between two times may be missing.
-func (c *conn) lostBetween(sender codec.Role, from, until int64) bool {
-	side := &c.sides[c.sideOf(sender)]
-	forgotten := side.lostFrom-int64(lossMemory) >= from
-	return forgotten || side.lostFrom <= until && (side.losing || side.lostUntil >= from)
 }
 
 // noteSilentSides covers the one gap that noteGap passes over: a whole direction of a connection joined late.
 func (c *conn) noteSilentSides() {
-	for from := range c.sides {
-		if side := &c.sides[from]; side.segments == 0 && side.gaps == 0 && side.missing > 0 {
-			side.gaps++
-			c.emitPartial(c.d.finding(CaptureGap, side.firstGap, fmt.Sprintf(
-				"none of the %d bytes from the %s are in the capture; capture both directions", side.missing, c.sideName(reassembly.Side(from)))))
+	for from := range c.gaps {
+		if g := &c.gaps[from]; g.segments == 0 && g.count == 0 && g.bytes > 0 {
+			g.count++
+			c.emitPartial(c.d.finding(CaptureGap, g.first, wordSilentSide(g.bytes, c.sideName(reassembly.Side(from)))))
 		}
 	}
 }
 
 func (c *conn) whenDiverge(note func() *Finding) {
-	if c.diverge {
+	if c.diverge() {
 		c.emitPartial(note())
 	} else {
 		c.waitingNotes = append(c.waitingNotes, note)
 	}
+}
+
+// noteRecognised reports what was waiting for the connection to show itself to be Diverge.
+func (c *conn) noteRecognised(dropped int) {
+	if c.joinedLate() {
+		c.noteOnce(Midstream, c.tcp.Start, sayMidstream)
+	}
+	if dropped > 0 {
+		c.noteOnce(LimitReached, c.tcp.Start, sayRecognisedLate)
+	}
+	for _, note := range c.waitingNotes {
+		c.emitPartial(note())
+	}
+	c.waitingNotes = nil
 }
 
 // noteOnce reports something unread, unless the same was said of this connection before.
@@ -110,46 +99,39 @@ func (c *conn) noteOnce(rule RuleID, at reassembly.Position, text string) {
 	}
 }
 
+// Obstructed implements websocket.Handler.
 func (c *conn) Obstructed(from reassembly.Side, o websocket.Obstacle, at reassembly.Position) {
-	rule := StreamUnreadable
+	rule, text := StreamUnreadable, wordObstacle(c.sideName(from), o.Reason)
 	if o.Limit {
 		rule = LimitReached
 	}
-	text := fmt.Sprintf("not everything from the %s was read: %s", c.sideName(from), o.Reason)
-	if !o.Limit || c.diverge {
-		c.noteOnce(rule, at, text)
-	} else if !slices.Contains(c.noted, text) {
-		// The limit may be the very reason why the connection is never recognised.
-		c.noted = append(c.noted, text)
-		c.emitNote(c.d.finding(rule, at, fmt.Sprintf("on %s, %s", c.endpoints(), text)))
-		c.waitingNotes = append(c.waitingNotes, func() *Finding { return c.d.finding(rule, at, text) })
+	// The limit may be the very reason why the connection is never recognised.
+	if o.Limit && !c.diverge() && !slices.Contains(c.noted, text) {
+		c.emitNote(c.d.finding(rule, at, wordOnConnection(c.endpoints(), text)))
 	}
+	c.noteOnce(rule, at, text)
 }
 
+// Undecrypted implements tlsstream.Observer.
 func (c *conn) Undecrypted(reason, serverName string, final bool, at reassembly.Position) {
-	name := ""
-	if serverName != "" {
-		name = fmt.Sprintf(" (server name %s)", quote(clip(serverName)))
-	}
-	f := c.d.finding(TLSUndecrypted, at, fmt.Sprintf("TLS on %s%s was not decrypted: %s", c.endpoints(), name, reason))
-	f.Partial = c.diverge
+	f := c.d.finding(TLSUndecrypted, at, wordUndecrypted(c.endpoints(), serverName, reason))
+	f.Partial = c.diverge()
 	c.emitNote(f)
-	if final && !c.diverge {
+	if final && !c.diverge() {
 		c.Foreign()
 	}
 }
 
-// closeUnrecognised says what a connection without Diverge may have been.
-func (c *conn) closeUnrecognised() {
-	switch {
-	case c.laterSign != "" && c.unknownGreeting && c.authLike <= handshakeFrames:
-		c.emitNote(c.d.finding(LaterBuild, c.laterAt, fmt.Sprintf(
-			"the WebSocket %s opens with what looks like an auth frame of no known build; if it is Diverge, it is a later build, and it was not checked", c.endpoints())))
-	case c.isWebSocket || c.tls != nil || c.foreign:
-	case c.looksEncrypted:
+// noteUnrecognised says what a connection without Diverge may have been.
+func (c *conn) noteUnrecognised() {
+	switch at, maybe := c.recogniser.MayBeUnknownBuild(); {
+	case maybe:
+		c.emitNote(c.d.finding(LaterBuild, at, wordUnknownBuild(c.endpoints())))
+	case c.tls != nil:
+	case c.carries == carriesLateTLS:
 		c.d.totals.TLSConnections++
-		c.Undecrypted("its handshake is not in the capture; start capturing before the connection opens", "", false, c.tcp.Start)
-	case !c.tcp.Handshake:
+		c.Undecrypted(sayLateTLS, "", false, c.tcp.Start)
+	case c.carries == carriesUnknown && !c.tcp.Handshake:
 		c.d.totals.Unrecognised++
 	}
 }

@@ -8,9 +8,14 @@ package dissect
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
+	"slices"
 	"time"
 
+	"dvsniff/dissect/internal/clock"
+	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/recognise"
+	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/tlsstream"
 	"dvsniff/dissect/internal/websocket"
 	"dvsniff/reassembly"
@@ -22,32 +27,50 @@ type Dissector struct {
 	events  Events
 	totals  Totals
 
-	sockets   websocket.Pool
-	keys      tlsstream.Keys
-	decryptor tlsstream.Decryptor
-	matcher   matcher
-	acceptors acceptorHistory
-	schedule  schedule
+	// What the connections share, layer by layer.
+	clock       clock.Clock
+	keys        tlsstream.Keys
+	decryptor   tlsstream.Decryptor
+	sockets     websocket.Pool
+	recognisers recognise.Pool
+	endpoints   endpoint.Pool
+	auditor     *relay.Auditor
 
-	inner        frame // the relayed frame being checked
-	openScopes   int
-	spareScopes  *scope // a free list, since tunnels open and finish calls all the time
-	heldMessages int
-	limitsNoted  [3]bool // by reassembly.Limit, for other traffic than Diverge
+	unreported  map[uint64]*conn // Diverge connections, by ID
+	frame       endpoint.Frame   // the one being checked
+	limitsNoted [3]bool          // by reassembly.Limit, for other traffic than Diverge
 }
 
-// New returns a Dissector that reports to events.
+// New returns a Dissector that reports to events. A limit that is not positive takes its default.
 func New(events Events, options Options) *Dissector {
-	options.MaxScopes = cmp.Or(options.MaxScopes, DefaultMaxScopes)
-	options.MaxCalls = cmp.Or(options.MaxCalls, DefaultMaxCalls)
-	options.MaxRelayFrames = cmp.Or(options.MaxRelayFrames, DefaultMaxRelayFrames)
-	options.MaxUnpaired = cmp.Or(options.MaxUnpaired, DefaultMaxUnpaired)
-	d := &Dissector{options: options, events: events}
-	d.sockets.MaxMessage = cmp.Or(options.MaxMessage, DefaultMaxMessage)
-	d.sockets.MaxBuffered = cmp.Or(options.MaxBuffered, DefaultMaxBuffered)
+	limit := func(given, usual int) int { return cmp.Or(max(given, 0), usual) }
+	d := &Dissector{options: options, events: events, unreported: map[uint64]*conn{}}
 	d.keys.Live, d.decryptor.Keys = options.Live, &d.keys
-	d.matcher.init(d)
+	d.sockets.MaxMessage = limit(options.MaxMessage, DefaultMaxMessage)
+	d.sockets.MaxBuffered = limit(options.MaxBuffered, DefaultMaxBuffered)
+	d.recognisers.Clock = &d.clock
+	d.auditor = relay.New(&d.clock, auditObserver{d}, relay.Options{
+		Live:        options.Live,
+		MaxFrames:   limit(options.MaxRelayFrames, DefaultMaxRelayFrames),
+		MaxUnpaired: limit(options.MaxUnpaired, DefaultMaxUnpaired),
+	})
+	d.endpoints = endpoint.Pool{Auditor: d.auditor, MaxCalls: limit(options.MaxCalls, DefaultMaxCalls), MaxMessage: d.sockets.MaxMessage}
+	d.endpoints.LimitScopes(limit(options.MaxScopes, DefaultMaxScopes))
+	d.setClocks(options.Clocks)
 	return d
+}
+
+// setClocks takes an input of which nothing is said to have a clock of its own.
+func (d *Dissector) setClocks(clocks []Clock) {
+	d.options.Clocks = clocks
+	byInput := make([]relay.InputClock, len(d.options.Inputs))
+	for i := range byInput {
+		byInput[i].Group = -1 - i
+		if i < len(clocks) {
+			byInput[i] = relay.InputClock{Group: clocks[i].Group, Uncertainty: clocks[i].Uncertainty}
+		}
+	}
+	d.auditor.SetClocks(byInput)
 }
 
 // AddSecrets takes TLS secrets in the SSLKEYLOGFILE format.
@@ -57,42 +80,49 @@ func (d *Dissector) AddSecrets(keylog []byte) { d.keys.Add(keylog) }
 func (d *Dissector) FollowKeyLog(path string) error { return d.keys.Follow(path) }
 
 // Totals returns the counts so far.
-func (d *Dissector) Totals() Totals { return d.totals }
+func (d *Dissector) Totals() Totals {
+	t, relays := d.totals, d.auditor.Totals()
+	t.ConnectScopes, t.OpenConnects = d.endpoints.Connects, d.endpoints.OpenConnects
+	t.Relays, t.RelaysCertain, t.RelaysAudited = relays.Relays, relays.Certain, relays.Audited
+	return t
+}
+
+// Snapshot returns the scopes and connections that Events has not been given yet, as they stand. It changes nothing.
+func (d *Dissector) Snapshot() (scopes []*Scope, connections []*Connection) {
+	for _, id := range slices.Sorted(maps.Keys(d.unreported)) {
+		c := d.unreported[id]
+		for x := range c.scopes.Unsettled() {
+			scopes = append(scopes, c.scopeRecord(x))
+		}
+		connections = append(connections, c.record())
+	}
+	return scopes, connections
+}
 
 // Open implements reassembly.Handler.
 func (d *Dissector) Open(tcp *reassembly.Conn) reassembly.Stream { return newConn(d, tcp) }
 
 // Advance implements reassembly.Handler.
-func (d *Dissector) Advance(clock time.Duration) {
-	d.decryptor.Advance(clock)
-	d.schedule.advance(clock)
-}
-
-var limitTexts = [...]string{
-	reassembly.ConnectionLimit: "the connection table was full (--max-connections)",
-	reassembly.QueueLimit:      "too many segments were waiting for earlier bytes (--max-queued)",
-	reassembly.IdleLimit:       "nothing was sent for too long (--idle-timeout)",
+func (d *Dissector) Advance(now time.Duration) {
+	d.decryptor.Advance(now)
+	d.clock.Advance(now)
 }
 
 // LimitReached implements reassembly.Handler.
 func (d *Dissector) LimitReached(limit reassembly.Limit, tcp *reassembly.Conn, at reassembly.Position) {
 	switch {
 	case tcp.Pinned():
-		what := "the connection was given up"
-		if limit == reassembly.QueueLimit {
-			what = "the wait for this connection's missing bytes was given up"
-		}
-		f := d.finding(LimitReached, at, fmt.Sprintf("%s: %s; raise the limit, or narrow the traffic with --port or --host", what, limitTexts[limit]))
+		f := d.finding(LimitReached, at, wordTCPLimit(limit))
 		f.Connection, f.Partial = tcp.ID, true
 		d.emit(f)
 	case !d.limitsNoted[limit] && limit != reassembly.IdleLimit:
 		d.limitsNoted[limit] = true
-		d.emit(d.finding(LimitReached, at, limitTexts[limit]+", so connections not known to carry Diverge were given up first; narrow the traffic with --port or --host"))
+		d.emit(d.finding(LimitReached, at, wordTCPLimitElsewhere(limit)))
 	}
 }
 
 // Close reports whatever was still waiting. Call it after the Assembler's Close.
 func (d *Dissector) Close() error {
-	d.matcher.close()
+	d.auditor.Close()
 	return d.keys.Close()
 }

@@ -1,68 +1,69 @@
 package dissect
 
 import (
-	"fmt"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	"dvsniff/codec"
+	"dvsniff/dissect/internal/breach"
+	"dvsniff/dissect/internal/clock"
+	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/recognise"
+	"dvsniff/dissect/internal/scope"
 	"dvsniff/reassembly"
 )
 
-// maxText bounds an identity or a name from the wire.
-const maxText = 256
-
-func clip(text string) string {
-	if len(text) > maxText {
-		text = text[:maxText] + "…"
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
-}
-
-// quote makes text from the wire safe to put in a sentence.
-func quote(text string) string { return strconv.Quote(text) }
+// repeatWindow is how long a finding waits for more frames of its kind, so as to count them.
+const repeatWindow = time.Second
 
 func elapsed(from, to int64) Millis { return MillisOf(max(0, time.Duration(to-from))) }
 
-func (d *Dissector) inputName(at reassembly.Position) string {
-	if at.Input < len(d.options.Inputs) {
-		return d.options.Inputs[at.Input]
+// locate returns the file and the packet number under which a reader finds a packet.
+func (d *Dissector) locate(at reassembly.Position) (input string, packet uint64) {
+	if at.Input >= 0 && at.Input < len(d.options.Inputs) {
+		input = d.options.Inputs[at.Input]
 	}
-	return ""
+	return input, at.Packet
 }
 
-// packet names a packet in a sentence about another, with its file if that differs.
-func (d *Dissector) packet(at, about reassembly.Position) string {
-	name := "packet " + strconv.FormatUint(at.Packet, 10)
-	if at.Input != about.Input {
-		name += " of " + d.inputName(at)
+// time returns a packet's time as its own file has it.
+func (d *Dissector) time(at reassembly.Position) Time {
+	if at.Input >= 0 && at.Input < len(d.options.Clocks) {
+		return Time(at.Time - int64(d.options.Clocks[at.Input].Offset))
 	}
-	return name
+	return Time(at.Time)
 }
 
 func (d *Dissector) span(first, last reassembly.Position) Span {
-	s := Span{
-		Input: d.inputName(first), FirstPacket: first.Packet, LastPacket: last.Packet,
-		Start: Time(first.Time), Duration: elapsed(first.Time, last.Time),
-	}
-	if last.Input != first.Input {
-		s.LastInput = d.inputName(last)
+	s := Span{Start: d.time(first), Duration: elapsed(first.Time, last.Time)}
+	s.Input, s.FirstPacket = d.locate(first)
+	s.LastInput, s.LastPacket = d.locate(last)
+	if s.LastInput == s.Input {
+		s.LastInput = ""
 	}
 	return s
 }
 
+// mark is a packet that a finding refers to.
+type mark struct {
+	at   reassembly.Position
+	what string
+}
+
 func (d *Dissector) finding(id RuleID, at reassembly.Position, message string, related ...mark) *Finding {
 	rule, _ := id.Rule()
-	f := &Finding{
-		Rule: id, Severity: rule.Severity, Message: message, Related: []Related{},
-		Input: d.inputName(at), InputIndex: at.Input, Packet: at.Packet, Time: Time(at.Time),
-	}
-	f.Filter = fmt.Sprintf("frame.number == %d", at.Packet)
+	f := &Finding{Rule: id, Severity: rule.Severity, Message: message, Related: []Related{}, InputIndex: at.Input, Time: d.time(at)}
+	f.Input, f.Packet = d.locate(at)
+	f.Filter = "frame.number == " + strconv.FormatUint(f.Packet, 10)
 	for _, m := range related {
-		f.Related = append(f.Related, Related{Input: d.inputName(m.at), Packet: m.at.Packet, What: m.what})
-		if m.at.Input == at.Input && m.at.Packet != at.Packet {
-			f.Filter += fmt.Sprintf(" || frame.number == %d", m.at.Packet)
+		if !scope.Seen(m.at) {
+			continue
+		}
+		r := Related{What: m.what}
+		r.Input, r.Packet = d.locate(m.at)
+		f.Related = append(f.Related, r)
+		if r.Input == f.Input && r.Packet != f.Packet {
+			f.Filter += " || frame.number == " + strconv.FormatUint(r.Packet, 10)
 		}
 	}
 	return f
@@ -71,8 +72,7 @@ func (d *Dissector) finding(id RuleID, at reassembly.Position, message string, r
 // excuse turns a violation into a warning that says why.
 func (f *Finding) excuse(why string) {
 	if why != "" && f.Severity == Violation {
-		f.Severity = Warning
-		f.Message += "; only a warning, because " + why
+		f.Severity, f.Message = Warning, wordExcused(f.Message, why)
 	}
 }
 
@@ -82,16 +82,151 @@ func (d *Dissector) emit(f *Finding) {
 	}
 }
 
-func (d *detail) emit(f *Finding) {
-	if f.Severity == Violation {
-		d.violations++
+// emitOn reports a finding about a scope, which may be nil.
+func (d *Dissector) emitOn(x *endpoint.Exchange, f *Finding) {
+	if x != nil && f.Severity == Violation && !slices.Contains(d.options.Ignore, f.Rule) {
+		x.Violations++
 	}
-	d.conn.d.emit(f)
+	d.emit(f)
+}
+
+func (d *Dissector) step(k *endpoint.Socket, client endpoint.Client, s *endpoint.Step) Step {
+	r := Step{
+		Connection: k.ID, Time: d.time(s.At), What: wordStep(s, &k.Naming),
+		From: party(k, client, s.Sender), To: party(k, client, s.Sender.Peer()),
+	}
+	r.Input, r.Packet = d.locate(s.At)
+	return r
+}
+
+// steps lists the frames of a scope.
+func (d *Dissector) steps(k *endpoint.Socket, context endpoint.Context) []Step {
+	var steps []Step
+	for i := range context.Steps {
+		steps = append(steps, d.step(k, context.Client, &context.Steps[i]))
+	}
+	if context.Omitted > 0 {
+		steps[context.Resume].Omitted = context.Omitted
+	}
+	return steps
+}
+
+// faultFinding words a fault that showed in a packet, on the scope with the given number.
+func (c *conn) faultFinding(fault *endpoint.Fault, at reassembly.Position, number uint32, sender Party) *Finding {
+	words := &breachWords[fault.Kind]
+	message := words.sentence(&breachFacts{Breach: &fault.Breach, outer: number, inner: fault.Tunnel != nil, sender: sender, earlier: c.d.wordPacket(fault.After, at)})
+	f := c.d.finding(words.rule, at, message, mark{fault.After, words.earlier})
+	f.Connection, f.Daemon, f.Blame = c.tcp.ID, fault.Exchange.Daemon(), Party(fault.Sender.String())
+	if fault.Kind != breach.ShortFrame {
+		f.Scope = &number
+	}
+	f.Context = c.d.steps(&c.scopes, fault.Context)
+	return f
+}
+
+// reportFault reports a fault by the frame being checked, and adds its rule to those that the frame is listed with.
+func (c *conn) reportFault(fault *endpoint.Fault, step *endpoint.Step, m *recognise.Frame, broke []RuleID) []RuleID {
+	sender, t := party(&c.scopes, endpoint.AnyClient, fault.Sender), fault.Tunnel
+	switch {
+	case t != nil:
+		sender = innerParty(fault.Sender)
+	case c.recogniser.Stage() != recognise.RolesKnown:
+		sender = c.sideName(m.From)
+	}
+	f := c.faultFinding(fault, m.At, c.d.frame.Scope, sender)
+	f.Context = append(f.Context, c.d.step(&c.scopes, fault.Context.Client, step))
+	f.Context[len(f.Context)-1].Offending = true
+	if m.InDoubt {
+		f.excuse(excuses[breach.DoubtfulFrame])
+	}
+	f.excuse(excuses[fault.Excuse])
+	switch {
+	case t != nil:
+		if !c.reportInTunnel(fault, f) {
+			return broke
+		}
+	case fault.Excuse == breach.ReferenceHabit:
+		c.countRepeat(fault.Exchange, f)
+	default:
+		c.d.emitOn(fault.Exchange, f)
+	}
+	return append(broke, f.Rule)
+}
+
+// reportInTunnel judges an inner frame once: where it enters the provider, or else where it leaves if that is all the
+// capture has. It returns false if the finding is likely to be made on the other socket.
+func (c *conn) reportInTunnel(fault *endpoint.Fault, f *Finding) bool {
+	t, x := fault.Tunnel, fault.Exchange
+	f.Blame = innerParty(fault.Sender)
+	if breachWords[fault.Kind].rule != InnerFrameMalformed && fault.Kind != breach.InnerAuth {
+		f.InnerScope = new(fault.Scope)
+	}
+	if peer := t.End.Peer(); peer != nil {
+		f.PeerConnection = peer.Socket.ID
+	}
+	if t.Enters(fault.Sender) {
+		c.d.emitOn(x, f)
+		return true
+	}
+	t.End.CheckEntry(fault.Sender, func(seenEntering bool) {
+		if !seenEntering {
+			c.d.emitOn(x, f)
+		}
+	})
+	return !t.End.PeerInSight()
+}
+
+// repeats is a warning that waits for more of its kind. The reference provider earns one for each tunnel that is open
+// when an acceptor stops.
+type repeats struct {
+	finding  *Finding
+	exchange *endpoint.Exchange
+	count    uint64
+}
+
+func (c *conn) countRepeat(x *endpoint.Exchange, f *Finding) {
+	if r := c.repeats; r != nil && r.exchange == x {
+		r.count++
+		return
+	}
+	c.flushRepeats()
+	r := &repeats{f, x, 1}
+	c.repeats = r
+	counted := r.count
+	var flush clock.Func
+	flush = func() {
+		switch {
+		case c.repeats != r:
+		case r.count == counted:
+			c.flushRepeats()
+		default:
+			counted = r.count
+			c.d.clock.After(repeatWindow, flush)
+		}
+	}
+	c.d.clock.After(repeatWindow, flush)
+}
+
+func (c *conn) flushRepeats() {
+	r := c.repeats
+	if r == nil {
+		return
+	}
+	c.repeats = nil
+	if r.count > 1 {
+		r.finding.Count, r.finding.Message = r.count, wordRepeated(r.finding.Message, r.count)
+	}
+	c.d.emit(r.finding)
+}
+
+// reportAtEnd reports a fault that the socket's end has shown.
+func (c *conn) reportAtEnd(fault *endpoint.Fault) {
+	c.d.emitOn(fault.Exchange, c.faultFinding(fault, c.end.At, fault.Scope, party(&c.scopes, endpoint.AnyClient, c.scopes.End.By)))
 }
 
 // emitNote reports a note about this connection. Only Diverge connections are listed, so only they are named by ID.
 func (c *conn) emitNote(f *Finding) {
-	if c.diverge {
+	if c.diverge() {
 		f.Connection = c.tcp.ID
 	} else {
 		f.Filter = c.filter()
@@ -102,78 +237,4 @@ func (c *conn) emitNote(f *Finding) {
 func (c *conn) emitPartial(f *Finding) {
 	f.Partial = true
 	c.emitNote(f)
-}
-
-func (c *conn) scopeFinding(id RuleID, at reassembly.Position, d *detail, number uint32, message string, related ...mark) *Finding {
-	f := c.d.finding(id, at, message, related...)
-	f.Connection, f.Scope = c.tcp.ID, &number
-	if d != nil {
-		f.Daemon = d.daemon
-	}
-	return f
-}
-
-// frameFinding builds the finding for the frame being checked. The detail and the trail may be nil.
-func (c *conn) frameFinding(b *breach, d *detail, t *trail, message string) *Finding {
-	cur := &c.current
-	f := c.scopeFinding(b.rule, cur.at, d, cur.Scope, message, b.related...)
-	f.Blame, f.Context = Party(b.sender.String()), c.context(t, &cur.step)
-	if cur.doubtful {
-		f.excuse(excuseDoubtful)
-	}
-	f.excuse(b.excuse)
-	cur.findings = append(cur.findings, b.rule)
-	return f
-}
-
-// breach reports a rule broken on one of the socket's own scopes.
-func (c *conn) breach(b *breach) {
-	message := fmt.Sprintf("scope %d %s", b.number, b.text)
-	if b.scope == nil {
-		c.d.emit(c.frameFinding(b, nil, nil, message))
-		return
-	}
-	d := b.scope.detail
-	if cur := &c.current; d.connect != nil && cur.step.meaning == plainFrame && cur.Type == codec.Response {
-		if response, err := codec.DecodeConnectResponse(cur.Payload); err == nil {
-			cur.step.meaning = eventMeanings[response.Tag]
-		}
-	}
-	c.enter(b.scope)
-	d.emit(c.frameFinding(b, d, &d.trail, message))
-}
-
-// breachOutsideScope reports a frame that has no place on any scope.
-func (c *conn) breachOutsideScope(rule RuleID, text string) {
-	cur := &c.current
-	sender := Party(cur.sender.String())
-	if !c.rolesKnown {
-		sender = c.sideName(cur.message.From)
-	}
-	f := c.frameFinding(&breach{rule: rule, sender: cur.sender}, nil, nil, fmt.Sprintf("the %s %s", sender, text))
-	if rule == FrameShort {
-		f.Scope = nil
-	}
-	c.d.emit(f)
-}
-
-func (c *conn) endpoints() string {
-	return c.tcp.Endpoints[c.dialer].String() + " > " + c.tcp.Endpoints[c.dialer.Peer()].String()
-}
-
-// filter returns the Wireshark display filter for the whole connection.
-func (c *conn) filter() string {
-	text := make([]byte, 0, 128)
-	for _, side := range [...]reassembly.Side{c.dialer, c.dialer.Peer()} {
-		endpoint, field := c.tcp.Endpoints[side], "ip.addr == "
-		if endpoint.Addr().Is6() {
-			field = "ipv6.addr == "
-		}
-		if len(text) > 0 {
-			text = append(text, " && "...)
-		}
-		text = endpoint.Addr().AppendTo(append(text, field...))
-		text = strconv.AppendUint(append(text, " && tcp.port == "...), uint64(endpoint.Port()), 10)
-	}
-	return string(text)
 }

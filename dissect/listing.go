@@ -6,40 +6,52 @@ import (
 	"encoding/json"
 
 	"dvsniff/codec"
+	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/recognise"
 )
 
-// shownHex bounds the hex dump of a payload that is not JSON.
-const shownHex = 256
+const (
+	// shownPayload is how much of each payload is kept when payloads are listed.
+	shownPayload = 64 << 10
+	// shownHex bounds the hex dump of a payload that is not JSON.
+	shownHex = 256
+)
 
-// listFrame describes the frame that was just checked.
-func (c *conn) listFrame(opensAuth bool) *Frame {
-	cur := &c.current
-	m := cur.message
+// frameRecord describes a frame that was just checked, and the rules that it broke.
+func (c *conn) frameRecord(m *recognise.Frame, f *endpoint.Frame, did *endpoint.Result, broke []RuleID) *Frame {
+	input, packet := c.d.locate(m.At)
 	r := &Frame{
-		Input: c.d.inputName(m.At), Packet: m.At.Packet, Time: Time(m.At.Time), Connection: c.tcp.ID,
-		From: c.sideName(m.From), To: c.sideName(m.From.Peer()), Daemon: cur.daemon, Bytes: m.Size, Cut: m.Cut,
-		Type: cur.Type.String(), Meaning: c.describe(&cur.step), Findings: append([]RuleID{}, cur.findings...),
+		Input: input, Packet: packet, Time: c.d.time(m.At), Connection: c.tcp.ID,
+		From: c.sideName(m.From), To: c.sideName(m.From.Peer()), Daemon: did.Exchange.Daemon(), Bytes: m.Size, Cut: m.Cut,
+		Type: f.Type.String(), Meaning: wordStep(&did.Step, &c.scopes.Naming), Findings: append([]RuleID{}, broke...),
 	}
-	if c.rolesKnown {
-		r.From, r.To = cur.trail.party(cur.sender), cur.trail.party(cur.sender.Peer())
+	if c.recogniser.Stage() == recognise.RolesKnown {
+		client := endpoint.AnyClient
+		if did.Exchange != nil {
+			client = did.Exchange.Trail.Client
+		}
+		r.From, r.To = party(&c.scopes, client, f.Sender), party(&c.scopes, client, f.Sender.Peer())
 	}
-	body := cur.Payload
+	if t := did.Tunnel; t != nil && t.Accepted != nil {
+		r.ConnectionID = new(t.Accepted.ID)
+	}
+	body := f.Payload
 	switch {
-	case c.build == Sealed && !opensAuth:
+	case c.recogniser.Build() == recognise.Sealed && !m.Greeting:
 		r.Type, r.Meaning, body = "sealed", "encrypted", m.Head
-	case cur.step.meaning == tooShort:
+	case m.Size < codec.HeaderSize:
 		r.Type, body = "short", m.Head
-	case cur.Type != codec.Auth:
-		r.Scope, r.Channel = new(cur.Scope), channelOf(cur.Frame)
+	case f.Type != codec.Auth:
+		r.Scope, r.Channel = new(f.Scope), channelOf(f.Frame.Frame)
 	}
-	if cur.step.meaning == relayedFrame {
-		if cur.Type == codec.Response {
+	if did.Meaning == endpoint.Relayed {
+		if f.Type == codec.Response {
 			body = body[1:]
 		}
 		inner, _ := codec.DecodeFrame(body)
 		r.Inner, body = &InnerFrame{Type: inner.Type.String(), Scope: inner.Scope, Channel: channelOf(inner)}, inner.Payload
-		if cur.step.tagged {
-			r.Inner.Endpoint = codec.Endpoint(codec.DaemonProtocol, c.layout, cur.step.tag)
+		if did.Tag.Known {
+			r.Inner.Endpoint = codec.Endpoint(codec.DaemonProtocol, c.scopes.Layout, did.Tag.Byte)
 		}
 	}
 	if size := m.Size - int64(len(m.Head)-len(body)); c.d.options.Payloads && size > 0 {
@@ -60,7 +72,7 @@ func showPayload(body []byte, size int64) *Payload {
 	for skip := 0; skip <= 1 && skip < len(body) && int64(len(body)) == size; skip++ {
 		var compact bytes.Buffer
 		// A tag may happen to be white space, which is never how senders start their JSON.
-		if body[skip] > ' ' && codec.CheckJSON(body[skip:]) == nil && json.Compact(&compact, body[skip:]) == nil {
+		if body[skip] > ' ' && codec.PortableJSON(body[skip:]) && json.Compact(&compact, body[skip:]) == nil {
 			p := &Payload{JSON: compact.Bytes()}
 			if skip == 1 {
 				p.Tag = new(body[0])

@@ -1,9 +1,9 @@
 package dissect
 
-import "dvsniff/codec"
-
-// proxyLinkPath is where a container's program reaches the daemon protocol.
-const proxyLinkPath = "/daemon"
+import (
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/endpoint"
+)
 
 // Endpoint names a request tag by the connection's protocol and layout, or returns "".
 func (c *Connection) Endpoint(tag uint8) string { return endpointName(c.Protocol, c.Layout, tag) }
@@ -16,36 +16,21 @@ func endpointName(protocol codec.Protocol, layout codec.Layout, tag byte) string
 	return ""
 }
 
-// knownProtocol takes a forced layout to be about the provider protocol, unless the connection shows another.
-func (c *conn) knownProtocol() codec.Protocol {
-	if c.protocol == codec.UnknownProtocol && c.layout != codec.UnknownLayout {
-		return codec.ProviderProtocol
-	}
-	return c.protocol
-}
-
-func (c *conn) learnLayout(endpoint string, tag byte) {
-	c.protocol = codec.ProviderProtocol
-	if c.layout == codec.UnknownLayout {
-		c.layout = codec.LayoutOf(endpoint, tag)
-	}
-}
-
-// learnProtocol guesses the protocol from a request. Nothing on the wire names it.
-func (c *conn) learnProtocol(f *frame) {
-	if c.protocol != codec.UnknownProtocol {
-		return
-	}
-	tag, authenticated := f.Payload[0], c.greetings[c.dialer] != nil
-	withoutAuth := !authenticated && c.frames == 1 && c.tracker.lost == losses{} && c.client == c.dialer
+// party names a role on one of a socket's scopes.
+func party(_ *endpoint.Socket, client endpoint.Client, role codec.Role) Party {
 	switch {
-	case withoutAuth && c.upgrade != nil && c.upgrade.Path == proxyLinkPath:
-		c.protocol = codec.DaemonProtocol
-	case withoutAuth && codec.MayBeRun(tag):
-		c.protocol = codec.ProxyProtocol
-	case codec.IsDaemonOnly(tag):
-		c.protocol = codec.DaemonProtocol
-	case authenticated && (c.client != c.dialer || len(f.Payload) == 1):
-		c.protocol = codec.ProviderProtocol // Every request of the daemon protocol has a JSON body.
+	case role == codec.Client:
+		return [...]Party{endpoint.AnyClient: Client, endpoint.Connector: Connector, endpoint.Acceptor: Acceptor}[client]
+	case client != endpoint.AnyClient:
+		return Provider
 	}
+	return Server
+}
+
+// innerParty names a role in a tunnel.
+func innerParty(role codec.Role) Party {
+	if role == codec.Client {
+		return Connector
+	}
+	return Acceptor
 }

@@ -107,7 +107,9 @@ type Totals struct {
 	Frames             uint64
 	CheckedFrames      uint64
 	ConnectScopes      uint64
-	Relays             uint64
+	Relays             uint64 // tunnels seen on both their sockets
+	RelaysCertain      uint64 // those whose two ends are paired for certain
+	RelaysAudited      uint64 // those whose frames were compared: the certain ones, and members of whole groups
 	TLSConnections     uint64
 	Unrecognised       uint64 // connections whose start was missed and in which no Diverge was found
 	IgnoredProblems    uint64 // left out by Options.IgnoreProblems

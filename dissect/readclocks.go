@@ -64,7 +64,7 @@ func (r *Reader) adopt(clocks offset.Clocks) {
 	for i, clock := range clocks {
 		r.options.Clocks[i] = Clock(clock)
 	}
-	r.dissector.options.Clocks = r.options.Clocks
+	r.dissector.setClocks(r.options.Clocks)
 	r.files.Align(offsetsOf(r.options.Clocks))
 }
 

@@ -55,23 +55,48 @@ type Finding struct {
 	Severity   Severity `json:"severity"`
 	Connection uint64   `json:"connection,omitempty"`
 	// PeerConnection is the other socket of the relay that the finding is about.
-	PeerConnection uint64    `json:"peer_connection,omitempty"`
-	Scope          *uint32   `json:"scope,omitempty"`
-	InnerScope     *uint32   `json:"inner_scope,omitempty"`
-	Daemon         string    `json:"daemon,omitempty"`
-	Input          string    `json:"input,omitempty"`
-	Packet         uint64    `json:"packet,omitempty"`
-	Time           Time      `json:"time,omitempty"`
-	Blame          Party     `json:"blame,omitempty"`
-	Message        string    `json:"message"`
-	Related        []Related `json:"related"`
-	Filter         string    `json:"filter,omitempty"` // a Wireshark display filter
-	Context        []Step    `json:"context,omitempty"`
+	PeerConnection uint64   `json:"peer_connection,omitempty"`
+	Scope          *uint32  `json:"scope,omitempty"`
+	InnerScope     *uint32  `json:"inner_scope,omitempty"`
+	Daemon         string   `json:"daemon,omitempty"`
+	Input          string   `json:"input,omitempty"`
+	Packet         uint64   `json:"packet,omitempty"`
+	Time           Time     `json:"time,omitempty"`
+	Blame          Party    `json:"blame,omitempty"`
+	Mismatch       Mismatch `json:"mismatch,omitempty"` // of a relay-mismatch
+	// Source is the tunnel on which a crossed frame entered the provider.
+	Source *TunnelEnd `json:"source,omitempty"`
+	// Count is how many frames the finding stands for, if more than one. The packet is that of the first.
+	Count   uint64    `json:"count,omitempty"`
+	Message string    `json:"message"`
+	Related []Related `json:"related"`
+	Filter  string    `json:"filter,omitempty"` // a Wireshark display filter
+	Context []Step    `json:"context,omitempty"`
 
 	// InputIndex is Input as a reassembly.Position has it.
 	InputIndex int `json:"-"`
-	// Partial marks a note that says that some Diverge traffic was not read.
+	// Partial marks a finding that says that some Diverge traffic was not read, or could not be judged.
 	Partial bool `json:"-"`
+}
+
+// Mismatch is how a frame left the provider otherwise than it entered.
+type Mismatch string
+
+// The mismatches.
+const (
+	Altered   Mismatch = "altered"
+	Repeated  Mismatch = "repeated"
+	Reordered Mismatch = "reordered"
+	Crossed   Mismatch = "crossed" // it left on another tunnel
+	Skipped   Mismatch = "skipped" // it never left, though later frames did
+	Invented  Mismatch = "invented"
+)
+
+// TunnelEnd names a tunnel on one of its sockets.
+type TunnelEnd struct {
+	Connection   uint64  `json:"connection"`
+	Scope        uint32  `json:"scope"`
+	ConnectionID *uint32 `json:"connection_id,omitempty"` // on the acceptor's socket, if it was announced in the capture
 }
 
 // Related is another packet that a finding rests on.
@@ -83,14 +108,15 @@ type Related struct {
 
 // Step is one of the frames that led to a finding.
 type Step struct {
-	Input     string `json:"input"`
-	Packet    uint64 `json:"packet"`
-	Time      Time   `json:"time"`
-	From      Party  `json:"from"`
-	To        Party  `json:"to"`
-	What      string `json:"what"`
-	Omitted   uint64 `json:"omitted_before,omitempty"` // frames of the scope between the previous step and this one
-	Offending bool   `json:"offending,omitempty"`
+	Connection uint64 `json:"connection"`
+	Input      string `json:"input"`
+	Packet     uint64 `json:"packet"`
+	Time       Time   `json:"time"`
+	From       Party  `json:"from"`
+	To         Party  `json:"to"`
+	What       string `json:"what"`
+	Omitted    uint64 `json:"omitted_before,omitempty"` // frames of the scope between the previous step and this one
+	Offending  bool   `json:"offending,omitempty"`
 }
 
 // Span is the stretch of the capture that something took.
@@ -126,7 +152,7 @@ const (
 // Ender is who or what ended a tunnel.
 type Ender string
 
-// The enders. FarSide is the acceptor or its accept scope, when only the connector's socket was captured.
+// The enders. FarSide is as much as can be said when the other socket is not in the capture, or not known for certain.
 const (
 	ByConnector   Ender = "connector"
 	ByAcceptor    Ender = "acceptor"
@@ -235,19 +261,21 @@ type Pairing string
 
 // The kinds of Pairing.
 const (
-	Certain   Pairing = "certain"   // the only announcement between the request and its answer
-	ByOrder   Pairing = "by-order"  // the clocks differ, so the nth connect was matched with the nth announcement
-	Ambiguous Pairing = "ambiguous" // other pairings fit too, so differences are not findings
+	Certain   Pairing = "certain"   // no other pairing fits
+	ByOrder   Pairing = "by-order"  // in reports of earlier releases only: the nth connect was taken for the nth announcement
+	Ambiguous Pairing = "ambiguous" // other pairings fit too, and the end that is named is only one of those
 )
 
 // Relay is the audit of a tunnel that was seen on both its sockets.
 type Relay struct {
-	Connection   uint64  `json:"connection"` // the acceptor's
-	Scope        uint32  `json:"scope"`      // its accept scope
-	ConnectionID uint32  `json:"connection_id"`
-	Pairing      Pairing `json:"pairing"`
-	ToAcceptor   Leg     `json:"to_acceptor"`
-	ToConnector  Leg     `json:"to_connector"`
+	Connection   uint64 `json:"connection"` // the acceptor's
+	Scope        uint32 `json:"scope"`      // its accept scope
+	ConnectionID uint32 `json:"connection_id"`
+	// JoinedLate says that the tunnel was announced before the capture began, so that ConnectionID is unknown, and 0.
+	JoinedLate  bool    `json:"joined_late,omitempty"`
+	Pairing     Pairing `json:"pairing"`
+	ToAcceptor  Leg     `json:"to_acceptor"`
+	ToConnector Leg     `json:"to_connector"`
 }
 
 // Leg is one direction of a Relay.

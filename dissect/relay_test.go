@@ -34,7 +34,7 @@ func TestWhoEndedIt(t *testing.T) {
 		{func(*w.Relay, *w.Socket) {}, dissect.Open, ""},
 	} {
 		r := play(t, func(capture *w.Capture) { c.script(openRelay(capture)) })
-		if k := r.connects()[0]; k.Outcome != c.outcome || k.EndedBy != c.by || len(r.Findings) > 0 {
+		if k := r.connects()[0]; k.Outcome != c.outcome || k.EndedBy != c.by || (len(r.Findings) > 0) != (c.by == dissect.ByProvider) {
 			t.Errorf("%s by %q, want %s by %q: %s\n%s", k.Outcome, k.EndedBy, c.outcome, c.by, k.Ending, r.messages())
 		}
 	}
@@ -125,7 +125,7 @@ func TestSkippedFrameIsReportedWithin200msOfQuiet(t *testing.T) {
 		relay.Down(w.Finish(1))
 
 		var r result
-		a := reassembly.NewAssembler(dissect.New(dissect.Events{Finding: collect(&r.Findings)}, dissect.Options{}), reassembly.Options{})
+		a := reassembly.NewAssembler(dissect.New(dissect.Events{Finding: collect(&r.Findings)}, dissect.Options{Live: true}), reassembly.Options{})
 		for _, p := range w.Packets(c.Segments, 0) {
 			a.Packet(&p)
 		}

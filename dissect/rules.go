@@ -33,11 +33,15 @@ const (
 	InnerFrameMalformed    RuleID = "inner-frame-malformed"
 	InnerAuth              RuleID = "inner-auth"
 	RelayMismatch          RuleID = "relay-mismatch"
+	ConnectMisrouted       RuleID = "connect-misrouted"
 
 	ErrorKindUnknown   RuleID = "error-kind-unknown"
 	TrailingBytes      RuleID = "trailing-bytes"
 	ErrorWithoutFinish RuleID = "error-without-finish"
 	ScopeInUse         RuleID = "scope-in-use"
+	ConnectedEarly     RuleID = "connected-early"
+	RefusalUnexplained RuleID = "refusal-unexplained"
+	FinishUnexplained  RuleID = "finish-unexplained"
 
 	CaptureGap       RuleID = "capture-gap"
 	Midstream        RuleID = "midstream"
@@ -104,8 +108,10 @@ var rules = []Rule{
 		"The provider relays frames unread, so look at the daemon that is blamed."},
 	{InnerAuth, Violation, "An auth frame was sent through a tunnel.",
 		"The connect request carries the credential. The blamed daemon may be treating the tunnel as a socket."},
-	{RelayMismatch, Violation, "A frame left the provider altered, twice or out of order, or was skipped while later ones were forwarded.",
-		"Compare the packets named on the two sockets. The fault is in the provider's forwarding."},
+	{RelayMismatch, Violation, "A frame left the provider altered, twice, out of order or on another tunnel, or never entered it, or was skipped while later ones were forwarded.",
+		"Compare the packets named on the two sockets. The fault is in the provider's forwarding, and a crossed frame is a leak. As a warning, it means that the two sockets may not show the same tunnel."},
+	{ConnectMisrouted, Violation, "A connect was told it is connected, and the daemon that took it has another identity than the one asked for.",
+		"That daemon has the connector's credential now, so replace it. Look at how the provider finds an acceptor by identity."},
 
 	{ErrorKindUnknown, Warning, "A connect's error is valid JSON, but its kind is neither missing nor denied.",
 		"The connector may not handle it. Check whether the provider runs another build."},
@@ -115,6 +121,12 @@ var rules = []Rule{
 		"See who closed the socket. A connector that leaves at the error is harmless."},
 	{ScopeInUse, Warning, "The client sent a request on a scope that is still open. The first scope goes on.",
 		"The server ignores the request unless it crossed the finish. Check how the client picks scope numbers."},
+	{ConnectedEarly, Warning, "The byte 0 came although the acceptor had not taken the connection.",
+		"The connector may send to a daemon that goes on to decline. Look for a provider that answers at the announcement."},
+	{RefusalUnexplained, Warning, "A connect was refused as missing while its daemon was accepting, or as denied although the daemon neither declined nor stopped accepting.",
+		"Compare the provider's table of acceptors with the accept scope that the finding names."},
+	{FinishUnexplained, Warning, "The provider finished a connect although nobody hung up, and neither the accept scope nor a socket ended.",
+		"Look in the provider's log for a timeout, or a failed task, at that moment."},
 
 	{CaptureGap, Note, "Bytes of a Diverge connection are missing from the capture, or the kernel dropped packets.",
 		"Capture both directions with whole packets and a larger buffer: tcpdump -s 0 -B 65536, or --ring-size."},

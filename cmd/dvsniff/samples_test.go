@@ -117,6 +117,23 @@ func awaiting(rule dissect.RuleID, script func(s *w.Socket)) sample {
 	}}
 }
 
+// onBothSockets runs a script on a connect to render-farm that has been announced to a daemon.
+func onBothSockets(rule dissect.RuleID, daemon string, script func(r *w.Relay)) sample {
+	return sample{name: string(rule), script: func(c *w.Capture) {
+		acceptor, connector := c.Open(w.Acceptor).Accept(daemon), c.Open(w.Connector)
+		connector.Connect(1, "render-farm")
+		script(&w.Relay{Half: acceptor.Announce(1, connector), Connector: connector, Scope: 1})
+		c.Wait(2 * time.Second)
+		connector.Close(w.Dialer)
+		acceptor.Close(w.Dialer)
+	}}
+}
+
+func listsAgents(r *w.Relay) {
+	r.Up(w.Request(1, listAgents))
+	r.Down(w.Response(1, anAgent), w.Finish(1))
+}
+
 // inTunnel has the server send some messages on a socket whose scope 1 is connected.
 func inTunnel(rule dissect.RuleID, messages ...string) sample {
 	return awaiting(rule, func(s *w.Socket) {
@@ -178,6 +195,28 @@ var samples = []sample{
 		r.Close()
 	}},
 	answered(dissect.ErrorKindUnknown, w.Response(1, "\x01"+`{"kind":"<b>busy</b>"}`), w.Finish(1)),
+	onBothSockets(dissect.ConnectMisrouted, "archive", func(r *w.Relay) {
+		r.Take()
+		r.Connector.Connected(1)
+		listsAgents(r)
+		r.Close()
+	}),
+	onBothSockets(dissect.ConnectedEarly, "render-farm", func(r *w.Relay) {
+		r.Connector.Connected(1)
+		r.Take()
+		listsAgents(r)
+		r.Close()
+	}),
+	onBothSockets(dissect.RefusalUnexplained, "render-farm", func(r *w.Relay) {
+		r.Take()
+		r.Connector.Refuse(1, codec.KindDenied)
+	}),
+	onBothSockets(dissect.FinishUnexplained, "render-farm", func(r *w.Relay) {
+		r.Take()
+		r.Connector.Connected(1)
+		listsAgents(r)
+		r.Connector.FromServer(w.Finish(1))
+	}),
 	answered(dissect.TrailingBytes, w.Response(1, "\x00"+w.Secret)),
 	answered(dissect.ErrorWithoutFinish, w.Response(1, denied)),
 	awaiting(dissect.ScopeInUse, func(s *w.Socket) { s.Connect(1, "archive") }),

@@ -65,7 +65,9 @@ type Summary struct {
 	Frames               uint64 `json:"frames"`
 	FramesChecked        uint64 `json:"frames_checked"`
 	ConnectScopes        uint64 `json:"connect_scopes"`
-	Relays               uint64 `json:"relays"`
+	Relays               uint64 `json:"relays"`         // tunnels seen on both their sockets
+	RelaysCertain        uint64 `json:"relays_certain"` // those whose ends are paired for certain
+	RelaysAudited        uint64 `json:"relays_audited"` // those whose frames were compared, alone or as one of a group
 	Violations           uint64 `json:"violations"`
 	Warnings             uint64 `json:"warnings"`
 	Notes                uint64 `json:"notes"`

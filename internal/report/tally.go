@@ -109,6 +109,7 @@ func (t *tally) summarise(run *Run) Summary {
 	s.WebSocketConnections, s.WebSocketMessages = totals.WebSockets, totals.WebSocketMessages
 	s.DivergeConnections, s.Frames, s.FramesChecked = totals.DivergeConnections, totals.Frames, totals.CheckedFrames
 	s.ConnectScopes, s.Relays = totals.ConnectScopes, totals.Relays
+	s.RelaysCertain, s.RelaysAudited = totals.RelaysCertain, totals.RelaysAudited
 	quality := &s.Capture
 	quality.Unrecognised, quality.TLSConnections = totals.Unrecognised, totals.TLSConnections
 	quality.PacketsNotTCP, quality.PacketsFiltered, quality.PacketsUndecoded = run.Packets.NotTCP, run.Packets.Filtered, run.Packets.Undecoded

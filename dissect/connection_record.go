@@ -1,0 +1,121 @@
+package dissect
+
+import (
+	"math"
+	"strconv"
+	"time"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/recognise"
+	"dvsniff/dissect/internal/relay"
+	"dvsniff/reassembly"
+)
+
+// rejectionWindow is how soon after the auth frame a silent close still looks like its rejection.
+const rejectionWindow = 10 * time.Second
+
+var (
+	endNames = [...]string{
+		reassembly.CaptureEnded: "open", reassembly.Closed: "closed", reassembly.Reset: "reset",
+		reassembly.Replaced: "replaced", reassembly.Expired: "expired", reassembly.Evicted: "evicted",
+	}
+	builds = [...]Build{recognise.Checked: Checked, recognise.Later: Later, recognise.Sealed: Sealed}
+)
+
+// record describes the connection as it stands.
+func (c *conn) record() *Connection {
+	dialer, listener := c.dialer(), c.dialer().Peer()
+	end := reassembly.End{At: c.last}
+	if c.end != nil {
+		end = *c.end
+	}
+	r := &Connection{
+		ID: c.tcp.ID, Dialer: c.tcp.Endpoints[dialer].String(), Listener: c.tcp.Endpoints[listener].String(),
+		Client: Nobody, Build: builds[c.recogniser.Build()], Protocol: c.scopes.Protocol(), Layout: c.scopes.Layout,
+		Deflate: c.upgrade != nil && c.upgrade.Deflate, Midstream: c.joinedLate(),
+		Span:       c.d.span(c.tcp.Start, end.At),
+		FromDialer: c.traffic[dialer], FromListener: c.traffic[listener],
+		Gaps: c.gaps[0].count + c.gaps[1].count, MissingBytes: c.gaps[0].bytes + c.gaps[1].bytes,
+		End: endNames[end.Cause], ProbablyRejected: c.probablyRejected(), Handshake: c.handshake(), Filter: c.filter(),
+	}
+	if c.tls != nil {
+		r.TLS = new(*c.tls)
+	}
+	if c.trueClient.IsValid() {
+		r.TrueClient = c.trueClient.String()
+	}
+	if c.recogniser.Stage() == recognise.RolesKnown {
+		r.Client = c.sideName(c.recogniser.Side(codec.Client))
+	}
+	if c.scopes.End.Deliberate() {
+		r.EndedBy = c.sideName(end.By)
+	}
+	return r
+}
+
+func (c *conn) endedBy(side reassembly.Side) bool {
+	return c.scopes.End.Deliberate() && c.end.By == side
+}
+
+func (c *conn) probablyRejected() bool {
+	greeting, listener := c.recogniser.Greeting(c.dialer()), c.dialer().Peer()
+	return greeting != nil && c.traffic[listener].Frames == 0 && c.gaps[listener].count == 0 &&
+		c.endedBy(listener) && time.Duration(c.end.At.Time-greeting.At.Time) < rejectionWindow
+}
+
+func (c *conn) handshake() *Handshake {
+	scheme := c.recogniser.Scheme()
+	if c.recogniser.Build() == recognise.Checked || scheme == codec.UnknownScheme {
+		return nil
+	}
+	frames, complete := c.recogniser.HandshakeFrames()
+	next, progress := c.dialer().Peer(), handshakeStopped
+	if frames == 2 {
+		next = c.dialer()
+	}
+	switch {
+	case complete:
+		progress = handshakeCompleted
+	case c.gaps[next].count > 0:
+		progress = handshakeLost
+	case c.endedBy(next):
+		progress = handshakeRefused
+	}
+	return &Handshake{
+		Scheme: scheme, Frames: frames, Progress: wordHandshake(progress, frames, c.sideName(next)),
+		Dialer: token(c.recogniser.Greeting(c.dialer())), Listener: token(c.recogniser.Greeting(c.dialer().Peer())),
+	}
+}
+
+func token(g *recognise.Greeting) *Token {
+	if g == nil || g.Claims == nil {
+		return nil
+	}
+	t := &Token{Issuer: relay.Clip(g.Claims.Issuer), Subject: relay.Clip(g.Claims.Subject)}
+	if seconds := g.Claims.Expires; seconds > 0 && seconds < math.MaxInt64/int64(time.Second) {
+		t.Expires = Time(seconds * int64(time.Second))
+		t.Expired = int64(t.Expires) < g.At.Time
+	}
+	return t
+}
+
+func (c *conn) endpoints() string {
+	return c.tcp.Endpoints[c.dialer()].String() + " > " + c.tcp.Endpoints[c.dialer().Peer()].String()
+}
+
+// filter returns the Wireshark display filter for the whole connection.
+func (c *conn) filter() string {
+	text := make([]byte, 0, 128)
+	for _, side := range [...]reassembly.Side{c.dialer(), c.dialer().Peer()} {
+		endpoint, field := c.tcp.Endpoints[side], "ip.addr == "
+		if endpoint.Addr().Is6() {
+			field = "ipv6.addr == "
+		}
+		if len(text) > 0 {
+			text = append(text, " && "...)
+		}
+		text = endpoint.Addr().AppendTo(append(text, field...))
+		text = strconv.AppendUint(append(text, " && tcp.port == "...), uint64(endpoint.Port()), 10)
+	}
+	return string(text)
+}

@@ -1,0 +1,292 @@
+package endpoint
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/breach"
+	"dvsniff/dissect/internal/fifo"
+	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/scope"
+	"dvsniff/reassembly"
+)
+
+// acceptState is what the provider has answered to an accept.
+type acceptState uint8
+
+const (
+	unconfirmed acceptState = iota
+	accepting
+	held // another scope accepts under the identity
+)
+
+// Accept is the grammar of a daemons::accept scope.
+type Accept struct {
+	Exchange *Exchange
+	Error    json.RawMessage // a refusal, as a report may show it
+	// Omitted counts the connections that have dropped out of Connections.
+	Omitted uint64
+
+	state  acceptState
+	halves map[scope.Channel]*Accepted
+	byID   map[uint32]*Accepted
+	closed fifo.Queue[*Accepted]
+}
+
+// halfState is how far one of an accepted connection's two channels has got.
+type halfState uint8
+
+const (
+	unopened halfState = iota
+	flowing
+	finished
+)
+
+// Accepted is one announced connection. It pairs the server's half with the acceptor's by connection id.
+type Accepted struct {
+	Tunnel
+	ID                         uint32
+	Connector                  string
+	Address                    netip.Addr
+	Outcome                    scope.Outcome
+	AnnouncedAt, TakenAt, Last reassembly.Position
+
+	accept  *Accept
+	serial  uint64
+	opening scope.Mark
+	// By the role that opens it: the server's half carries the acceptor's frames, and the acceptor's the connector's.
+	channels [2]scope.Channel
+	halves   [2]halfState
+	steps    Trail
+}
+
+// acceptByAnswer recognises an accept scope by its answer or an announcement. Its request is a bare tag.
+func acceptByAnswer(s *tracked, f *Frame) grammar {
+	shown := false
+	switch mayAccept := !s.Tag.Known || codec.MayBeAccept(s.Tag.Byte) && s.Habit == scope.MayGoOn; {
+	case f.Type == codec.ChannelRequest:
+		_, shown = codec.DecodeAnnouncement(f.Payload)
+	case f.Type == codec.Response && s.Responses == 0 && mayAccept:
+		_, shown = codec.DecodeAccepting(f.Payload)
+		shown = shown || firstErrorKind(s, f) == codec.KindHeld
+	}
+	if !shown {
+		return nil
+	}
+	x := s.Data.exchange
+	k := x.Socket
+	x.Accept = &Accept{Exchange: x, halves: map[scope.Channel]*Accepted{}, byID: map[uint32]*Accepted{}}
+	x.AcceptScope = k.late.acceptScope(s.Number)
+	if x.AcceptScope == nil {
+		x.AcceptScope = k.pool.Auditor.AcceptScope(&k.Socket, s.Number, s.First)
+	}
+	x.Trail.Client, s.Habit = Acceptor, scope.MayGoOn
+	k.learnLayout(codec.EndpointAccept, s.Tag)
+	return x.Accept
+}
+
+func (a *Accept) serverFrame(_ *tracked, f *Frame) Result {
+	switch f.Type {
+	case codec.Response:
+		return Result{Step: Step{Meaning: a.takeAnswer(f)}}
+	case codec.ChannelRequest:
+		return a.announce(f)
+	case codec.ChannelResponse, codec.ChannelFinish:
+		return a.halfFrame(f)
+	}
+	return Result{}
+}
+
+func (a *Accept) takeAnswer(f *Frame) Meaning {
+	if a.state == accepting {
+		return Plain
+	}
+	if identity, ok := codec.DecodeAccepting(f.Payload); ok {
+		a.state = accepting
+		a.Exchange.AcceptScope.Accepting(relay.NameOf(identity), f.At)
+		return Accepting
+	}
+	if len(f.Payload) > 0 && codec.ResponseTag(f.Payload[0]) == codec.Refused {
+		a.state, a.Error = held, readError(f, f.Payload[1:], a.Exchange.Socket.pool.MaxMessage).shown
+		return ToldError
+	}
+	return Plain
+}
+
+func (a *Accept) clientFrame(_ *tracked, f *Frame) Result {
+	if f.Type != codec.ChannelRequest {
+		return a.halfFrame(f)
+	}
+	half := scope.Channel{Opener: codec.Client, Number: f.Channel}
+	if old := a.halves[half]; old != nil && old.halves[codec.Client] == finished {
+		delete(a.halves, half)
+	}
+	if id, ok := codec.DecodeTake(f.Payload); ok {
+		r := Result{Step: Step{Meaning: Took}}
+		if x := a.byID[id]; x != nil && x.halves[codec.Client] == unopened {
+			x.TakenAt, x.Last, x.channels[codec.Client], x.halves[codec.Client] = f.At, f.At, half, flowing
+			x.End.Answered(relay.Connected, f.At)
+			a.halves[half], r.Tunnel = x, &x.Tunnel
+		}
+		return r
+	}
+	if !codec.IsStop(f.Payload) {
+		return Result{}
+	}
+	a.Exchange.AcceptScope.Stop(f.At)
+	for _, x := range a.byID {
+		x.End.Begin(relay.AcceptorStopped, f.At)
+	}
+	a.Exchange.Socket.late.begin(f.Scope, relay.AcceptorStopped, f.At)
+	return Result{Step: Step{Meaning: Stop}}
+}
+
+func (a *Accept) announce(f *Frame) Result {
+	k, accept := a.Exchange.Socket, a.Exchange.AcceptScope
+	half := scope.Channel{Opener: codec.Server, Number: f.Channel}
+	if old := a.halves[half]; old != nil {
+		old.end(scope.Unknown)
+	}
+	announcement, ok := codec.DecodeAnnouncement(f.Payload)
+	if !ok {
+		accept.Missed(f.At) // Whatever it was, it may have been an announcement.
+		return Result{}
+	}
+	if old := a.byID[announcement.ConnectionID]; old != nil {
+		old.end(scope.Unknown)
+	}
+	r := Result{Step: Step{Meaning: Announced}}
+	if k.pool.scopes.Full() {
+		k.observer.LimitReached(TooManyAccepted, f.At)
+		accept.Missed(f.At)
+		return r
+	}
+	k.pool.scopes.Open++
+	x := &Accepted{
+		ID: announcement.ConnectionID, Connector: relay.Clip(announcement.Identity), Address: announcement.Address,
+		AnnouncedAt: f.At, Last: f.At, accept: a, serial: f.Serial, opening: k.Losses.Mark(), steps: Trail{Client: Acceptor},
+	}
+	x.channels[codec.Server], x.halves[codec.Server] = half, flowing
+	x.init(k, a.Exchange, &x.steps, x.opening)
+	x.Accepted = x
+	x.End = accept.Announce(&x.Tunnel, relay.Request{ID: x.ID, Caller: x.Connector, Address: x.Address, Mode: modeDigest(announcement.Mode), At: f.At})
+	a.byID[x.ID], a.halves[half], r.Tunnel = x, x, &x.Tunnel
+	return r
+}
+
+// halfFrame takes a response or a finish on either half.
+func (a *Accept) halfFrame(f *Frame) Result {
+	opener := f.Sender.Peer()
+	x := a.halves[scope.Channel{Opener: opener, Number: f.Channel}]
+	if x == nil {
+		return Result{}
+	}
+	x.Last = f.At
+	if f.Type == codec.ChannelFinish {
+		return Result{Step: Step{Meaning: x.finishHalf(f)}, Tunnel: &x.Tunnel}
+	}
+	how, excuse := forwarded, breach.NoExcuse
+	switch {
+	case x.halves[codec.Client] == unopened && !x.Socket.Losses.Since(x.opening, codec.Client):
+		how = premature // The reference provider drops these, though the specification has it hold them.
+	case x.halves[codec.Client] == unopened:
+		how = maybePremature
+	case x.halves[opener] == finished:
+		how = droppable
+	}
+	if x.Socket.Losses.BothSince(x.opening) {
+		excuse = breach.LostBothWays
+	}
+	r, _ := x.carry(f, f.Payload, opener, excuse, how)
+	return r
+}
+
+func (x *Accepted) finishHalf(f *Frame) Meaning {
+	x.halves[f.Sender.Peer()] = finished
+	meaning := HangUp
+	switch {
+	case f.Sender == codec.Server:
+		meaning = ConnectionOver
+		x.End.Begin(relay.HalfFinished, f.At)
+	case x.halves[codec.Client] != unopened:
+		x.End.Begin(relay.AcceptorHungUp, f.At)
+	case x.Socket.Losses.Since(x.opening, codec.Client):
+		x.End.Begin(relay.AcceptorHungUpOrDeclined, f.At)
+		x.end(scope.Unknown)
+	default:
+		meaning = Declined
+		x.End.Begin(relay.AcceptorDeclined, f.At)
+		x.end(scope.Declined)
+	}
+	if x.halves == [2]halfState{finished, finished} {
+		x.end(scope.Closed)
+	}
+	return meaning
+}
+
+func (x *Accepted) end(outcome scope.Outcome) {
+	a, k := x.accept, x.Socket
+	delete(a.byID, x.ID)
+	for _, half := range x.channels {
+		if a.halves[half] == x {
+			delete(a.halves, half)
+		}
+	}
+	k.pool.scopes.Open--
+	x.Outcome = outcome
+	a.closed.Push(x)
+	k.observer.AcceptedEnded(x)
+	x.close(outcome, reassembly.Position{})
+	if a.closed.Len() > k.pool.MaxCalls {
+		a.Omitted++
+		a.closed.Pop().drop()
+	}
+}
+
+// drop hands a connection that has left the list to the Observer, as soon as all is known about it.
+func (x *Accepted) drop() {
+	if x.stage == tunnelSettled {
+		x.Socket.observer.AcceptedDropped(x)
+	} else {
+		x.stage = tunnelDropped
+	}
+}
+
+func (a *Accept) open() []*Accepted {
+	return slices.SortedFunc(maps.Values(a.byID), func(x, y *Accepted) int { return cmp.Compare(x.serial, y.serial) })
+}
+
+// Connections lists the latest connections that have ended, and then the open ones.
+func (a *Accept) Connections() []*Accepted { return slices.Concat(a.closed.All(), a.open()) }
+
+func (a *Accept) ended(s *tracked, outcome scope.Outcome) scope.Outcome {
+	cause, at := a.Exchange.Socket.acceptEnding(s.Finish)
+	a.Exchange.AcceptScope.Ended = at
+	within := outcome
+	if s.Phase == scope.Finished {
+		within = scope.Closed
+	}
+	for _, x := range a.open() {
+		x.End.Begin(cause, at)
+		x.end(within)
+	}
+	if a.state == held {
+		return scope.Refused
+	}
+	return outcome
+}
+
+// acceptEnding says what has ended an accept scope, given its finish if it had one.
+func (k *Socket) acceptEnding(finish reassembly.Position) (relay.Cause, reassembly.Position) {
+	switch {
+	case scope.Seen(finish):
+		return relay.AcceptScopeFinished, finish
+	case k.End.Deliberate():
+		return relay.AcceptSocketEnded, k.End.At
+	}
+	return relay.NoCause, reassembly.Position{}
+}

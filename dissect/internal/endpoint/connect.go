@@ -1,0 +1,316 @@
+package endpoint
+
+import (
+	"encoding/json"
+	"errors"
+
+	"github.com/cespare/xxhash/v2"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/breach"
+	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/scope"
+	"dvsniff/reassembly"
+)
+
+// vouchingFrames is how many well-formed relayed frames in a row show a scope to be an open connect.
+const vouchingFrames = 2
+
+// Connect is the grammar of a daemons::connect scope.
+type Connect struct {
+	Tunnel
+	// Positions are zero until the frame was seen.
+	ConnectedAt, ErrorAt, HungUpAt reassembly.Position
+	// Error is the refusal as a report may show it, and ErrorKind is codec.KindMissing, codec.KindDenied or "".
+	Error     json.RawMessage
+	ErrorKind string
+
+	state     connectState
+	channel   uint32 // the frames channel, in state streaming
+	channelAt reassembly.Position
+
+	vouched    scope.Mark // when the scope was last known to be this connect
+	steady     int        // relayed frames since steadyFrom
+	steadyFrom scope.Mark
+}
+
+func modeDigest(mode json.RawMessage) uint64 {
+	if mode == nil {
+		return 0
+	}
+	return xxhash.Sum64String(codec.ModeKey(mode)) | 1
+}
+
+func connectByRequest(s *tracked, f *Frame) grammar {
+	request, ok := decodeConnect(f)
+	if !ok {
+		return nil
+	}
+	c := newConnect(s, awaiting)
+	c.End = c.Socket.pool.Auditor.Connect(&c.Tunnel, &c.Socket.Socket, relay.Request{
+		Scope: s.Number, Daemon: relay.NameOf(request.Daemon), Mode: modeDigest(request.Mode), At: f.At,
+	})
+	return c
+}
+
+func decodeConnect(f *Frame) (codec.ConnectRequest, bool) {
+	switch {
+	case f.Connect != nil:
+		return *f.Connect, true
+	case f.Whole():
+		request, err := codec.DecodeConnectRequest(f.Payload)
+		return request, err == nil
+	}
+	daemon, ok := codec.DecodeConnectPrefix(f.Payload)
+	return codec.ConnectRequest{Daemon: daemon}, ok
+}
+
+// connectByAnswer takes a scope whose request was not read for a connect, on the strength of what it carries.
+func connectByAnswer(s *tracked, f *Frame) grammar {
+	clues := &s.Data.exchange.clues
+	if clues.request == read {
+		return nil
+	}
+	_, relays := f.Relayed()
+	switch kind := firstErrorKind(s, f); {
+	case kind == codec.KindMissing || kind == codec.KindDenied:
+		return inferConnect(s, awaiting)
+	case f.Type == codec.ChannelRequest && clues.bareZero && f.Size == codec.HeaderSize:
+		return inferConnect(s, connected)
+	case relays && clues.relayed+1 == vouchingFrames:
+		c := inferConnect(s, connected)
+		c.steady = vouchingFrames - 1
+		return c
+	case relays:
+		clues.relayed++
+	case f.Type == codec.Response:
+		clues.bareZero = s.Responses == 0 && f.Size == codec.HeaderSize+1 && codec.ResponseTag(f.Payload[0]) == codec.Connected
+	}
+	return nil
+}
+
+// firstErrorKind returns the kind of an error that is a scope's first response, or "".
+func firstErrorKind(s *tracked, f *Frame) string {
+	if f.Type != codec.Response || s.Responses > 0 || !f.Whole() || len(f.Payload) < 2 || codec.ResponseTag(f.Payload[0]) != codec.Refused {
+		return ""
+	}
+	return codec.ErrorKind(f.Payload[1:])
+}
+
+func newConnect(s *tracked, state connectState) *Connect {
+	x := s.Data.exchange
+	k := x.Socket
+	c := &Connect{state: state, vouched: k.Losses.Mark(), steadyFrom: k.Losses.Mark()}
+	c.init(k, x, &x.Trail, s.Opening)
+	x.Connect, x.Trail.Client = c, Connector
+	k.pool.Connects++
+	k.pool.OpenConnects++
+	return c
+}
+
+// inferConnect leaves the scope's state a guess until relayed frames vouch for it.
+func inferConnect(s *tracked, state connectState) *Connect {
+	c := newConnect(s, state)
+	s.Origin, s.Footing, s.Habit = max(s.Origin, scope.Inferred), scope.Guessed, scope.FallsSilent
+	c.End = c.Socket.late.adopt(s.Number, &c.Tunnel)
+	if c.End == nil {
+		c.End = c.Socket.pool.Auditor.JoinConnect(&c.Tunnel, &c.Socket.Socket, s.Number, s.First)
+	}
+	if state == connected {
+		c.End.Answered(relay.Connected, reassembly.Position{})
+		c.tracker.Losses.Add(codec.Client)
+		c.tracker.Losses.Add(codec.Server)
+	}
+	return c
+}
+
+// Opened reports whether the connect was told that it is connected.
+func (c *Connect) Opened() bool { return c.state == connected || c.state == streaming }
+
+// excuse returns why the scope may not be in the state that was tracked.
+func (c *Connect) excuse(s *tracked) breach.Excuse {
+	switch {
+	case c.Socket.Losses.BothSince(c.vouched):
+		return breach.LostBothWays
+	case s.Footing == scope.Guessed:
+		return breach.GuessedState
+	}
+	return breach.NoExcuse
+}
+
+var eventMeanings = [...]Meaning{onConnected: ToldConnected, onError: ToldError, onRelayed: RelayedUnread, onChannel: FramesChannel}
+
+// responseMeaning describes a frame that was not given to the grammar.
+func responseMeaning(f *Frame) Meaning {
+	if response, err := codec.DecodeConnectResponse(f.Payload); f.Type == codec.Response && err == nil {
+		return eventMeanings[response.Tag]
+	}
+	return Plain
+}
+
+// serverFrame applies the sequence.
+func (c *Connect) serverFrame(s *tracked, f *Frame) Result {
+	event, body := onChannel, []byte(nil)
+	switch f.Type {
+	case codec.ChannelRequest:
+	case codec.Response:
+		response, err := codec.DecodeConnectResponse(f.Payload)
+		if errors.Is(err, codec.ErrEmptyResponse) {
+			return c.broke(s, f, breach.EmptyResponse, Plain)
+		} else if err != nil {
+			return c.broke(s, f, breach.UnknownTag, Plain)
+		}
+		event, body = connectEvent(response.Tag), response.Body
+	default:
+		return Result{}
+	}
+	if c.state == awaiting && event >= onRelayed && c.Socket.Losses.Since(s.Opening, codec.Server) {
+		c.state = connected // The byte 0 may be among the lost bytes.
+		c.End.Answered(relay.Connected, f.At)
+	}
+	move := sequence[c.state][event]
+	if move.breaks != breach.None {
+		if event == onRelayed {
+			c.lose(codec.Server)
+		}
+		return c.broke(s, f, move.breaks, eventMeanings[event])
+	}
+	if f.Doubtful && move.next != c.state {
+		s.Footing = scope.Guessed
+	}
+	c.state = move.next
+	switch event {
+	case onConnected:
+		return c.takeConnected(f)
+	case onError:
+		return c.takeError(s, f, body)
+	case onChannel:
+		c.channel, c.channelAt = f.Channel, f.At
+		return Result{Step: Step{Meaning: FramesChannel}}
+	}
+	excuse := c.excuse(s)
+	r, wellFormed := c.carry(f, body, codec.Server, excuse, forwarded)
+	if wellFormed && (excuse != breach.NoExcuse || s.Origin != scope.Requested) {
+		c.vouch(s, f)
+	}
+	return r
+}
+
+// vouch counts a relayed frame towards showing that the scope is, after all, an open connect.
+func (c *Connect) vouch(s *tracked, f *Frame) {
+	losses := c.Socket.Losses
+	if losses.AnySince(c.steadyFrom) {
+		c.steady, c.steadyFrom = 0, losses.Mark()
+	}
+	c.steady++
+	if c.steady < vouchingFrames || f.Doubtful {
+		return
+	}
+	if c.excuse(s) != breach.NoExcuse {
+		c.state = connected // If it is a new tunnel, its frames channel may be yet to come.
+	}
+	c.vouched, s.Footing = losses.Mark(), scope.Observed
+	if s.Origin != scope.Requested {
+		losses.Renew(&s.Opening, codec.Client)
+	}
+}
+
+// broke reports a frame that the scope's state forbids. Where that state is in doubt, the number may have been reused
+// unseen.
+func (c *Connect) broke(s *tracked, f *Frame, kind breach.Kind, meaning Meaning) Result {
+	b := f.Breach(kind)
+	b.Excuse, b.Tag = c.excuse(s), scope.TagOf(f.Payload).Byte
+	switch kind {
+	case breach.ResponseAfterError, breach.ChannelAfterError:
+		b.After = c.ErrorAt
+	case breach.ConnectedTwice, breach.ErrorAfterConnected:
+		b.After = c.ConnectedAt
+	case breach.SecondChannel:
+		b.After = c.channelAt
+	}
+	r := Result{Step: Step{Meaning: meaning}, misfit: b.Excuse != breach.NoExcuse && !f.Doubtful}
+	r.add(b, c.Exchange)
+	return r
+}
+
+func (c *Connect) takeConnected(f *Frame) Result {
+	c.ConnectedAt = f.At
+	c.End.Answered(relay.Connected, f.At)
+	r := Result{Step: Step{Meaning: ToldConnected}}
+	if extra := f.Size - codec.HeaderSize - 1; extra > 0 {
+		b := f.Breach(breach.BytesAfterZero)
+		b.Bytes = extra
+		r.add(b, c.Exchange)
+	}
+	return r
+}
+
+var answers = map[string]relay.Answer{codec.KindMissing: relay.Missing, codec.KindDenied: relay.Denied, "": relay.OtherError}
+
+func (c *Connect) takeError(s *tracked, f *Frame, body []byte) Result {
+	r := Result{Step: Step{Meaning: ToldError}}
+	c.ErrorAt = f.At
+	switch e := readError(f, body, c.Socket.pool.MaxMessage); e.form {
+	case tooLarge:
+		c.Socket.observer.LimitReached(ErrorTooLarge, f.At)
+	case tooDeep:
+		c.Socket.observer.LimitReached(ErrorTooDeep, f.At)
+	case notJSON:
+		b := f.Breach(breach.ErrorNotJSON)
+		b.Excuse, b.Bytes = c.excuse(s), int64(len(body))
+		r.add(b, c.Exchange)
+	case validJSON:
+		c.Error, c.ErrorKind = e.shown, e.kind
+		if e.kind != codec.KindMissing && e.kind != codec.KindDenied {
+			c.ErrorKind = ""
+			r.add(f.Breach(breach.ErrorKindUnknown), c.Exchange)
+		}
+	}
+	c.End.Answered(answers[c.ErrorKind], f.At)
+	return r
+}
+
+func (c *Connect) clientFrame(s *tracked, f *Frame) Result {
+	how := forwarded
+	switch {
+	case f.Type == codec.ChannelRequest || c.state == refused:
+		return Result{}
+	case c.state == streaming && f.Channel != c.channel:
+		// Nobody should be reading that channel, but the provider may have opened it.
+		c.lose(codec.Client)
+		return Result{}
+	case f.Type == codec.ChannelFinish:
+		if !scope.Seen(c.HungUpAt) {
+			c.HungUpAt = f.At
+			c.End.Begin(relay.ConnectorHungUp, f.At)
+		}
+		return Result{Step: Step{Meaning: HangUp}}
+	case scope.Seen(c.HungUpAt) || c.state != streaming && s.Origin == scope.Requested && !c.Socket.Losses.AnySince(s.Opening):
+		how = droppable
+	}
+	r, _ := c.carry(f, f.Payload, codec.Client, c.excuse(s), how)
+	return r
+}
+
+// faultAtEnd reports a refusal that the socket's end has left without its finish.
+func (c *Connect) faultAtEnd(s *tracked, outcome scope.Outcome) *Fault {
+	if c.state != refused || outcome != scope.Cut || !c.Socket.End.Deliberate() {
+		return nil
+	}
+	b := breach.Breach{Kind: breach.ErrorWithoutFinish, Sender: codec.Server, Scope: s.Number, After: c.ErrorAt}
+	return &Fault{Breach: b, Exchange: c.Exchange, Context: c.Trail.Context()}
+}
+
+func (c *Connect) ended(s *tracked, outcome scope.Outcome) scope.Outcome {
+	c.Socket.pool.OpenConnects--
+	switch {
+	case c.state == refused:
+		outcome = scope.Refused
+	case c.state != awaiting && s.Phase == scope.Finished:
+		outcome = scope.Closed
+	case outcome == scope.Closed:
+		outcome = scope.Unserved // Its only responses broke rules, and so changed nothing.
+	}
+	c.close(outcome, s.Finish)
+	return outcome
+}

@@ -1,0 +1,106 @@
+package endpoint
+
+import (
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/scope"
+)
+
+// Exchange is one use of a scope number on a socket. It outlives the scope for as long as it takes to learn what the
+// other socket of its tunnels shows.
+type Exchange struct {
+	Socket *Socket
+	Trail  Trail
+	// At most one of these is set. An accept scope that was joined late may have only the last.
+	Connect     *Connect
+	Accept      *Accept
+	AcceptScope *relay.AcceptScope
+	// Violations is for the Observer to count.
+	Violations int
+
+	open       *scope.State // nil once it has ended
+	summary    scope.Summary
+	outcome    scope.Outcome
+	clues      clues
+	holds      int // the open scope itself, and each tunnel end that is not settled
+	prev, next *Exchange
+}
+
+// reading is how much of a scope's request was read.
+type reading uint8
+
+const (
+	unread reading = iota // so the scope may be anything
+	read
+)
+
+// clues is what a scope has shown of its endpoint, while that is not known.
+type clues struct {
+	request  reading
+	relayed  uint8 // well-formed relayed frames
+	bareZero bool  // its only response is the byte 0
+}
+
+// Summary returns the scope's figures so far.
+func (x *Exchange) Summary() *scope.Summary {
+	if x.open != nil {
+		return &x.open.Summary
+	}
+	return &x.summary
+}
+
+// Outcome returns how the scope ended or, of an open one, how it would if the capture ended now.
+func (x *Exchange) Outcome() scope.Outcome {
+	switch {
+	case x.open == nil:
+		return x.outcome
+	case x.Connect != nil && x.Connect.state == refused || x.Accept != nil && x.Accept.state == held:
+		return scope.Refused
+	}
+	return x.Socket.tracker.OutcomeOf(x.open, scope.Open)
+}
+
+// Daemon returns the identity that a connect asked for, or that an accept scope accepts under, or "".
+func (x *Exchange) Daemon() string {
+	switch {
+	case x == nil:
+	case x.Connect != nil:
+		return x.Connect.End.Daemon().Text
+	case x.AcceptScope != nil:
+		return x.AcceptScope.Name.Text
+	}
+	return ""
+}
+
+// Endpoint returns the name of an endpoint that the scope's content has shown, or "".
+func (x *Exchange) Endpoint() string {
+	switch {
+	case x.Connect != nil:
+		return codec.EndpointConnect
+	case x.Accept != nil || x.AcceptScope != nil && x.AcceptScope.Learned():
+		return codec.EndpointAccept
+	}
+	return ""
+}
+
+// release drops one hold on the exchange, and reports it with the last.
+func (x *Exchange) release() {
+	x.holds--
+	if x.holds > 0 {
+		return
+	}
+	k := x.Socket
+	if x.prev == nil {
+		k.first = x.next
+	} else {
+		x.prev.next = x.next
+	}
+	if x.next == nil {
+		k.last = x.prev
+	} else {
+		x.next.prev = x.prev
+	}
+	x.prev, x.next = nil, nil
+	k.observer.ScopeSettled(x)
+	k.release()
+}

@@ -1,0 +1,178 @@
+// Package endpoint gives frames their meaning. Each endpoint's grammar is one file and one row of a table, which serves
+// sockets and tunnels alike. Frames go in, and what they did and what they broke come out as values.
+package endpoint
+
+import (
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/breach"
+	"dvsniff/dissect/internal/scope"
+)
+
+// grammar follows one scope of one endpoint. The tracker has already applied the rules that hold for all.
+type grammar interface {
+	serverFrame(s *tracked, f *Frame) Result
+	clientFrame(s *tracked, f *Frame) Result
+	// ended may refine the tracker's outcome.
+	ended(s *tracked, outcome scope.Outcome) scope.Outcome
+}
+
+// place is where scopes are opened.
+type place uint8
+
+const (
+	onSocket place = iota
+	inTunnel
+)
+
+// recogniser returns the grammar for a scope if the frame shows the scope to be of its endpoint, and otherwise nil.
+type recogniser func(s *tracked, f *Frame) grammar
+
+// endpoint is a row of the table of grammars. A scope is a plain call until a row recognises it, by its request or,
+// since tags differ between builds and the request may be lost, by a later frame from the server.
+type endpoint struct {
+	byRequest, byAnswer recogniser
+}
+
+// endpoints is in order of precedence.
+var endpoints = [...][]endpoint{
+	onSocket: {
+		{byAnswer: acceptByAnswer},
+		{byRequest: connectByRequest, byAnswer: connectByAnswer},
+	},
+	inTunnel: {},
+}
+
+// Frame is a frame, outer or inner, with what the layers below know of its content.
+type Frame struct {
+	scope.Frame
+	Digest   uint64 // of the inner frame that it may relay, or 0
+	Unsized  bool   // Size is only a lower bound
+	Greeting bool   // it is an auth frame that may stand where it does
+	// Connect is the request that it holds, if that has been decoded already.
+	Connect *codec.ConnectRequest
+}
+
+// Result is what a frame did.
+type Result struct {
+	Step
+	Exchange *Exchange    // the socket's scope that it belongs to, if any
+	Tunnel   *Tunnel      // the tunnel that it belongs to, if any
+	Call     *scope.State // the scope in that tunnel, lent until the next frame
+	Faults   []Fault
+	Novelty  Novelty
+
+	// misfit says that the frame makes sense only as the start of another scope with the same number.
+	misfit bool
+}
+
+// Novelty is something that only a later build sends.
+type Novelty uint8
+
+// The novelties.
+const (
+	NoNovelty Novelty = iota
+	CreditFrame
+	ConnectWithoutMode
+)
+
+// Fault is a breach, and where it happened.
+type Fault struct {
+	breach.Breach
+	Exchange *Exchange // nil if the frame has no scope
+	// Tunnel is set for a breach by a relayed frame. The Breach's Sender, Type and Scope are then the inner ones.
+	Tunnel *Tunnel
+	// Context is the scope's frames up to the breach.
+	Context Context
+}
+
+func (r *Result) add(b *breach.Breach, x *Exchange) {
+	if b != nil {
+		r.Faults = append(r.Faults, Fault{Breach: *b, Exchange: x})
+	}
+}
+
+// slot is what is kept with each scope.
+type slot struct {
+	grammar  grammar
+	exchange *Exchange // nil in a tunnel
+}
+
+type tracked = scope.Scope[slot]
+
+// conversation is the scopes of a socket or of a tunnel.
+type conversation struct {
+	tracker scope.Tracker[slot]
+	place   place
+}
+
+// take gives a well-formed frame to its scope's grammar. It returns that scope too, or nil.
+func (c *conversation) take(f *Frame) (Result, *tracked) {
+	switch {
+	case f.Type == codec.Request:
+		return c.request(f)
+	case f.Sender == codec.Server:
+		return c.serverFrame(f)
+	}
+	s := c.tracker.ClientFrame(&f.Frame)
+	if s == nil {
+		return Result{}, nil
+	}
+	return s.Data.grammar.clientFrame(s, f), s
+}
+
+func (c *conversation) request(f *Frame) (r Result, s *tracked) {
+	s, b := c.tracker.Request(&f.Frame)
+	if b != nil {
+		r.add(b, s.Data.exchange)
+		return r, s
+	}
+	c.recognise(s, f, func(e endpoint) recogniser { return e.byRequest })
+	r.Meaning, r.Tag = Asked, s.Tag
+	return r, s
+}
+
+func (c *conversation) recognise(s *tracked, f *Frame, by func(endpoint) recogniser) {
+	for _, e := range endpoints[c.place] {
+		if recognise := by(e); recognise != nil {
+			if g := recognise(s, f); g != nil {
+				s.Data.grammar = g
+				return
+			}
+		}
+	}
+}
+
+func (c *conversation) serverFrame(f *Frame) (Result, *tracked) {
+	placement, s, b := c.tracker.Place(&f.Frame)
+	var misplaced Result
+	if s == nil {
+		misplaced.add(b, nil)
+	} else {
+		misplaced.add(b, s.Data.exchange)
+	}
+	switch placement {
+	case scope.Nowhere:
+		return misplaced, s
+	case scope.OnNewScope:
+		s = c.tracker.Start(&f.Frame)
+	}
+	r := c.apply(s, f)
+	if r.misfit {
+		s, misplaced.Faults = c.tracker.Start(&f.Frame), r.Faults
+		meaning := r.Meaning
+		r = c.apply(s, f)
+		r.Meaning = meaning
+	}
+	if misplaced.Faults != nil {
+		r.Faults = append(misplaced.Faults, r.Faults...)
+	}
+	c.tracker.ServerFrame(s, &f.Frame)
+	return r, s
+}
+
+func (c *conversation) apply(s *tracked, f *Frame) Result {
+	if s.Data.grammar == (call{}) {
+		c.recognise(s, f, func(e endpoint) recogniser { return e.byAnswer })
+	}
+	return s.Data.grammar.serverFrame(s, f)
+}

@@ -1,0 +1,202 @@
+package endpoint
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/scope"
+	"dvsniff/reassembly"
+)
+
+// lateScopes follows tunnels whose opening was not captured, by scope number. Nothing says that their frames are relayed
+// ones but their shape, so no rule is applied to them. They only go to the audit, which may find their other ends.
+type lateScopes map[uint32]*lateScope
+
+type lateScope struct {
+	socket   *Socket
+	connect  *Tunnel
+	accept   *relay.AcceptScope
+	channels map[scope.Channel]*Tunnel // each carries one direction of an accepted connection
+}
+
+// takeLate takes a frame that no grammar had a use for, on a socket that has lost some.
+func (k *Socket) takeLate(f *Frame) {
+	var x *Exchange
+	if s := k.tracker.Find(f.Scope); s != nil {
+		x = s.Data.exchange
+		if s.Phase == scope.Finished || x.Connect != nil || x.Accept == nil && x.clues.request == read {
+			return
+		}
+	}
+	l, channel := k.late[f.Scope], scope.Channel{Opener: f.Sender.Peer(), Number: f.Channel}
+	var t *Tunnel
+	if l != nil {
+		t = l.channels[channel]
+	}
+	relayed, sender := f.Payload, channel.Opener
+	_, relays := f.Relayed()
+	inner, err := codec.DecodeFrame(f.Payload)
+	// Only requests, responses and finishes show which way a channel's frames go.
+	shows := f.Type == codec.ChannelResponse && err == nil && inner.Type >= codec.Request && inner.Type <= codec.Finish && !f.Doubtful
+	mayConnect := x == nil || x.Accept == nil
+	switch {
+	case f.Type == codec.ChannelFinish:
+		l.finish(channel, f.At)
+		return
+	case t != nil && f.Type == codec.ChannelResponse:
+	case shows && inner.Type.AllowedFrom(sender):
+		t = k.joinChannel(x, channel, f)
+	case mayConnect && relays:
+		t, relayed, sender = k.joinConnect(f), f.Payload[1:], codec.Server
+	case mayConnect && f.Sender == codec.Client && (shows || f.Type == codec.ChannelResponse && l != nil && l.connect != nil):
+		t, sender = k.joinConnect(f), codec.Client
+	default:
+		return
+	}
+	if t == nil {
+		return
+	}
+	t.belongTo(x)
+	if x != nil && t.End.Side() == relay.Acceptor {
+		x.AcceptScope = t.End.AcceptScope()
+	}
+	t.log(f, relayed, sender, forwarded)
+}
+
+// lateScope returns nil if there is no room for another tunnel.
+func (k *Socket) lateScope(f *Frame) *lateScope {
+	if k.pool.scopes.Full() {
+		k.observer.LimitReached(TooManyScopes, f.At)
+		return nil
+	}
+	if k.late == nil {
+		k.late = lateScopes{}
+	}
+	if k.late[f.Scope] == nil {
+		k.late[f.Scope] = &lateScope{socket: k}
+	}
+	return k.late[f.Scope]
+}
+
+func (k *Socket) lateTunnel(client Client) *Tunnel {
+	t := &Tunnel{}
+	t.init(k, nil, &Trail{Client: client}, k.Losses.Mark())
+	k.pool.scopes.Open++
+	return t
+}
+
+func (k *Socket) joinConnect(f *Frame) *Tunnel {
+	if l := k.late[f.Scope]; l != nil && l.connect != nil {
+		return l.connect
+	}
+	l := k.lateScope(f)
+	if l == nil {
+		return nil
+	}
+	l.connect = k.lateTunnel(Connector)
+	l.connect.End = k.pool.Auditor.JoinConnect(l.connect, &k.Socket, f.Scope, f.At)
+	l.connect.End.Answered(relay.Connected, reassembly.Position{})
+	return l.connect
+}
+
+func (k *Socket) joinChannel(x *Exchange, channel scope.Channel, f *Frame) *Tunnel {
+	l := k.lateScope(f)
+	if l == nil {
+		return nil
+	}
+	if l.accept == nil {
+		l.channels = map[scope.Channel]*Tunnel{}
+		if x != nil && x.AcceptScope != nil {
+			l.accept = x.AcceptScope
+		} else {
+			l.accept = k.pool.Auditor.AcceptScope(&k.Socket, f.Scope, f.At)
+		}
+	}
+	t := k.lateTunnel(Acceptor)
+	t.End, l.channels[channel] = l.accept.JoinChannel(t, channel.Opener, f.At), t
+	return t
+}
+
+// finish takes a channel's finish. The scope may be nil.
+func (l *lateScope) finish(channel scope.Channel, at reassembly.Position) {
+	if l == nil {
+		return
+	}
+	switch t := l.channels[channel]; {
+	case t != nil:
+		t.End.Begin([...]relay.Cause{codec.Client: relay.HalfFinished, codec.Server: relay.AcceptorHungUp}[channel.Opener], at)
+		delete(l.channels, channel)
+		l.end(t, scope.Closed, reassembly.Position{})
+	case l.connect != nil && channel.Opener == codec.Server:
+		l.connect.End.Begin(relay.ConnectorHungUp, at)
+	}
+}
+
+func (l *lateScope) end(t *Tunnel, outcome scope.Outcome, finish reassembly.Position) {
+	l.socket.pool.scopes.Open--
+	t.close(outcome, finish)
+}
+
+// adopt hands a scope's end over to the connect that the scope has turned out to be. It returns nil if there is none.
+func (m lateScopes) adopt(number uint32, by *Tunnel) *relay.End {
+	l := m[number]
+	if l == nil || l.connect == nil {
+		return nil
+	}
+	t := l.connect
+	l.connect, t.End.Owner = nil, by
+	l.socket.pool.scopes.Open--
+	t.Settled()
+	return t.End
+}
+
+// acceptScope returns what stands for a scope's accepted connections so far, or nil.
+func (m lateScopes) acceptScope(number uint32) *relay.AcceptScope {
+	if l := m[number]; l != nil {
+		return l.accept
+	}
+	return nil
+}
+
+// begin tells a scope's accepted connections that their accept scope is ending.
+func (m lateScopes) begin(number uint32, cause relay.Cause, at reassembly.Position) {
+	if l := m[number]; l != nil {
+		for _, t := range l.channels {
+			t.End.Begin(cause, at)
+		}
+	}
+}
+
+func (m lateScopes) close(number uint32, outcome scope.Outcome, finish reassembly.Position) {
+	l := m[number]
+	if l == nil {
+		return
+	}
+	if l.accept != nil {
+		cause, at := l.socket.acceptEnding(finish)
+		l.accept.Ended = at
+		m.begin(number, cause, at)
+	}
+	delete(m, number)
+	if l.connect != nil {
+		l.end(l.connect, outcome, finish)
+	}
+	inOrder := func(a, b scope.Channel) int {
+		return cmp.Or(cmp.Compare(a.Number, b.Number), cmp.Compare(a.Opener, b.Opener))
+	}
+	for _, channel := range slices.SortedFunc(maps.Keys(l.channels), inOrder) {
+		l.end(l.channels[channel], outcome, reassembly.Position{})
+	}
+}
+
+func (m lateScopes) closeAll(outcome scope.Outcome) {
+	if len(m) == 0 {
+		return
+	}
+	for _, number := range slices.Sorted(maps.Keys(m)) {
+		m.close(number, outcome, reassembly.Position{})
+	}
+}

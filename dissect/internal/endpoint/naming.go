@@ -1,0 +1,89 @@
+package endpoint
+
+import (
+	"errors"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/scope"
+)
+
+// Opening is how a connection began, which hints at its protocol.
+type Opening uint8
+
+// The openings.
+const (
+	NoAuth           Opening = iota // the client dialled, and no auth frame was seen
+	NoAuthDaemonPath                // the same, at the path where a container's program reaches its daemon
+	NoAuthAsListener                // the server dialled
+	ClientAuth
+	ServerAuth
+)
+
+// Naming is what a connection has shown of its protocol and its layout of tags. Nothing on the wire names them.
+type Naming struct {
+	Opening Opening
+	Layout  codec.Layout
+
+	protocol codec.Protocol
+	sawMode  bool // a connect had a mode, which later builds lack
+}
+
+// Protocol takes a forced layout to be about the provider protocol, unless the connection shows another.
+func (n *Naming) Protocol() codec.Protocol {
+	if n.protocol == codec.UnknownProtocol && n.Layout != codec.UnknownLayout {
+		return codec.ProviderProtocol
+	}
+	return n.protocol
+}
+
+func (n *Naming) learnLayout(endpoint string, tag scope.Tag) {
+	n.protocol = codec.ProviderProtocol
+	if tag.Known && n.Layout == codec.UnknownLayout {
+		n.Layout = codec.LayoutOf(endpoint, tag.Byte)
+	}
+}
+
+func (k *Socket) learnProtocol(f *Frame) {
+	tag, first := f.Payload[0], f.Serial == 1 && !k.Losses.AnySince(scope.Mark{})
+	switch {
+	case k.protocol != codec.UnknownProtocol:
+	case first && k.Opening == NoAuthDaemonPath:
+		k.protocol = codec.DaemonProtocol
+	case first && k.Opening == NoAuth && codec.MayBeRun(tag):
+		k.protocol = codec.ProxyProtocol
+	case codec.IsDaemonOnly(tag):
+		k.protocol = codec.DaemonProtocol
+	case k.Opening == ServerAuth || k.Opening == ClientAuth && len(f.Payload) == 1:
+		k.protocol = codec.ProviderProtocol // Every request of the daemon protocol has a JSON body.
+	}
+}
+
+// learnFromRequest takes what a request that has opened a scope says about the connection, and about what may follow.
+func (k *Socket) learnFromRequest(s *tracked, f *Frame, r *Result) {
+	x := s.Data.exchange
+	if x.Connect != nil {
+		r.Meaning, k.sawMode = AskedConnect, true
+		k.learnLayout(codec.EndpointConnect, s.Tag)
+		return
+	}
+	if f.Whole() && !k.sawMode && k.protocol != codec.DaemonProtocol {
+		if _, err := codec.DecodeConnectRequest(f.Payload); errors.Is(err, codec.ErrLaterConnect) {
+			r.Novelty = ConnectWithoutMode
+			return
+		}
+	}
+	if !s.Tag.Known {
+		return
+	}
+	k.learnProtocol(f)
+	isJSON := len(f.Payload) > 1 && f.Payload[1] == '{'
+	if f.Whole() || !isJSON {
+		x.clues.request = read
+	} else if f.Size > int64(k.pool.MaxMessage) {
+		k.observer.LimitReached(RequestTooLarge, f.At)
+	}
+	mayBeProvider := k.protocol != codec.DaemonProtocol && k.protocol != codec.ProxyProtocol
+	if mayBeProvider && (codec.MayBeRun(s.Tag.Byte) || codec.MayBeAccept(s.Tag.Byte) && !isJSON) {
+		s.Habit = scope.MayGoOn
+	}
+}

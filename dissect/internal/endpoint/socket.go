@@ -1,0 +1,302 @@
+package endpoint
+
+import (
+	"iter"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/breach"
+	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/scope"
+	"dvsniff/reassembly"
+)
+
+// Limit names something that was too large to follow.
+type Limit uint8
+
+// The limits.
+const (
+	TooManyScopes Limit = iota
+	TooManyAccepted
+	TooManyRelayed
+	RequestTooLarge
+	ErrorTooLarge
+	ErrorTooDeep
+)
+
+// Observer learns what happens on a Socket other than at a frame's own hands.
+type Observer interface {
+	// ScopeEnded comes as soon as a scope is over on its socket. A breach that the end itself shows comes with it.
+	ScopeEnded(x *Exchange, fault *Fault)
+	// ScopeSettled comes once nothing more will be learned about it.
+	ScopeSettled(x *Exchange)
+	// SocketSettled comes after Close, and after the last ScopeSettled.
+	SocketSettled()
+	AcceptedEnded(x *Accepted)
+	CallEnded(t *Tunnel, call *scope.State)
+	// CallDropped and AcceptedDropped give what no longer fits in a capped list.
+	CallDropped(t *Tunnel, call *Call)
+	AcceptedDropped(x *Accepted)
+	LimitReached(limit Limit, at reassembly.Position)
+}
+
+// Pool is what the sockets of one capture share.
+type Pool struct {
+	Auditor    *relay.Auditor
+	MaxCalls   int // listed per tunnel, and accepted connections per accept scope
+	MaxMessage int
+	// Connects counts the connect scopes so far, and OpenConnects those that have not ended.
+	Connects     uint64
+	OpenConnects int
+
+	scopes scope.Pool[slot]
+	inner  Frame // the relayed frame being checked
+}
+
+// LimitScopes bounds the open scopes, calls and accepted connections of all sockets together.
+func (p *Pool) LimitScopes(limit int) { p.scopes.Max = limit }
+
+// Socket follows the scopes of one connection.
+type Socket struct {
+	relay.Socket
+	Naming
+	conversation
+
+	pool        *Pool
+	observer    Observer
+	late        lateScopes
+	first, last *Exchange // those that are not settled
+	holds       int       // the open socket itself, each of those, and each tunnel end without one
+}
+
+// Init prepares the zero Socket.
+func (k *Socket) Init(pool *Pool, observer Observer) {
+	k.pool, k.observer, k.holds, k.Losses = pool, observer, 1, &k.tracker.Losses
+	k.tracker.Init(k, &pool.scopes)
+}
+
+// Unread describes a frame by its header alone.
+func Unread(f *Frame) Step {
+	s := Step{At: f.At, Sender: f.Sender, Type: f.Type}
+	if f.Size < codec.HeaderSize {
+		s.Meaning = TooShort
+	}
+	return s
+}
+
+// TakeUnplaced judges a frame as far as is possible without knowing its sender's role.
+func (k *Socket) TakeUnplaced(f *Frame) Result {
+	r := Result{Step: Unread(f)}
+	switch {
+	case f.Size < codec.HeaderSize:
+		b := f.Breach(breach.ShortFrame)
+		b.Bytes = f.Size
+		r.add(b, nil)
+	case f.Type == codec.Credit && !f.Doubtful:
+		r.Novelty = CreditFrame
+	case f.Type > codec.Credit:
+		r.add(f.Breach(breach.UnknownType), nil)
+	case f.Type == codec.Auth && !f.Greeting:
+		r.add(f.Breach(breach.LateAuth), nil)
+	}
+	return r
+}
+
+// Take follows a frame whose sender's role is known.
+func (k *Socket) Take(f *Frame) Result {
+	k.Losses.Frame(f.Sender, f.At.Time)
+	if f.Size < codec.HeaderSize || f.Type == codec.Auth || f.Type >= codec.Credit || !f.Type.AllowedFrom(f.Sender) {
+		r := k.TakeUnplaced(f)
+		if f.Type < codec.Credit && !f.Type.AllowedFrom(f.Sender) {
+			r.add(f.Breach(breach.WrongSender), nil)
+		}
+		return r
+	}
+	if f.Type == codec.Request {
+		k.late.close(f.Scope, scope.Unknown, reassembly.Position{})
+	}
+	r, s := k.take(f)
+	r.At, r.Sender, r.Type = f.At, f.Sender, f.Type
+	if s != nil {
+		r.Exchange = s.Data.exchange
+	}
+	switch {
+	case r.Meaning == Asked:
+		k.learnFromRequest(s, f, &r)
+	case r.Meaning == Plain && k.Losses.AnySince(scope.Mark{}):
+		k.takeLate(f)
+	}
+	if (f.Type == codec.Finish || f.Type == codec.ChannelFinish) && f.Size > codec.HeaderSize && !k.rejected(&r) {
+		b := f.Breach(breach.BytesAfterFinish)
+		b.Bytes = f.Size - codec.HeaderSize
+		r.add(b, r.Exchange)
+	}
+	k.record(&r, f)
+	return r
+}
+
+// rejected reports whether the frame had no place on any scope.
+func (k *Socket) rejected(r *Result) bool {
+	return len(r.Faults) > 0 && r.Faults[0].Exchange == r.Exchange
+}
+
+// record gives each fault the frames that led to it, and then adds this frame to its trail.
+func (k *Socket) record(r *Result, f *Frame) {
+	for i := range r.Faults {
+		fault := &r.Faults[i]
+		switch {
+		case fault.Tunnel != nil:
+			fault.Exchange, fault.Context = fault.Tunnel.Exchange, fault.Tunnel.Trail.Context()
+		case fault.Exchange != nil:
+			fault.Context = fault.Exchange.Trail.Context()
+		}
+		if fault.Exchange != nil && fault.Exchange.Connect != nil && r.Meaning == Plain {
+			r.Meaning = responseMeaning(f)
+		}
+	}
+	switch {
+	case r.Tunnel != nil:
+		r.Tunnel.Trail.add(&r.Step)
+	case r.Exchange != nil:
+		r.Exchange.Trail.add(&r.Step)
+	}
+}
+
+// ScopeOpened implements scope.Owner.
+func (k *Socket) ScopeOpened(s *tracked) {
+	x := &Exchange{Socket: k, open: &s.State, holds: 1, prev: k.last}
+	if k.last == nil {
+		k.first = x
+	} else {
+		k.last.next = x
+	}
+	k.last, s.Data = x, slot{call{}, x}
+	k.holds++
+}
+
+// ScopeEnded implements scope.Owner.
+func (k *Socket) ScopeEnded(s *tracked, outcome scope.Outcome) {
+	if outcome == scope.Closed && s.Responses == 0 {
+		outcome = scope.Unserved
+		if s.Origin != scope.Requested || k.Losses.Since(s.Opening, codec.Server) {
+			outcome = scope.Unknown
+		}
+	}
+	x := s.Data.exchange
+	var fault *Fault
+	if x.Connect != nil {
+		fault = x.Connect.faultAtEnd(s, outcome)
+	}
+	x.outcome = s.Data.grammar.ended(s, outcome)
+	x.summary, x.open = s.Summary, nil
+	k.late.close(s.Number, outcome, s.Finish)
+	k.observer.ScopeEnded(x, fault)
+	x.release()
+}
+
+// TooManyScopes implements scope.Owner.
+func (k *Socket) TooManyScopes(at reassembly.Position) { k.observer.LimitReached(TooManyScopes, at) }
+
+// LimitReached passes on a limit that the Auditor has reached on one of the socket's tunnels.
+func (k *Socket) LimitReached(limit Limit, at reassembly.Position) {
+	k.observer.LimitReached(limit, at)
+}
+
+// Abandon ends every scope as unknown, because what follows cannot be read.
+func (k *Socket) Abandon() { k.endScopes(scope.Unknown) }
+
+// Close ends every scope with the connection, once End has been set.
+func (k *Socket) Close() {
+	switch k.End.Cause {
+	case reassembly.CaptureEnded:
+		k.endScopes(scope.Open)
+	case reassembly.Expired, reassembly.Evicted:
+		k.endScopes(scope.Unknown)
+	default:
+		k.endScopes(scope.Cut)
+	}
+	k.release()
+}
+
+func (k *Socket) endScopes(outcome scope.Outcome) {
+	k.tracker.Close(outcome)
+	k.late.closeAll(outcome)
+}
+
+func (k *Socket) release() {
+	k.holds--
+	if k.holds == 0 {
+		k.observer.SocketSettled()
+	}
+}
+
+// Unsettled lists the exchanges that have not been reported, oldest first.
+func (k *Socket) Unsettled() iter.Seq[*Exchange] {
+	return func(yield func(*Exchange) bool) {
+		for x := k.first; x != nil && yield(x); {
+			x = x.next
+		}
+	}
+}
+
+// HasScope reports whether a scope is open or lately finished.
+func (k *Socket) HasScope(number uint32) bool { return k.tracker.Find(number) != nil }
+
+// Untouched reports whether no frame has opened a scope, and nothing was lost.
+func (k *Socket) Untouched() bool { return k.tracker.Empty() }
+
+// AnswersFreshRequest reports whether a server's frame, or the frame that it relays, is the first answer to a request
+// that came after the frame with the given serial.
+func (k *Socket) AnswersFreshRequest(f codec.Frame, after uint64) bool {
+	if k.tracker.AwaitsFirstAnswer(f.Scope, after) {
+		return true
+	}
+	s := k.tracker.Find(f.Scope)
+	inner, relays := f.Relayed()
+	return relays && s != nil && s.Data.exchange.Connect != nil && s.Data.exchange.Connect.tracker.AwaitsFirstAnswer(inner.Scope, after)
+}
+
+// Need is how much of a frame is needed beyond its headers.
+type Need uint8
+
+// The needs.
+const (
+	NeedsNothing Need = iota
+	NeedsStart        // enough to recognise the scope by
+	NeedsAll
+	NeedsDigest // of the inner frame
+)
+
+// Needs says what Take will need of a frame, given its first bytes.
+func (k *Socket) Needs(f *codec.Frame) Need {
+	opensJSON := func(at int) bool {
+		return len(f.Payload) > at && (f.Payload[at] == '{' || f.Payload[at] == ' ' || f.Payload[at] >= '\t' && f.Payload[at] <= '\r')
+	}
+	switch {
+	case f.Type == codec.ChannelResponse, f.Type == codec.Response && scope.TagOf(f.Payload) == scope.Tag{Byte: byte(codec.Relayed), Known: true}:
+		if k.compares(k.tracker.Find(f.Scope)) {
+			return NeedsDigest
+		}
+	case f.Type == codec.Response:
+		switch s := k.tracker.Find(f.Scope); {
+		case s != nil && s.Data.exchange.Connect != nil:
+			return NeedsAll
+		case s == nil || s.Responses == 0 || s.Phase == scope.Finished:
+			return NeedsStart
+		}
+	case f.Type == codec.Request && opensJSON(1), f.Type == codec.ChannelRequest && opensJSON(0):
+		return NeedsAll
+	}
+	return NeedsNothing
+}
+
+// compares reports whether the frames that a scope relays may be compared with another socket's.
+func (k *Socket) compares(s *tracked) bool {
+	if s == nil {
+		return true
+	}
+	x := s.Data.exchange
+	if x.Connect != nil {
+		return x.Connect.End.WantsDigests()
+	}
+	return x.Accept != nil || x.clues.request == unread
+}

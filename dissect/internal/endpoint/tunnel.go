@@ -1,0 +1,218 @@
+package endpoint
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/breach"
+	"dvsniff/dissect/internal/fifo"
+	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/scope"
+	"dvsniff/reassembly"
+)
+
+// handling says how much is expected of a relayed frame.
+type handling uint8
+
+const (
+	forwarded      handling = iota
+	droppable               // the provider need not forward it
+	premature               // nor has it a place in the tunnel's scopes
+	maybePremature          // the frame that would make it an ordinary one may have been lost
+)
+
+// tunnelStage is how far a Tunnel has got.
+type tunnelStage uint8
+
+const (
+	tunnelUnsettled tunnelStage = iota
+	tunnelDropped               // the same, and it has left its accept scope's list
+	tunnelSettled
+)
+
+// Tunnel is one socket's view of the connection inside a connect scope. The connector is its client and the acceptor
+// its server, and the same tracker and grammars run in it as on a socket.
+type Tunnel struct {
+	Socket   *Socket
+	Exchange *Exchange // nil while the server has sent nothing on a scope that was joined late
+	Accepted *Accepted // on the acceptor's socket, if it was announced
+	Trail    *Trail
+	End      *relay.End
+	Traffic  [2]scope.Traffic // by inner sender
+	// CallsOmitted counts the calls that have dropped out of Calls.
+	CallsOmitted uint64
+
+	conversation
+	synced scope.Mark // the socket's losses, as far as they have been passed on to the tracker
+	calls  fifo.Queue[Call]
+	stage  tunnelStage
+}
+
+// Call is what is kept of a scope in a tunnel.
+type Call struct {
+	scope.Summary
+	Finished bool
+}
+
+// TunnelOf returns the tunnel that an end stands for.
+func TunnelOf(e *relay.End) *Tunnel { return e.Owner.(*Tunnel) }
+
+func (t *Tunnel) init(k *Socket, x *Exchange, trail *Trail, since scope.Mark) {
+	t.Socket, t.Trail, t.synced, t.place = k, trail, since, inTunnel
+	t.tracker.Init(t, &k.pool.scopes)
+	k.holds++
+	t.belongTo(x)
+}
+
+func (t *Tunnel) belongTo(x *Exchange) {
+	if t.Exchange == nil && x != nil {
+		t.Exchange = x
+		x.holds++
+	}
+}
+
+// Settled implements relay.Owner.
+func (t *Tunnel) Settled() {
+	if t.stage == tunnelDropped {
+		t.Socket.observer.AcceptedDropped(t.Accepted)
+	}
+	t.stage = tunnelSettled
+	if t.Exchange != nil {
+		t.Exchange.release()
+	}
+	t.Socket.release()
+}
+
+// Enters reports whether an inner party's frames enter the provider on this socket. The other's leave it here.
+func (t *Tunnel) Enters(sender codec.Role) bool { return relay.Side(sender) == t.End.Side() }
+
+// lose records that inner frames from one party may have gone by unseen.
+func (t *Tunnel) lose(sender codec.Role) {
+	t.tracker.Losses.Add(sender)
+	t.End.Lose(sender)
+}
+
+// inheritLosses passes on the socket's losses. Doing so on use keeps a gap from costing time for every open tunnel.
+func (t *Tunnel) inheritLosses() {
+	losses := t.Socket.Losses
+	if !losses.AnySince(t.synced) {
+		return
+	}
+	entering := codec.Role(t.End.Side())
+	if losses.Since(t.synced, codec.Client) {
+		t.tracker.Losses.Add(entering)
+	}
+	if losses.Since(t.synced, codec.Server) {
+		t.tracker.Losses.Add(entering.Peer())
+	}
+	t.synced = losses.Mark()
+}
+
+// log gives the inner frame that an outer one relays to the audit, and returns its size.
+func (t *Tunnel) log(outer *Frame, relayed []byte, sender codec.Role, how handling) int64 {
+	f := relay.Frame{At: outer.At, Size: outer.Size - codec.HeaderSize - int64(len(outer.Payload)-len(relayed))}
+	copy(f.Header[:], relayed)
+	sight := relay.Due
+	switch {
+	case outer.Unsized:
+		sight = relay.Unsized
+	case how != forwarded || outer.Doubtful:
+		sight = relay.Optional
+	}
+	t.End.Log(sender, f, outer.Digest, sight)
+	return f.Size
+}
+
+// carry takes the inner frame that an outer one relays, and reports whether it is well formed. The excuse says why
+// the outer scope may not be a tunnel after all.
+func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, excuse breach.Excuse, how handling) (r Result, wellFormed bool) {
+	t.inheritLosses()
+	size := t.log(outer, relayed, sender, how)
+	t.Traffic[sender].Add(size)
+
+	f := &t.Socket.pool.inner
+	err := f.DecodeInner(relayed, sender)
+	f.At, f.Size, f.Serial, f.Sender, f.Doubtful = outer.At, size, outer.Serial, sender, outer.Doubtful
+	meaning := Relayed
+	switch {
+	case err != nil:
+		r.add(malformed(f, err, excuse), nil)
+		if errors.Is(err, codec.ErrShort) {
+			meaning = RelayedJunk
+		}
+	case f.Type == codec.Credit:
+		if !f.Doubtful {
+			r.Novelty = CreditFrame
+		}
+	case how == premature:
+	case how == maybePremature:
+		t.tracker.Losses.Add(sender)
+	default:
+		var s *tracked
+		r, s = t.take(f)
+		if f.Type == codec.Request {
+			r.Tag = scope.TagOf(f.Payload)
+		} else if s != nil && r.Faults == nil {
+			r.Tag = s.Tag
+		}
+		if s != nil && r.Faults == nil {
+			r.Call = &s.State
+		}
+	}
+	r.Meaning, r.InnerType, r.InnerScope, r.Tunnel = meaning, f.Type, f.Scope, t
+	for i := range r.Faults {
+		r.Faults[i].Tunnel = t
+	}
+	f.Payload = nil
+	return r, err == nil && f.Type != codec.Credit
+}
+
+func malformed(f *Frame, err error, excuse breach.Excuse) *breach.Breach {
+	b := f.Breach(breach.InnerWrongSender)
+	switch {
+	case errors.Is(err, codec.ErrShort):
+		b.Kind = breach.InnerShort
+	case errors.Is(err, codec.ErrInnerAuth):
+		b.Kind = breach.InnerAuth
+	case f.Type > codec.Credit:
+		b.Kind = breach.InnerUnknownType
+	}
+	b.Bytes, b.Excuse = f.Size, excuse
+	return b
+}
+
+// ScopeOpened implements scope.Owner.
+func (t *Tunnel) ScopeOpened(s *tracked) { s.Data.grammar = call{} }
+
+// ScopeEnded implements scope.Owner.
+func (t *Tunnel) ScopeEnded(s *tracked, outcome scope.Outcome) {
+	k := t.Socket
+	t.calls.Push(Call{s.Summary, s.Data.grammar.ended(s, outcome) == scope.Closed})
+	k.observer.CallEnded(t, &s.State)
+	if t.calls.Len() > k.pool.MaxCalls {
+		t.CallsOmitted++
+		k.observer.CallDropped(t, &t.calls.All()[0])
+		t.calls.Pop()
+	}
+}
+
+// TooManyScopes implements scope.Owner.
+func (t *Tunnel) TooManyScopes(at reassembly.Position) { t.Socket.TooManyScopes(at) }
+
+func (t *Tunnel) close(outcome scope.Outcome, finish reassembly.Position) {
+	t.inheritLosses()
+	t.tracker.Close(scope.Cut)
+	t.End.Close(outcome, finish)
+}
+
+// Calls lists the latest calls, those in flight included, in the order of their requests.
+func (t *Tunnel) Calls() []Call {
+	calls := slices.Clone(t.calls.All())
+	for s := range t.tracker.Open() {
+		calls = append(calls, Call{Summary: s.Summary})
+	}
+	slices.SortFunc(calls, func(a, b Call) int { return cmp.Compare(a.Serial, b.Serial) })
+	return calls
+}

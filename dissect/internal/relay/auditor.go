@@ -1,0 +1,162 @@
+// Package relay finds the two ends of each tunnel, and compares what entered the provider with what left it.
+//
+// No id crosses both sockets. Time, identity and mode nominate candidates, and content decides: a frame that only one
+// end sent and only one end received ties the two together. Ends that nothing tells apart are audited as a group. A
+// difference is reported as proven only if no other pairing, lost frame or second clock can explain it.
+package relay
+
+import (
+	"time"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/clock"
+	"dvsniff/reassembly"
+)
+
+const (
+	// grace is how long an end that is over waits for the other to catch up. The provider may never end that one.
+	grace = time.Second
+	// reach is how far apart two clocks may be.
+	reach = 10 * time.Minute
+)
+
+// InputClock says how well an input's times compare with those of the others.
+type InputClock struct {
+	Group       int // times of different groups cannot be compared
+	Uncertainty time.Duration
+}
+
+// Options configures an Auditor.
+type Options struct {
+	// Live says that differences are due at once, so that no later traffic is awaited to explain them.
+	Live        bool
+	MaxFrames   int // that wait to be compared, in all
+	MaxUnpaired int // ends that wait for their other end
+}
+
+// Limit names one of the limits in Options.
+type Limit uint8
+
+// The limits.
+const (
+	FrameLimit Limit = iota
+	UnpairedLimit
+	// UnpairedLimitAcrossClocks is UnpairedLimit where ends wait long after their other end would have shown.
+	UnpairedLimitAcrossClocks
+)
+
+// Observer takes an Auditor's results. What it is given is lent for the call.
+type Observer interface {
+	Difference(d *Difference)
+	Irregularity(i *Irregularity)
+	// Passed reports a frame that left the provider as it had entered, on a comparable clock.
+	Passed(p *Passage)
+	LimitReached(limit Limit, e *End, at reassembly.Position)
+}
+
+// Passage is one frame's way through the provider.
+type Passage struct {
+	Connector, Acceptor *End
+	Sender              codec.Role // within the tunnel
+	Header              [codec.HeaderSize]byte
+	Entered, Left       reassembly.Position
+}
+
+// Totals counts tunnels that were seen on both their sockets.
+type Totals struct {
+	Relays  uint64
+	Certain uint64
+	Audited uint64 // the certain ones, and those whose frames were checked as one of a group
+}
+
+// Auditor holds every tunnel end of one timeline.
+type Auditor struct {
+	options  Options
+	clock    *clock.Clock
+	observer Observer
+	totals   Totals
+
+	clocks        []InputClock // by input
+	severalClocks bool
+	widestSlack   int64 // between comparable clocks
+
+	groups    map[uint64]*group // by mode
+	roster    roster
+	loose     looseIndex
+	sightings sightings
+
+	searching, placed endList // the ends without and with a pair
+	serial            uint32
+	sawSide           [2]bool
+	frames            int  // in all logs
+	closing           bool // the capture has ended, so nothing is worth waiting for
+	unpairedNoted     bool
+
+	candidates []*End // scratch space
+	passage    Passage
+}
+
+// New returns an Auditor that reports to an Observer.
+func New(c *clock.Clock, observer Observer, options Options) *Auditor {
+	return &Auditor{options: options, clock: c, observer: observer, groups: map[uint64]*group{}}
+}
+
+// SetClocks describes the inputs' clocks, if there are several inputs. Call it before the first End is made.
+func (a *Auditor) SetClocks(clocks []InputClock) {
+	a.clocks, a.severalClocks, a.widestSlack = clocks, false, 0
+	for _, input := range clocks {
+		a.severalClocks = a.severalClocks || input.Group != clocks[0].Group
+		a.widestSlack = max(a.widestSlack, 2*int64(input.Uncertainty))
+	}
+}
+
+// Totals returns the counts so far.
+func (a *Auditor) Totals() Totals { return a.totals }
+
+// slack returns by how much the difference between two packets' times may be wrong, if they can be compared at all.
+func (a *Auditor) slack(x, y reassembly.Position) (slack int64, comparable bool) {
+	if x.Input == y.Input {
+		return 0, true
+	}
+	if clocks := a.clocks; max(x.Input, y.Input) < len(clocks) && clocks[x.Input].Group == clocks[y.Input].Group {
+		return int64(clocks[x.Input].Uncertainty + clocks[y.Input].Uncertainty), true
+	}
+	return int64(reach), false
+}
+
+// before reports whether one packet surely came before another.
+func (a *Auditor) before(x, y reassembly.Position) bool {
+	slack, _ := a.slack(x, y)
+	return x.Time+slack < y.Time
+}
+
+// passed reports whether a wait that began at a moment is over.
+func (a *Auditor) passed(span, since time.Duration) bool {
+	return a.closing || a.clock.Passed(span, since)
+}
+
+// Close decides everything that is still open. Every End must have been closed.
+func (a *Auditor) Close() {
+	a.closing = true
+	for _, step := range []func(*End) bool{a.pairByContent, a.pairByExclusion, a.pairByExclusion, a.resolveConnect} {
+		for _, e := range a.searching.all() {
+			if e.search == seeking {
+				step(e)
+			}
+		}
+	}
+	// All pairs are compared before any is judged, since one's missing frame may be another's stranger.
+	for _, e := range a.placed.all() {
+		if e.side == Connector {
+			e.pair.compareRest()
+		}
+	}
+	for _, e := range a.placed.all() {
+		if e.side == Connector {
+			e.pair.review()
+		}
+	}
+	for _, e := range a.searching.all() {
+		e.retire()
+	}
+}

@@ -1,0 +1,199 @@
+package relay
+
+import (
+	"cmp"
+	"slices"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/clock"
+	"dvsniff/dissect/internal/scope"
+	"dvsniff/reassembly"
+)
+
+// maxScanned bounds the ends that are looked at for one connect or announcement. Past it, only content pairs them.
+const maxScanned = 2048
+
+// group holds the ends with one mode, by side and in order of time.
+type group struct {
+	mode        uint64
+	ends        [2][]*End
+	retired     [2]int
+	longestWait int64 // of a connect for its answer
+	// forgotten is the time of the latest announcement that was retired without a pair.
+	forgotten int64
+}
+
+func (a *Auditor) nominate(e *End, mode uint64) {
+	if mode == 0 {
+		return
+	}
+	g := a.groups[mode]
+	if g == nil {
+		g = &group{mode: mode}
+		a.groups[mode] = g
+	}
+	ends := append(g.ends[e.side], e)
+	for i := len(ends) - 1; i > 0 && i >= len(ends)-maxScanned && ends[i-1].asked.Time > e.asked.Time; i-- {
+		ends[i], ends[i-1] = ends[i-1], ends[i]
+	}
+	e.group, g.ends[e.side] = g, ends
+}
+
+// withdraw takes a retired end out of its group, in bulk so that the cost per end is constant.
+func (a *Auditor) withdraw(e *End) {
+	g := e.group
+	if e.side == Acceptor && e.pair == nil && e.answer == Connected {
+		g.forgotten = max(g.forgotten, e.asked.Time)
+	}
+	g.retired[e.side]++
+	if 2*g.retired[e.side] > len(g.ends[e.side]) {
+		g.ends[e.side] = slices.DeleteFunc(g.ends[e.side], func(e *End) bool { return e.search == retired })
+		g.retired[e.side] = 0
+	}
+	if len(g.ends[Connector])+len(g.ends[Acceptor]) == 0 {
+		delete(a.groups, g.mode)
+	}
+}
+
+// between returns the ends of a side that were asked for between two times, allowing for any comparable clock.
+func (a *Auditor) between(g *group, side Side, from, until int64) []*End {
+	slack := a.widestSlack
+	byTime := func(e *End, time int64) int { return cmp.Compare(e.asked.Time, time) }
+	first, _ := slices.BinarySearchFunc(g.ends[side], from-slack, byTime)
+	last, _ := slices.BinarySearchFunc(g.ends[side], until+slack+1, byTime)
+	return g.ends[side][first:max(first, last)]
+}
+
+// inWindow reports whether an announcement came between a connect's request and its answer.
+func (a *Auditor) inWindow(connect, announcement *End) bool {
+	_, comparable := a.slack(connect.asked, announcement.asked)
+	return comparable && connect.start == fromItsRequest && announcement.start == fromItsRequest &&
+		!a.before(announcement.asked, connect.asked) && scope.Seen(connect.answered) && !a.before(connect.answered, announcement.asked)
+}
+
+// nominates reports whether time, identity and provider allow an announcement of the same mode to be a connect's.
+func (a *Auditor) nominates(connect, announcement *End) bool {
+	name := announcement.accept.Name
+	return (!name.Known() || name.Digest == connect.daemon.Digest) && a.inWindow(connect, announcement) &&
+		sameProvider(connect.Socket, announcement.Socket)
+}
+
+// accounted reports whether the connect's own announcement has to be on the accept scope, in plain sight: an identity
+// accepts in one place at a time.
+func (a *Auditor) accounted(connect *End, s *AcceptScope) bool {
+	slack, comparable := a.slack(connect.asked, s.Opened)
+	return comparable && s.Name.Known() && s.Name.Digest == connect.daemon.Digest && scope.Seen(connect.answered) &&
+		sameProvider(connect.Socket, s.Socket) && !s.Socket.linkTo(connect.Socket).isSkewed() &&
+		s.watched(connect.asked.Time-slack, connect.answered.Time+slack)
+}
+
+// rank is how well an announcement suits a connect beyond what nominates it. NAT changes addresses, and a faulty provider
+// may answer out of turn, so neither rules it out.
+func (a *Auditor) rank(connect, announcement *End) int {
+	rank := 0
+	if announcement.address == connect.address {
+		rank = 2
+	}
+	decided := announcement.answered
+	if connect.answer != Connected {
+		decided = announcement.began.At
+	}
+	if scope.Seen(decided) && !a.before(connect.answered, decided) {
+		rank++
+	}
+	return rank
+}
+
+// field is what a connect's candidates looked like at its latest review.
+type field struct {
+	size     int  // how many announcements it may belong to
+	ended    int  // and how many of those the far side had ended first
+	complete bool // its own is surely among them
+}
+
+// candidatesOf lists the announcements without a pair that a connect may belong to, the most suitable first, and counts
+// those. The list is valid until the next call.
+func (a *Auditor) candidatesOf(connect *End) (candidates []*End, best int) {
+	if connect.group == nil || connect.answer != Connected && connect.answer != Denied {
+		return nil, 0
+	}
+	near := a.between(connect.group, Acceptor, connect.asked.Time, connect.answered.Time)
+	complete := len(near) <= maxScanned && connect.group.forgotten < connect.asked.Time
+	candidates, top := a.candidates[:0], -1
+	for _, e := range near[:min(len(near), maxScanned)] {
+		if e.search != seeking || !a.nominates(connect, e) || connect.answer == Connected && e.outcome == scope.Declined && e.address != connect.address {
+			continue
+		}
+		complete = complete && a.accounted(connect, e.accept)
+		candidates = append(candidates, e)
+		switch rank, last := a.rank(connect, e), len(candidates)-1; {
+		case rank > top:
+			top, best, candidates[0], candidates[last] = rank, 1, e, candidates[0]
+		case rank == top:
+			candidates[best], candidates[last] = e, candidates[best]
+			best++
+		}
+	}
+	a.candidates = candidates
+	connect.field = field{size: best, complete: complete && best > 0}
+	for _, e := range candidates[:best] {
+		if a.endedFirst(e, connect) {
+			connect.field.ended++
+		}
+	}
+	return candidates, best
+}
+
+// anyConnect reports whether a connect without a pair, which an announcement may belong to, passes a test. It does too
+// if there are more than can be looked at.
+func (a *Auditor) anyConnect(announcement *End, test func(connect *End) bool) bool {
+	g := announcement.group
+	if g == nil {
+		return false
+	}
+	near := a.between(g, Connector, announcement.asked.Time-g.longestWait, announcement.asked.Time)
+	return len(near) > maxScanned || slices.ContainsFunc(near, func(e *End) bool {
+		return (e.search == seeking || e.search == guessing) && (e.answer == Connected || e.answer == Denied) && a.nominates(e, announcement) && test(e)
+	})
+}
+
+// amongCandidates reports whether an end's other end is surely in the capture.
+func (a *Auditor) amongCandidates(e *End) bool {
+	if e.side == Connector {
+		return e.field.complete
+	}
+	return a.anyConnect(e, func(connect *End) bool { return connect.field.complete && a.compatible(connect, e) })
+}
+
+// compatible reports whether what left on each end may be what entered on the other.
+func (a *Auditor) compatible(connect, announcement *End) bool {
+	return a.mayCome(announcement, connect, codec.Client) && a.mayCome(connect, announcement, codec.Server)
+}
+
+func (a *Auditor) mayCome(exit, entry *End, sender codec.Role) bool {
+	left, entered := &exit.logs[sender], &entry.logs[sender]
+	if !left.beginsLike(entered) {
+		return false
+	}
+	extra := left.at(entered.count)
+	neverEntered := extra != nil && left.intact > entered.count && entered.unbroken() && a.passed(clock.Settle, extra.logged) &&
+		entry.entryKnownUntil(extra.At) && !entry.Socket.Losses.Since(entry.opening, codec.Client)
+	return !neverEntered
+}
+
+// giveUpOldest makes room among the ends without a pair. That can cost an audit only in a capture with both kinds.
+func (a *Auditor) giveUpOldest(at reassembly.Position) {
+	e := a.searching.head
+	if e.search == seeking && (a.pairByContent(e) || a.pairByExclusion(e)) {
+		return
+	}
+	if e.search == seeking && e.answer != Missing && a.sawSide[e.side^1] && !a.unpairedNoted {
+		a.unpairedNoted = true
+		limit := UnpairedLimit
+		if a.severalClocks {
+			limit = UnpairedLimitAcrossClocks
+		}
+		a.observer.LimitReached(limit, e, at)
+	}
+	e.retire()
+}

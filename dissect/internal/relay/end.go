@@ -1,0 +1,346 @@
+package relay
+
+import (
+	"net/netip"
+	"time"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/clock"
+	"dvsniff/dissect/internal/scope"
+	"dvsniff/reassembly"
+)
+
+// Side is one of a tunnel's two sockets.
+type Side uint8
+
+// The sides. Each equals the inner role whose frames enter the provider there.
+const (
+	Connector = Side(codec.Client)
+	Acceptor  = Side(codec.Server)
+)
+
+// Answer is what became of a request or an announcement.
+type Answer uint8
+
+// The answers.
+const (
+	Unanswered Answer = iota
+	Connected         // or, of an announcement, taken
+	Denied
+	Missing
+	OtherError
+)
+
+// Owner is whoever follows an end on its socket.
+type Owner interface {
+	// Settled comes once, after End.Close, when End.Report is final.
+	Settled()
+}
+
+// search is how far the search for an end's other end has got.
+type search uint8
+
+const (
+	seeking  search = iota
+	guessing        // a connect that is over has claimed one of several ends that fit; content may yet take that away
+	paired
+	retired // it takes no further part
+)
+
+// life is how far an end has got on its own socket.
+type life uint8
+
+const (
+	open life = iota
+	over
+	settled
+)
+
+// start is how much of an end's beginning was captured.
+type start uint8
+
+const (
+	fromItsRequest start = iota // or from its announcement
+	joinedLate
+	oneChannel // joined late on the acceptor's socket, where nothing ties the two directions' channels together
+)
+
+// End is a tunnel as one socket shows it: a connect scope, or an accepted connection.
+type End struct {
+	Owner  Owner
+	Socket *Socket
+	Scope  uint32
+	ID     uint32 // the connection id of an announced connection
+
+	auditor *Auditor
+	serial  uint32
+	side    Side
+	start   start
+	channel codec.Role // for oneChannel, the inner sender that it carries
+	search  search
+	life    life
+	answer  Answer
+	outcome scope.Outcome
+	indexed bool // it is among the loose index's ends
+	revised bool // a pairing of it was undone
+	dozing  bool // its frames are passed over, since the capture has nothing to compare them with
+	sealed  bool // nothing more can enter the provider here
+
+	daemon   Name
+	caller   string
+	accept   *AcceptScope
+	group    *group // nil if the mode is unknown
+	address  netip.Addr
+	opening  scope.Mark // of the socket's losses
+	synced   scope.Mark // the same, when they were last passed on to the logs
+	asked    reassembly.Position
+	answered reassembly.Position
+	finished reassembly.Position
+	began    Ending // the first thing on this socket that began to end it
+
+	logs  [2]log // by inner sender
+	pair  *pair
+	claim *End // a guessing connect and the announcement that it has claimed name each other
+	field field
+
+	checks        []entryCheck
+	born          time.Duration
+	disputedSince time.Duration // when it was first found to fit none of its candidates
+	overSince     time.Duration
+	reviewAt      time.Duration // 0 if no review is due
+	report        Report
+	prev, next    *End
+}
+
+// Request describes a connect, or the announcement of one.
+type Request struct {
+	Scope   uint32
+	ID      uint32     // of an announcement
+	Daemon  Name       // of a connect
+	Caller  string     // the connector's identity, in an announcement
+	Address netip.Addr // the connector's, in an announcement
+	Mode    uint64     // a digest, or 0 if it was not captured
+	At      reassembly.Position
+}
+
+// Connect starts to follow a connect scope at its request.
+func (a *Auditor) Connect(owner Owner, s *Socket, r Request) *End {
+	e := a.newEnd(owner, s, Connector, r.Scope, r.At)
+	e.daemon, e.address = r.Daemon, s.Client
+	a.nominate(e, r.Mode)
+	return e
+}
+
+// Announce starts to follow an accepted connection at its announcement.
+func (s *AcceptScope) Announce(owner Owner, r Request) *End {
+	e := s.auditor.newEnd(owner, s.Socket, Acceptor, s.Scope, r.At)
+	e.accept, e.ID, e.caller, e.address = s, r.ID, r.Caller, r.Address
+	s.auditor.nominate(e, r.Mode)
+	return e
+}
+
+// JoinConnect starts to follow a connect scope that was opened unseen.
+func (a *Auditor) JoinConnect(owner Owner, s *Socket, number uint32, at reassembly.Position) *End {
+	e := a.newEnd(owner, s, Connector, number, at)
+	e.start = joinedLate
+	e.Lose(codec.Client)
+	e.Lose(codec.Server)
+	return e
+}
+
+// JoinChannel starts to follow one direction of a connection that was accepted unseen.
+func (s *AcceptScope) JoinChannel(owner Owner, sender codec.Role, at reassembly.Position) *End {
+	e := s.auditor.newEnd(owner, s.Socket, Acceptor, s.Scope, at)
+	e.accept, e.start, e.answer, e.channel = s, oneChannel, Connected, sender
+	e.Lose(sender)
+	return e
+}
+
+func (a *Auditor) newEnd(owner Owner, s *Socket, side Side, number uint32, at reassembly.Position) *End {
+	a.sawSide[side] = true
+	if a.searching.len >= a.options.MaxUnpaired {
+		a.giveUpOldest(at)
+	}
+	a.serial = max(1, a.serial+1)
+	e := &End{
+		Owner: owner, Socket: s, Scope: number, auditor: a, serial: a.serial, side: side,
+		asked: at, opening: s.Losses.Mark(), synced: s.Losses.Mark(), born: a.clock.Now(),
+	}
+	a.searching.add(e)
+	return e
+}
+
+// Side returns the socket that the end is on.
+func (e *End) Side() Side { return e.side }
+
+// Announced reports whether the end's request or announcement was seen.
+func (e *End) Announced() bool { return e.start == fromItsRequest }
+
+// Daemon returns the identity that a connect asked for, or under which a connection was accepted.
+func (e *End) Daemon() Name {
+	if e.side == Acceptor {
+		return e.accept.Name
+	}
+	return e.daemon
+}
+
+// AcceptScope returns the scope of an acceptor's end.
+func (e *End) AcceptScope() *AcceptScope { return e.accept }
+
+// Answered takes a connect's first answer, or the taking of an announced connection.
+func (e *End) Answered(answer Answer, at reassembly.Position) {
+	if e.answer != Unanswered {
+		return
+	}
+	e.answer, e.answered = answer, at
+	if e.side == Connector && e.group != nil {
+		e.group.longestWait = max(e.group.longestWait, at.Time-e.asked.Time)
+		e.reviewIn(clock.Settle)
+	}
+}
+
+// Begin records something on the end's own socket that ends it, unless something else came first.
+func (e *End) Begin(cause Cause, at reassembly.Position) {
+	if cause.byAcceptor() {
+		e.accept.declined = at
+	}
+	if cause == ConnectorHungUp || cause.byAcceptor() {
+		e.inheritLosses()
+		e.sealed = true
+	}
+	if e.began.Cause == NoCause {
+		e.began = e.Socket.ending(cause, at)
+	}
+}
+
+// Close says that the end is over on its own socket. The position is that of its finish, if it had one.
+func (e *End) Close(outcome scope.Outcome, finish reassembly.Position) {
+	e.inheritLosses()
+	e.life, e.outcome, e.finished, e.overSince = over, outcome, finish, e.auditor.clock.Now()
+	if end := e.Socket.End; end != nil && end.ClientDrained {
+		e.sealed = true
+	}
+	switch e.search {
+	case paired:
+		e.pair.endClosed(e)
+	case retired:
+		e.settle()
+	default:
+		e.reviewIn(clock.Settle)
+	}
+}
+
+// reviewIn has Fire look at the end after a span, unless it will do so sooner.
+func (e *End) reviewIn(span time.Duration) {
+	c := e.auditor.clock
+	if due := c.Now() + max(span, 1); e.reviewAt == 0 || due < e.reviewAt {
+		e.reviewAt = due
+		c.At(due, e)
+	}
+}
+
+// Fire implements clock.Timer.
+func (e *End) Fire() {
+	if e.reviewAt == 0 || e.auditor.clock.Now() < e.reviewAt {
+		return
+	}
+	e.reviewAt = 0
+	switch e.search {
+	case seeking:
+		e.auditor.seek(e)
+	case paired:
+		e.auditor.pairByContent(e) // A tunnel that was joined late may still lack one channel.
+		e.pair.review()
+	}
+	e.runChecks()
+}
+
+// settle lets the owner report the end.
+func (e *End) settle() {
+	if e.life != over {
+		return
+	}
+	e.report = e.Report()
+	e.auditor.checkTiming(e)
+	e.finishChecks()
+	e.life = settled
+	e.Owner.Settled()
+}
+
+// retire ends the end's part in pairing, and frees what it holds.
+func (e *End) retire() {
+	if e.search == retired {
+		return
+	}
+	a := e.auditor
+	e.settle()
+	e.finishChecks()
+	for sender := range e.logs {
+		e.dropLog(codec.Role(sender))
+	}
+	e.moveTo(retired)
+	if e.indexed {
+		delete(a.loose.ends, e.serial)
+	}
+	if e.group != nil {
+		a.withdraw(e)
+	}
+	if claim := e.claim; claim != nil && e.side == Acceptor {
+		claim.retire()
+	}
+	if e.life == settled {
+		e.Owner, e.pair = nil, nil // A sighting may keep the end itself for long.
+	}
+}
+
+func (e *End) moveTo(s search) {
+	lists := [...]*endList{seeking: &e.auditor.searching, guessing: &e.auditor.searching, paired: &e.auditor.placed, retired: nil}
+	if from, to := lists[e.search], lists[s]; from != to {
+		from.remove(e)
+		if to != nil {
+			to.add(e)
+		}
+	}
+	e.search = s
+}
+
+// endList holds ends in order of insertion.
+type endList struct {
+	head, tail *End
+	len        int
+}
+
+func (l *endList) add(e *End) {
+	e.prev, e.next = l.tail, nil
+	if l.tail == nil {
+		l.head = e
+	} else {
+		l.tail.next = e
+	}
+	l.tail = e
+	l.len++
+}
+
+func (l *endList) remove(e *End) {
+	if e.prev == nil {
+		l.head = e.next
+	} else {
+		e.prev.next = e.next
+	}
+	if e.next == nil {
+		l.tail = e.prev
+	} else {
+		e.next.prev = e.prev
+	}
+	e.prev, e.next = nil, nil
+	l.len--
+}
+
+// all returns a copy, so that the list may change meanwhile.
+func (l *endList) all() []*End {
+	ends := make([]*End, 0, l.len)
+	for e := l.head; e != nil; e = e.next {
+		ends = append(ends, e)
+	}
+	return ends
+}

@@ -1,0 +1,228 @@
+package relay
+
+import (
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/scope"
+	"dvsniff/reassembly"
+)
+
+// Cause is what ended a tunnel, or kept it from opening.
+type Cause uint8
+
+// The causes that an end's own socket shows.
+const (
+	NoCause Cause = iota
+	ConnectorHungUp
+	AcceptorHungUp
+	AcceptorDeclined
+	AcceptorHungUpOrDeclined
+	AcceptorStopped
+	AcceptScopeFinished
+	AcceptSocketEnded
+	HalfFinished // by the provider, which says only that the connector's side is gone
+	SocketEnded
+	SocketReplaced
+	NotServed
+)
+
+// The causes that take both sockets to tell apart.
+const (
+	FinishedUnprompted Cause = NotServed + 1 + iota // neither socket shows a reason
+	FinishedFromAfar                                // the connector's socket shows none
+	EndedAfar                                       // every announcement that may be the connect's had ended
+	EndedEitherSide                                 // some had, before the connector's side ended it too
+	DeniedFromAfar
+	RefusedOtherwise
+	NoAcceptScope
+	AcceptScopeOpenedLater
+	AcceptScopeHadEnded
+	AcceptScopeWasOpen
+)
+
+func (c Cause) byAcceptor() bool { return c >= AcceptorHungUp && c <= AcceptorHungUpOrDeclined }
+
+// Ending is a Cause, and the packet that shows it.
+type Ending struct {
+	Cause  Cause
+	At     reassembly.Position
+	Socket *Socket
+}
+
+func (s *Socket) ending(cause Cause, at reassembly.Position) Ending { return Ending{cause, at, s} }
+
+// Report is what is known of an end.
+type Report struct {
+	Pairing Pairing
+	// Peer is the other end or, if the pairing is Ambiguous, one that fits.
+	Peer Peer
+	// Legs is by inner sender. It is set for a connect.
+	Legs   *[2]Counts
+	Ending Ending
+}
+
+// Peer names an end.
+type Peer struct {
+	Socket    uint64
+	Scope, ID uint32
+	Announced bool   // ID is known
+	Caller    string // the connector's identity, as an announcement gives it
+}
+
+// Name names the end.
+func (e *End) Name() Peer {
+	return Peer{e.Socket.ID, e.Scope, e.ID, e.start == fromItsRequest, e.caller}
+}
+
+// Peer returns the other end of a tunnel whose pairing is certain, or nil.
+func (e *End) Peer() *End {
+	switch p := e.pair; {
+	case p == nil || p.pairing != Certain:
+		return nil
+	case e.side == Connector:
+		return p.acceptor
+	default:
+		return p.connector
+	}
+}
+
+// Report says what is known of the end now. It changes nothing, and is final once the Owner has been told so.
+func (e *End) Report() Report {
+	if e.life == settled {
+		return e.report
+	}
+	var r Report
+	switch p := e.pair; {
+	case p != nil && e.side == Acceptor:
+		r.Pairing, r.Peer = p.pairing, p.connector.Name()
+	case p != nil:
+		r.Pairing, r.Peer = p.pairing, p.acceptor.Name()
+		r.Legs = &[2]Counts{p.legs[codec.Client].counts(), p.legs[codec.Server].counts()}
+	case e.claim != nil && e.side == Connector:
+		r.Pairing, r.Peer, r.Legs = Ambiguous, e.claim.Name(), new([2]Counts)
+		for sender := range r.Legs {
+			ours, theirs := &e.logs[sender], &e.claim.logs[sender]
+			matched := min(ours.intact, theirs.intact)
+			r.Legs[sender] = Counts{Matched: uint64(matched), Unverified: uint64(max(ours.count, theirs.count) - matched)}
+		}
+	}
+	if e.side == Connector {
+		r.Ending = e.auditor.connectEnding(e)
+	} else {
+		r.Ending = e.auditor.acceptedEnding(e)
+	}
+	return r
+}
+
+// ownEnding returns the first thing on a connect's socket that ends it from the connector's side, if there is one.
+func (e *End) ownEnding() Ending {
+	switch end := e.Socket.End; {
+	case e.began.Cause != NoCause || e.outcome != scope.Cut:
+		return e.began
+	case end.Deliberate():
+		return e.Socket.ending(SocketEnded, end.At)
+	}
+	return Ending{Cause: SocketReplaced, Socket: e.Socket}
+}
+
+// endedFirst reports whether the acceptor's side began to end a tunnel before anything on the connector's did.
+func (a *Auditor) endedFirst(announcement, connect *End) bool {
+	far, own := announcement.began, connect.ownEnding()
+	if far.Cause == NoCause || far.Cause == HalfFinished {
+		return false
+	}
+	if scope.Seen(own.At) {
+		_, comparable := a.slack(far.At, own.At)
+		return !comparable || far.At.Time < own.At.Time
+	}
+	answer := connect.finished
+	if connect.answer == Denied {
+		answer = connect.answered
+	}
+	// The provider may tell the connector a moment before it tells the acceptor.
+	if far.Cause == AcceptScopeFinished || far.Cause == AcceptSocketEnded {
+		answer.Time += int64(grace)
+	}
+	return !scope.Seen(answer) || !a.before(answer, far.At)
+}
+
+func (a *Auditor) connectEnding(e *End) Ending {
+	peer, own := e.Peer(), e.ownEnding()
+	if peer != nil && peer.start == oneChannel {
+		peer = e.pair.acceptors()[codec.Server]
+	}
+	unsure := peer == nil && e.field.ended > 0
+	switch {
+	case e.outcome == scope.Unserved:
+		return e.Socket.ending(NotServed, e.finished)
+	case peer != nil && a.endedFirst(peer, e):
+		return peer.began
+	case e.outcome == scope.Refused:
+		return a.refusal(e)
+	case unsure && e.field.ended == e.field.size && e.outcome != scope.Closed:
+		return Ending{Cause: EndedAfar}
+	case unsure && own.Cause != NoCause:
+		return e.Socket.ending(EndedEitherSide, own.At)
+	case own.Cause != NoCause || e.outcome != scope.Closed:
+		return own
+	case peer != nil && a.whole(e, peer):
+		return e.Socket.ending(FinishedUnprompted, e.finished)
+	}
+	return e.Socket.ending(FinishedFromAfar, e.finished)
+}
+
+// whole reports whether both sockets show everything that happened to a tunnel, on one clock.
+func (a *Auditor) whole(connect, announcement *End) bool {
+	_, comparable := a.slack(connect.asked, announcement.asked)
+	return comparable && announcement.start == fromItsRequest && !connect.pair.link().isSkewed() &&
+		!connect.Socket.Losses.AnySince(connect.opening) && !announcement.Socket.Losses.AnySince(announcement.opening) &&
+		a.watchedPast(announcement.Socket, announcement.asked, connect.last())
+}
+
+// last returns the connect's finish, or else its answer.
+func (e *End) last() reassembly.Position {
+	if scope.Seen(e.finished) {
+		return e.finished
+	}
+	return e.answered
+}
+
+// watchedPast reports whether a socket, which was seen in one packet, was still being captured at another.
+func (a *Auditor) watchedPast(s *Socket, seen, at reassembly.Position) bool {
+	latest := max(s.Losses.LastFrame(codec.Client), s.Losses.LastFrame(codec.Server))
+	if s.End != nil {
+		latest = max(latest, s.End.At.Time)
+	}
+	return seen.Input == at.Input || latest >= at.Time
+}
+
+func (a *Auditor) refusal(e *End) Ending {
+	if e.answer == OtherError || !e.daemon.Known() {
+		return e.Socket.ending(RefusedOtherwise, e.answered)
+	}
+	switch s := a.roster.at(e.daemon, e.answered.Time); {
+	case e.answer == Denied && !a.unexplainedRefusal(e):
+		return e.Socket.ending(DeniedFromAfar, e.answered)
+	case s == nil:
+		return Ending{Cause: NoAcceptScope}
+	case s.Opened.Time > e.answered.Time:
+		return s.Socket.ending(AcceptScopeOpenedLater, s.Opened)
+	case scope.Seen(s.Ended) && s.Ended.Time <= e.answered.Time:
+		return s.Socket.ending(AcceptScopeHadEnded, s.Ended)
+	case s.endedBy(e.answered.Time):
+		return s.Socket.ending(AcceptScopeHadEnded, s.stopped)
+	default:
+		return s.Socket.ending(AcceptScopeWasOpen, s.Opened)
+	}
+}
+
+// acceptedEnding names the connector only where its own socket shows that it ended the tunnel.
+func (a *Auditor) acceptedEnding(e *End) Ending {
+	peer := e.Peer()
+	if peer == nil || e.began.Cause == NoCause || a.endedFirst(e, peer) {
+		return e.began
+	}
+	if own := peer.ownEnding(); own.Cause != NoCause {
+		return own
+	}
+	return e.began
+}

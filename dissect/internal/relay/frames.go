@@ -1,0 +1,254 @@
+package relay
+
+import (
+	"time"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/clock"
+	"dvsniff/dissect/internal/fifo"
+	"dvsniff/reassembly"
+)
+
+const (
+	// maxLoose bounds the frames that one direction of an end keeps while it has no pair.
+	maxLoose = 4096
+	// dozeAfter is how many frames an end logs in a capture that has not shown the other kind of socket.
+	dozeAfter = 32
+	// maxChecks bounds the questions that wait on one end.
+	maxChecks = 256
+)
+
+// Sight is how well a frame was seen, and what the provider owes it.
+type Sight uint8
+
+// The sights.
+const (
+	Due      Sight = iota // it has to be forwarded
+	Optional              // it may be dropped, or may not be a frame at all
+	Unsized               // not even its size is known
+)
+
+func (e *End) way(sender codec.Role) way {
+	if Side(sender) == e.side {
+		return entering
+	}
+	return leaving
+}
+
+// WantsDigests reports whether the end's next frames will be compared.
+func (e *End) WantsDigests() bool {
+	a := e.auditor
+	logged := e.logs[codec.Client].count + e.logs[codec.Server].count
+	return e.search != retired && (logged < dozeAfter || a.sawSide[e.side^1] || a.severalClocks)
+}
+
+// Log takes an inner frame. The digest covers all of it, and is 0 if part was not captured.
+func (e *End) Log(sender codec.Role, f Frame, digest uint64, sight Sight) {
+	a, w := e.auditor, e.way(sender)
+	e.inheritLosses()
+	switch {
+	case !e.WantsDigests():
+		e.dozing = true
+		return
+	case e.dozing:
+		e.dozing = false
+		e.push(sender.Peer(), &record{Frame: Frame{At: f.At}, standing: gap})
+		e.push(sender, &record{Frame: Frame{At: f.At}, standing: gap})
+	}
+	if sight == Unsized || sight == Optional && w == leaving {
+		e.push(sender, &record{Frame: Frame{At: f.At}, standing: gap})
+		return
+	}
+	r := record{Frame: f, logged: a.clock.Now()}
+	if digest != 0 {
+		r.key = mix(digest, uint64(sender)) | 1
+	}
+	if sight == Optional {
+		r.standing = optional
+	}
+	a.sightings.add(&r, w, e)
+	e.makeRoom(sender, f.At)
+	e.push(sender, &r)
+}
+
+// inheritLosses marks the socket's losses in the logs. Doing so on use keeps a gap from costing time for every tunnel.
+func (e *End) inheritLosses() {
+	losses, since := e.Socket.Losses, e.synced
+	if !losses.AnySince(since) {
+		return
+	}
+	e.synced = losses.Mark()
+	if losses.Since(since, codec.Client) {
+		e.Lose(codec.Role(e.side))
+	}
+	if losses.Since(since, codec.Server) {
+		e.Lose(codec.Role(e.side).Peer())
+	}
+}
+
+// Lose says that any number of a party's inner frames may have gone by unseen on this socket.
+func (e *End) Lose(sender codec.Role) {
+	outer := codec.Client
+	if e.way(sender) == leaving {
+		outer = codec.Server
+	}
+	e.push(sender, &record{Frame: Frame{At: reassembly.Position{Input: e.asked.Input, Time: e.Socket.Losses.WholeFrom(outer)}}, standing: gap})
+}
+
+func (e *End) push(sender codec.Role, r *record) {
+	if e.search == retired || e.start == oneChannel && sender != e.channel {
+		return
+	}
+	l := &e.logs[sender]
+	if all := l.All(); r.standing == gap && len(all) > 0 && all[len(all)-1].standing == gap {
+		all[len(all)-1].At.Time = max(all[len(all)-1].At.Time, r.At.Time)
+		return
+	}
+	l.push(r)
+	e.auditor.frames++
+	if l.leg != nil {
+		l.leg.compare(patiently)
+		return
+	}
+	e.auditor.loose.add(r.key, e.way(sender), e)
+	if e.auditor.sawSide[e.side^1] {
+		e.reviewIn(clock.Settle)
+	}
+}
+
+// makeRoom turns the older half of a long log into a gap.
+func (e *End) makeRoom(sender codec.Role, at reassembly.Position) {
+	a, l := e.auditor, &e.logs[sender]
+	overall := a.frames >= a.options.MaxFrames && l.Len() >= dozeAfter
+	if !overall && (l.leg != nil || l.Len() < maxLoose) {
+		return
+	}
+	if l.leg == nil && a.pairByContent(e) {
+		return
+	}
+	for range l.Len() / 2 {
+		e.unindex(sender, l.head())
+		l.pop()
+		a.frames--
+	}
+	oldest := l.head()
+	e.unindex(sender, oldest)
+	oldest.standing, oldest.key = gap, 0
+	if l.leg != nil || overall && a.sawSide[e.side^1] {
+		a.observer.LimitReached(FrameLimit, e, at)
+	}
+}
+
+func (e *End) unindex(sender codec.Role, r *record) {
+	if e.logs[sender].leg == nil {
+		e.auditor.loose.remove(r.key, e.way(sender), e)
+	}
+}
+
+// attach hands a log to a leg, or with nil lets its frames loose again.
+func (e *End) attach(sender codec.Role, to *leg) {
+	l := &e.logs[sender]
+	for i := range l.All() {
+		if key := l.All()[i].key; to == nil {
+			e.auditor.loose.add(key, e.way(sender), e)
+		} else {
+			e.auditor.loose.remove(key, e.way(sender), e)
+		}
+	}
+	l.leg = to
+}
+
+func (e *End) dropLog(sender codec.Role) {
+	l := &e.logs[sender]
+	for i := range l.All() {
+		e.unindex(sender, &l.All()[i])
+	}
+	e.auditor.frames -= l.Len()
+	l.Queue, l.leg = fifo.Queue[record]{}, nil
+}
+
+// entryKnownUntil reports whether every frame that entered at this end before a packet is in its log, or marked as lost.
+func (e *End) entryKnownUntil(at reassembly.Position) bool {
+	slack, comparable := e.auditor.slack(e.asked, at)
+	return e.sealed || e.life == open && comparable && e.Socket.Losses.LastFrame(codec.Client) > at.Time+slack+int64(clock.Settle)
+}
+
+// Undelivered returns the oldest frame that entered the provider at this end and, though the socket where it has to
+// leave is in the capture, has not left. Losses on that socket are the caller's to weigh.
+func (e *End) Undelivered() (Frame, bool) {
+	l := &e.logs[e.side]
+	if l.leg != nil {
+		return l.leg.undelivered()
+	}
+	if e.search != seeking || !l.unbroken() || !e.auditor.amongCandidates(e) {
+		return Frame{}, false
+	}
+	for i := range l.All() {
+		r := &l.All()[i]
+		if h := e.auditor.loose.frames[r.key]; r.standing == due && h[leaving].copies < h[entering].copies {
+			return r.Frame, true
+		}
+	}
+	return Frame{}, false
+}
+
+// entryCheck is a question about a frame that left the provider.
+type entryCheck struct {
+	key    uint64
+	asked  time.Duration
+	answer func(seenEntering bool)
+}
+
+// PeerInSight reports whether the capture may have the socket where the frames that leave here entered.
+func (e *End) PeerInSight() bool {
+	return e.search == paired || e.search != retired && (e.auditor.sawSide[e.side^1] || e.auditor.severalClocks)
+}
+
+// CheckEntry finds out, in due course, whether the frame that has just left the provider here was also followed where it
+// entered. The answer comes before Owner.Settled.
+func (e *End) CheckEntry(sender codec.Role, answer func(seenEntering bool)) {
+	check := entryCheck{asked: e.auditor.clock.Now(), answer: answer}
+	if l := &e.logs[sender]; l.Len() > 0 {
+		check.key = l.All()[l.Len()-1].key
+	}
+	expected := e.side == Connector || e.PeerInSight()
+	if e.search != seeking || !expected || len(e.checks) == maxChecks {
+		answer(e.seenEntering(check.key))
+		return
+	}
+	e.checks = append(e.checks, check)
+	e.reviewIn(clock.Settle)
+}
+
+func (e *End) seenEntering(key uint64) bool {
+	if e.pair != nil {
+		entry := e.pair.legs[e.side^1].entry
+		return entry != nil && entry.start == fromItsRequest
+	}
+	return e.claim != nil || key != 0 && e.auditor.loose.frames[key][entering].copies > 0
+}
+
+func (e *End) runChecks() {
+	if len(e.checks) == 0 {
+		return
+	}
+	wait := 2 * clock.Settle // A connect may be answered just after the frame, and is paired only then.
+	if e.auditor.severalClocks {
+		wait = reach
+	} else if !e.PeerInSight() {
+		wait = clock.Settle
+	}
+	if last := e.checks[len(e.checks)-1].asked; e.search == seeking && !e.auditor.passed(wait, last) {
+		e.reviewIn(last + wait - e.auditor.clock.Now())
+		return
+	}
+	e.finishChecks()
+}
+
+func (e *End) finishChecks() {
+	checks := e.checks
+	e.checks = nil
+	for _, c := range checks {
+		c.answer(e.seenEntering(c.key))
+	}
+}

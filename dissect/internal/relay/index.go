@@ -1,0 +1,115 @@
+package relay
+
+import (
+	"math"
+
+	"dvsniff/reassembly"
+)
+
+// way says whether a frame was seen on its way into the provider or out of it.
+type way uint8
+
+const (
+	entering way = iota
+	leaving
+)
+
+// looseIndex finds frames by content, among those that wait for their end to be paired.
+type looseIndex struct {
+	frames map[uint64]holders
+	ends   map[uint32]*End // by serial
+}
+
+// holders counts the copies of a frame each way. With one copy, the sum of the serials names its end.
+type holders [2]struct{ copies, serials uint32 }
+
+func (x *looseIndex) add(key uint64, w way, e *End) {
+	if key == 0 {
+		return
+	}
+	if x.frames == nil {
+		x.frames, x.ends = map[uint64]holders{}, map[uint32]*End{}
+	}
+	if !e.indexed {
+		e.indexed, x.ends[e.serial] = true, e
+	}
+	h := x.frames[key]
+	h[w].copies++
+	h[w].serials += e.serial
+	x.frames[key] = h
+}
+
+func (x *looseIndex) remove(key uint64, w way, e *End) {
+	if key == 0 {
+		return
+	}
+	h := x.frames[key]
+	h[w].copies--
+	h[w].serials -= e.serial
+	if h[entering].copies+h[leaving].copies == 0 {
+		delete(x.frames, key)
+	} else {
+		x.frames[key] = h
+	}
+}
+
+// counterpart returns the only end that has a frame the other way, if there is just one copy each way.
+func (x *looseIndex) counterpart(key uint64, w way) *End {
+	if h := x.frames[key]; h[entering].copies == 1 && h[leaving].copies == 1 {
+		return x.ends[h[w^1].serials]
+	}
+	return nil
+}
+
+// sightingSlots bounds the sightings. A frame is remembered until another takes its slot.
+const sightingSlots = 1 << 15
+
+// sightings remembers the latest distinctive frames of all tunnels, paired or not, to tell a frame that only one tunnel
+// has carried from one that any might.
+type sightings struct {
+	slots *[sightingSlots]sighting
+}
+
+type sighting struct {
+	key     uint64
+	source  *End // where it first entered
+	entered reassembly.Position
+	copies  [2]uint8
+	leaked  bool // it is known to have left on another tunnel
+}
+
+func (s *sightings) add(r *record, w way, e *End) {
+	if !r.distinctive() {
+		return
+	}
+	if s.slots == nil {
+		s.slots = new([sightingSlots]sighting)
+	}
+	slot := &s.slots[r.key>>1%sightingSlots]
+	if slot.key != r.key {
+		*slot = sighting{key: r.key}
+	}
+	if w == entering && slot.source == nil {
+		slot.source, slot.entered = e, r.At
+	}
+	if slot.copies[w] < math.MaxUint8 {
+		slot.copies[w]++
+	}
+}
+
+// find returns nil for a frame that is not remembered.
+func (s *sightings) find(key uint64) *sighting {
+	if s.slots == nil || key == 0 || s.slots[key>>1%sightingSlots].key != key {
+		return nil
+	}
+	return &s.slots[key>>1%sightingSlots]
+}
+
+// once reports whether a frame has had no twin, as far as is remembered.
+func (s *sightings) once(key uint64) bool {
+	slot := s.find(key)
+	return slot == nil || slot.copies[entering] <= 1 && slot.copies[leaving] <= 1
+}
+
+// rare reports whether a frame can stand for its tunnel.
+func (s *sightings) rare(r *record) bool { return r.distinctive() && s.once(r.key) }

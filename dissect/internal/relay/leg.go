@@ -1,0 +1,395 @@
+package relay
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/clock"
+	"dvsniff/dissect/internal/quantile"
+	"dvsniff/reassembly"
+)
+
+const (
+	// lookAhead is how far down the entered frames one that left is searched for.
+	lookAhead = 1024
+	// recentMatches is how many forwarded frames are remembered, to tell a repeat. As many distinct ones in a row show
+	// that the two sockets are aligned again after a loss, even if none is rare.
+	recentMatches = 16
+)
+
+// alignment says whether it is known which frame has to leave next.
+type alignment uint8
+
+const (
+	aligned alignment = iota
+	// unaligned follows a loss. Equal frames can then be matched with the wrong twin, so differences prove nothing.
+	unaligned
+)
+
+// haste says whether a comparison may wait for the other socket to catch up.
+type haste uint8
+
+const (
+	patiently haste = iota
+	finally
+)
+
+// Counts is the outcome for the frames of one direction.
+type Counts struct {
+	Matched, Mismatched uint64
+	Unverified          uint64 // seen on one socket only: in flight at the end, or next to a loss
+	Delays              quantile.Sketch
+}
+
+// leg compares what entered the provider with what left it, in one direction. Either socket may be ahead.
+type leg struct {
+	Counts
+	pair        *pair
+	sender      codec.Role
+	entry, exit *End // nil until the leg starts
+
+	alignment alignment
+	run       int   // distinct matches in a row while unaligned
+	exitWhole int64 // the capture time from which nothing left unseen
+	anchored  int
+	anchors   [anchorsKept]uint64 // rare frames that were matched
+	recent    []forwarded
+	overtaken []overtaken
+}
+
+// forwarded is enough of a matched frame to know it again.
+type forwarded struct {
+	key           uint64
+	entered, left reassembly.Position
+}
+
+// overtaken is a frame that entered, and has not left though later ones have.
+type overtaken struct {
+	record
+	by    record // the later frame, as it left
+	state overtakenState
+}
+
+type overtakenState uint8
+
+const (
+	awaited   overtakenState = iota
+	tentative                // it was overtaken while the leg was unaligned
+	reported
+)
+
+func (l *leg) start(p *pair, sender codec.Role, announcement *End) {
+	l.pair, l.sender, l.entry, l.exit = p, sender, p.connector, announcement
+	if sender == codec.Server {
+		l.entry, l.exit = l.exit, l.entry
+	}
+	l.entry.attach(sender, l)
+	l.exit.attach(sender, l)
+	l.Matched = uint64(min(l.entered().count-l.entered().Len(), l.left().count-l.left().Len(), l.left().intact))
+}
+
+func (l *leg) entered() *log { return &l.entry.logs[l.sender] }
+func (l *leg) left() *log    { return &l.exit.logs[l.sender] }
+
+func (l *leg) take(from *log) record {
+	l.pair.auditor.frames--
+	return from.pop()
+}
+
+// compare accounts for the frames that have left.
+func (l *leg) compare(h haste) {
+	for l.entry != nil && l.left().Len() > 0 {
+		entered, out := l.entered(), l.left().head()
+		switch {
+		case out.standing == gap:
+			l.exitWhole = max(l.take(l.left()).At.Time, 0)
+			l.loseAlignment()
+		case entered.Len() > 0 && entered.head().standing == gap:
+			l.take(entered)
+			l.loseAlignment()
+		case entered.Len() > 0 && entered.head().same(out):
+			l.match()
+		case !l.explain(out, h):
+			l.lookAgain(out.logged)
+			return
+		}
+	}
+	if l.entry != nil && len(l.overtaken) > 0 {
+		l.reportSkipped(h)
+	}
+}
+
+// lookAgain has the pair reviewed once the other socket has had time to catch up with a frame.
+func (l *leg) lookAgain(logged time.Duration) {
+	if c := l.pair.auditor.clock; l.entry != nil && !c.Passed(clock.Settle, logged) {
+		l.pair.connector.reviewIn(logged + clock.Settle - c.Now())
+	}
+}
+
+func (l *leg) loseAlignment() {
+	l.alignment, l.run = unaligned, 0
+	l.overtaken = slices.DeleteFunc(l.overtaken, func(o overtaken) bool {
+		if o.state == tentative {
+			l.Unverified++
+		}
+		return o.state == tentative
+	})
+}
+
+func (l *leg) realign() {
+	l.alignment = aligned
+	for i := range l.overtaken {
+		if o := &l.overtaken[i]; o.state == tentative {
+			o.state = awaited
+		}
+	}
+}
+
+func (l *leg) match() {
+	p, a := l.pair, l.pair.auditor
+	in, out := l.take(l.entered()), l.take(l.left())
+	_, comparable := a.slack(in.At, out.At)
+	delay := time.Duration(out.At.Time - in.At.Time)
+	switch {
+	case l.alignment == aligned && l.anchored == anchorsKept:
+	case out.key != 0 && a.sightings.rare(&in):
+		l.anchor(&in, &out)
+	case l.alignment == aligned:
+	case delay < 0 || !comparable || l.twinOf(&in) != nil:
+		l.run = 0
+	default:
+		l.run++
+		if l.run >= recentMatches && l.entered().Len()+l.left().Len() == 0 {
+			l.realign()
+		}
+	}
+	if f := (forwarded{in.key, in.At, out.At}); len(l.recent) < recentMatches {
+		l.recent = append(l.recent, f)
+	} else {
+		l.recent[l.Matched%recentMatches] = f
+	}
+	l.Matched++
+	if comparable && !a.before(out.At, in.At) && p.pairing == Certain {
+		l.Delays.Add(max(0, delay))
+		a.passage = Passage{Connector: p.connector, Acceptor: p.acceptors()[l.sender], Sender: l.sender, Header: in.Header, Entered: in.At, Left: out.At}
+		a.observer.Passed(&a.passage)
+	}
+}
+
+// anchor takes a matched frame that no other tunnel has carried. It shows where the two logs stand, and whether the two
+// sockets are on one clock.
+func (l *leg) anchor(in, out *record) {
+	p, a := l.pair, l.pair.auditor
+	l.realign()
+	if l.anchored == anchorsKept {
+		return
+	}
+	l.anchors[l.anchored] = in.key
+	l.anchored++
+	link := p.acceptor.Socket.makeLinkTo(p.connector.Socket)
+	_, comparable := a.slack(in.At, out.At)
+	switch {
+	case a.inGoodTime(in.At, out.At):
+		if link.witnesses[0].tunnel != p.connector.serial {
+			link.witnesses[1] = link.witnesses[0]
+		}
+		link.witnesses[0] = witness{p.connector.serial, in.key}
+		// On one clock, frames take some time both ways.
+		link.skewed = link.skewed && (p.hurried || p.legs[l.sender.Peer()].anchored == 0)
+	case comparable && a.before(out.At, in.At):
+		p.hurried, link.skewed = true, true
+	default:
+		p.hurried = true
+	}
+}
+
+func (l *leg) twinOf(r *record) *forwarded {
+	var latest *forwarded
+	for i := range l.recent {
+		if f := &l.recent[i]; f.key == r.key && f.key != 0 && (latest == nil || f.left.Time > latest.left.Time) {
+			latest = f
+		}
+	}
+	return latest
+}
+
+// explain deals with a leaving frame that is not the next to have entered. It returns false if it is too early to say.
+func (l *leg) explain(out *record, h haste) bool {
+	a, entered := l.pair.auditor, l.entered()
+	if i := slices.IndexFunc(l.overtaken, func(o overtaken) bool { return o.same(out) }); i >= 0 {
+		l.leftLate(i, out)
+		return true
+	}
+	ahead := entered.All()[:min(entered.Len(), lookAhead)]
+	if len(ahead) > 0 && ahead[0].standing == optional {
+		l.take(entered)
+		return true
+	}
+	// A frame cannot leave before it enters, so a later twin is no match. A rare frame has none, whatever the clocks say.
+	rare := a.sightings.rare(out)
+	skipped := slices.IndexFunc(ahead, func(in record) bool {
+		return in.standing == gap || in.same(out) && (rare || !a.before(out.At, in.At))
+	})
+	if skipped > 0 && ahead[skipped].standing == gap {
+		l.loseAlignment()
+		l.exitWhole = math.MaxInt64
+	}
+	_, comparable := a.slack(l.entry.asked, out.At)
+	overdue := h == finally || l.entry.sealed || entered.Len() >= lookAhead || comparable && !l.pair.hurried && a.passed(clock.Settle, out.logged)
+	switch {
+	case skipped <= 0 && !overdue:
+		return false
+	case l.alignment == aligned && l.pair.revisable():
+		l.pair.undo()
+		return false
+	case skipped > 0:
+		for range skipped {
+			l.overtake(l.take(entered), out)
+		}
+		return true
+	case l.alignment == unaligned || entered.Len() == 0 && l.entry.Socket.Losses.Since(l.entry.synced, codec.Client):
+		l.loseAlignment()
+		l.Unverified++
+		l.take(l.left())
+		return true
+	}
+	return l.reportStranger(out, h)
+}
+
+func (l *leg) leftLate(i int, out *record) {
+	switch o := &l.overtaken[i]; o.state {
+	case awaited:
+		l.differ(&Difference{Kind: Reordered, Entered: &o.Frame, Left: &out.Frame, Overtaker: &o.by.Frame})
+	case tentative:
+		l.Unverified++
+	}
+	l.overtaken = slices.Delete(l.overtaken, i, i+1)
+	l.take(l.left())
+}
+
+// reportStranger reports a frame that left although nothing like it is waiting to.
+func (l *leg) reportStranger(out *record, h haste) bool {
+	entered, left := l.entered(), l.left()
+	unsure := entered.Len() == 0 && !l.entry.entryKnownUntil(out.At)
+	if unsure && l.entry.life == open && h == patiently {
+		return false
+	}
+	d := &Difference{Left: &out.Frame, key: out.key}
+	switch twin := l.twinOf(out); {
+	case l.crossedFrom(d):
+	case twin != nil && slices.Contains(l.anchors[:l.anchored], out.key) && !entered.unbroken():
+		l.withdrawAnchor() // Its twin entered unseen, so the two logs never were aligned.
+		d = nil
+	case unsure && (twin == nil || l.pair.hurried):
+		d = nil
+	case twin != nil:
+		d.Kind, d.EntryUnsure, d.FirstLeft = Repeated, unsure, twin.left
+		d.Entered = &Frame{At: twin.entered, Size: out.Size, Header: out.Header}
+	case entered.Len() == 0 || left.Len() > 1 && left.All()[1].same(entered.head()):
+		d.Kind = Invented
+	case left.Len() == 1 && h == patiently && entered.head().Header != out.Header && l.exit.life == open && !l.pair.auditor.options.Live:
+		return false // The next frame to leave tells an altered frame from an invented one.
+	default:
+		d.Kind, d.Entered = Altered, new(l.take(entered).Frame)
+	}
+	if d == nil {
+		l.Unverified++
+	} else {
+		l.differ(d)
+	}
+	l.take(left)
+	return true
+}
+
+// withdrawAnchor gives up the alignment, and the differences that rest on it and have not been reported.
+func (l *leg) withdrawAnchor() {
+	p := l.pair
+	p.differences = slices.DeleteFunc(p.differences, func(d *Difference) bool {
+		if d.Sender == l.sender {
+			l.Unverified++
+		}
+		return d.Sender == l.sender
+	})
+	l.loseAlignment()
+}
+
+func (l *leg) overtake(in record, by *record) {
+	a, state := l.pair.auditor, awaited
+	if l.alignment == unaligned {
+		// Only a frame without a twin, that entered when every leaving frame was being seen, can be missed for certain.
+		state, l.run = tentative, 0
+		whole := reassembly.Position{Input: by.At.Input, Time: min(l.exitWhole, math.MaxInt64/2)}
+		if in.standing == due && (!a.sightings.rare(&in) || a.before(in.At, whole) || in.At.Time < whole.Time || l.pair.link().isSkewed()) {
+			l.Unverified++
+			return
+		}
+	}
+	if in.standing == optional {
+		return
+	}
+	if len(l.overtaken) == lookAhead {
+		l.reportSkipped(finally)
+		l.overtaken = slices.Delete(l.overtaken, 0, len(l.overtaken)/2)
+	}
+	l.overtaken = append(l.overtaken, overtaken{in, *by, state})
+}
+
+// reportSkipped gives up on the overtaken frames that have had their time to leave late.
+func (l *leg) reportSkipped(h haste) {
+	for i := len(l.overtaken) - l.unreported(); i < len(l.overtaken); i++ {
+		switch o := &l.overtaken[i]; {
+		case o.state != awaited:
+		case h == finally || l.pair.auditor.passed(clock.Settle, o.by.logged):
+			o.state = reported
+			l.differ(&Difference{Kind: Skipped, Entered: &o.Frame, Overtaker: &o.by.Frame, key: o.key})
+		default:
+			l.lookAgain(o.by.logged)
+			return
+		}
+	}
+}
+
+// unreported counts the overtaken frames after the last that was reported.
+func (l *leg) unreported() int {
+	n := 0
+	for n < len(l.overtaken) && l.overtaken[len(l.overtaken)-1-n].state != reported {
+		n++
+	}
+	return n
+}
+
+// undelivered returns the oldest frame that has entered and has to leave next.
+func (l *leg) undelivered() (Frame, bool) {
+	for _, r := range l.entered().All() {
+		if r.standing == due && l.alignment == aligned {
+			return r.Frame, true
+		}
+		if r.standing == gap {
+			break
+		}
+	}
+	return Frame{}, false
+}
+
+// counts adds the frames that are in flight to what has been decided.
+func (l *leg) counts() Counts {
+	c := l.Counts
+	if l.entry == nil {
+		return c
+	}
+	for _, waiting := range [...]*log{l.entered(), l.left()} {
+		for i := range waiting.All() {
+			if waiting.All()[i].standing == due {
+				c.Unverified++
+			}
+		}
+	}
+	for i := range l.overtaken {
+		if l.overtaken[i].state != reported {
+			c.Unverified++
+		}
+	}
+	return c
+}

@@ -1,0 +1,210 @@
+package relay
+
+import (
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/clock"
+)
+
+// basis is why two ends were paired.
+type basis uint8
+
+const (
+	byContent   basis = iota // they share frames that no other end has
+	byExclusion              // no other announcement can be the connect's
+	byDefault                // the connect's own is among its candidates, and none fits better
+)
+
+// Pairing is how surely two ends are one tunnel.
+type Pairing uint8
+
+// The pairings.
+const (
+	Unpaired Pairing = iota
+	Ambiguous
+	Certain
+)
+
+// anchorsKept is how many rare frames are remembered in each direction.
+const anchorsKept = 3
+
+// pair is a tunnel that was seen on both its sockets.
+type pair struct {
+	auditor   *Auditor
+	connector *End
+	acceptor  *End   // the first, if there is one for each channel
+	legs      [2]leg // by inner sender
+	basis     basis
+	pairing   Pairing
+	among     int // the announcements that the connect could not be told from, its own included
+	// accounted says that time, identity and mode agree, and that the connect's own announcement was surely seen.
+	accounted bool
+	// hurried says that a rare frame did not take the time that a provider takes, as if there were a second clock.
+	hurried     bool
+	differences []*Difference // that wait to be judged
+	doubted     bool          // a difference has called the pairing into question
+}
+
+// join pairs two ends, or adds the second channel to a tunnel that was joined late.
+func (a *Auditor) join(connect, announcement *End, why basis) {
+	p := connect.pair
+	if p == nil {
+		p = &pair{auditor: a, connector: connect, acceptor: announcement, basis: why, among: 1}
+		p.accounted = connect.group != nil && a.nominates(connect, announcement) && a.accounted(connect, announcement.accept)
+		if why == byDefault {
+			p.among = connect.field.size
+		}
+		p.count(1)
+		p.become(Certain)
+		if p.among > 1 {
+			p.become(Ambiguous)
+		}
+		connect.pair = p
+		connect.moveTo(paired)
+	}
+	if guess := announcement.claim; guess != nil {
+		announcement.claim, guess.claim = nil, nil
+		guess.retire()
+	}
+	announcement.pair = p
+	announcement.moveTo(paired)
+	if why == byContent {
+		p.shareNames(announcement)
+	}
+	for i := range p.legs {
+		if sender := codec.Role(i); announcement.start != oneChannel || sender == announcement.channel {
+			p.legs[i].start(p, sender, announcement)
+		}
+	}
+	for i := range p.legs {
+		p.legs[i].compare(patiently)
+	}
+	if connect.life != open || announcement.life != open || len(connect.checks)+len(announcement.checks) > 0 {
+		connect.reviewIn(0)
+	}
+}
+
+// shareNames lets a socket that was joined late learn the daemon's identity from the other.
+func (p *pair) shareNames(announcement *End) {
+	announcement.accept.learn(p.connector.daemon)
+	if !p.connector.daemon.Known() {
+		p.connector.daemon = announcement.accept.Name
+	}
+}
+
+func (p *pair) count(delta int) {
+	if t := &p.auditor.totals; p.connector.answer == Connected {
+		t.Relays += uint64(delta)
+		t.Audited += uint64(delta)
+	}
+}
+
+func (p *pair) become(pairing Pairing) {
+	if t := &p.auditor.totals; p.connector.answer == Connected {
+		if p.pairing == Certain {
+			t.Certain--
+		}
+		if pairing == Certain {
+			t.Certain++
+		}
+	}
+	p.pairing = pairing
+}
+
+// revisable reports whether only time speaks for the pair, so that a difference is first taken for a wrong pairing.
+func (p *pair) revisable() bool {
+	return p.basis == byExclusion && !p.connector.revised && p.legs[codec.Client].anchored+p.legs[codec.Server].anchored == 0 &&
+		p.connector.life == open && p.acceptor.life != settled
+}
+
+// undo sends both ends back to the search.
+func (p *pair) undo() {
+	p.become(Unpaired)
+	p.count(-1)
+	for _, e := range [...]*End{p.connector, p.acceptor} {
+		e.pair, e.revised = nil, true
+		e.moveTo(seeking)
+		for sender := range e.logs {
+			e.attach(codec.Role(sender), nil)
+			e.logs[sender].reviewed = 0
+		}
+		e.reviewIn(0)
+	}
+	for i := range p.legs {
+		p.legs[i].entry = nil
+	}
+}
+
+func (p *pair) link() *link { return p.acceptor.Socket.linkTo(p.connector.Socket) }
+
+// acceptors lists the ends on the acceptor's socket, which may be one twice.
+func (p *pair) acceptors() [2]*End {
+	ends := [2]*End{p.acceptor, p.acceptor}
+	if l := &p.legs[codec.Client]; l.entry != nil {
+		ends[0] = l.exit
+	}
+	if l := &p.legs[codec.Server]; l.entry != nil {
+		ends[1] = l.entry
+	}
+	return ends
+}
+
+func (p *pair) endClosed(e *End) {
+	switch {
+	case p.connector.life != open && p.acceptor.life != open:
+		p.connector.reviewIn(0)
+	case e.side == Connector:
+		e.reviewIn(grace)
+	default:
+		e.reviewIn(clock.Settle)
+	}
+}
+
+// review does whatever has become due, and ends the pair once it is over and every difference has been judged.
+func (p *pair) review() {
+	if p == nil {
+		return
+	}
+	a, c := p.auditor, p.connector
+	for i := range p.legs {
+		p.legs[i].compare(patiently)
+	}
+	if c.pair != p {
+		return
+	}
+	acceptorOver := true
+	for _, e := range p.acceptors() {
+		e.finishChecks()
+		acceptorOver = acceptorOver && e.life != open
+	}
+	// What explains a finish or a refusal may come a little after it.
+	finished := c.life != open && (acceptorOver && p.acceptor.start != oneChannel && !a.unexplainedFinish(c) || a.passed(grace, c.overSince))
+	if finished {
+		p.compareRest()
+	}
+	p.judgeDifferences()
+	switch {
+	case finished && len(p.differences) == 0:
+		ends := p.acceptors()
+		c.settle()
+		ends[0].settle()
+		ends[1].settle()
+		ends[0].retire()
+		ends[1].retire()
+		c.retire()
+	case c.life != open && !finished:
+		c.reviewIn(c.overSince + grace - a.clock.Now())
+	case c.life == open:
+		for _, e := range p.acceptors() {
+			if e.life == over && a.passed(clock.Settle, e.overSince) {
+				e.settle()
+			}
+		}
+	}
+}
+
+// compareRest judges what is left without waiting for either socket.
+func (p *pair) compareRest() {
+	for i := range p.legs {
+		p.legs[i].compare(finally)
+	}
+}

@@ -1,0 +1,99 @@
+package relay
+
+import (
+	"net/netip"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/scope"
+	"dvsniff/reassembly"
+)
+
+// maxLinks bounds the hosts that one acceptor's socket remembers anything about.
+const maxLinks = 1024
+
+// Socket is what the Auditor needs to know of a connection. Its owner keeps it up to date.
+type Socket struct {
+	ID       uint64
+	Client   netip.Addr     // as the provider would announce it
+	Provider netip.AddrPort // with port 0 if the provider dialled
+	Losses   *scope.Losses
+	End      *SocketEnd // nil while it is open
+
+	links map[linkKey]*link
+}
+
+// SocketEnd is how a connection ended.
+type SocketEnd struct {
+	Cause reassembly.Cause
+	By    codec.Role
+	At    reassembly.Position
+	// ClientDrained says that the client's FIN was seen, so that none of its frames is missing without a loss to say so.
+	ClientDrained bool
+}
+
+// Deliberate reports whether a party ended the connection, as opposed to the capture or a limit.
+func (e *SocketEnd) Deliberate() bool {
+	return e != nil && (e.Cause == reassembly.Closed || e.Cause == reassembly.Reset)
+}
+
+type linkKey struct {
+	client   netip.Addr
+	provider netip.AddrPort
+}
+
+// link is what tunnels have shown about a connector's host and an acceptor's socket: whether the same provider stands
+// between them, and whether their packets are on one clock.
+type link struct {
+	// witnesses are the latest rare frames that passed in good time, each of another tunnel.
+	witnesses [2]witness
+	skewed    bool
+}
+
+type witness struct {
+	tunnel uint32 // the serial of its connector's end
+	frame  uint64
+}
+
+// linkTo returns nil if nothing is known.
+func (s *Socket) linkTo(connector *Socket) *link {
+	return s.links[linkKey{connector.Client, connector.Provider}]
+}
+
+func (s *Socket) makeLinkTo(connector *Socket) *link {
+	l := s.linkTo(connector)
+	if l != nil {
+		return l
+	}
+	if s.links == nil || len(s.links) == maxLinks {
+		s.links = map[linkKey]*link{}
+	}
+	l = &link{}
+	s.links[linkKey{connector.Client, connector.Provider}] = l
+	return l
+}
+
+func (l *link) isSkewed() bool { return l != nil && l.skewed }
+
+// vouches reports whether a tunnel other than the given one has shown the link to be sound, by a frame that has had no
+// twin since.
+func (l *link) vouches(seen *sightings, except uint32) bool {
+	if l == nil || l.skewed {
+		return false
+	}
+	for _, w := range l.witnesses {
+		if w.tunnel != 0 && w.tunnel != except && seen.once(w.frame) {
+			return true
+		}
+	}
+	return false
+}
+
+// sameProvider goes by address or, since NAT changes that, by what other tunnels have shown.
+func sameProvider(connector, acceptor *Socket) bool {
+	x, y := connector.Provider, acceptor.Provider
+	if x.Addr() == y.Addr() && (x.Port() == y.Port() || x.Port() == 0 || y.Port() == 0) {
+		return true
+	}
+	l := acceptor.linkTo(connector)
+	return l != nil && l.witnesses[0].tunnel != 0
+}

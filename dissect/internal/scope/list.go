@@ -1,0 +1,72 @@
+package scope
+
+// Scope is a State and what its owner keeps with it. The tracker reuses it once the scope is forgotten.
+type Scope[T any] struct {
+	State
+	Data       T
+	prev, next *Scope[T]
+}
+
+// list holds scopes in order of insertion.
+type list[T any] struct {
+	head, tail *Scope[T]
+	len        int
+}
+
+func (l *list[T]) add(s *Scope[T]) {
+	s.prev, s.next = l.tail, nil
+	if l.tail == nil {
+		l.head = s
+	} else {
+		l.tail.next = s
+	}
+	l.tail = s
+	l.len++
+}
+
+func (l *list[T]) remove(s *Scope[T]) {
+	if s.prev == nil {
+		l.head = s.next
+	} else {
+		s.prev.next = s.next
+	}
+	if s.next == nil {
+		l.tail = s.prev
+	} else {
+		s.next.prev = s.prev
+	}
+	l.len--
+}
+
+func (l *list[T]) find(number uint32) *Scope[T] {
+	s := l.tail
+	for s != nil && s.Number != number {
+		s = s.prev
+	}
+	return s
+}
+
+// Pool is what all trackers share: the limit on open scopes, and spare memory, since tunnels open and finish calls all
+// the time.
+type Pool[T any] struct {
+	Max   int
+	Open  int
+	spare *Scope[T]
+}
+
+// Full reports whether no more scopes may be open.
+func (p *Pool[T]) Full() bool { return p.Open >= p.Max }
+
+func (p *Pool[T]) get() *Scope[T] {
+	s := p.spare
+	if s == nil {
+		return new(Scope[T])
+	}
+	p.spare = s.next
+	return s
+}
+
+func (p *Pool[T]) put(s *Scope[T]) {
+	var none T
+	s.Data, s.prev, s.next, p.spare = none, nil, p.spare, s
+}

@@ -1,0 +1,83 @@
+package scope
+
+import (
+	"math"
+	"time"
+
+	"dvsniff/codec"
+)
+
+// lossMemory is how long a party must go without a loss for the times of its earlier ones to be forgotten.
+const lossMemory = int64(time.Second)
+
+// Mark is a moment in the history of a socket's or tunnel's Losses.
+type Mark struct{ count [2]uint32 }
+
+// Losses records, for each party, that frames may have gone by unseen. The zero value has lost nothing.
+type Losses struct {
+	now   Mark
+	spans [2]lossSpan
+}
+
+// lossSpan is a party's latest run of losses, between the times of two frames that were seen.
+type lossSpan struct {
+	from, until int64 // until is unending while no frame has followed
+	lastFrame   int64
+}
+
+const unending = math.MaxInt64
+
+// Add records that any number of a party's frames may be missing here.
+func (l *Losses) Add(sender codec.Role) {
+	l.now.count[sender]++
+	s := &l.spans[sender]
+	if s.until != unending && s.lastFrame-s.until > lossMemory {
+		s.from = s.lastFrame
+	}
+	s.until = unending
+}
+
+// Frame records the time of a frame that was seen.
+func (l *Losses) Frame(sender codec.Role, at int64) {
+	s := &l.spans[sender]
+	s.lastFrame = at
+	if s.until == unending {
+		s.until = at
+	}
+}
+
+// Mark returns the present moment, to ask about later.
+func (l *Losses) Mark() Mark { return l.now }
+
+// Renew moves a mark to the present for one party.
+func (l *Losses) Renew(m *Mark, sender codec.Role) { m.count[sender] = l.now.count[sender] }
+
+// Since reports whether a party's frames may have been lost since a mark.
+func (l *Losses) Since(m Mark, sender codec.Role) bool {
+	return l.now.count[sender] != m.count[sender]
+}
+
+// AnySince reports whether either party's frames may have been lost since a mark.
+func (l *Losses) AnySince(m Mark) bool { return l.now != m }
+
+// BothSince reports whether both parties' frames may have been lost since a mark.
+func (l *Losses) BothSince(m Mark) bool {
+	return l.Since(m, codec.Client) && l.Since(m, codec.Server)
+}
+
+// Ever reports whether any of a party's frames may have been lost, a late start included.
+func (l *Losses) Ever(sender codec.Role) bool { return l.Since(Mark{}, sender) }
+
+// Between reports whether frames that a party sent between two capture times may be missing.
+func (l *Losses) Between(sender codec.Role, from, until int64) bool {
+	s := &l.spans[sender]
+	forgotten := s.from-lossMemory >= from
+	return l.Ever(sender) && (forgotten || s.from <= until && s.until >= from)
+}
+
+// WholeFrom returns the capture time from which none of a party's frames is missing. It lies in the far future while no
+// frame has followed the latest loss.
+func (l *Losses) WholeFrom(sender codec.Role) int64 { return l.spans[sender].until }
+
+// LastFrame returns the capture time of a party's latest frame, or 0.
+func (l *Losses) LastFrame(sender codec.Role) int64 { return l.spans[sender].lastFrame }

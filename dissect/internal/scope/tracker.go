@@ -1,0 +1,262 @@
+// Package scope follows the scopes of one socket or one tunnel, applies the rules that hold for every endpoint, and
+// remembers what may have been lost since when.
+package scope
+
+import (
+	"iter"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/breach"
+	"dvsniff/reassembly"
+)
+
+const (
+	// rememberedFinishes is how many finished scopes a tracker keeps whole. Of older ones it keeps only the number.
+	rememberedFinishes = 32
+	// unindexedScopes is how many scopes a tracker searches one by one. Most tunnels never need a map.
+	unindexedScopes = 8
+)
+
+// Owner is the socket or tunnel that a Tracker works for.
+type Owner[T any] interface {
+	ScopeOpened(s *Scope[T])
+	// ScopeEnded comes once for each scope.
+	ScopeEnded(s *Scope[T], outcome Outcome)
+	// TooManyScopes comes before the oldest scope is given up to stay within the Pool's limit.
+	TooManyScopes(at reassembly.Position)
+}
+
+// Tracker follows one set of scope numbers. T is what the Owner keeps with each scope.
+type Tracker[T any] struct {
+	Losses Losses
+
+	owner          Owner[T]
+	pool           *Pool[T]
+	index          map[uint32]*Scope[T]
+	recent         *Scope[T]
+	open, finished list[T]
+	done           numberSet // finished for certain, and no longer kept whole
+	forgotten      numberSet // nothing can be said about these
+}
+
+// Init prepares the zero Tracker.
+func (t *Tracker[T]) Init(owner Owner[T], pool *Pool[T]) { t.owner, t.pool = owner, pool }
+
+// Find returns the open or lately finished scope with a number, or nil.
+func (t *Tracker[T]) Find(number uint32) *Scope[T] {
+	switch {
+	case t.recent != nil && t.recent.Number == number:
+	case t.index != nil:
+		t.recent = t.index[number]
+	default:
+		t.recent = t.open.find(number)
+		if t.recent == nil {
+			t.recent = t.finished.find(number)
+		}
+	}
+	return t.recent
+}
+
+// Empty reports whether the tracker has never had a scope or a loss.
+func (t *Tracker[T]) Empty() bool {
+	return t.open.len+t.finished.len == 0 && !t.Losses.AnySince(Mark{})
+}
+
+// Open lists the open scopes, oldest first.
+func (t *Tracker[T]) Open() iter.Seq[*Scope[T]] {
+	return func(yield func(*Scope[T]) bool) {
+		for s := t.open.head; s != nil && yield(s); {
+			s = s.next
+		}
+	}
+}
+
+// Request returns the scope that a request opens. With a breach, it returns the open one that makes the server ignore
+// the request.
+func (t *Tracker[T]) Request(f *Frame) (*Scope[T], *breach.Breach) {
+	old := t.Find(f.Scope)
+	inUse := old != nil && old.Phase != Finished
+	if inUse && old.Footing == Observed && !t.MayHaveMovedOn(&old.State) {
+		old.requests = 2
+		b := f.Breach(breach.RequestedWhileOpen)
+		b.After = old.First
+		return old, b
+	}
+	s := t.Start(f)
+	s.Origin, s.Tag, s.requests = Requested, TagOf(f.Payload), 1
+	if inUse {
+		s.Footing = Guessed // If the old scope's finish is not in the lost bytes after all, its frames will go on.
+	}
+	s.count(f)
+	return s, nil
+}
+
+// MayHaveMovedOn reports whether the server's next frames on a scope may be among lost bytes.
+func (t *Tracker[T]) MayHaveMovedOn(s *State) bool { return t.Losses.Since(s.latest, codec.Server) }
+
+// ClientFrame returns the open scope of a client's channel frame, or nil. Such frames may cross a finish, so they
+// never break a rule and never show that a scope exists.
+func (t *Tracker[T]) ClientFrame(f *Frame) *Scope[T] {
+	s := t.Find(f.Scope)
+	if s == nil || s.Phase == Finished {
+		return nil
+	}
+	s.count(f)
+	return s
+}
+
+// Placement says what a server's frame does to the scopes.
+type Placement uint8
+
+// The placements.
+const (
+	OnOpenScope Placement = iota
+	OnNewScope            // its request may have gone by unseen; the caller calls Start
+	Nowhere               // it broke a rule, and changes nothing
+)
+
+// Place judges a server's frame without acting on it. It returns the scope that has the frame's number, if any.
+func (t *Tracker[T]) Place(f *Frame) (Placement, *Scope[T], *breach.Breach) {
+	s := t.Find(f.Scope)
+	switch {
+	case s != nil && s.Phase != Finished:
+		return OnOpenScope, s, nil
+	case s != nil:
+		placement, excuse := t.afterFinish(&s.State)
+		b := f.Breach(breach.AfterFinish)
+		b.After, b.Excuse = s.Finish, excuse
+		return placement, s, b
+	case t.Losses.Ever(codec.Client) || t.forgotten.has(f.Scope):
+		return OnNewScope, nil, nil
+	case t.done.has(f.Scope):
+		return Nowhere, nil, f.Breach(breach.LongAfterFinish)
+	}
+	return Nowhere, nil, f.Breach(breach.NeverRequested)
+}
+
+func (t *Tracker[T]) afterFinish(s *State) (Placement, breach.Excuse) {
+	lostRequest := t.Losses.Since(s.Opening, codec.Client)
+	switch {
+	case s.contested():
+		return OnNewScope, breach.CrossedFinish
+	case s.Habit == MayGoOn && lostRequest:
+		return OnNewScope, breach.ReferenceHabit
+	case s.Habit == MayGoOn:
+		return Nowhere, breach.ReferenceHabit
+	case lostRequest:
+		return OnNewScope, breach.LostRequest
+	case s.Footing == Guessed:
+		return OnNewScope, breach.GuessedState
+	case s.Origin == Unseen:
+		return Nowhere, breach.UnseenRequest
+	}
+	return Nowhere, breach.NoExcuse
+}
+
+// ServerFrame records a server's frame on its open scope, and acts on a finish.
+func (t *Tracker[T]) ServerFrame(s *Scope[T], f *Frame) {
+	s.count(f)
+	s.Phase, s.latest = Answered, t.Losses.Mark()
+	if f.Type != codec.Finish {
+		return
+	}
+	s.Phase, s.Finish = Finished, f.At
+	if f.Doubtful {
+		s.Footing = Guessed
+	}
+	t.end(s, Closed)
+	t.finished.add(s)
+	if t.finished.len <= rememberedFinishes {
+		return
+	}
+	old := t.finished.head
+	certain := old.Origin != Unseen && !old.contested() && old.Footing == Observed && old.Habit == FallsSilent
+	remembered := certain && t.done.add(old.Number)
+	if !remembered {
+		t.forgotten.cover(old.Number)
+	}
+	t.discard(old)
+}
+
+// Start opens a scope at a frame, in place of any that has the number.
+func (t *Tracker[T]) Start(f *Frame) *Scope[T] {
+	if old := t.Find(f.Scope); old != nil {
+		t.discard(old)
+	}
+	if oldest := t.open.head; oldest != nil && t.pool.Full() {
+		t.owner.TooManyScopes(f.At)
+		t.forgotten.cover(oldest.Number)
+		t.discard(oldest)
+	}
+	s := t.pool.get()
+	s.State = State{
+		Summary: Summary{Number: f.Scope, Serial: f.Serial, First: f.At, Last: f.At},
+		Opening: t.Losses.Mark(), latest: t.Losses.Mark(), openChannels: s.openChannels[:0],
+	}
+	t.open.add(s)
+	t.pool.Open++
+	t.remember(s)
+	t.owner.ScopeOpened(s)
+	return s
+}
+
+func (t *Tracker[T]) remember(s *Scope[T]) {
+	t.recent = s
+	switch {
+	case t.index != nil:
+		t.index[s.Number] = s
+	case t.open.len+t.finished.len > unindexedScopes:
+		t.index = map[uint32]*Scope[T]{}
+		for _, s := range [...]*Scope[T]{t.open.head, t.finished.head} {
+			for ; s != nil; s = s.next {
+				t.index[s.Number] = s
+			}
+		}
+	}
+}
+
+func (t *Tracker[T]) end(s *Scope[T], outcome Outcome) {
+	t.open.remove(s)
+	t.pool.Open--
+	t.owner.ScopeEnded(s, outcome)
+}
+
+// discard forgets a scope. An open one ends as Unknown.
+func (t *Tracker[T]) discard(s *Scope[T]) {
+	if s.Phase == Finished {
+		t.finished.remove(s)
+	} else {
+		t.end(s, Unknown)
+	}
+	delete(t.index, s.Number)
+	t.recent = nil
+	t.pool.put(s)
+}
+
+// OutcomeOf returns the outcome of an open scope when its socket or tunnel ends in the given way.
+func (t *Tracker[T]) OutcomeOf(s *State, ending Outcome) Outcome {
+	if t.MayHaveMovedOn(s) {
+		return Unknown
+	}
+	return ending
+}
+
+// Close ends the open scopes, oldest first, and forgets them all.
+func (t *Tracker[T]) Close(ending Outcome) {
+	for s := t.open.head; s != nil; s = t.open.head {
+		t.end(s, t.OutcomeOf(&s.State, ending))
+		t.pool.put(s)
+	}
+	for s := t.finished.head; s != nil; s = t.finished.head {
+		t.finished.remove(s)
+		t.pool.put(s)
+	}
+	t.index, t.recent = nil, nil
+}
+
+// AwaitsFirstAnswer reports whether a scope was requested after the frame with the given serial, and has had no answer.
+// Nothing inside an older payload can know of such a scope.
+func (t *Tracker[T]) AwaitsFirstAnswer(number uint32, after uint64) bool {
+	s := t.Find(number)
+	return s != nil && s.Origin == Requested && s.Phase == Waiting && s.Serial > after
+}

@@ -1,0 +1,189 @@
+package dissect
+
+import (
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/scope"
+	"dvsniff/reassembly"
+)
+
+// reporting is what a connection keeps until it can be reported.
+type reporting struct {
+	repeats *repeats
+	// postponed holds the scopes that the frame being checked has settled, so that its findings come before them.
+	postponed  []*endpoint.Exchange
+	postponing bool
+	host       string // the client's address, worded once
+	caller     string
+}
+
+// scopeObserver is a connection as the Observer of its scopes.
+type scopeObserver struct{ *conn }
+
+func (c scopeObserver) ScopeEnded(_ *endpoint.Exchange, fault *endpoint.Fault) {
+	if fault != nil {
+		c.reportAtEnd(fault)
+	}
+}
+
+func (c scopeObserver) ScopeSettled(x *endpoint.Exchange) {
+	switch {
+	case c.d.events.Scope == nil:
+	case c.postponing:
+		c.postponed = append(c.postponed, x)
+	default:
+		c.d.events.Scope(c.scopeRecord(x))
+	}
+}
+
+func (c *conn) postponeScopes() { c.postponing = true }
+
+func (c *conn) reportPostponed() {
+	c.postponing = false
+	for _, x := range c.postponed {
+		c.d.events.Scope(c.scopeRecord(x))
+	}
+	c.postponed = nil
+}
+
+func (c scopeObserver) SocketSettled() {
+	delete(c.d.unreported, c.tcp.ID)
+	if c.d.events.Connection != nil {
+		c.d.events.Connection(c.record())
+	}
+}
+
+func (scopeObserver) AcceptedEnded(*endpoint.Accepted)         {}
+func (scopeObserver) CallEnded(*endpoint.Tunnel, *scope.State) {}
+
+func (c scopeObserver) CallDropped(t *endpoint.Tunnel, call *endpoint.Call) {
+	if c.d.events.Overflow != nil {
+		c.overflow(t.Exchange, &Overflow{Call: new(c.callRecord(call))})
+	}
+}
+
+func (c scopeObserver) AcceptedDropped(x *endpoint.Accepted) {
+	if c.d.events.Overflow != nil {
+		c.overflow(x.Exchange, &Overflow{Accepted: c.acceptedRecord(x)})
+	}
+}
+
+func (c *conn) overflow(x *endpoint.Exchange, o *Overflow) {
+	o.Connection, o.Scope, o.Daemon = c.tcp.ID, x.Summary().Number, x.Daemon()
+	c.d.events.Overflow(o)
+}
+
+func (c scopeObserver) LimitReached(limit endpoint.Limit, at reassembly.Position) {
+	c.noteOnce(LimitReached, at, scopeLimits[limit])
+}
+
+var outcomes = [...]Outcome{
+	scope.Open: Open, scope.Closed: Closed, scope.Cut: Cut, scope.Unknown: Unknown,
+	scope.Refused: Refused, scope.Unserved: Unserved, scope.Declined: Declined,
+}
+
+func channelsOf(s *scope.Summary) Channels {
+	return Channels{ByClient: s.Opened[codec.Client], ByServer: s.Opened[codec.Server], Unfinished: s.Unfinished}
+}
+
+func tagOf(tag scope.Tag) *uint8 {
+	if !tag.Known {
+		return nil
+	}
+	return new(tag.Byte)
+}
+
+// scopeRecord describes a scope as it stands.
+func (c *conn) scopeRecord(x *endpoint.Exchange) *Scope {
+	s := x.Summary()
+	if c.host == "" {
+		c.host = c.scopes.Client.String()
+	}
+	r := &Scope{
+		Connection: c.tcp.ID, Scope: s.Number, Endpoint: x.Endpoint(), Tag: tagOf(s.Tag), Inferred: s.Origin != scope.Requested,
+		Address: c.host, Daemon: x.Daemon(), Outcome: outcomes[x.Outcome()], Span: c.d.span(s.First, s.Last), Order: s.Serial,
+		FromClient: Traffic(s.Traffic[codec.Client]), FromServer: Traffic(s.Traffic[codec.Server]), Channels: channelsOf(s),
+		Violations: x.Violations,
+	}
+	switch {
+	case x.Connect != nil:
+		c.describeConnect(r, x.Connect)
+	case x.Accept != nil:
+		r.Error, r.Accepted, r.AcceptedOmitted = x.Accept.Error, []*Accepted{}, x.Accept.Omitted
+		for _, accepted := range x.Accept.Connections() {
+			r.Accepted = append(r.Accepted, c.acceptedRecord(accepted))
+		}
+	case r.Endpoint == "" && s.Tag.Known:
+		r.Endpoint = endpointName(c.scopes.Protocol(), c.scopes.Layout, s.Tag.Byte)
+	}
+	return r
+}
+
+func (c *conn) describeConnect(r *Scope, k *endpoint.Connect) {
+	s, report := k.Exchange.Summary(), k.End.Report()
+	r.Error, r.Calls, r.CallsOmitted = k.Error, c.callRecords(&k.Tunnel), k.CallsOmitted
+	if scope.Seen(k.ConnectedAt) && s.Origin == scope.Requested {
+		r.TimeToConnect = new(elapsed(s.First.Time, k.ConnectedAt.Time))
+	}
+	r.EndedBy, r.Ending = ender(report.Ending), c.d.wordEnding(report.Ending, s.First)
+	if report.Pairing == relay.Certain && report.Peer.Caller != "" {
+		c.caller = report.Peer.Caller
+	}
+	r.Caller = c.caller
+	if report.Pairing != relay.Unpaired && k.Opened() {
+		r.Relay = &Relay{
+			Connection: report.Peer.Socket, Scope: report.Peer.Scope, ConnectionID: report.Peer.ID, JoinedLate: !report.Peer.Announced,
+			Pairing: Ambiguous, ToAcceptor: legRecord(&report.Legs[codec.Client]), ToConnector: legRecord(&report.Legs[codec.Server]),
+		}
+		if report.Pairing == relay.Certain {
+			r.Relay.Pairing = Certain
+		}
+	}
+}
+
+func legRecord(c *relay.Counts) Leg {
+	return Leg{Matched: c.Matched, Mismatched: c.Mismatched, Unverified: c.Unverified, Delay: spreadOf(&c.Delays)}
+}
+
+func (c *conn) acceptedRecord(x *endpoint.Accepted) *Accepted {
+	report := x.End.Report()
+	r := &Accepted{
+		ConnectionID: x.ID, Connector: x.Connector, Outcome: outcomes[x.Outcome], EndedBy: acceptedEnder(report.Ending),
+		Span:          c.d.span(x.AnnouncedAt, x.Last),
+		FromConnector: Traffic(x.Traffic[codec.Client]), FromAcceptor: Traffic(x.Traffic[codec.Server]),
+		Calls: c.callRecords(&x.Tunnel), CallsOmitted: x.CallsOmitted,
+	}
+	if x.Address.IsValid() {
+		r.Address = x.Address.String()
+	}
+	if report.Pairing == relay.Certain {
+		r.PeerConnection, r.PeerScope = report.Peer.Socket, new(report.Peer.Scope)
+	}
+	return r
+}
+
+func (c *conn) callRecords(t *endpoint.Tunnel) []Call {
+	calls := t.Calls()
+	records := make([]Call, len(calls))
+	for i := range calls {
+		records[i] = c.callRecord(&calls[i])
+	}
+	return records
+}
+
+func (c *conn) callRecord(k *endpoint.Call) Call {
+	r := Call{
+		InnerScope: k.Number, Tag: tagOf(k.Tag), Inferred: k.Origin != scope.Requested, Channels: channelsOf(&k.Summary), Finished: k.Finished,
+		FromConnector: Traffic(k.Traffic[codec.Client]), FromAcceptor: Traffic(k.Traffic[codec.Server]),
+	}
+	_, r.FirstPacket = c.d.locate(k.First)
+	_, r.LastPacket = c.d.locate(k.Last)
+	if k.Tag.Known {
+		r.Endpoint = codec.Endpoint(codec.DaemonProtocol, c.scopes.Layout, k.Tag.Byte)
+	}
+	if k.Origin == scope.Requested && k.Responses > 0 {
+		r.TimeToFirstResponse = new(elapsed(k.First.Time, k.FirstResponse))
+	}
+	return r
+}

@@ -1,0 +1,160 @@
+package dissect
+
+import (
+	"fmt"
+	"strings"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/relay"
+	"dvsniff/reassembly"
+)
+
+const (
+	excuseUnproven    = "too little ties the two sockets' tunnels together to rule out that they are different ones"
+	excuseEntryUnsure = "the capture of the other socket may end just before it entered"
+
+	sayFirstLeft  = "where it left the first time"
+	sayLaterLeft  = "where a later frame left"
+	sayLaterFrame = " (a later frame)"
+)
+
+var mismatchWords = [...]string{
+	relay.Altered:   "left the provider altered",
+	relay.Repeated:  "left the provider a second time",
+	relay.Reordered: "left the provider out of order",
+	relay.Skipped:   "entered the provider and was skipped, while later ones were forwarded",
+	relay.Invented:  "left the provider, but never entered it",
+}
+
+func wordDifference(m *relay.Difference) string {
+	if m.Kind == relay.Crossed {
+		return fmt.Sprintf("a frame leaked: the %s sent it into %s, and the provider delivered it in the tunnel on scope %d of connection %d",
+			innerParty(m.Sender), wordTunnel(m.Source), m.Connector.Scope, m.Connector.Socket.ID)
+	}
+	where := fmt.Sprintf("in the tunnel on scope %d", m.Connector.Scope)
+	if m.Among > 1 {
+		where += fmt.Sprintf(", or another of the %d that nothing tells apart", m.Among)
+	}
+	return fmt.Sprintf("%s, a frame from the %s %s", where, innerParty(m.Sender), mismatchWords[m.Kind])
+}
+
+// wordTunnel names a tunnel by its connect scope, where that is known.
+func wordTunnel(e *relay.End) string {
+	name := e.Name()
+	if r := e.Report(); e.Side() == relay.Acceptor && r.Pairing == relay.Certain {
+		name = r.Peer
+	} else if e.Side() == relay.Acceptor && name.Announced {
+		return fmt.Sprintf("the tunnel with id %d on connection %d", name.ID, name.Socket)
+	} else if e.Side() == relay.Acceptor {
+		return fmt.Sprintf("another tunnel on connection %d", name.Socket)
+	}
+	return fmt.Sprintf("the tunnel on scope %d of connection %d", name.Scope, name.Socket)
+}
+
+func wordRelayed(f *relay.Frame) string {
+	what := "relayed bytes"
+	if inner, err := codec.DecodeFrame(f.Header[:min(f.Size, codec.HeaderSize)]); err == nil {
+		what = wordInner(inner.Type, inner.Scope)
+	}
+	return fmt.Sprintf("%s, %d bytes", what, f.Size)
+}
+
+func wordEntered(connection uint64) string {
+	return fmt.Sprintf("where it entered the provider, on connection %d", connection)
+}
+
+// irregularityWords gives each irregularity its rule, its sentence, and a name for the packet that speaks against it.
+var irregularityWords = [...]struct {
+	rule     RuleID
+	against  string
+	sentence func(i *relay.Irregularity, against string) string
+}{
+	relay.Misrouted: {ConnectMisrouted, "where the other daemon took it", func(i *relay.Irregularity, _ string) string {
+		return fmt.Sprintf("scope %d asked for %q and was connected to %q, on connection %d, which now has its credential",
+			i.Connect.Scope, i.Connect.Daemon().Text, i.Accept.Name.Text, i.Accept.Socket.ID)
+	}},
+	relay.ConnectedEarly: {ConnectedEarly, "the acceptor's decision", func(i *relay.Irregularity, against string) string {
+		return fmt.Sprintf("scope %d was told it is connected although the acceptor had not taken it; the acceptor's decision is in %s, on connection %d",
+			i.Connect.Scope, against, i.Accept.Socket.ID)
+	}},
+	relay.MissingUnexplained: {RefusalUnexplained, "the start of the accept scope", func(i *relay.Irregularity, against string) string {
+		return fmt.Sprintf("scope %d was refused as missing, although the daemon had been accepting on connection %d since %s",
+			i.Connect.Scope, i.Accept.Socket.ID, against)
+	}},
+	relay.DeniedUnexplained: {RefusalUnexplained, "the start of the accept scope", func(i *relay.Irregularity, _ string) string {
+		return fmt.Sprintf("scope %d was refused as denied, although the daemon on connection %d neither declined it nor stopped accepting",
+			i.Connect.Scope, i.Accept.Socket.ID)
+	}},
+	relay.FinishUnexplained: {FinishUnexplained, "", func(i *relay.Irregularity, _ string) string {
+		return fmt.Sprintf("scope %d was finished although neither end had hung up, and the accept scope on connection %d went on",
+			i.Connect.Scope, i.Accept.Socket.ID)
+	}},
+}
+
+// endingWords says who ended a connect, and how. In a sentence, %[1]s is the packet, %[2]d its connection, and %[3]s
+// and %[4]s who ended that connection and how.
+var endingWords = [...]struct {
+	by       Ender
+	sentence string
+}{
+	relay.ConnectorHungUp:          {ByConnector, "the connector hung up in %[1]s"},
+	relay.AcceptorHungUp:           {ByAcceptor, "the acceptor hung up in %[1]s, on connection %[2]d"},
+	relay.AcceptorDeclined:         {ByAcceptor, "the acceptor declined it in %[1]s, on connection %[2]d"},
+	relay.AcceptorHungUpOrDeclined: {ByAcceptor, "the acceptor hung up or declined in %[1]s, on connection %[2]d"},
+	relay.AcceptorStopped:          {ByAcceptScope, "the acceptor stopped accepting in %[1]s, on connection %[2]d"},
+	relay.AcceptScopeFinished:      {ByAcceptScope, "the accept scope was finished in %[1]s, on connection %[2]d"},
+	relay.AcceptSocketEnded:        {ByAcceptScope, "the %[3]s %[4]s the accept scope's socket in %[1]s, on connection %[2]d"},
+	relay.HalfFinished:             {ByFarSide, ""},
+	relay.SocketEnded:              {BySocketClose, "the %[3]s %[4]s the socket in %[1]s"},
+	relay.SocketReplaced:           {BySocketClose, "a new connection took over the socket's ports, so it had ended unseen"},
+	relay.NotServed:                {ByProvider, "the provider finished the scope without an answer, which means that it did not serve the request"},
+
+	relay.FinishedUnprompted:     {ByProvider, "the provider finished it in %[1]s, and neither socket shows a hang-up before that"},
+	relay.FinishedFromAfar:       {ByFarSide, "the provider finished it in %[1]s with no hang-up seen from the connector: the acceptor hung up, or its accept scope ended"},
+	relay.EndedAfar:              {ByFarSide, "it is one of several tunnels that cannot be told apart, and the acceptor's side had ended them all"},
+	relay.EndedEitherSide:        {ByFarSide, "the connector's side ended it in %[1]s, unless it is one of the tunnels like it that the acceptor's side had ended already"},
+	relay.DeniedFromAfar:         {ByFarSide, "the provider denied it in %[1]s, which means that the acceptor declined, or that its accept scope ended"},
+	relay.RefusedOtherwise:       {ByProvider, "the provider refused it in %[1]s"},
+	relay.NoAcceptScope:          {ByProvider, "the capture shows no accept scope for this identity up to then"},
+	relay.AcceptScopeOpenedLater: {ByProvider, "the identity's accept scope opened only afterwards, in %[1]s on connection %[2]d"},
+	relay.AcceptScopeHadEnded:    {ByProvider, "the identity's accept scope on connection %[2]d had ended in %[1]s"},
+	relay.AcceptScopeWasOpen:     {ByProvider, "the identity had an accept scope open on connection %[2]d, since %[1]s"},
+}
+
+func ender(e relay.Ending) Ender {
+	if e.Cause == relay.SocketEnded && e.Socket.End.Cause == reassembly.Reset {
+		return BySocketReset
+	}
+	return endingWords[e.Cause].by
+}
+
+// acceptedEnder is ender for the acceptor's end, where the end of a socket that is not its own is the connector's doing
+// only if the connector ended it.
+func acceptedEnder(e relay.Ending) Ender {
+	switch {
+	case e.Cause == relay.SocketEnded && e.Socket.End.By == codec.Client:
+		return ByConnector
+	case e.Cause == relay.SocketEnded:
+		return ByProvider
+	case e.Cause == relay.SocketReplaced:
+		return ByFarSide
+	}
+	return ender(e)
+}
+
+func (d *Dissector) wordEnding(e relay.Ending, about reassembly.Position) string {
+	sentence := endingWords[e.Cause].sentence
+	if !strings.Contains(sentence, "%") {
+		return sentence
+	}
+	who, how := Provider, "closed"
+	if e.Cause == relay.SocketEnded || e.Cause == relay.AcceptSocketEnded {
+		if e.Socket.End.By == codec.Client {
+			who = map[relay.Cause]Party{relay.SocketEnded: Connector, relay.AcceptSocketEnded: Acceptor}[e.Cause]
+		}
+		if e.Socket.End.Cause == reassembly.Reset {
+			how = "reset"
+		}
+	}
+	return fmt.Sprintf(sentence, d.wordPacket(e.At, about), e.Socket.ID, who, how)
+}
