@@ -57,7 +57,7 @@ func Rotated(extents []Extent, survey *Survey) Clocks {
 	for _, s := range sequels(extents) {
 		groups := pairOf(clocks[s.before.source].Group, clocks[s.after.source].Group)
 		kept, joining := members[groups[0]], members[groups[1]]
-		outweighed := shared[pairOf(s.before.source, s.after.source)] > s.streams
+		outweighed := shared[pairOf(s.before.source, s.after.source)] >= s.streams
 		if groups[0] == groups[1] || outweighed || slices.ContainsFunc(kept, func(a int) bool {
 			return slices.ContainsFunc(joining, func(b int) bool { return concurrent(a, b) })
 		}) {
