@@ -20,6 +20,11 @@ func elapsed(from, to int64) Millis { return MillisOf(max(0, time.Duration(to-fr
 
 // locate returns the file and the packet number under which a reader finds a packet.
 func (d *Dissector) locate(at reassembly.Position) (input string, packet uint64) {
+	if d.options.Locate != nil {
+		if file, number, found := d.options.Locate(at); found {
+			return file, number
+		}
+	}
 	if at.Input >= 0 && at.Input < len(d.options.Inputs) {
 		input = d.options.Inputs[at.Input]
 	}
@@ -52,7 +57,7 @@ type mark struct {
 
 func (d *Dissector) finding(id RuleID, at reassembly.Position, message string, related ...mark) *Finding {
 	rule, _ := id.Rule()
-	f := &Finding{Rule: id, Severity: rule.Severity, Message: message, Related: []Related{}, InputIndex: at.Input, Time: d.time(at)}
+	f := &Finding{Rule: id, Severity: rule.Severity, Message: message, Related: []Related{}, InputIndex: at.Input, InputPacket: at.Packet, Time: d.time(at)}
 	f.Input, f.Packet = d.locate(at)
 	f.Filter = "frame.number == " + strconv.FormatUint(f.Packet, 10)
 	for _, m := range related {

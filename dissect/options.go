@@ -25,6 +25,8 @@ type Options struct {
 	// Inputs names the inputs, in the order of reassembly.Position.Input. With more than one, the two ends of a tunnel
 	// may be on different clocks, so an unpaired end waits for the other until the capture ends.
 	Inputs []string
+	// Locate, if not nil, makes records name a packet by where it was saved, and not by its place in the input.
+	Locate func(reassembly.Position) (file string, packet uint64, found bool)
 	// Layout names endpoints by this layout instead of the one that a connection shows.
 	Layout codec.Layout
 	// Live says that packets arrive as they are sent, so that reading a key log must never wait for its writer.

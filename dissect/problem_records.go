@@ -68,8 +68,9 @@ type Example struct {
 	Context []Step   `json:"context,omitempty"`
 	Missing *Awaited `json:"missing,omitempty"`
 
-	// InputIndex is Input as a reassembly.Position has it.
-	InputIndex int `json:"-"`
+	// InputIndex and InputPacket are Input and Packet as a reassembly.Position has them, whatever Options.Locate says.
+	InputIndex  int    `json:"-"`
+	InputPacket uint64 `json:"-"`
 	// Socket is the reassembly.Conn.ID of the packet, also where that is a dial or carries no known Diverge.
 	Socket uint64 `json:"-"`
 }

@@ -73,8 +73,9 @@ type Finding struct {
 	Filter  string    `json:"filter,omitempty"` // a Wireshark display filter
 	Context []Step    `json:"context,omitempty"`
 
-	// InputIndex is Input as a reassembly.Position has it.
-	InputIndex int `json:"-"`
+	// InputIndex and InputPacket are Input and Packet as a reassembly.Position has them, whatever Options.Locate says.
+	InputIndex  int    `json:"-"`
+	InputPacket uint64 `json:"-"`
 	// Partial marks a finding that says that some Diverge traffic was not read, or could not be judged.
 	Partial bool `json:"-"`
 }

@@ -19,6 +19,7 @@ import (
 	"dvsniff/internal/outputs"
 	"dvsniff/internal/report"
 	"dvsniff/internal/savefile"
+	"dvsniff/reassembly"
 )
 
 const (
@@ -182,7 +183,12 @@ func (a *analysis) connectReader() (err error) {
 	for _, listener := range a.listeners {
 		outputs.Join(&events, listener)
 	}
-	a.reader, err = dissect.NewReader(a.source, events, a.config.dissect, a.hooks)
+	options := a.config.dissect
+	// The packets of an interface or a pipe can be opened only in the files that they were saved to.
+	if a.config.save.Size > 0 && a.readOnce() && len(options.Inputs) == 1 {
+		options.Locate = func(at reassembly.Position) (string, uint64, bool) { return a.saved.Locate(at) }
+	}
+	a.reader, err = dissect.NewReader(a.source, events, options, a.hooks)
 	return err
 }
 
@@ -228,7 +234,9 @@ func (a *analysis) refresh() {
 
 // soFar returns the run as it stands, for the CaughtUp hook or after the end.
 func (a *analysis) soFar() *report.Run {
-	return &report.Run{Tool: a.config.tool(), Result: a.reader.Result()}
+	run := &report.Run{Tool: a.config.tool(), Result: a.reader.Result()}
+	run.OpenScopes, run.OpenConnections = a.reader.Dissector().Snapshot()
+	return run
 }
 
 // finish writes the files first, so that none of them depends on the reader of standard output.

@@ -72,6 +72,7 @@ func (m *Metrics) registerState(factory promauto.Factory) {
 	counter("connections_total", "Diverge connections seen.", func(s *State) uint64 { return s.Result.Totals.DivergeConnections })
 	counter("frames_total", "Outer Diverge frames seen.", func(s *State) uint64 { return s.Result.Totals.Frames })
 	counter("relays_total", "Tunnels seen on both their sockets.", func(s *State) uint64 { return s.Result.Totals.Relays })
+	counter("relays_audited_total", "Tunnels whose frames were compared across the provider.", func(s *State) uint64 { return s.Result.Totals.RelaysAudited })
 	counter("dropped_lines_total", "Lines that the reader of standard output did not take.", func(s *State) uint64 { return s.DroppedLines })
 	gauge("open_tcp_connections", "TCP connections in the table.", func(s *State) int { return s.Result.Packets.OpenConnections })
 	gauge("open_connections", "Diverge connections that are open.", func(s *State) int { return s.Result.Totals.OpenConnections })
@@ -149,8 +150,11 @@ func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
 }
 
-// Update publishes a state, which must not change afterwards.
+// Update takes over a state, and publishes it.
 func (m *Metrics) Update(state *State) {
+	// A pairing can be revised, and Prometheus would take a counter that falls for a restart.
+	totals, before := &state.Result.Totals, &m.latest.Load().Result.Totals
+	totals.Relays, totals.RelaysAudited = max(totals.Relays, before.Relays), max(totals.RelaysAudited, before.RelaysAudited)
 	m.latest.Store(state)
 	m.daemons.update(state.Gauges.Daemons)
 }

@@ -69,6 +69,14 @@ func TestFiguresNameNoDaemonUnlessAsked(t *testing.T) {
 	}
 }
 
+func TestRevisedPairingLowersNoCounter(t *testing.T) {
+	m := New(0)
+	for _, audited := range []uint64{5, 4} {
+		m.Update(&State{Result: dissect.Result{Totals: dissect.Totals{Relays: audited + 1, RelaysAudited: audited}}})
+	}
+	expectSeries(t, scrape(m), "relays_total 6", "relays_audited_total 5")
+}
+
 func TestDaemonLabelsAreBoundedAndStayText(t *testing.T) {
 	page := scrape(busy(2, "a\"}\n\xff"))
 	expectSeries(t, page, `daemon_up{daemon="a\"}\n�"} 0`, `daemon_pending_connects{daemon="a\"}\n�"} 3`, `daemon_up{daemon="worker-0"} 1`,
