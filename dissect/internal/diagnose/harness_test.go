@@ -82,7 +82,8 @@ func (s *scene) dial(credential uint64) *Socket {
 	s.sockets++
 	dialer := netip.AddrPortFrom(netip.MustParseAddr("192.0.2.20"), uint16(40000+s.sockets))
 	socket := &Socket{Endpoints: [2]netip.AddrPort{dialer, providerAddress}, Server: providerSide, Protocol: ToProvider, Credential: credential}
-	s.Opened(socket, s.at(), true)
+	s.Answered(providerAddress, s.at())
+	s.Opened(socket, s.at())
 	s.Serves(socket, providerAddress)
 	return socket
 }

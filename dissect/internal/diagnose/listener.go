@@ -82,7 +82,10 @@ func (e *Engine) Serves(s *Socket, address netip.AddrPort) {
 	if l.party = Listener; s.party(s.Dialer.Peer()) == Provider {
 		l.party = Provider
 	}
-	if l.outage != nil {
+	if o := l.outage; o != nil {
+		if o.first.Status != 0 && s.heard.Time > o.last {
+			o.answered = s.heard.Time
+		}
 		e.judgeOutage(l, 0)
 	}
 }
@@ -109,10 +112,13 @@ func (e *Engine) DialFailed(dial Dial) {
 	e.judgeOutage(l, settle)
 }
 
-// Answered notes that a listener took a connection.
+// Answered notes that a listener took a connection. A proxy does so even while what is behind it is down.
 func (e *Engine) Answered(address netip.AddrPort, at reassembly.Position) {
+	if e.failing.len == 0 {
+		return
+	}
 	l := e.listeners[address]
-	if l == nil || l.outage == nil || l.outage.answered != 0 || at.Time < l.outage.first.Since.Time {
+	if l == nil || l.outage == nil || l.outage.answered != 0 || l.outage.first.Status != 0 || at.Time < l.outage.first.Since.Time {
 		return
 	}
 	l.outage.answered = at.Time

@@ -76,7 +76,7 @@ func TestOnlyDivergeSocketsAreWatched(t *testing.T) {
 	s.config.Ports = []uint16{443}
 	for _, listener := range []string{"192.0.2.9:22", "192.0.2.9:443"} {
 		socket := &Socket{Endpoints: [2]netip.AddrPort{netip.MustParseAddrPort("192.0.2.8:5"), netip.MustParseAddrPort(listener)}}
-		s.Opened(socket, s.at(), true)
+		s.Opened(socket, s.at())
 		s.trouble(8*second, PeerNotReading, socketEnd{socket, clientSide})
 	}
 	s.want("peer-not-reading dialer 1")
@@ -109,7 +109,7 @@ func TestAListenerThatIsRecognisedOnlyAfterItsOutage(t *testing.T) {
 	odd := netip.MustParseAddrPort("192.0.2.1:8080")
 	s.failDials(odd, 6)
 	socket := &Socket{Endpoints: [2]netip.AddrPort{1: odd}, Server: providerSide}
-	s.Opened(socket, s.at(), true)
+	s.Answered(odd, s.at())
 	s.want()
 	socket.Protocol = ToProvider
 	s.Serves(socket, odd)

@@ -145,12 +145,9 @@ func coupled(a, b *Socket) bool {
 }
 
 // Opened starts a socket at its first packet.
-func (e *Engine) Opened(s *Socket, at reassembly.Position, handshake bool) {
+func (e *Engine) Opened(s *Socket, at reassembly.Position) {
 	s.heard = at
 	e.Reached(at)
-	if handshake && e.failing.len > 0 {
-		e.Answered(s.Listener(), at)
-	}
 }
 
 // Heard notes that a socket carried data, after the frames in that data have been told.

@@ -75,7 +75,7 @@ func (s *Socket) Full(side reassembly.Side, now int64) time.Duration {
 	return time.Duration(t.total)
 }
 
-// Trouble notes a zero window (PeerNotReading) or a retransmission (PeerUnreachable) that one end is the cause of.
+// Trouble notes a zero window (PeerNotReading) or a repeated retransmission (PeerUnreachable) that one end is the cause of.
 func (e *Engine) Trouble(s *Socket, kind Kind, side reassembly.Side, since, at reassembly.Position) {
 	t := s.trouble(kind, side)
 	if t.current.signs == 0 {
@@ -102,7 +102,7 @@ func (e *Engine) endEpisode(t *trouble, until int64) {
 		return
 	}
 	// Probes and retransmissions double their intervals. If the next one never came, the capture missed the relief.
-	if until > p.expected() && (t.kind == PeerUnreachable || p.signs == 1 && t.socket.lostWhen >= p.since.Time) {
+	if until > p.expected() {
 		until = p.lastSign
 	}
 	length := max(0, until-p.since.Time)
@@ -128,13 +128,13 @@ func (p *episode) expected() int64 {
 	return p.lastSign + 2*(p.lastSign-p.since.Time) + int64(time.Second)
 }
 
-// credible reports whether the signs show that the current episode lasted until a time. A lone sign does not: what
-// ended it may not have been captured.
+// credible reports whether the signs show that the current episode lasted until a time. A lone zero window does not:
+// what ended it may not have been captured.
 func (e *Engine) credible(t *trouble, until int64) bool {
 	p := &t.current
 	shown := p.lastSign - p.since.Time
 	switch {
-	case p.signs < 2 || !e.watched(t.socket):
+	case t.kind == PeerNotReading && p.signs < 2, !e.watched(t.socket):
 		return false
 	case shown >= e.stall:
 		return true
@@ -246,7 +246,7 @@ func (e *Engine) explain(t *trouble, from, until int64) *entry {
 }
 
 func (t *trouble) accountsFor(from, until int64) bool {
-	if t.kind == PeerUnreachable && t.current.signs >= 2 && until <= t.current.expected() {
+	if t.kind == PeerUnreachable && t.current.signs > 0 && until <= t.current.expected() {
 		return true // Whatever it has not sent, it could not have sent.
 	}
 	return t.overlap(from, until) >= (until-from)/2
@@ -259,10 +259,7 @@ func (t *trouble) overlap(from, until int64) int64 {
 		sum += min(s.length, max(0, min(s.until, until)-max(s.from, from)))
 	}
 	if p := &t.current; p.signs > 0 {
-		if t.kind == PeerUnreachable {
-			until = min(until, p.expected())
-		}
-		sum += max(0, until-max(p.since.Time, from))
+		sum += max(0, min(until, p.expected())-max(p.since.Time, from))
 	}
 	return sum
 }
