@@ -94,10 +94,23 @@ func (e *Engine) blameCall(in *instance, until int64) {
 	if in.peer = a.socket; connect.peer != nil {
 		losses = w.losses
 	}
-	if e.shows(a, losses, until) && e.sameClock(w.Socket, a.socket) {
-		in.kind, in.party = RelayStalled, Provider
-		connect.stall(in)
+	if !e.shows(a, losses, until) || !e.sameClock(w.Socket, a.socket) {
+		return
 	}
+	// The calls of a tunnel that was joined late are not followed on the acceptor's socket, so the relay has to tell.
+	if far := connect.peer; far != nil && far.view != bothWays && !e.undelivered(connect) && !e.undelivered(far) {
+		if far.view == repliesOnly && connect.passed >= w.At.Time {
+			in.party = AcceptorParty
+		}
+		return
+	}
+	in.kind, in.party = RelayStalled, Provider
+	connect.stall(in)
+}
+
+func (e *Engine) undelivered(end *End) bool {
+	at, ok := e.host.Undelivered(end)
+	return ok && e.now-at.Time >= e.stall/2
 }
 
 // blameHold blames the acceptor if it has held a wait like this one for half the stall time. The two count once.

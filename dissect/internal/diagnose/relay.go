@@ -16,7 +16,8 @@ func (e *Engine) Entered(end *End) {
 
 // Passed notes that a frame which entered the provider on an end has left it.
 func (e *Engine) Passed(end *End, entered, left reassembly.Position) {
-	if end.relay == nil && left.Time-entered.Time >= e.stall {
+	end.passed = entered.Time
+	if end.stage == joined && end.relay == nil && left.Time-entered.Time >= e.stall {
 		e.awaitRelay(end, entered)
 	}
 	if end.relay != nil && entered.Time >= end.relay.At.Time {

@@ -31,6 +31,15 @@ const (
 	gone
 )
 
+// view is how much of a tunnel an End shows.
+type view uint8
+
+const (
+	bothWays view = iota
+	requestsOnly
+	repliesOnly
+)
+
 // End is one end of a tunnel: a connect on the connector's socket, or an announced connection on the acceptor's.
 type End struct {
 	Subject any
@@ -40,6 +49,7 @@ type End struct {
 	socket    *Socket
 	connector bool
 	stage     stage
+	view      view
 	mode      uint64
 	daemon    *Daemon   // that a connect asks for
 	acceptor  *Acceptor // where an announcement was made; for a connect, once that is known
@@ -54,6 +64,7 @@ type End struct {
 
 	pending  link[End] // a connect among its daemon's unanswered or its acceptor's open ones
 	relaying link[End]
+	passed   int64 // when the latest frame that has left the provider entered it here
 	checked  int64 // when it joined Engine.relaying
 
 	// Engine.losses at its request, and at the provider's latest frame on it.
@@ -122,14 +133,19 @@ func (e *Engine) Connect(end *End, s *Socket, daemon string, mode uint64, at rea
 	end.wait = e.begin(ForAnswer, s, end, at)
 }
 
-// Joined starts an end that was open before it was seen. The acceptor is nil for a connect.
-func (e *Engine) Joined(end *End, s *Socket, a *Acceptor) {
-	end.socket, end.connector, end.acceptor, end.stage = s, a == nil, a, joined
-	end.losses = e.losses
-	if end.connector {
-		s.role = Connector
-		s.connects++
-		s.call(nil)
+// JoinConnect starts a connect that was open before it was seen.
+func (e *Engine) JoinConnect(end *End, s *Socket) {
+	end.socket, end.connector, end.stage, end.losses = s, true, joined, e.losses
+	s.role = Connector
+	s.connects++
+	s.call(nil)
+}
+
+// JoinChannel starts one direction of a connection that was accepted unseen.
+func (e *Engine) JoinChannel(end *End, a *Acceptor, fromAcceptor bool) {
+	end.socket, end.acceptor, end.stage, end.view = a.socket, a, joined, requestsOnly
+	if fromAcceptor {
+		end.view = repliesOnly
 	}
 }
 
@@ -175,17 +191,33 @@ func (e *Engine) Decide(end *End, taken bool, at reassembly.Position) {
 	end.acceptor.decide(decision{mode: end.mode, announced: end.Asked.Time, decided: at.Time}, at.Time-2*e.stall)
 }
 
-// Pair notes that two ends are one tunnel for certain.
+// Pair notes that two ends are one tunnel for certain. One that was joined late has an accepted end for each
+// direction.
 func (e *Engine) Pair(connect, accepted *End) {
-	if connect.peer != nil || accepted.peer != nil || connect.socket == nil || accepted.socket == nil {
+	if connect.socket == nil || accepted.socket == nil {
 		return
 	}
-	connect.peer, accepted.peer = accepted, connect
+	if accepted.peer = connect; connect.peer == nil || accepted.view != requestsOnly {
+		connect.peer = accepted
+	}
 	connect.acceptor = accepted.acceptor
 	if connect.daemon != nil && accepted.acceptor.daemon == nil {
 		e.name(accepted.acceptor, connect.daemon, deduced)
 	}
 	if connect.stage == joined {
+		e.attach(connect)
+	}
+}
+
+// Unpair takes a pairing back.
+func (e *Engine) Unpair(connect *End) {
+	if connect.peer == nil {
+		return
+	}
+	connect.peer.peer, connect.peer = nil, nil
+	if w := connect.wait; w != nil && w.Kind == ForFinish && w.At != connect.acceptor.ended {
+		e.Done(w, w.At.Time)
+		connect.wait = nil
 		e.attach(connect)
 	}
 }

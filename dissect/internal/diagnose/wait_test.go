@@ -92,12 +92,27 @@ func TestWhoOwesAWait(t *testing.T) {
 		}, []string{"call-unanswered far-side db 1"}},
 		"older tunnel to a daemon that is stuck": {func(s *scene, caller *Socket, farm *Acceptor) {
 			old := new(End)
-			s.Joined(old, caller, nil)
+			s.JoinConnect(old, caller)
 			s.call(old)
 			s.pass(second)
 			connect, _ := s.tunnel(caller, farm)
 			s.call(connect)
 		}, []string{"relay-stalled provider farm 1", "call-unanswered far-side 1 < relay-stalled"}},
+		"older tunnel whose call was delivered": {func(s *scene, caller *Socket, farm *Acceptor) {
+			old, requests, replies := new(End), new(End), new(End)
+			s.JoinConnect(old, caller)
+			s.JoinChannel(replies, farm, true)
+			s.JoinChannel(requests, farm, false)
+			s.Pair(old, replies)
+			s.Pair(old, requests)
+			s.Passed(old, s.call(old).At, s.at())
+		}, []string{"call-unanswered acceptor farm 1"}},
+		"pairing taken back": {func(s *scene, caller *Socket, farm *Acceptor) {
+			connect, accepted := s.tunnel(caller, farm)
+			s.Pair(connect, accepted)
+			s.HangUp(accepted, s.at())
+			s.Unpair(connect)
+		}, nil},
 		"prompt request": {func(s *scene, caller *Socket, _ *Acceptor) { s.Request(caller, nil, 16, s.at()) },
 			[]string{"request-unanswered provider 1"}},
 		"slow endpoint": {func(s *scene, caller *Socket, _ *Acceptor) { s.Request(caller, nil, 0, s.at()) }, nil},
