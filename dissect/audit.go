@@ -122,8 +122,6 @@ func mergeSteps(near, far endpoint.Context, nearSteps, farSteps []Step) []Step {
 	return merged
 }
 
-func (auditObserver) Passed(*relay.Passage) {}
-
 func (d auditObserver) LimitReached(limit relay.Limit, e *relay.End, at reassembly.Position) {
 	if limit == relay.FrameLimit {
 		endpoint.TunnelOf(e).Socket.LimitReached(endpoint.TooManyRelayed, at)

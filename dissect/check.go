@@ -2,6 +2,7 @@ package dissect
 
 import (
 	"dvsniff/codec"
+	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/recognise"
 	"dvsniff/reassembly"
@@ -22,6 +23,7 @@ func (c frameChecker) Recognised(dropped int) {
 	c.d.unreported[c.tcp.ID] = c.conn
 	c.giveSecrets()
 	c.noteRecognised(dropped)
+	c.watchAs(diagnose.Unread)
 }
 
 var laterSigns = [...]recognise.Sign{
@@ -40,6 +42,7 @@ func (c frameChecker) Frame(m *recognise.Frame) recognise.Sign {
 	if m.Digested {
 		f.Digest = m.Digest | 1
 	}
+	c.beforeFrame(f)
 	c.postponeScopes()
 	did := c.take(f)
 	var broke []RuleID
@@ -66,6 +69,7 @@ func (c frameChecker) take(f *endpoint.Frame) endpoint.Result {
 		c.scopes.Client, c.scopes.Provider, c.scopes.Opening = c.address(codec.Client).Addr(), c.address(codec.Server), c.opening()
 	}
 	did := c.scopes.Take(f)
+	c.watchFrame(f, &did)
 	switch did.Meaning {
 	case endpoint.AskedConnect:
 		c.recogniser.Prove(codec.Client)
@@ -92,7 +96,10 @@ func (c frameChecker) opening() endpoint.Opening {
 	return endpoint.NoAuth
 }
 
-func (c frameChecker) Lost(sender codec.Role) { c.scopes.Losses.Add(sender) }
+func (c frameChecker) Lost(sender codec.Role) {
+	c.scopes.Losses.Add(sender)
+	c.d.diagnosis.Lost(&c.watch.Socket, c.recogniser.Side(sender))
+}
 
 func (c frameChecker) LaterBuild(build recognise.Build, sign recognise.Sign, at reassembly.Position) {
 	c.scopes.Abandon()

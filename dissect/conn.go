@@ -42,6 +42,7 @@ type conn struct {
 	last       reassembly.Position
 	closing    *reassembly.End // the first Close frame
 	end        *reassembly.End
+	watch      watch
 
 	damage
 	reporting
@@ -54,6 +55,7 @@ func newConn(d *Dissector, tcp *reassembly.Conn) *conn {
 	c.recogniser.Init(&d.recognisers, frameChecker{c})
 	c.scopes.Init(&d.endpoints, scopeObserver{c})
 	c.scopes.ID, c.scopes.Layout = tcp.ID, d.options.Layout
+	c.startWatch()
 	return c
 }
 
@@ -85,9 +87,11 @@ func (c *conn) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 	c.last = at
 	c.noteData(from, data, at)
 	c.outer.Data(from, data, at)
+	c.watchData(from, at)
 }
 
 func (c *conn) Gap(from reassembly.Side, length int64, at reassembly.Position) {
+	c.watchGap(from, at)
 	c.noteGap(from, length, at)
 	c.recogniser.Gap(from)
 	c.outer.Gap(from, length, at)
@@ -102,6 +106,7 @@ func (c *conn) Close(end reassembly.End) {
 	c.d.sockets.Recycle(c.outer)
 	c.outer, c.socket = nil, nil
 	if !c.diverge() {
+		c.watchEnd(end)
 		c.noteUnrecognised()
 		return
 	}
@@ -119,7 +124,9 @@ func (c *conn) Close(end reassembly.End) {
 	if c.probablyRejected() {
 		c.emitNote(c.d.finding(AuthRejected, end.At, sayAuthRejected))
 	}
+	c.watchEnd(end)
 	c.scopes.Close()
+	c.endAccepts()
 }
 
 func (c *conn) giveSecrets() {
@@ -141,10 +148,13 @@ func (c *conn) TLS(client reassembly.Side) reassembly.Stream {
 
 func (c *conn) Foreign() {
 	c.carries = max(c.carries, carriesForeign)
-	c.tcp.Ignore()
+	if !c.worthWatching() {
+		c.tcp.Ignore()
+	}
 }
 
 func (c *conn) Refused(status int, at reassembly.Position) {
+	c.watchRefusal(status, at)
 	c.emitNote(c.d.finding(UpgradeRefused, at, wordUpgradeRefused(c.endpoints(), status)))
 }
 

@@ -36,7 +36,7 @@ func (c *conn) record() *Connection {
 		Span:       c.d.span(c.tcp.Start, end.At),
 		FromDialer: c.traffic[dialer], FromListener: c.traffic[listener],
 		Gaps: c.gaps[0].count + c.gaps[1].count, MissingBytes: c.gaps[0].bytes + c.gaps[1].bytes,
-		End: endNames[end.Cause], ProbablyRejected: c.probablyRejected(), Handshake: c.handshake(), Filter: c.filter(),
+		End: endNames[end.Cause], ProbablyRejected: c.probablyRejected(), Handshake: c.handshake(), TCP: c.tcpHealth(), Filter: c.filter(),
 	}
 	if c.tls != nil {
 		r.TLS = new(*c.tls)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"dvsniff/dissect/internal/clock"
+	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/recognise"
 	"dvsniff/dissect/internal/relay"
@@ -35,6 +36,7 @@ type Dissector struct {
 	recognisers recognise.Pool
 	endpoints   endpoint.Pool
 	auditor     *relay.Auditor
+	diagnosis   diagnosis
 
 	unreported  map[uint64]*conn // Diverge connections, by ID
 	frame       endpoint.Frame   // the one being checked
@@ -56,6 +58,9 @@ func New(events Events, options Options) *Dissector {
 	})
 	d.endpoints = endpoint.Pool{Auditor: d.auditor, MaxCalls: limit(options.MaxCalls, DefaultMaxCalls), MaxMessage: d.sockets.MaxMessage}
 	d.endpoints.LimitScopes(limit(options.MaxScopes, DefaultMaxScopes))
+	d.diagnosis.Engine = diagnose.New(problemHost{d}, diagnose.Config{
+		Stall: cmp.Or(max(options.Stall, 0), DefaultStall), Live: options.Live, Ports: options.DivergePorts,
+	})
 	d.setClocks(options.Clocks)
 	return d
 }
@@ -64,13 +69,16 @@ func New(events Events, options Options) *Dissector {
 func (d *Dissector) setClocks(clocks []Clock) {
 	d.options.Clocks = clocks
 	byInput := make([]relay.InputClock, len(d.options.Inputs))
+	groups := make([]int, len(byInput))
 	for i := range byInput {
 		byInput[i].Group = -1 - i
 		if i < len(clocks) {
 			byInput[i] = relay.InputClock{Group: clocks[i].Group, Uncertainty: clocks[i].Uncertainty}
 		}
+		groups[i] = byInput[i].Group
 	}
 	d.auditor.SetClocks(byInput)
+	d.diagnosis.SetClocks(groups)
 }
 
 // AddSecrets takes TLS secrets in the SSLKEYLOGFILE format.
@@ -84,6 +92,7 @@ func (d *Dissector) Totals() Totals {
 	t, relays := d.totals, d.auditor.Totals()
 	t.ConnectScopes, t.OpenConnects = d.endpoints.Connects, d.endpoints.OpenConnects
 	t.Relays, t.RelaysCertain, t.RelaysAudited = relays.Relays, relays.Certain, relays.Audited
+	t.IgnoredProblems = d.ignoredProblems()
 	return t
 }
 
@@ -106,6 +115,7 @@ func (d *Dissector) Open(tcp *reassembly.Conn) reassembly.Stream { return newCon
 func (d *Dissector) Advance(now time.Duration) {
 	d.decryptor.Advance(now)
 	d.clock.Advance(now)
+	d.diagnosis.advance(now)
 }
 
 // LimitReached implements reassembly.Handler.
@@ -123,6 +133,8 @@ func (d *Dissector) LimitReached(limit reassembly.Limit, tcp *reassembly.Conn, a
 
 // Close reports whatever was still waiting. Call it after the Assembler's Close.
 func (d *Dissector) Close() error {
+	d.diagnosis.flush()
 	d.auditor.Close()
+	d.diagnosis.Close()
 	return d.keys.Close()
 }

@@ -21,7 +21,8 @@ type reporting struct {
 // scopeObserver is a connection as the Observer of its scopes.
 type scopeObserver struct{ *conn }
 
-func (c scopeObserver) ScopeEnded(_ *endpoint.Exchange, fault *endpoint.Fault) {
+func (c scopeObserver) ScopeEnded(x *endpoint.Exchange, fault *endpoint.Fault) {
+	c.watchScopeEnd(x)
 	if fault != nil {
 		c.reportAtEnd(fault)
 	}
@@ -53,9 +54,6 @@ func (c scopeObserver) SocketSettled() {
 		c.d.events.Connection(c.record())
 	}
 }
-
-func (scopeObserver) AcceptedEnded(*endpoint.Accepted)         {}
-func (scopeObserver) CallEnded(*endpoint.Tunnel, *scope.State) {}
 
 func (c scopeObserver) CallDropped(t *endpoint.Tunnel, call *endpoint.Call) {
 	if c.d.events.Overflow != nil {
@@ -117,6 +115,7 @@ func (c *conn) scopeRecord(x *endpoint.Exchange) *Scope {
 	case r.Endpoint == "" && s.Tag.Known:
 		r.Endpoint = endpointName(c.scopes.Protocol(), c.scopes.Layout, s.Tag.Byte)
 	}
+	c.timeScope(r, x)
 	return r
 }
 
@@ -160,6 +159,7 @@ func (c *conn) acceptedRecord(x *endpoint.Accepted) *Accepted {
 	if report.Pairing == relay.Certain {
 		r.PeerConnection, r.PeerScope = report.Peer.Socket, new(report.Peer.Scope)
 	}
+	c.timeAccepted(r, x)
 	return r
 }
 
@@ -175,6 +175,7 @@ func (c *conn) callRecords(t *endpoint.Tunnel) []Call {
 func (c *conn) callRecord(k *endpoint.Call) Call {
 	r := Call{
 		InnerScope: k.Number, Tag: tagOf(k.Tag), Inferred: k.Origin != scope.Requested, Channels: channelsOf(&k.Summary), Finished: k.Finished,
+		Start: c.d.time(k.First), LastResponseTag: tagOf(k.LastTag),
 		FromConnector: Traffic(k.Traffic[codec.Client]), FromAcceptor: Traffic(k.Traffic[codec.Server]),
 	}
 	_, r.FirstPacket = c.d.locate(k.First)

@@ -61,10 +61,20 @@ func (e *Engine) Accepting(a *Acceptor, s *Socket, at reassembly.Position) {
 	e.unnamed.push(&a.link, a)
 }
 
-// Name gives an accept scope the identity that the provider told it, or that a certain pairing shows.
-func (e *Engine) Name(a *Acceptor, identity string) {
-	if a.naming != told && a.ended.Packet == 0 {
-		e.name(a, e.daemon(identity), told)
+// Name gives an accept scope the identity that the provider has just told it, or else that a certain pairing shows.
+func (e *Engine) Name(a *Acceptor, identity string, justTold bool) {
+	if a.naming == told || a.ended.Packet != 0 {
+		return
+	}
+	d := e.daemon(identity)
+	returns := d.returns
+	if e.name(a, d, told); justTold {
+		change := Change{Daemon: d.name, Up: true, Socket: a.socket, Scope: a.Scope, At: a.opened}
+		if d.returns > returns {
+			outage := d.outages[len(d.outages)-1]
+			change.Away = time.Duration(outage.Until - outage.From.Time)
+		}
+		e.host.Changed(change)
 	}
 }
 
@@ -84,10 +94,7 @@ func (e *Engine) name(a *Acceptor, d *Daemon, how naming) {
 		}
 		d.credential, e.credentials[credential] = credential, d
 	}
-	away := e.cameUp(d, a)
-	if how == told {
-		e.host.Changed(Change{Daemon: d.name, Up: true, Socket: a.socket, Scope: a.Scope, At: a.opened, Away: away})
-	}
+	e.cameUp(d, a)
 }
 
 // unname takes an accept scope from its daemon, with no outage.

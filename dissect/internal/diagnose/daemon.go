@@ -41,7 +41,7 @@ type Outage struct {
 	From  reassembly.Position
 	Until int64 // 0 while it lasts
 
-	socket *Socket
+	socket *Socket // only of the latest few
 }
 
 // run is the refusals since a daemon's last connect that was taken.
@@ -154,22 +154,21 @@ func (e *Engine) absence(d *Daemon, s *Socket, since int64) *entry {
 }
 
 // cameUp records that a daemon accepts again, and finds flapping.
-func (e *Engine) cameUp(d *Daemon, a *Acceptor) (away time.Duration) {
+func (e *Engine) cameUp(d *Daemon, a *Acceptor) {
 	d.resting.leave()
 	if d.acceptors = append(d.acceptors, a); d.held != nil {
 		e.conclude(d.held, a.opened.Time)
 		d.held = nil
 	}
 	if len(d.outages) == 0 || d.outages[len(d.outages)-1].Until != 0 {
-		return 0
+		return
 	}
 	outage := &d.outages[len(d.outages)-1]
 	outage.Until = max(a.opened.Time, outage.From.Time)
-	away = time.Duration(outage.Until - outage.From.Time)
+	away := time.Duration(outage.Until - outage.From.Time)
 	d.down += away
 	d.returns++
 	e.findFlapping(d, away)
-	return away
 }
 
 func (e *Engine) findFlapping(d *Daemon, away time.Duration) {
@@ -223,6 +222,9 @@ func (e *Engine) wentDown(d *Daemon, a *Acceptor) {
 		d.outages = slices.Delete(d.outages, 0, 1)
 	}
 	d.outages = append(d.outages, Outage{From: a.ended, socket: a.socket})
+	if old := len(d.outages) - flaps - 1; old >= 0 {
+		d.outages[old].socket = nil
+	}
 	d.outageCount++
 	e.rest(d)
 }

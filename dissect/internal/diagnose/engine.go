@@ -48,8 +48,6 @@ type Config struct {
 	Live bool
 	// Ports are taken to serve Diverge, whatever can be read there.
 	Ports []uint16
-	// Clocks gives inputs whose times can be compared the same number. Those that it lacks have the number 0.
-	Clocks []int
 }
 
 // Engine diagnoses one timeline.
@@ -59,6 +57,7 @@ type Engine struct {
 	stall  int64
 	now    int64
 	inputs []input
+	clocks []int
 
 	losses   uint64 // a count that a wait remembers, to tell whether a socket lost anything since
 	lastLoss int64
@@ -113,7 +112,7 @@ func (e *Engine) Reached(at reassembly.Position) {
 	if in.first == 0 {
 		in.first = at.Time
 	}
-	in.last = at.Time
+	in.last = max(in.last, at.Time)
 }
 
 // Horizon returns the time up to which the capture shows a socket.
@@ -128,10 +127,13 @@ func (e *Engine) Horizon(s *Socket) int64 {
 	return max(in.last, s.heard.Time)
 }
 
+// SetClocks takes a number for each input. Times can be compared only between inputs that have the same.
+func (e *Engine) SetClocks(groups []int) { e.clocks = groups }
+
 func (e *Engine) sameClock(a, b *Socket) bool {
 	group := func(s *Socket) int {
-		if s.heard.Input < len(e.config.Clocks) {
-			return e.config.Clocks[s.heard.Input]
+		if s.heard.Input < len(e.clocks) {
+			return e.clocks[s.heard.Input]
 		}
 		return 0
 	}

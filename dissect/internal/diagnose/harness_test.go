@@ -93,7 +93,7 @@ func (s *scene) accept(name string) *Acceptor {
 	a, socket := new(Acceptor), s.dial(uint64(len(name)))
 	s.send(socket, providerSide, func(at reassembly.Position) {
 		if s.Accepting(a, socket, at); name != "" {
-			s.Name(a, name)
+			s.Name(a, name, true)
 		}
 	})
 	return a
@@ -101,7 +101,7 @@ func (s *scene) accept(name string) *Acceptor {
 
 func (s *scene) reset(a *Acceptor) {
 	at := s.at()
-	s.Closed(a.socket, Ending{Cause: reassembly.Reset, By: clientSide, At: at, LastFrame: a.socket.heard.Time, OpenScopes: true})
+	s.Closed(a.socket, Ending{Cause: reassembly.Reset, By: clientSide, At: at, LastFrame: a.socket.heard.Time, Scopes: ScopesOpen})
 	s.Stopped(a, AcceptorParty, at)
 }
 

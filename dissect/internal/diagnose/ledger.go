@@ -326,15 +326,28 @@ func (e *Engine) listed(p *entry) bool {
 }
 
 // Listed returns the ID under which a problem is listed, or else that of its nearest cause which is, or else 0.
-func (e *Engine) Listed(id int) int {
+// The kinds are as in Problem.
+func (e *Engine) Listed(id int) (int, []Kind) {
+	if id == 0 {
+		return 0, nil
+	}
 	p := e.all[id-1]
 	for p != nil && !e.listed(p) {
 		p = p.cause
 	}
 	if p == nil {
-		return 0
+		return 0, nil
 	}
-	return p.id
+	return p.id, p.kinds()
+}
+
+// ListedKinds yields Problem.Kinds for each problem so far.
+func (e *Engine) ListedKinds(yield func([]Kind) bool) {
+	for _, p := range e.all {
+		if e.listed(p) && !yield(p.kinds()) {
+			return
+		}
+	}
 }
 
 // Problems returns the problems so far: those without a cause first, and then oldest first.
@@ -369,7 +382,7 @@ func (e *Engine) problem(p *entry) Problem {
 func (e *Engine) figures(p *entry) Problem {
 	r := Problem{
 		ID: p.id, Kind: p.kind, Party: p.party, Daemon: p.daemon, Count: p.count, Ongoing: p.open.len > 0,
-		Since: p.since, Worst: p.worst, Root: p.kind, Facts: p.facts,
+		Since: p.since, Worst: p.worst, Kinds: p.kinds(), Facts: p.facts,
 	}
 	if oldest := p.open.first(); oldest != nil {
 		r.Worst = max(r.Worst, e.length(oldest))
@@ -377,10 +390,14 @@ func (e *Engine) figures(p *entry) Problem {
 		r.Until = cmp.Or(p.until, e.now)
 	}
 	if p.cause != nil {
-		r.CausedBy = e.Listed(p.cause.id)
-	}
-	for cause := p.cause; cause != nil; cause = cause.cause {
-		r.Root = cause.kind
+		r.CausedBy, _ = e.Listed(p.cause.id)
 	}
 	return r
+}
+
+func (p *entry) kinds() (kinds []Kind) {
+	for ; p != nil; p = p.cause {
+		kinds = append(kinds, p.kind)
+	}
+	return kinds
 }

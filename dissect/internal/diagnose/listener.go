@@ -43,15 +43,18 @@ type Dial struct {
 	Since, At reassembly.Position
 }
 
-// watched reports whether a socket's TCP health matters.
-func (e *Engine) watched(s *Socket) bool {
+// Watches reports whether a socket's TCP health matters. Of one that cannot be read, it also settles who listens.
+func (e *Engine) Watches(s *Socket) bool {
 	if s.Protocol != Unrecognised {
-		return true
+		return s.Protocol != Foreign
 	}
-	return slices.ContainsFunc(s.Endpoints[:], func(address netip.AddrPort) bool {
-		l := e.listeners[address]
-		return l != nil && l.party != "" || slices.Contains(e.config.Ports, address.Port())
-	})
+	for _, side := range [...]reassembly.Side{s.Dialer.Peer(), s.Dialer} {
+		if l := e.listeners[s.Endpoints[side]]; l != nil && l.party != "" || slices.Contains(e.config.Ports, s.Endpoints[side].Port()) {
+			s.Dialer, s.Server = side.Peer(), side
+			return true
+		}
+	}
+	return false
 }
 
 func (e *Engine) listener(address netip.AddrPort) *listener {

@@ -173,9 +173,9 @@ func TestIdleCut(t *testing.T) {
 		frame bool
 		want  []string
 	}{
-		"closing message":         {Ending{Cause: reassembly.Closed, By: providerSide, OpenScopes: true}, false, []string{"idle-cut 1"}},
-		"frame that is bounced":   {Ending{Cause: reassembly.Reset, By: clientSide, OpenScopes: true}, true, []string{"idle-cut 1"}},
-		"last frame, and goodbye": {Ending{Cause: reassembly.Closed, By: providerSide, OpenScopes: true}, true, nil},
+		"closing message":         {Ending{Cause: reassembly.Closed, By: providerSide, Scopes: ScopesOpen}, false, []string{"idle-cut 1"}},
+		"frame that is bounced":   {Ending{Cause: reassembly.Reset, By: clientSide, Scopes: ScopesOpen}, true, []string{"idle-cut 1"}},
+		"last frame, and goodbye": {Ending{Cause: reassembly.Closed, By: providerSide, Scopes: ScopesOpen}, true, nil},
 		"nothing open":            {Ending{Cause: reassembly.Closed, By: providerSide}, false, nil},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -55,8 +55,8 @@ type Problem struct {
 	Since, Until int64
 	Worst        time.Duration
 	CausedBy     int
-	Root         Kind  // of the problem at the end of its chain of causes, which may be itself
-	Facts        Facts // of its latest instance, with the counts of all
+	Kinds        []Kind // its own, and then those of its chain of causes
+	Facts        Facts  // of its latest instance, with the counts of all
 	Examples     []Example
 	// Victims are the problems that it explains, nearest first. Those that share their kind, party and daemon with
 	// one that has no cause appear only here.
@@ -71,7 +71,8 @@ type Facts struct {
 	Party Party
 	// Other is the daemon at the other end of a socket on which the provider is at fault.
 	Other string
-	// Up says that the daemon was still accepting. For an unanswered connect it says that the daemon had decided.
+	// Up says that the daemon was still accepting. For an unanswered connect it says that the daemon had decided,
+	// and for an idle socket that it was seen to have open scopes.
 	Up    bool
 	Reset bool
 	// Earlier is where the socket of a held identity ended.

@@ -25,6 +25,7 @@ type Protocol uint8
 // The protocols.
 const (
 	Unrecognised Protocol = iota
+	Foreign               // known to be no Diverge
 	Unread                // Diverge, in which the roles are not known
 	ToProvider
 	ToOther // a daemon or a container proxy is the server
@@ -155,8 +156,7 @@ func (e *Engine) Heard(s *Socket, from reassembly.Side, at reassembly.Position) 
 	if at.Time-s.heard.Time >= idleTime {
 		s.silence = silence{from: s.heard, until: at.Time, breaker: from, losses: max(s.lostAt[0], s.lostAt[1])}
 	}
-	if at.Input != s.heard.Input {
-		e.Reached(at)
+	if e.Reached(at); at.Input != s.heard.Input {
 		if old := &e.inputs[s.heard.Input]; old.last <= e.inputs[at.Input].first {
 			old.successor = at.Input + 1
 		}
@@ -189,10 +189,10 @@ func (e *Engine) Lost(s *Socket, from reassembly.Side) {
 	for i, in := range o.instances {
 		switch w := in.wait; {
 		case w == nil:
-		case !w.hidden() && i < o.proven:
+		case !w.Hidden() && i < o.proven:
 			proven++
 			fallthrough
-		case !w.hidden():
+		case !w.Hidden():
 			o.instances[kept] = in
 			kept++
 		case i < o.proven:
@@ -207,9 +207,11 @@ func (e *Engine) Lost(s *Socket, from reassembly.Side) {
 	o.instances, o.proven = o.instances[:kept], proven
 }
 
-// Dropped notes that the capture is missing packets of a Diverge socket.
-func (e *Engine) Dropped(s *Socket, at reassembly.Position) {
-	e.lastLoss = at.Time
+// Dropped notes that the capture is missing packets of a socket. If that is telling, it may be missing others too.
+func (e *Engine) Dropped(s *Socket, at reassembly.Position, telling bool) {
+	if telling {
+		e.lastLoss = at.Time
+	}
 	if at.Time-s.heard.Time >= idleTime {
 		s.heard.Time = at.Time // The silence may be no more than the missing packets.
 	}
@@ -234,10 +236,20 @@ type Ending struct {
 	Cause reassembly.Cause
 	By    reassembly.Side
 	At    reassembly.Position
-	// LastFrame is the time of its last Diverge frame, and OpenScopes whether any was open, or may have been.
-	LastFrame  int64
-	OpenScopes bool
+	// LastFrame is the time of its last Diverge frame that could be read.
+	LastFrame int64
+	Scopes    Scopes
 }
+
+// Scopes says whether a socket had any open.
+type Scopes uint8
+
+// The states of Scopes.
+const (
+	NoScopes Scopes = iota
+	ScopesOpen
+	ScopesUnread // they cannot be seen, and a daemon nearly always has one
+)
 
 // Closed ends a socket. Call it before ending the socket's scopes.
 func (e *Engine) Closed(s *Socket, end Ending) {
@@ -248,9 +260,9 @@ func (e *Engine) Closed(s *Socket, end Ending) {
 	if end.Cause != reassembly.Closed && end.Cause != reassembly.Reset {
 		return
 	}
-	if from, until, ok := s.idleBefore(end); ok && end.OpenScopes && !troubled && e.watched(s) {
+	if from, until, ok := s.idleBefore(end); ok && end.Scopes != NoScopes && !troubled && e.Watches(s) {
 		in := &instance{verdict: verdict{kind: IdleCut}, at: end.At, since: from.Time, socket: s, ended: until}
-		in.facts = Facts{Party: s.party(end.By), Reset: end.Cause == reassembly.Reset, Address: s.Endpoints[end.By]}
+		in.facts = Facts{Party: s.party(end.By), Reset: end.Cause == reassembly.Reset, Address: s.Endpoints[end.By], Up: end.Scopes == ScopesOpen}
 		e.count(in)
 		s.fate = in.entry
 	}

@@ -134,7 +134,7 @@ func (e *Engine) credible(t *trouble, until int64) bool {
 	p := &t.current
 	shown := p.lastSign - p.since.Time
 	switch {
-	case t.kind == PeerNotReading && p.signs < 2, !e.watched(t.socket):
+	case t.kind == PeerNotReading && p.signs < 2, !e.Watches(t.socket):
 		return false
 	case shown >= e.stall:
 		return true
@@ -226,7 +226,7 @@ func (e *Engine) coupledTrouble(a, b *Socket, from, until int64) *entry {
 // explain returns a trouble's problem, if it accounts for a wait from one time until another. A slow reader whose
 // window opens now and then becomes a problem in this way, through those that it keeps waiting.
 func (e *Engine) explain(t *trouble, from, until int64) *entry {
-	if t.raising || !t.accountsFor(from, until) || !e.watched(t.socket) {
+	if t.raising || !t.accountsFor(from, until) || !e.Watches(t.socket) {
 		return nil
 	}
 	if in := t.latest; in != nil && in.state == counted && (in.ended == 0 || in.ended > from) {

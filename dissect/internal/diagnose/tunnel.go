@@ -77,6 +77,12 @@ func (end *End) Socket() *Socket { return end.socket }
 // Peer returns the other end, if that is certain.
 func (end *End) Peer() *End { return end.peer }
 
+// Acceptor returns the accept scope at the far end, if that is known.
+func (end *End) Acceptor() *Acceptor { return end.acceptor }
+
+// Asking reports whether a connect waits for its answer, or an announcement for the decision.
+func (end *End) Asking() bool { return end.stage == asking && end.socket != nil }
+
 // Connector reports whether the end is a connect.
 func (end *End) Connector() bool { return end.connector }
 
@@ -168,6 +174,14 @@ func (e *Engine) Answer(end *End, answer Answer, at reassembly.Position) {
 	e.rest(end.daemon)
 }
 
+// Muddled notes that a connect got a frame which is no answer. That breaks a rule, so it is no problem as well.
+func (e *Engine) Muddled(end *End, at reassembly.Position) {
+	if end.Asking() {
+		e.done(end, &end.wait, at.Time)
+		end.pending.leave()
+	}
+}
+
 // Announce starts an end at its announcement.
 func (e *Engine) Announce(end *End, a *Acceptor, mode uint64, at reassembly.Position) {
 	end.socket, end.acceptor, end.mode, end.Asked = a.socket, a, mode, at
@@ -201,9 +215,6 @@ func (e *Engine) Pair(connect, accepted *End) {
 		connect.peer = accepted
 	}
 	connect.acceptor = accepted.acceptor
-	if connect.daemon != nil && accepted.acceptor.daemon == nil {
-		e.name(accepted.acceptor, connect.daemon, deduced)
-	}
 	if connect.stage == joined {
 		e.attach(connect)
 	}

@@ -36,8 +36,8 @@ type Wait struct {
 	settled  bool // judged or given up, so that its end changes nothing more
 }
 
-// hidden reports whether the wait's end may be in missing bytes.
-func (w *Wait) hidden() bool {
+// Hidden reports whether the wait's end may be in missing bytes.
+func (w *Wait) Hidden() bool {
 	s := w.Socket
 	if w.Kind == ForAnswer || w.Kind == ForResponse || w.Kind == ForFinish {
 		return s.lostAt[s.Server] > w.losses
@@ -160,7 +160,7 @@ func (e *Engine) reviewWaits(margin int64) {
 // judge makes an instance of a wait that has lasted until a time, unless it is no problem.
 func (e *Engine) judge(w *Wait, until int64) {
 	w.link.leave()
-	if w.hidden() || w.wantedUntil(until)-w.At.Time < e.stall {
+	if w.Hidden() || w.wantedUntil(until)-w.At.Time < e.stall {
 		w.giveUp()
 		return
 	}

@@ -199,7 +199,7 @@ func TestALossAfterAWaitWasProvenLeavesIt(t *testing.T) {
 func TestSilenceProvesNothingInALossyCapture(t *testing.T) {
 	s := newScene(t)
 	caller := s.dial(1)
-	s.Dropped(s.dial(2), s.at())
+	s.Dropped(s.dial(2), s.at(), true)
 	s.connect(caller, "db")
 	s.pass(10 * second)
 	s.want()

@@ -239,7 +239,6 @@ func (x *Accepted) end(outcome scope.Outcome) {
 	k.pool.scopes.Open--
 	x.Outcome = outcome
 	a.closed.Push(x)
-	k.observer.AcceptedEnded(x)
 	x.close(outcome, reassembly.Position{})
 	if a.closed.Len() > k.pool.MaxCalls {
 		a.Omitted++

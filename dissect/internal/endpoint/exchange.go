@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"dvsniff/codec"
+	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
 )
@@ -15,8 +16,10 @@ type Exchange struct {
 	Connect     *Connect
 	Accept      *Accept
 	AcceptScope *relay.AcceptScope
-	// Violations is for the Observer to count.
+	// These are for the Observer to keep. Problem is the one that the wait for a first answer counted towards.
 	Violations int
+	Wait       *diagnose.Wait
+	Problem    int
 
 	open       *scope.State // nil once it has ended
 	summary    scope.Summary

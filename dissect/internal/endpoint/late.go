@@ -44,7 +44,7 @@ func (k *Socket) takeLate(f *Frame) {
 	mayConnect := x == nil || x.Accept == nil
 	switch {
 	case f.Type == codec.ChannelFinish:
-		l.finish(channel, f.At)
+		l.finish(channel, f)
 		return
 	case t != nil && f.Type == codec.ChannelResponse:
 	case shows && inner.Type.AllowedFrom(sender):
@@ -64,6 +64,7 @@ func (k *Socket) takeLate(f *Frame) {
 		x.AcceptScope = t.End.AcceptScope()
 	}
 	t.log(f, relayed, sender, forwarded)
+	k.observer.LateFrame(t, f)
 }
 
 // lateScope returns nil if there is no room for another tunnel.
@@ -121,17 +122,19 @@ func (k *Socket) joinChannel(x *Exchange, channel scope.Channel, f *Frame) *Tunn
 }
 
 // finish takes a channel's finish. The scope may be nil.
-func (l *lateScope) finish(channel scope.Channel, at reassembly.Position) {
+func (l *lateScope) finish(channel scope.Channel, f *Frame) {
 	if l == nil {
 		return
 	}
 	switch t := l.channels[channel]; {
 	case t != nil:
-		t.End.Begin([...]relay.Cause{codec.Client: relay.HalfFinished, codec.Server: relay.AcceptorHungUp}[channel.Opener], at)
+		t.End.Begin([...]relay.Cause{codec.Client: relay.HalfFinished, codec.Server: relay.AcceptorHungUp}[channel.Opener], f.At)
+		l.socket.observer.LateFrame(t, f)
 		delete(l.channels, channel)
 		l.end(t, scope.Closed, reassembly.Position{})
 	case l.connect != nil && channel.Opener == codec.Server:
-		l.connect.End.Begin(relay.ConnectorHungUp, at)
+		l.connect.End.Begin(relay.ConnectorHungUp, f.At)
+		l.socket.observer.LateFrame(l.connect, f)
 	}
 }
 
@@ -149,6 +152,7 @@ func (m lateScopes) adopt(number uint32, by *Tunnel) *relay.End {
 	t := l.connect
 	l.connect, t.End.Owner = nil, by
 	l.socket.pool.scopes.Open--
+	l.socket.observer.TunnelEnded(t, scope.Unknown)
 	t.Settled()
 	return t.End
 }

@@ -31,7 +31,10 @@ type Observer interface {
 	ScopeSettled(x *Exchange)
 	// SocketSettled comes after Close, and after the last ScopeSettled.
 	SocketSettled()
-	AcceptedEnded(x *Accepted)
+	// TunnelEnded comes after the last of its calls has.
+	TunnelEnded(t *Tunnel, outcome scope.Outcome)
+	// LateFrame gives a relayed frame, or a finish, of a tunnel whose opening was not captured.
+	LateFrame(t *Tunnel, f *Frame)
 	CallEnded(t *Tunnel, call *scope.State)
 	// CallDropped and AcceptedDropped give what no longer fits in a capped list.
 	CallDropped(t *Tunnel, call *Call)
@@ -236,6 +239,17 @@ func (k *Socket) Unsettled() iter.Seq[*Exchange] {
 			x = x.next
 		}
 	}
+}
+
+// Observer returns the one that Init was given.
+func (k *Socket) Observer() Observer { return k.observer }
+
+// AnyOpen reports whether a scope is open.
+func (k *Socket) AnyOpen() bool {
+	for range k.tracker.Open() {
+		return true
+	}
+	return len(k.late) > 0
 }
 
 // HasScope reports whether a scope is open or lately finished.

@@ -7,6 +7,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/breach"
+	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
@@ -43,6 +44,8 @@ type Tunnel struct {
 	Traffic  [2]scope.Traffic // by inner sender
 	// CallsOmitted counts the calls that have dropped out of Calls.
 	CallsOmitted uint64
+	// Watch is for the Observer to keep.
+	Watch diagnose.End
 
 	conversation
 	synced scope.Mark // the socket's losses, as far as they have been passed on to the tracker
@@ -204,6 +207,7 @@ func (t *Tunnel) TooManyScopes(at reassembly.Position) { t.Socket.TooManyScopes(
 func (t *Tunnel) close(outcome scope.Outcome, finish reassembly.Position) {
 	t.inheritLosses()
 	t.tracker.Close(scope.Cut)
+	t.Socket.observer.TunnelEnded(t, outcome)
 	t.End.Close(outcome, finish)
 }
 

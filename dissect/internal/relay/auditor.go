@@ -49,6 +49,9 @@ const (
 type Observer interface {
 	Difference(d *Difference)
 	Irregularity(i *Irregularity)
+	// Paired reports a certain pairing, once for each channel if the acceptor's end was joined late.
+	Paired(connect, accepted *End)
+	Unpaired(connect *End)
 	// Passed reports a frame that left the provider as it had entered, on a comparable clock.
 	Passed(p *Passage)
 	LimitReached(limit Limit, e *End, at reassembly.Position)
@@ -60,6 +63,8 @@ type Passage struct {
 	Sender              codec.Role // within the tunnel
 	Header              [codec.HeaderSize]byte
 	Entered, Left       reassembly.Position
+	// Blocked is for the Observer to set: the part of the way that was spent behind a full socket.
+	Blocked time.Duration
 }
 
 // Totals counts tunnels that were seen on both their sockets.

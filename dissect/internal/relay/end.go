@@ -90,6 +90,7 @@ type End struct {
 	caller   string
 	accept   *AcceptScope
 	group    *group // nil if the mode is unknown
+	mode     uint64
 	address  netip.Addr
 	opening  scope.Mark // of the socket's losses
 	synced   scope.Mark // the same, when they were last passed on to the logs
@@ -126,7 +127,7 @@ type Request struct {
 // Connect starts to follow a connect scope at its request.
 func (a *Auditor) Connect(owner Owner, s *Socket, r Request) *End {
 	e := a.newEnd(owner, s, Connector, r.Scope, r.At)
-	e.daemon, e.address = r.Daemon, s.Client
+	e.daemon, e.address, e.mode = r.Daemon, s.Client, r.Mode
 	a.nominate(e, r.Mode)
 	return e
 }
@@ -135,6 +136,7 @@ func (a *Auditor) Connect(owner Owner, s *Socket, r Request) *End {
 func (s *AcceptScope) Announce(owner Owner, r Request) *End {
 	e := s.auditor.newEnd(owner, s.Socket, Acceptor, s.Scope, r.At)
 	e.accept, e.ID, e.caller, e.address = s, r.ID, r.Caller, r.Address
+	e.mode = r.Mode
 	s.auditor.nominate(e, r.Mode)
 	return e
 }
@@ -183,6 +185,12 @@ func (e *End) Daemon() Name {
 	}
 	return e.daemon
 }
+
+// Mode returns the digest in the end's Request.
+func (e *End) Mode() uint64 { return e.mode }
+
+// Carries reports whether the end shows an inner party's frames.
+func (e *End) Carries(sender codec.Role) bool { return e.start != oneChannel || e.channel == sender }
 
 // AcceptScope returns the scope of an acceptor's end.
 func (e *End) AcceptScope() *AcceptScope { return e.accept }

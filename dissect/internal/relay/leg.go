@@ -172,9 +172,9 @@ func (l *leg) match() {
 	}
 	l.Matched++
 	if comparable && !a.before(out.At, in.At) && p.pairing == Certain {
-		l.Delays.Add(max(0, delay))
 		a.passage = Passage{Connector: p.connector, Acceptor: p.acceptors()[l.sender], Sender: l.sender, Header: in.Header, Entered: in.At, Left: out.At}
 		a.observer.Passed(&a.passage)
+		l.Delays.Add(max(0, delay-a.passage.Blocked))
 	}
 }
 

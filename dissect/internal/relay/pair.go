@@ -70,6 +70,9 @@ func (a *Auditor) join(connect, announcement *End, why basis) {
 	if why == byContent {
 		p.shareNames(announcement)
 	}
+	if p.pairing == Certain {
+		a.observer.Paired(connect, announcement)
+	}
 	for i := range p.legs {
 		if sender := codec.Role(i); announcement.start != oneChannel || sender == announcement.channel {
 			p.legs[i].start(p, sender, announcement)
@@ -106,6 +109,9 @@ func (p *pair) become(pairing Pairing) {
 		if pairing == Certain {
 			t.Certain++
 		}
+	}
+	if p.pairing == Certain && p.connector.pair == p {
+		p.auditor.observer.Unpaired(p.connector)
 	}
 	p.pairing = pairing
 }

@@ -79,6 +79,9 @@ func (s *AcceptScope) learn(name Name) {
 // Missed says that an announcement may have gone by unread.
 func (s *AcceptScope) Missed(at reassembly.Position) { s.watchedFrom = at.Time }
 
+// WasStopped reports whether the acceptor asked for the scope to end.
+func (s *AcceptScope) WasStopped() bool { return scope.Seen(s.stopped) }
+
 // Stop takes the acceptor's request to end the scope.
 func (s *AcceptScope) Stop(at reassembly.Position) {
 	if !scope.Seen(s.stopped) {

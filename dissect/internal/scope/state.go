@@ -115,6 +115,8 @@ type State struct {
 	Finish  reassembly.Position
 	// Opening marks the losses when the scope opened.
 	Opening Mark
+	// Note is for whoever observes the scope.
+	Note any
 
 	latest       Mark // the same at the server's latest frame
 	requests     uint8

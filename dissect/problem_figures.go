@@ -1,0 +1,130 @@
+package dissect
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"dvsniff/dissect/internal/diagnose"
+	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/scope"
+	"dvsniff/reassembly"
+)
+
+// lastUntilEnd extends what is open or cut to the end of its socket or of the capture. It returns the idle time that
+// this adds, if any applies, and the time of the end.
+func (c *conn) lastUntilEnd(span *Span, outcome Outcome, first, last reassembly.Position) (idle *Millis, until int64) {
+	if outcome != Open && outcome != Cut {
+		return nil, last.Time
+	}
+	until = max(c.horizon(), last.Time)
+	span.Duration = elapsed(first.Time, until)
+	return new(elapsed(last.Time, until)), until
+}
+
+// timeScope adds to a scope's record how long it waited, and for whom.
+func (c *conn) timeScope(r *Scope, x *endpoint.Exchange) {
+	s := x.Summary()
+	var until int64
+	r.Idle, until = c.lastUntilEnd(&r.Span, r.Outcome, s.First, s.Last)
+	if x.Connect == nil {
+		r.Problems = c.d.problemIDs(x.Problem, x.Wait.Problem())
+		if x.Accept == nil && x.AcceptScope == nil && s.Responses > 0 {
+			if r.LastResponseTag = tagOf(s.LastTag); s.Origin == scope.Requested {
+				r.TimeToFirstResponse = new(elapsed(s.First.Time, s.FirstResponse))
+			}
+		}
+		return
+	}
+	t := &x.Connect.Tunnel
+	r.Problems = c.d.problemIDs(t.Watch.Problems()...)
+	c.ageCalls(r.Calls, t, until)
+	if peer := t.End.Peer(); peer != nil && peer.Announced() && t.End.Announced() {
+		far := endpoint.TunnelOf(peer)
+		r.Split = splitConnect(&t.Watch, &far.Watch, until)
+		splitCalls(r.Calls, t, far)
+	}
+}
+
+func (c *conn) timeAccepted(r *Accepted, x *endpoint.Accepted) {
+	var until int64
+	r.Idle, until = c.lastUntilEnd(&r.Span, r.Outcome, x.AnnouncedAt, x.Last)
+	c.ageCalls(r.Calls, &x.Tunnel, until)
+}
+
+func (c *conn) ageCalls(calls []Call, t *endpoint.Tunnel, until int64) {
+	if !slices.ContainsFunc(calls, func(call Call) bool { return !call.Finished }) {
+		return
+	}
+	for i, call := range t.Calls() {
+		if !call.Finished && call.Origin == scope.Requested {
+			calls[i].Age = new(elapsed(call.First.Time, until))
+		}
+	}
+}
+
+// stages divides a wait among those who hold it in turn, and keeps apart what full sockets add.
+type stages struct {
+	blocked time.Duration
+	// backwards is set if a stage ends before it begins, as it may on two clocks.
+	backwards bool
+}
+
+// next returns the length of a stage, in which something goes from one socket to another. Either may be nil.
+func (s *stages) next(from, to *diagnose.Socket, start, end int64) Millis {
+	blocked := diagnose.Blocked(from, to, start, end)
+	s.blocked += blocked
+	s.backwards = s.backwards || end < start
+	return MillisOf(time.Duration(end-start) - blocked)
+}
+
+func splitConnect(connect, accepted *diagnose.End, until int64) *ConnectSplit {
+	if connect.Socket() == nil || accepted.Socket() == nil {
+		return nil
+	}
+	near, far, answered := connect.Socket(), accepted.Socket(), cmp.Or(connect.Decided.Time, until)
+	var s stages
+	split := &ConnectSplit{
+		Announcing: s.next(near, far, connect.Asked.Time, accepted.Asked.Time),
+		Deciding:   s.next(far, far, accepted.Asked.Time, cmp.Or(accepted.Decided.Time, answered)),
+	}
+	if scope.Seen(accepted.Decided) {
+		split.Answering = new(s.next(far, near, accepted.Decided.Time, answered))
+	}
+	if split.Blocked = MillisOf(s.blocked); s.backwards {
+		return nil
+	}
+	return split
+}
+
+// splitCalls finds each call on the acceptor's socket, by its number and within its time.
+func splitCalls(records []Call, connect, accepted *endpoint.Tunnel) {
+	if len(records) == 0 {
+		return
+	}
+	near, far, theirs := connect.Watch.Socket(), accepted.Watch.Socket(), accepted.Calls()
+	for i, call := range connect.Calls() {
+		j := slices.IndexFunc(theirs, func(other endpoint.Call) bool {
+			return other.Number == call.Number && other.First.Time >= call.First.Time
+		})
+		if j < 0 {
+			continue
+		}
+		twin := theirs[j]
+		if j == 0 {
+			theirs = theirs[1:]
+		}
+		if call.Origin != scope.Requested || twin.Origin != scope.Requested || call.Responses == 0 || twin.Responses == 0 {
+			continue
+		}
+		var s stages
+		split := CallSplit{
+			ToAcceptor:  s.next(near, far, call.First.Time, twin.First.Time),
+			Acceptor:    s.next(far, far, twin.First.Time, twin.FirstResponse),
+			ToConnector: s.next(far, near, twin.FirstResponse, call.FirstResponse),
+		}
+		if split.Blocked = MillisOf(s.blocked); !s.backwards {
+			records[i].Split = new(split)
+		}
+	}
+}

@@ -1,0 +1,263 @@
+package dissect
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"dvsniff/dissect/internal/diagnose"
+	"dvsniff/dissect/internal/scope"
+)
+
+// wording words one kind of problem: what happened and who owes what, and then what to do about it.
+type wording func(p *wordedProblem) (message, next string)
+
+// wordedProblem is a problem with the phrases that every kind needs.
+type wordedProblem struct {
+	*diagnose.Problem
+	earlier string // where Facts.Earlier is
+}
+
+func (d *Dissector) wordProblem(p *diagnose.Problem) (message, next string) {
+	worded := wordedProblem{Problem: p}
+	if len(p.Examples) > 0 && scope.Seen(p.Facts.Earlier) {
+		worded.earlier = " in " + d.wordPacket(p.Facts.Earlier, p.Examples[0].At)
+	}
+	return wordings[p.Kind](&worded)
+}
+
+// victimWords say what a problem's cause held up, and blame nobody.
+var victimWords = map[diagnose.Kind]string{
+	diagnose.ConnectUnannounced: "%s to %s waited to be announced",
+	diagnose.ConnectUntaken:     "%s to %s waited to be taken",
+	diagnose.ConnectUnanswered:  "%s to %s waited for an answer",
+	diagnose.CallUnanswered:     "%s to %s waited for a reply",
+	diagnose.RelayStalled:       "%s with %s waited in the provider",
+	diagnose.FinishOverdue:      "%s to %s waited for the finish",
+}
+
+var victimNouns = map[diagnose.Kind]string{diagnose.CallUnanswered: "call", diagnose.RelayStalled: "exchange"}
+
+func (d *Dissector) wordVictim(p *diagnose.Problem) string {
+	format, ok := victimWords[p.Kind]
+	if !ok {
+		message, _ := d.wordProblem(p)
+		return message
+	}
+	worded := wordedProblem{Problem: p}
+	return fmt.Sprintf(format, worded.counted(cmp.Or(victimNouns[p.Kind], "connect")), worded.daemon()) + ", for up to " + spoken(p.Worst)
+}
+
+func wordSeeCause(id int) string {
+	return fmt.Sprintf("Deal with problem %d, which causes this one.", id)
+}
+
+var wordings = map[diagnose.Kind]wording{
+	diagnose.ConnectUnannounced: func(p *wordedProblem) (string, string) {
+		return fmt.Sprintf("the provider %s %s to %s, although that daemon %s accepting; %s",
+				p.tense("has neither announced nor answered", "neither announced nor answered"), p.counted("connect"), p.daemon(), p.tense("is", "was"), p.waited()),
+			fmt.Sprintf("Look in the provider for a stuck task or lock before it announces a connect; %s was never asked.", p.daemon())
+	},
+	diagnose.ConnectUntaken: func(p *wordedProblem) (string, string) {
+		return fmt.Sprintf("%s was offered %s and %s %s; %s", p.daemon(), p.counted("connect"),
+				p.tense("has neither taken nor declined", "was slow to take or decline"), p.them(), p.waited()),
+			fmt.Sprintf("Look at the accept loop and the log of %s, or restart it; the provider has done its part.", p.daemon())
+	},
+	diagnose.ConnectUnanswered: func(p *wordedProblem) (string, string) {
+		connects := fmt.Sprintf("%s to %s", p.counted("connect"), p.daemon())
+		switch {
+		case p.Party == diagnose.FarSide:
+			return fmt.Sprintf("%s got no answer, and the capture cannot tell whether the provider or that daemon holds %s; %s", connects, p.them(), p.waited()), captureBothSockets
+		case p.Facts.Up:
+			return fmt.Sprintf("the provider %s %s, although that daemon had decided on %s; %s", p.tense("has not answered", "was slow to answer"), connects, p.them(), p.waited()),
+				"Look in the provider for a stuck task between the acceptor's decision and the answer to the connector."
+		}
+		return fmt.Sprintf("the provider %s %s, although that daemon had gone; %s", p.tense("has not refused", "was slow to refuse"), connects, p.waited()),
+			fmt.Sprintf("Check whether the provider still takes %s for accepting, and restart the provider if so.", p.daemon())
+	},
+	diagnose.CallUnanswered: func(p *wordedProblem) (string, string) {
+		if p.Party == diagnose.FarSide {
+			return fmt.Sprintf("%s to %s got no reply, and the capture cannot tell whether the provider or that daemon holds %s; %s",
+				p.counted("call"), p.daemon(), p.them(), p.waited()), captureBothSockets
+		}
+		return fmt.Sprintf("%s was given %s and %s %s; %s", p.daemon(), p.counted("call"), p.tense("has not answered", "was slow to answer"), p.them(), p.waited()),
+			fmt.Sprintf("Look at how %s handles %s; the provider has done its part. Raise --stall if that is meant to be slow.", p.daemon(), p.endpoint("these calls"))
+	},
+	diagnose.RequestUnanswered: func(p *wordedProblem) (string, string) {
+		return fmt.Sprintf("the provider %s %s that it usually answers at once; %s", p.tense("has not answered", "was slow to answer"), p.counted("request"), p.waited()),
+			fmt.Sprintf("Look at how the provider handles %s, and at whether it still reads its sockets.", p.endpoint("these requests"))
+	},
+	diagnose.RelayStalled: func(p *wordedProblem) (string, string) {
+		return fmt.Sprintf("the provider took in frames of %s with %s and %s; %s", p.counted("exchange"), p.daemon(),
+				p.tense("has not passed them on", "was slow to pass them on"), p.waited()),
+			fmt.Sprintf("Look at the provider's forwarding for %s, for a stuck task or a full queue; neither daemon is at fault.", p.daemon())
+	},
+	diagnose.FinishOverdue: func(p *wordedProblem) (string, string) {
+		after := "that daemon's accept scope had ended"
+		if p.Facts.Up {
+			after = "that daemon had hung up"
+		}
+		return fmt.Sprintf("the provider %s %s to %s, although %s; %s", p.tense("has not finished", "was slow to finish"), p.counted("connect"), p.daemon(), after, p.waited()),
+			"Have the connectors connect again, as they take these tunnels for alive. Then look at how the provider ends a tunnel."
+	},
+	diagnose.PeerUnreachable: func(p *wordedProblem) (string, string) {
+		return fmt.Sprintf("%s %s nothing for %s, while TCP kept sending the same bytes%s", p.end(), p.tense("has acknowledged", "acknowledged"), spoken(p.Worst), p.times()),
+			fmt.Sprintf("Check that %s is up and can be reached, and that no firewall or NAT has forgotten the socket.", p.Facts.Address.Addr())
+	},
+	diagnose.PeerNotReading: func(p *wordedProblem) (string, string) {
+		socket := "its socket"
+		if p.Facts.Other != "" {
+			socket = "the socket of " + p.Facts.Other
+		}
+		return fmt.Sprintf("%s %s %s: its TCP window %s zero for %s%s", p.end(), p.tense("is not reading", "stopped reading"), socket, p.tense("has been", "was"), spoken(p.Worst), p.times()),
+			fmt.Sprintf("Find out what the program at %s is blocked on, with a stack dump; its host is up.", p.Facts.Address)
+	},
+	diagnose.ListenerDown: func(p *wordedProblem) (string, string) {
+		who, dials := fmt.Sprintf("the %s at %s", p.Party, p.Facts.Address), p.counted("dial")
+		back := p.tense(" so far", ", and is back")
+		switch {
+		case p.Facts.Status != 0:
+			return fmt.Sprintf("the proxy at %s answered %s with HTTP status %d, for %s%s", p.Facts.Address, dials, p.Facts.Status, spoken(p.Worst), p.tense(" so far", "")),
+				fmt.Sprintf("Check whether the %s behind the proxy crashed or was restarted, and read both logs.", p.Party)
+		case p.Facts.Refused*2 < p.Count:
+			return fmt.Sprintf("%s left %s unanswered, for %s%s", who, dials, spoken(p.Worst), back),
+				fmt.Sprintf("Check that %s is up, that no firewall drops its port, and that its listen queue is not full.", p.Facts.Address.Addr())
+		}
+		return fmt.Sprintf("%s refused %s, for %s%s", who, dials, spoken(p.Worst), back),
+			fmt.Sprintf("Nothing was listening there: check whether the %s crashed or was restarted, and read its log.", p.Party)
+	},
+	diagnose.IdentityHeld: func(p *wordedProblem) (string, string) {
+		return fmt.Sprintf("the provider refused %s from %s as held, although that daemon's earlier socket had ended%s; %s",
+				p.counted("accept"), p.daemon(), p.earlier, p.tense("it has been locked out for ", "it was locked out for ")+spoken(p.Worst)),
+			"The provider still has the dead accept scope. Restart it to free the identity, then look at how it notices a lost socket."
+	},
+	diagnose.AcceptorFlapping: func(p *wordedProblem) (string, string) {
+		message := fmt.Sprintf("%s stopped accepting and came back %d times, and was away for up to %s", p.daemon(), p.Count, spoken(p.Worst))
+		if p.Facts.Party == diagnose.Provider {
+			return message + "; the last time it was ended from the provider's side",
+				fmt.Sprintf("Read the logs of the provider and of any proxy before it for why they drop %s.", p.daemon())
+		}
+		return message, fmt.Sprintf("Read the log of %s for a crash loop, or for a health check that restarts it.", p.daemon())
+	},
+	diagnose.ConnectsRefused: func(p *wordedProblem) (string, string) {
+		switch {
+		case p.Party == diagnose.AcceptorParty:
+			return fmt.Sprintf("%s declined %s in a row", p.daemon(), p.counted("connect")),
+				fmt.Sprintf("Check the callers' credential against the accounts of %s, and read its log.", p.daemon())
+		case p.Facts.Missing*2 > p.Count && !p.Facts.Up:
+			return fmt.Sprintf("%s in a row to %s were refused as missing: no daemon %s under that name", p.counted("connect"), p.daemon(), p.tense("accepts", "accepted")),
+				fmt.Sprintf("Check that %s is running and connected to this provider, and that the callers spell its name right.", p.daemon())
+		}
+		return fmt.Sprintf("%s in a row to %s were refused, and the capture does not show that daemon declining them", p.counted("connect"), p.daemon()),
+			"Read the errors with --outcome refused, and then the provider's log."
+	},
+	diagnose.LoginsRejected: func(p *wordedProblem) (string, string) {
+		from := p.Facts.Address.Addr()
+		return fmt.Sprintf("%s were closed without a word right after the credential, which is how a rejection looks; the latest came from %s", p.counted("login"), from),
+			fmt.Sprintf("Check the credential that %s is configured with. If you do not know that address, someone may be guessing.", from)
+	},
+	diagnose.IdleCut: func(p *wordedProblem) (string, string) {
+		verb := "closed"
+		if p.Facts.Reset {
+			verb = "reset"
+		}
+		sockets := p.counted("socket")
+		if p.Facts.Up {
+			sockets += " with open scopes"
+		}
+		return fmt.Sprintf("%s %s %s after %s of silence, from the %s's side (%s)", sockets, p.number("was", "were"), verb, spoken(p.Worst), p.Facts.Party, p.Facts.Address),
+			"That looks like an idle timeout: raise it on the proxy, load balancer or firewall, or have the daemons send WebSocket pings."
+	},
+}
+
+const captureBothSockets = "Capture on the provider's host, with the sockets of both daemons and no loss, to see which of the two it is."
+
+func (p *wordedProblem) tense(ongoing, over string) string {
+	if p.Ongoing {
+		return ongoing
+	}
+	return over
+}
+
+func (p *wordedProblem) number(one, many string) string {
+	if p.Count == 1 {
+		return one
+	}
+	return many
+}
+
+func (p *wordedProblem) them() string { return p.number("it", "them") }
+
+func (p *wordedProblem) counted(noun string) string {
+	return fmt.Sprintf("%d %s%s", p.Count, noun, p.number("", "s"))
+}
+
+func (p *wordedProblem) times() string {
+	return p.number("", fmt.Sprintf(" (the longest of %d times)", p.Count))
+}
+
+func (p *wordedProblem) daemon() string {
+	return cmp.Or(p.Daemon, "a daemon whose name was not captured")
+}
+
+// end names the end of a socket that is at fault.
+func (p *wordedProblem) end() string {
+	if p.Daemon != "" {
+		return fmt.Sprintf("the %s %s at %s", p.Party, p.Daemon, p.Facts.Address)
+	}
+	return fmt.Sprintf("the %s at %s", p.Party, p.Facts.Address)
+}
+
+func (p *wordedProblem) waited() string {
+	return p.number("it ", p.tense("the oldest ", "the slowest ")) + p.tense("has waited ", "waited ") + spoken(p.Worst)
+}
+
+// endpoint names what the first example asked for.
+func (p *wordedProblem) endpoint(otherwise string) string {
+	for _, x := range p.Examples {
+		if detail, ok := x.Detail.(*waitDetail); ok && detail.endpoint != "" {
+			return detail.endpoint
+		}
+	}
+	return otherwise
+}
+
+// spoken gives a duration to three figures or so.
+func spoken(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return fmt.Sprintf("%d ms", d.Milliseconds())
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%.1f s", d.Seconds())
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%.1f min", d.Minutes())
+	}
+	return fmt.Sprintf("%.1f h", d.Hours())
+}
+
+// awaited is what each kind of problem is missing. The TCP kinds are from the party at fault.
+var awaited = map[diagnose.Kind]Awaited{
+	diagnose.ConnectUnannounced: {Provider, Acceptor, "connection announced"},
+	diagnose.ConnectUntaken:     {Acceptor, Provider, "connection taken, or declined"},
+	diagnose.ConnectUnanswered:  {Provider, Connector, "connected (byte 0), or an error"},
+	diagnose.CallUnanswered:     {Acceptor, Provider, "any inner frame in reply"},
+	diagnose.RequestUnanswered:  {Provider, Client, "any frame in reply"},
+	diagnose.RelayStalled:       {Provider, Acceptor, "the relayed frame"},
+	diagnose.FinishOverdue:      {Provider, Connector, "finish"},
+	diagnose.PeerUnreachable:    {What: "a TCP acknowledgement"},
+	diagnose.PeerNotReading:     {What: "a TCP window above zero"},
+	diagnose.ListenerDown:       {Listener, Dialer, "SYN-ACK"},
+	diagnose.IdentityHeld:       {Provider, Acceptor, "accepting"},
+}
+
+func wordChange(c *diagnose.Change) string {
+	switch {
+	case !c.Up && c.EndedBy == diagnose.Provider:
+		return c.Daemon + " no longer accepts: the provider ended its accept scope"
+	case !c.Up:
+		return c.Daemon + " no longer accepts"
+	case c.Away > 0:
+		return fmt.Sprintf("%s accepts again, after %s", c.Daemon, spoken(c.Away))
+	}
+	return c.Daemon + " accepts"
+}
