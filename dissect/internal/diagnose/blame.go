@@ -43,6 +43,10 @@ func (e *Engine) blame(in *instance, until int64) bool {
 		if a := w.End.acceptor; a != nil {
 			in.peer, in.facts.Up = a.socket, a.ended != w.At
 		}
+		if far := w.End.peer; far != nil && in.facts.Up && e.undelivered(far) {
+			in.kind = RelayStalled // The finish waits behind frames.
+			w.End.stall(in)
+		}
 	case ForRelay:
 		in.kind, in.party, in.peer = RelayStalled, Provider, w.End.socket
 		connect := w.End
@@ -94,7 +98,7 @@ func (e *Engine) blameCall(in *instance, until int64) {
 	if in.peer = a.socket; connect.peer != nil {
 		losses = w.losses
 	}
-	if !e.shows(a, losses, until) || !e.sameClock(w.Socket, a.socket) {
+	if !e.shows(a, losses, until) || connect.peer != nil && !e.inStep(connect) && !e.inStep(connect.peer) {
 		return
 	}
 	// The calls of a tunnel that was joined late are not followed on the acceptor's socket, so the relay has to tell.

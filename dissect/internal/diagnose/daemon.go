@@ -32,6 +32,7 @@ type Daemon struct {
 	outages           []Outage // the latest
 	outageCount       uint64
 	run               run
+	missed            []*instance // the latest runs that nothing has explained
 	flapping, held    *instance
 	problems          []*entry // those that bear its name
 }
@@ -133,6 +134,9 @@ func (e *Engine) refusedRun(d *Daemon, latest *End) *instance {
 	} else {
 		in.cause = e.absence(d, latest.socket, in.since)
 	}
+	if in.party == "" && in.cause == nil {
+		d.missed = append(d.missed[max(0, len(d.missed)-flaps+1):], in)
+	}
 	in.subject = &Wait{Kind: ForAnswer, At: first.Decided, Socket: first.socket, End: first}
 	return in
 }
@@ -191,6 +195,12 @@ func (e *Engine) findFlapping(d *Daemon, away time.Duration) {
 	}
 	d.flapping.worst = away
 	e.repeat(d.flapping, count, latest.Until, Facts{Party: d.last.endedBy})
+	for _, in := range d.missed {
+		if in.latest >= d.flapping.since {
+			e.reassign(in, d.flapping.entry)
+		}
+	}
+	d.missed = nil
 }
 
 // downfall returns the problem that explains most of a daemon's outages, if there is one.

@@ -185,7 +185,7 @@ func (e *Engine) count(in *instance) {
 		e.conclude(in, in.ended)
 	}
 	if p.count == in.weight && p.holdsUpTunnels() {
-		e.adoptFarSide(p)
+		e.adopt(p)
 	}
 }
 
@@ -197,11 +197,18 @@ func (p *entry) take(facts, old Facts) {
 	p.facts = facts
 }
 
-// adoptFarSide makes victims of the waits that could not be placed before a daemon's problem was known.
-func (e *Engine) adoptFarSide(cause *entry) {
-	for _, kind := range [...]Kind{ConnectUnanswered, CallUnanswered} {
-		for _, daemon := range [...]string{cause.daemon, ""} {
-			if p := e.entries[entryKey{kind, FarSide, daemon, false}]; p != nil {
+// adopt makes victims of the waits that a daemon's problem would have explained, had it been known earlier.
+func (e *Engine) adopt(cause *entry) {
+	keys := []entryKey{{kind: ConnectUnanswered, party: FarSide}, {kind: CallUnanswered, party: FarSide}}
+	if cause.kind == RelayStalled || cause.kind == IdentityHeld {
+		keys = append(keys, entryKey{kind: FinishOverdue, party: Provider})
+	}
+	if cause.kind == IdentityHeld {
+		keys = append(keys, entryKey{kind: ConnectUnanswered, party: Provider})
+	}
+	for _, key := range keys {
+		for _, key.daemon = range [...]string{cause.daemon, ""} {
+			if p := e.entries[key]; p != nil && !cause.followsFrom(p) {
 				for in := range p.open.oldest {
 					if cause.since <= in.since+e.stall {
 						e.reassign(in, cause)
@@ -212,7 +219,7 @@ func (e *Engine) adoptFarSide(cause *entry) {
 	}
 }
 
-// reassign gives an open instance a cause.
+// reassign gives an instance a cause.
 func (e *Engine) reassign(in *instance, cause *entry) {
 	if in.cause = cause; in.state == counted && in.leader == nil {
 		e.uncount(in)
@@ -271,6 +278,7 @@ func (e *Engine) uncount(in *instance) {
 	p := in.entry
 	in.link.leave()
 	p.count -= in.weight
+	p.facts.Refused, p.facts.Missing, p.facts.Declined = p.facts.Refused-in.facts.Refused, p.facts.Missing-in.facts.Missing, p.facts.Declined-in.facts.Declined
 	p.examples = slices.DeleteFunc(p.examples, func(x *instance) bool { return x == in })
 	if next := p.open.first(); len(p.examples) == 0 && next != nil {
 		if next.wait != nil {

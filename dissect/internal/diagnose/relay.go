@@ -16,7 +16,7 @@ func (e *Engine) Entered(end *End) {
 
 // Passed notes that a frame which entered the provider on an end has left it.
 func (e *Engine) Passed(end *End, entered, left reassembly.Position) {
-	end.passed = entered.Time
+	end.passed, end.timely = entered.Time, end.timely || left.Time-entered.Time < e.stall/2
 	if end.stage == joined && end.relay == nil && left.Time-entered.Time >= e.stall {
 		e.awaitRelay(end, entered)
 	}
@@ -45,7 +45,7 @@ func (e *Engine) reviewRelays(margin int64) {
 			e.Entered(end)
 			continue
 		}
-		if e.awaitRelay(end, at); end.relay != nil {
+		if e.awaitRelay(end, at); end.relay != nil && !end.relay.settled {
 			e.judge(end.relay, e.now)
 		}
 	}
@@ -54,7 +54,7 @@ func (e *Engine) reviewRelays(margin int64) {
 // awaitRelay makes a wait of a frame that has been in the provider for too long, if its way out is in sight.
 func (e *Engine) awaitRelay(end *End, entered reassembly.Position) {
 	far := end.peer
-	if far == nil || far.stage != joined || !e.sameClock(end.socket, far.socket) {
+	if far == nil || far.stage != joined || !e.inStep(end) {
 		return
 	}
 	end.relay = e.begin(ForRelay, far.socket, end, entered)
@@ -62,6 +62,19 @@ func (e *Engine) awaitRelay(end *End, entered reassembly.Position) {
 	if far.socket.lostWhen >= entered.Time {
 		end.relay.giveUp()
 	}
+}
+
+// inStep reports whether a tunnel shows its two sockets to be on one clock, for what enters the provider at one end.
+// Even one file may hold two, if it was merged.
+func (e *Engine) inStep(end *End) bool {
+	connect, accepted := end, end.peer
+	if !end.connector {
+		connect, accepted = accepted, connect
+	}
+	slack := e.stall / 10
+	nested := connect.Asked.Packet != 0 && accepted.Asked.Packet != 0 &&
+		accepted.Asked.Time >= connect.Asked.Time-slack && (connect.stage == asking || accepted.Asked.Time <= connect.Decided.Time+slack)
+	return e.sameClock(connect.socket, accepted.socket) && (nested || end.timely)
 }
 
 // Blocked returns for how long, between two times, a full socket held up what goes from one socket to another.

@@ -64,6 +64,7 @@ type End struct {
 
 	pending  link[End] // a connect among its daemon's unanswered or its acceptor's open ones
 	relaying link[End]
+	timely   bool  // a frame that entered here has left in good time
 	passed   int64 // when the latest frame that has left the provider entered it here
 	checked  int64 // when it joined Engine.relaying
 
@@ -269,7 +270,7 @@ func (e *Engine) Leave(end *End, at reassembly.Position) {
 }
 
 func (e *Engine) oweFinish(connect *End, at reassembly.Position) {
-	if connect.stage == joined && connect.wait == nil && e.sameClock(connect.socket, connect.acceptor.socket) {
+	if connect.stage == joined && connect.wait == nil && (connect.peer == nil || e.inStep(connect.peer)) {
 		connect.wait = e.begin(ForFinish, connect.socket, connect, at)
 		connect.wait.losses = connect.losses // The finish may have come, unseen, before it was due.
 	}

@@ -80,6 +80,23 @@ func TestWhoOwesAWait(t *testing.T) {
 			s.undelivered[accepted] = s.at()
 			s.Entered(accepted)
 		}, []string{"relay-stalled provider farm 1"}},
+		"frame that may have left unseen": {func(s *scene, caller *Socket, farm *Acceptor) {
+			connect, accepted := s.tunnel(caller, farm)
+			s.Pair(connect, accepted)
+			s.undelivered[accepted] = s.at()
+			s.Entered(accepted)
+			s.Lost(caller, providerSide)
+		}, nil},
+		"second clock in one file": {func(s *scene, caller *Socket, farm *Acceptor) {
+			connect := s.connect(caller, "farm")
+			s.answer(connect, Connected)
+			entered := s.at()
+			s.pass(30 * second)
+			accepted := s.announce(farm)
+			s.decide(accepted, true)
+			s.Pair(connect, accepted)
+			s.Passed(connect, entered, s.at())
+		}, nil},
 		"call given up": {func(s *scene, caller *Socket, farm *Acceptor) {
 			connect, _ := s.tunnel(caller, farm)
 			s.call(connect)
