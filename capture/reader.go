@@ -104,7 +104,8 @@ func (r *reader) fill(c *chunk) {
 	if r.content == nil {
 		err = r.decompress()
 	}
-	data := append(c.buffer[:0], r.leftover...)
+	data := c.buffer[:0]
+	data = append(data, r.leftover...)
 	for err == nil && len(c.Packets)+len(c.Secrets) == 0 {
 		data, err = r.read(data)
 		if err == nil && !r.eager && len(data) < cap(data)/2 {
