@@ -1,6 +1,8 @@
 package dissect
 
 import (
+	"net/netip"
+
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/endpoint"
@@ -23,6 +25,7 @@ func (c frameChecker) Recognised(dropped int) {
 	c.d.unreported[c.tcp.ID] = c.conn
 	c.giveSecrets()
 	c.noteRecognised(dropped)
+	c.d.servesDiverge(c.tcp.Endpoints[c.dialer().Peer()])
 	c.watchAs(diagnose.Unread)
 }
 
@@ -70,13 +73,8 @@ func (c frameChecker) take(f *endpoint.Frame) endpoint.Result {
 	}
 	did := c.scopes.Take(f)
 	c.watchFrame(f, &did)
-	switch did.Meaning {
-	case endpoint.AskedConnect:
-		c.recogniser.Prove(codec.Client)
-	case endpoint.ToldConnected:
-		if x, tell := did.Exchange, c.d.events.Connected; tell != nil && did.Faults == nil && x.Connect != nil && x.Connect.End.Announced() {
-			tell(elapsed(x.Summary().First.Time, f.At.Time).Duration())
-		}
+	if x, tell := did.Exchange, c.d.events.Connected; tell != nil && did.Meaning == endpoint.ToldConnected && did.Faults == nil && x.Connect != nil && x.Connect.End.Announced() {
+		tell(elapsed(x.Summary().First.Time, f.At.Time).Duration())
 	}
 	return did
 }
@@ -99,6 +97,12 @@ func (c frameChecker) opening() endpoint.Opening {
 func (c frameChecker) Lost(sender codec.Role) {
 	c.scopes.Losses.Add(sender)
 	c.d.diagnosis.Lost(&c.watch.Socket, c.recogniser.Side(sender))
+}
+
+func (c frameChecker) RolesReversed() {
+	c.scopes.Abandon()
+	c.scopes.Provider = netip.AddrPort{}
+	c.d.servesDiverge(c.tcp.Endpoints[c.dialer().Peer()])
 }
 
 func (c frameChecker) LaterBuild(build recognise.Build, sign recognise.Sign, at reassembly.Position) {

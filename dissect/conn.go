@@ -29,8 +29,8 @@ type conn struct {
 	tcp *reassembly.Conn
 
 	outer      *websocket.Socket
-	tlsLayer   *tlsstream.Stream
-	socket     *websocket.Socket // the innermost, which differs from outer under TLS
+	tlsLayers  []*tlsstream.Stream // from the outside in
+	socket     *websocket.Socket   // the innermost, which differs from outer under TLS
 	recogniser recognise.Recogniser
 	scopes     endpoint.Socket
 
@@ -103,6 +103,9 @@ func (c *conn) Close(end reassembly.End) {
 	if c.carries == carriesWebSocket {
 		c.d.totals.WebSocketMessages += c.socket.Messages
 	}
+	if !c.diverge() {
+		c.noteIfUnreadable()
+	}
 	c.d.sockets.Recycle(c.outer)
 	c.outer, c.socket = nil, nil
 	if !c.diverge() {
@@ -130,9 +133,14 @@ func (c *conn) Close(end reassembly.End) {
 }
 
 func (c *conn) giveSecrets() {
-	if c.tlsLayer != nil && c.d.events.Secrets != nil {
-		c.d.events.Secrets(c.tcp.ID, c.tlsLayer.KeyLog())
+	if len(c.tlsLayers) == 0 || c.d.events.Secrets == nil {
+		return
 	}
+	var keylog []byte
+	for _, layer := range c.tlsLayers {
+		keylog = append(keylog, layer.KeyLog()...)
+	}
+	c.d.events.Secrets(c.tcp.ID, keylog)
 }
 
 // Proxied implements websocket.Handler, like the methods down to Closing.
@@ -142,12 +150,14 @@ func (c *conn) TLS(client reassembly.Side) reassembly.Stream {
 	c.d.totals.TLSConnections++
 	c.recogniser.Dialled(client)
 	c.tls, c.socket = &TLS{}, c.d.sockets.Open(c.d.tapped(c, c.tcp.ID), true)
-	c.tlsLayer = c.d.decryptor.NewStream(client, c.socket, c)
-	return c.tlsLayer
+	layer := c.d.decryptor.NewStream(client, c.socket, c)
+	c.tlsLayers = append(c.tlsLayers, layer)
+	return layer
 }
 
 func (c *conn) Foreign() {
 	c.carries = max(c.carries, carriesForeign)
+	c.noteHTTP2()
 	if !c.worthWatching() {
 		c.tcp.Ignore()
 	}

@@ -20,6 +20,7 @@ type damage struct {
 	gaps         [2]gaps // by side
 	waitingNotes []func() *Finding
 	noted        []string
+	undecrypted  bool
 }
 
 // gaps counts what is missing of one side's bytes.
@@ -115,7 +116,7 @@ func (c *conn) Obstructed(from reassembly.Side, o websocket.Obstacle, at reassem
 // Undecrypted implements tlsstream.Observer.
 func (c *conn) Undecrypted(reason, serverName string, final bool, at reassembly.Position) {
 	f := c.d.finding(TLSUndecrypted, at, wordUndecrypted(c.endpoints(), serverName, reason))
-	f.Partial = c.diverge()
+	f.Partial, c.undecrypted = c.diverge(), true
 	c.emitNote(f)
 	if final && !c.diverge() {
 		c.Foreign()

@@ -9,6 +9,7 @@ package dissect
 import (
 	"cmp"
 	"maps"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -40,13 +41,15 @@ type Dissector struct {
 
 	unreported  map[uint64]*conn // Diverge connections, by ID
 	frame       endpoint.Frame   // the one being checked
-	limitsNoted [3]bool          // by reassembly.Limit, for other traffic than Diverge
+	listeners   listeners
+	limitsNoted [3]bool // by reassembly.Limit, for other traffic than Diverge
 }
 
 // New returns a Dissector that reports to events. A limit that is not positive takes its default.
 func New(events Events, options Options) *Dissector {
 	limit := func(given, usual int) int { return cmp.Or(max(given, 0), usual) }
 	d := &Dissector{options: options, events: events, unreported: map[uint64]*conn{}}
+	d.listeners = listeners{serving: map[netip.AddrPort]*listener{}, unreadable: map[netip.AddrPort]*unreadable{}}
 	d.keys.Live, d.decryptor.Keys = options.Live, &d.keys
 	d.sockets.MaxMessage = limit(options.MaxMessage, DefaultMaxMessage)
 	d.sockets.MaxBuffered = limit(options.MaxBuffered, DefaultMaxBuffered)

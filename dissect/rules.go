@@ -142,7 +142,7 @@ var rules = []Rule{
 		"No key can open it. The report has both identities and how far the handshake got."},
 	{LaterBuild, Note, "A connection shows signs of a build after the one that is checked. Checking stops there.",
 		"Check which release the two ends run. This is not a fault."},
-	{StreamUnreadable, Note, "Captured bytes of a Diverge connection could not be read as WebSocket messages.",
+	{StreamUnreadable, Note, "Captured bytes that are or may be Diverge could not be read as WebSocket messages.",
 		"If a deflate context was lost, capture from the start of the connection and without loss."},
 	{PacketsUndecoded, Note, "Some packets could not be decoded down to TCP. They are counted by reason.",
 		"If they may hold Diverge, capture where the traffic is plain: on the host, or inside the tunnel."},

@@ -125,3 +125,11 @@ func wordHandshake(progress handshakeProgress, frames int, next Party) string {
 	}
 	return "stopped " + stage
 }
+
+func wordUnreadable(dialer, listener, why string) string {
+	return fmt.Sprintf("%s serves Diverge, and nothing could be checked of its connection from %s: %s; others like it get no note", listener, dialer, why)
+}
+
+func wordHTTP2(endpoints string) string {
+	return fmt.Sprintf("%s speaks HTTP/2, which is not read; if it carries a WebSocket, capture behind the proxy that speaks it; others like it get no note", endpoints)
+}

@@ -2,6 +2,7 @@ package recognise
 
 import (
 	"bytes"
+	"slices"
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/clock"
@@ -88,7 +89,7 @@ func (r *Recogniser) replay() {
 		client, decided := r.vote(messages)
 		r.client = client
 		if decided {
-			r.stage = RolesKnown
+			r.stage, r.rolesSettled = RolesKnown, !slices.ContainsFunc(messages, func(h held) bool { return h.Doubtful })
 		}
 	}
 	for i := range messages {
@@ -104,7 +105,7 @@ func (r *Recogniser) replay() {
 	}
 	r.passLosses(lostAfter)
 	if voted && r.consumer.Untouched() {
-		r.stage = RolesUnknown // Only stray responses voted, and they may be the very fault.
+		r.stage, r.rolesSettled = RolesUnknown, false // Only stray responses voted, and they may be the very fault.
 	}
 }
 

@@ -124,7 +124,7 @@ func (r *Recogniser) greet(m *websocket.Message) bool {
 	b := &r.builds
 	first := b.speech[m.From] == silent
 	b.speech[m.From] = max(b.speech[m.From], spoken)
-	if codec.Type(m.Head[0]) != codec.Auth {
+	if codec.Type(m.Head[0]) != codec.Auth || outOfStep(m) {
 		return false
 	}
 	f, _ := codec.DecodeFrame(m.Head)

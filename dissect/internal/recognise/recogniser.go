@@ -40,6 +40,8 @@ type Consumer interface {
 	Frame(f *Frame) Sign
 	// Lost says that any number of a party's frames may have gone by unseen.
 	Lost(sender codec.Role)
+	// RolesReversed says that the roles rested on look-alikes, and so did every scope.
+	RolesReversed()
 	// LaterBuild says that frames from here on cannot be checked.
 	LaterBuild(build Build, sign Sign, at reassembly.Position)
 	// FramingProven says that a side's messages are known to be real.
@@ -71,6 +73,8 @@ type Recogniser struct {
 	dialer  reassembly.Side
 	client  reassembly.Side
 	frames  uint64 // passed on so far
+	// rolesSettled says that a frame which is not in doubt has shown who the client is.
+	rolesSettled bool
 
 	sides   [2]side
 	backlog backlog
@@ -134,8 +138,11 @@ func (r *Recogniser) Gap(from reassembly.Side) {
 
 // Lost says that any number of messages from one side may have gone by unseen.
 func (r *Recogniser) Lost(from reassembly.Side) {
-	if s := &r.sides[from]; s.trust == proven {
+	switch s := &r.sides[from]; s.trust {
+	case proven:
 		s.trust = followed
+	case hunted:
+		s.trust = stray
 	}
 	r.passLoss(from)
 }
@@ -150,7 +157,7 @@ func (r *Recogniser) passLoss(from reassembly.Side) {
 
 // Message takes the next binary message.
 func (r *Recogniser) Message(m *websocket.Message) {
-	if r.opening == upgradeUnseen && r.stage == Undecided {
+	if r.opening == upgradeUnseen && !r.rolesSettled && (r.stage == Undecided || !outOfStep(m)) {
 		r.dialer = m.From
 		if !m.Masked {
 			r.dialer = m.From.Peer()
@@ -167,7 +174,7 @@ func (r *Recogniser) Message(m *websocket.Message) {
 		return
 	}
 	r.recognise()
-	r.stage, r.client = RolesKnown, shown.client
+	r.stage, r.client, r.rolesSettled = RolesKnown, shown.client, !m.Doubtful
 	r.replay()
 	r.pass(m, greeting, shown.connect)
 }
@@ -190,10 +197,27 @@ func (r *Recogniser) recognise() {
 func (r *Recogniser) pass(m *websocket.Message, greeting bool, connect *codec.ConnectRequest) {
 	r.frames++
 	r.sides[m.From].frames++
+	inDoubt := r.framingInDoubt(m)
+	if r.stage == RolesKnown && !r.rolesSettled {
+		r.reviewRoles(m, inDoubt)
+		inDoubt = inDoubt || !r.rolesSettled
+	}
 	f := &r.pool.frame
-	*f = Frame{Message: m, Sender: r.Role(m.From), Greeting: greeting, InDoubt: r.inDoubt(m), Connect: connect}
-	if sign := r.consumer.Frame(f); sign != NoSign {
+	*f = Frame{Message: m, Sender: r.Role(m.From), Greeting: greeting, InDoubt: inDoubt, Connect: connect}
+	if outOfStep(m) {
+		// Whatever a look-alike seems to do to the scopes, lost frames could have done, and undone.
+		r.loseBothWays()
+		r.consumer.Frame(f)
+		r.loseBothWays()
+	} else if sign := r.consumer.Frame(f); sign != NoSign {
 		r.builds.see(sign, m.At)
 		r.actOnSign()
+	}
+}
+
+func (r *Recogniser) loseBothWays() {
+	for side := range r.sides {
+		r.sides[side].gapAfter = r.frames
+		r.passLoss(reassembly.Side(side))
 	}
 }

@@ -50,7 +50,7 @@ func (r *Recogniser) evidenceInRequest(m *websocket.Message, f codec.Frame) *rol
 	switch {
 	case err == nil:
 		return &roles{m.From, &request}
-	case errors.Is(err, codec.ErrLaterConnect) && (r.stage != Undecided || r.backlog.junk == 0):
+	case errors.Is(err, codec.ErrLaterConnect) && !outOfStep(m) && (r.stage != Undecided || r.backlog.junk == 0):
 		r.builds.see(ConnectWithoutMode, m.At)
 		return &roles{client: m.From}
 	}
@@ -86,9 +86,8 @@ func (r *Recogniser) followsHeld(from reassembly.Side, f codec.Frame) bool {
 // answersInTunnel recognises an acceptor's socket that was joined late, and so has only channel frames. They show it by
 // what they carry: an inner answer that follows its request from the other side, or another answer on the same call.
 func (r *Recogniser) answersInTunnel(from reassembly.Side, f codec.Frame) bool {
-	inner, err := codec.DecodeFrame(f.Payload)
-	answers := func(t codec.Type) bool { return t == codec.Response || t == codec.Finish }
-	return err == nil && answers(inner.Type) && inner.Channel == 0 &&
+	inner, answers := innerAnswer(f)
+	return answers &&
 		r.heldOnScope(f.Scope, func(earlierFrom reassembly.Side, earlier codec.Frame) bool {
 			call, err := codec.DecodeFrame(earlier.Payload)
 			if err != nil || earlier.Type != codec.ChannelResponse || call.Scope != inner.Scope || call.Channel != 0 {
@@ -99,6 +98,40 @@ func (r *Recogniser) answersInTunnel(from reassembly.Side, f codec.Frame) bool {
 			}
 			return call.Type == codec.Response && earlier.Channel == f.Channel
 		})
+}
+
+// reviewRoles tests roles that rest on frames in doubt. A payload may hold a copy of what the other end sends.
+func (r *Recogniser) reviewRoles(m *websocket.Message, inDoubt bool) {
+	switch client, shown := impliedClient(m); {
+	case !shown || outOfStep(m):
+	case client == r.client:
+		r.rolesSettled = !inDoubt
+	default:
+		r.client = client
+		r.consumer.RolesReversed()
+		r.loseBothWays()
+	}
+}
+
+// impliedClient returns who the client is, if only one party would send such a frame.
+func impliedClient(m *websocket.Message) (client reassembly.Side, shown bool) {
+	f, _ := codec.DecodeFrame(m.Head)
+	switch f.Type {
+	case codec.Request:
+		return m.From, true
+	case codec.Response, codec.Finish:
+		return m.From.Peer(), true
+	case codec.ChannelResponse:
+		_, answers := innerAnswer(f)
+		return m.From, answers
+	}
+	return 0, false
+}
+
+// innerAnswer decodes the answer to a call, as an acceptor sends it.
+func innerAnswer(f codec.Frame) (codec.Frame, bool) {
+	inner, err := codec.DecodeFrame(f.Payload)
+	return inner, err == nil && (inner.Type == codec.Response || inner.Type == codec.Finish) && inner.Channel == 0
 }
 
 // vote goes by who sent which types, when nothing has shown the roles.

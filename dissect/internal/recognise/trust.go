@@ -14,7 +14,8 @@ type trust uint8
 
 const (
 	followed trust = iota // as sure as the WebSocket layer is
-	hunted                // the framing was found by hunting, and nothing in the frames has proved it
+	stray                 // it was found by hunting, and was out of step with the sender's writes, or lost, when last seen
+	hunted                // it is in step, but nothing in the frames has proved it
 	proven                // the frames have proved it, and nothing was lost since
 )
 
@@ -23,7 +24,7 @@ func (r *Recogniser) Judge(from reassembly.Side, head []byte) websocket.Likeliho
 	f, err := codec.DecodeFrame(head)
 	switch {
 	case err != nil, f.Type > codec.Credit, r.builds.build == Sealed,
-		r.stage == RolesKnown && !f.Type.AllowedFrom(r.Role(from)),
+		r.rolesSettled && !f.Type.AllowedFrom(r.Role(from)),
 		f.Type == codec.Auth && (f.Scope != 0 || f.Channel != 0),
 		(f.Type == codec.Finish || f.Type == codec.ChannelFinish) && len(f.Payload) > 0:
 		return websocket.Impossible
@@ -35,31 +36,36 @@ func (r *Recogniser) Judge(from reassembly.Side, head []byte) websocket.Likeliho
 	return websocket.Possible
 }
 
-// inDoubt decides about a message whose framing was found by hunting. Where only segment boundaries have vouched for
-// that, a frame that could not be is still taken for a look-alike.
-func (r *Recogniser) inDoubt(m *websocket.Message) bool {
-	s := &r.sides[m.From]
-	if s.trust == proven || s.trust == followed && !m.Doubtful {
-		return false
+// outOfStep reports whether nothing speaks for a message but its content, which a payload can forge.
+func outOfStep(m *websocket.Message) bool { return m.Doubtful && !m.Aligned }
+
+// framingInDoubt decides about a message whose framing was found by hunting. Where only the ends of writes have vouched
+// for that, a frame that could not be is still taken for a look-alike.
+func (r *Recogniser) framingInDoubt(m *websocket.Message) bool {
+	own, peer := &r.sides[m.From], &r.sides[m.From.Peer()]
+	switch {
+	case own.trust == proven:
+	case outOfStep(m):
+		own.trust = stray
+		return true
+	case m.Doubtful || own.trust == stray:
+		own.trust = hunted
 	}
-	if r.answersFreshRequest(m) {
+	// A copy of other traffic may well hold an answer on the right scope, but not at the right time and place too.
+	if (own.trust == hunted || peer.trust == hunted) && r.answersFreshRequest(m) {
+		r.rolesSettled = true
 		r.prove(m.From)
-		if peer := &r.sides[m.From.Peer()]; peer.trust == hunted {
-			peer.trust = followed
+		if peer.trust == hunted {
+			r.prove(m.From.Peer())
 		}
-		return false
 	}
-	s.trust = hunted
-	return m.Doubtful || r.Judge(m.From, m.Head) == websocket.Impossible
+	return own.trust == hunted && (m.Doubtful || r.Judge(m.From, m.Head) == websocket.Impossible)
 }
 
 func (r *Recogniser) answersFreshRequest(m *websocket.Message) bool {
 	f, err := codec.DecodeFrame(m.Head)
 	return err == nil && r.stage == RolesKnown && r.Role(m.From) == codec.Server && r.consumer.AnswersFreshRequest(f, r.sides[m.From].gapAfter)
 }
-
-// Prove says that a side has sent a frame that chance would not produce.
-func (r *Recogniser) Prove(role codec.Role) { r.prove(r.Side(role)) }
 
 func (r *Recogniser) prove(side reassembly.Side) {
 	r.sides[side].trust = proven

@@ -64,10 +64,10 @@ func (d *direction) readHead(data []byte, at reassembly.Position) []byte {
 	case kind == http2Preface:
 		s.http2 = true
 		s.giveUp()
-	case kind == unrecognised && s.http.asked && d.from == s.dialer:
+	case kind == unrecognised && s.http.asked && d.from == s.dialer && d.anchored:
 		// Frames follow the request although no answer was seen.
 		s.upgrade(nil, reassembly.Position{})
-	case kind == unrecognised, !s.pristine && !s.dialerKnown && copiesUpgrade(data):
+	case kind == unrecognised:
 		d.state = hunting
 	case kind == clientHello:
 		s.tls = s.handler.TLS(d.from)
@@ -114,7 +114,7 @@ func (d *direction) takeHead(kind opening, text []byte, at reassembly.Position) 
 
 func (d *direction) takeRequest(r *head, text []byte, at reassembly.Position) {
 	s := d.socket
-	s.dialer, s.dialerKnown = d.from, true
+	s.dialer, s.dialerKnown = d.from, d.anchored || s.dialerKnown && s.dialer == d.from
 	s.http.asked, s.http.path = r.webSocket, s.pool.heads.pathOf(text)
 	if r.webSocket {
 		s.http.origin, s.http.askedAt = readOrigin(text), at
@@ -127,7 +127,13 @@ func (d *direction) takeRequest(r *head, text []byte, at reassembly.Position) {
 
 func (d *direction) takeResponse(r *head, at reassembly.Position) {
 	s := d.socket
-	s.dialer, s.dialerKnown = d.from.Peer(), true
+	// A head that was found by hunting may be a copy inside a payload, unless the other end has asked for it.
+	if d.anchored || len(s.http.unanswered) > 0 && s.dialer != d.from {
+		s.dialer, s.dialerKnown = d.from.Peer(), true
+	} else if r.status == http.StatusSwitchingProtocols {
+		d.state = hunting
+		return
+	}
 	if r.status == http.StatusSwitchingProtocols {
 		if r.webSocket {
 			s.upgrade(r, at)

@@ -29,7 +29,8 @@ const (
 // message, which would put it out of order with the other direction.
 func (d *direction) hunt(data []byte, segmentStart bool, at reassembly.Position) []byte {
 	s := d.socket
-	if segmentStart && !s.framed && classify(data) >= httpRequest && !copiesUpgrade(data) {
+	d.anchored = false
+	if segmentStart && !s.framed && classify(data) >= httpRequest {
 		d.pending.reset(s.pool)
 		d.state = atHead
 		return data
@@ -68,13 +69,6 @@ func (d *direction) hunt(data []byte, segmentStart bool, at reassembly.Position)
 		s.giveUp()
 	}
 	return nil
-}
-
-// copiesUpgrade reports whether a segment starts with the head of a WebSocket upgrade, and runs on as only a stored copy
-// of one would: a real head is a write of its own, or has a few small frames after it.
-func copiesUpgrade(data []byte) bool {
-	length := httpRequest.length(data, 0)
-	return len(data) >= usualSegment && length < len(data) && bytes.Contains(bytes.ToLower(data[:length]), []byte("websocket"))
 }
 
 func (d *direction) tellLostContext(at reassembly.Position) {

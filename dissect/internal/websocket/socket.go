@@ -44,6 +44,8 @@ type direction struct {
 	socket *Socket
 	from   reassembly.Side
 	state  state
+	// anchored says that every byte since the connection's first has had its place, so a head here is no look-alike.
+	anchored bool
 
 	pending   buffer // an unfinished HTTP head or line, or a frame that the hunt cannot judge yet
 	remaining int64  // of the current body, chunk or frame
@@ -68,6 +70,7 @@ func (p *Pool) Open(handler Handler, fromStart bool) *Socket {
 	s.pool, s.handler, s.pristine = p, handler, fromStart
 	for i := range s.sides {
 		s.sides[i].socket, s.sides[i].from = s, reassembly.Side(i)
+		s.sides[i].anchored = fromStart
 	}
 	return s
 }
@@ -92,6 +95,9 @@ func (s *Socket) Confirm(side reassembly.Side) {
 
 // HTTP2 reports whether the connection speaks HTTP/2, whose streams may hold WebSockets that are not read.
 func (s *Socket) HTTP2() bool { return s.http2 }
+
+// PlainHTTP reports whether the connection has spoken HTTP, and has not asked for a WebSocket or been given one.
+func (s *Socket) PlainHTTP() bool { return s.dialerKnown && !s.framed && !s.http.asked }
 
 // Data implements reassembly.Stream.
 func (s *Socket) Data(from reassembly.Side, data []byte, at reassembly.Position) {
