@@ -122,8 +122,12 @@ func (r *Reader) Assembler() *reassembly.Assembler { return r.assembler }
 // Read analyses packets until the source ends, ctx ends, or the reading is stopped. Only the source's failure is an
 // error. Call it once, and then Close.
 func (r *Reader) Read(ctx context.Context) error {
-	defer r.assembler.Wait()
 	r.alignClocks(ctx)
+	return r.run(ctx)
+}
+
+func (r *Reader) run(ctx context.Context) error {
+	defer r.assembler.Wait()
 	for r.progress == reading {
 		batch, err := r.source.Next(ctx)
 		switch {

@@ -3,11 +3,14 @@ package dissect
 import (
 	"cmp"
 	"context"
+	"os"
 	"slices"
 	"time"
 
 	"dvsniff/capture"
+	"dvsniff/codec"
 	"dvsniff/dissect/internal/offset"
+	"dvsniff/dissect/internal/relay"
 	"dvsniff/reassembly"
 )
 
@@ -28,6 +31,33 @@ func (r *Reader) alignClocks(ctx context.Context) {
 	clocks := offset.Rotated(extents, survey)
 	clocks.Align(survey)
 	r.adopt(clocks)
+
+	// Hosts that share no socket may still share tunnels.
+	groups := withNeighbours(clocks.Groups(), extents)
+	if len(groups) == 0 {
+		return
+	}
+	survey = offset.NewSurvey(len(groups))
+	for _, group := range smallestFirst(groups, inputs) {
+		r.sampleCalls(ctx, group, survey.Calls(group[0]))
+	}
+	clocks.Align(survey)
+	r.adopt(clocks)
+}
+
+// withNeighbours keeps the groups that are near enough in time to another to be aligned with it.
+func withNeighbours(groups [][]int, extents []offset.Extent) (kept [][]int) {
+	near := func(a, b []int) bool {
+		return a[0] != b[0] && slices.ContainsFunc(a, func(i int) bool {
+			return slices.ContainsFunc(b, func(j int) bool { return extents[i].Near(&extents[j]) })
+		})
+	}
+	for _, group := range groups {
+		if slices.ContainsFunc(groups, func(other []int) bool { return near(group, other) }) {
+			kept = append(kept, group)
+		}
+	}
+	return kept
 }
 
 func smallestFirst(groups [][]int, inputs []capture.Input) [][]int {
@@ -57,6 +87,34 @@ func (r *Reader) sampleSegments(ctx context.Context, input int, segments *offset
 			}
 		}
 	}
+}
+
+var tunnelVantages = [...]offset.Vantage{relay.Connector: offset.AtConnector, relay.Acceptor: offset.AtAcceptor}
+
+// sampleCalls analyses one group of files by itself, for nothing but its relayed frames.
+func (r *Reader) sampleCalls(ctx context.Context, group []int, calls *offset.Calls) {
+	files := r.files.Again(group...)
+	defer files.Close()
+	options := r.options
+	options.Payloads = false
+	options.KeyLogs = slices.DeleteFunc(slices.Clone(options.KeyLogs), func(path string) bool {
+		info, err := os.Stat(path)
+		return err != nil || !info.Mode().IsRegular() // A pipe can be read only once.
+	})
+	scout, err := NewReader(files, Events{}, options, Hooks{})
+	if err != nil {
+		return
+	}
+	scout.dissector.setClocks(r.options.Clocks)
+	scout.dissector.endpoints.Tap = func(end *relay.End, sender codec.Role, f relay.Frame, digest uint64) {
+		inner, _ := codec.DecodeFrame(f.Header[:]) // It has the size of a header.
+		calls.Add(&offset.Frame{
+			Tunnel: offset.Tunnel{Connection: end.Socket.ID, Scope: end.Scope, ID: end.ID}, Vantage: tunnelVantages[end.Side()],
+			Sender: sender, Type: inner.Type, Scope: inner.Scope, Digest: digest, Time: f.At.Time,
+		})
+	}
+	_ = scout.run(ctx)
+	_, _ = scout.Close()
 }
 
 func (r *Reader) adopt(clocks offset.Clocks) {

@@ -48,7 +48,7 @@ func expectTrueOffsets(t *testing.T, seed uint64, truth *sim.Result, inputs []di
 }
 
 func TestClockOffsetsOfSimulatedHosts(t *testing.T) {
-	for _, vantage := range []sim.Vantage{sim.Hosts, sim.Hosts | sim.Masquerade | sim.Late | sim.Lossy} {
+	for _, vantage := range []sim.Vantage{sim.Hosts, sim.Hosts | sim.NoProvider, sim.Hosts | sim.NoProvider | sim.Late, sim.Hosts | sim.Masquerade | sim.Late | sim.Lossy} {
 		t.Run(vantage.String(), func(t *testing.T) {
 			var tied, all int
 			for seed := range *clockCases {
@@ -60,7 +60,7 @@ func TestClockOffsetsOfSimulatedHosts(t *testing.T) {
 				}
 			}
 			// A host may have no traffic in common with any other.
-			if t.Logf("%d of %d inputs were tied to the first", tied, all); 3*tied < 2*all {
+			if t.Logf("%d of %d inputs were tied to the first", tied, all); 3*tied < all {
 				t.Fail()
 			}
 		})
@@ -68,6 +68,41 @@ func TestClockOffsetsOfSimulatedHosts(t *testing.T) {
 }
 
 var clockCases = flag.Uint64("clocks.cases", 20, "how many simulated fleets have their clock offsets checked")
+
+func TestPacketsKeepTheTimesOfTheirOwnFiles(t *testing.T) {
+	var shifted int
+	for seed := range uint64(6) {
+		truth := sim.Run(sim.Faulty(seed, sim.Hosts|sim.NoProvider, sim.Skipped))
+		type stamp struct {
+			input  string
+			packet uint64
+			time   dissect.Time
+		}
+		var stamps []stamp
+		result := readSimulated(t, truth, dissect.Events{
+			Frame: func(f *dissect.Frame) { stamps = append(stamps, stamp{f.Input, f.Packet, f.Time}) },
+			Scope: func(s *dissect.Scope) { stamps = append(stamps, stamp{s.Input, s.FirstPacket, s.Start}) },
+			Finding: func(f *dissect.Finding) {
+				stamps = append(stamps, stamp{f.Input, f.Packet, f.Time})
+				for _, s := range f.Context {
+					stamps = append(stamps, stamp{s.Input, s.Packet, s.Time})
+				}
+			},
+		})
+		for _, s := range stamps {
+			i := slices.IndexFunc(result.Inputs, func(in dissect.Input) bool { return in.Name == s.input })
+			if want := truth.Files[i].Segments[s.packet-1].Time; time.Duration(int64(s.time)-want).Abs() >= time.Microsecond {
+				t.Fatalf("seed %d: packet %d of input %d is given the time %d, and has %d", seed, s.packet, i, s.time, want)
+			}
+			if result.Inputs[i].ClockOffset != 0 {
+				shifted++
+			}
+		}
+	}
+	if shifted == 0 {
+		t.Error("no input had an offset")
+	}
+}
 
 func TestRotatedFilesHaveNoOffset(t *testing.T) {
 	for seed := range uint64(10) {

@@ -47,6 +47,8 @@ type Pool struct {
 	Auditor    *relay.Auditor
 	MaxCalls   int // listed per tunnel, and accepted connections per accept scope
 	MaxMessage int
+	// Tap, if set, is shown each relayed frame that has a digest.
+	Tap func(end *relay.End, sender codec.Role, f relay.Frame, digest uint64)
 	// Connects counts the connect scopes so far, and OpenConnects those that have not ended.
 	Connects     uint64
 	OpenConnects int

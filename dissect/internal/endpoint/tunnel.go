@@ -125,6 +125,9 @@ func (t *Tunnel) log(outer *Frame, relayed []byte, sender codec.Role, how handli
 		sight = relay.Optional
 	}
 	t.End.Log(sender, f, outer.Digest, sight)
+	if tap := t.Socket.pool.Tap; tap != nil && outer.Digest != 0 {
+		tap(t.End, sender, f, outer.Digest)
+	}
 	return f.Size
 }
 

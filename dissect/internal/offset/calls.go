@@ -5,9 +5,16 @@ import "dvsniff/codec"
 // maxOpenCalls bounds the calls that wait for their finish. Past it, all are forgotten.
 const maxOpenCalls = 1 << 16
 
+// Tunnel names one end of a tunnel. Ends that cannot be told apart may share a name: the latest request is then taken
+// for the question, which can only widen a bound.
+type Tunnel struct {
+	Connection uint64
+	Scope, ID  uint32
+}
+
 // Frame is an inner frame at one end of a tunnel.
 type Frame struct {
-	Tunnel  any // comparable, and the same for all frames of that end
+	Tunnel  Tunnel
 	Vantage Vantage
 	Sender  codec.Role // the connector is the client
 	Type    codec.Type
@@ -17,7 +24,7 @@ type Frame struct {
 }
 
 type callID struct {
-	tunnel any
+	tunnel Tunnel
 	scope  uint32
 }
 
@@ -44,7 +51,7 @@ func (c *Calls) Add(f *Frame) {
 	id := callID{f.Tunnel, f.Scope}
 	asked, open := c.open[id]
 	switch {
-	case f.Sender == codec.Client && (!open || asked.answered):
+	case f.Sender == codec.Client && (!open || asked.answered || f.Type == codec.Request):
 		if len(c.open) >= maxOpenCalls {
 			clear(c.open)
 		}

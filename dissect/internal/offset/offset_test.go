@@ -174,7 +174,7 @@ func tunnels(calls *Calls, vantage Vantage, ahead time.Duration, answers ...uint
 			{Sender: codec.Server, Type: codec.Response, Digest: answer, Time: int64(start + answered)},
 			{Sender: codec.Server, Type: codec.Finish, Digest: 2, Time: int64(start + answered)},
 		} {
-			f.Tunnel, f.Vantage, f.Scope = i, vantage, 1
+			f.Tunnel, f.Vantage, f.Scope = Tunnel{ID: uint32(i)}, vantage, 1
 			calls.Add(&f)
 		}
 	}
