@@ -82,11 +82,23 @@ func (w *world) excuse(kind string) {
 	}
 }
 
+// ordinary is a tunnel that makes sure of something which the random traffic leaves to chance.
+var ordinary = plan{calls: 1, ending: acceptorHangsUp}
+
+func (w *world) scheduleOutage() {
+	if w.Outage == "" {
+		return
+	}
+	// These show a capture that began late who the two daemons are.
+	for i := range time.Duration(4) {
+		w.after(w.Onset-(i+2)*100*time.Millisecond, func() { w.connectors[0].connect(w.acceptors[0].identity, ordinary) })
+	}
+	w.after(w.Onset, w.beginOutage)
+}
+
 // beginOutage does what happens once. The parties ask during and suffers about the rest.
 func (w *world) beginOutage() {
 	a, c := w.acceptors[0], w.connectors[0]
-	// The usual traffic is random, so these make sure that something runs into the outage.
-	ordinary := plan{calls: 1, ending: acceptorHangsUp}
 	switch w.Outage {
 	case Unannounced, Untaken, Unanswered, Silent, RelayStalled, Unfinished:
 		c.connect(a.identity, ordinary)

@@ -147,7 +147,7 @@ func (p *provider) connectorHungUp(t *tunnel) {
 
 func (p *provider) acceptorHungUp(t *tunnel) {
 	t.relay.overtaken = p.Reference
-	if !p.suffers(Unfinished, t) {
+	if t.relay.state == unanswered || !p.suffers(Unfinished, t) {
 		p.finish(t)
 	}
 	if p.Reference && t.relay.half == halfFinished {

@@ -106,7 +106,7 @@ func Run(config Config) *Result {
 	w.provider = newProvider(w)
 	w.startDaemons()
 	w.startWorkload()
-	w.after(w.Onset, w.beginOutage)
+	w.scheduleOutage()
 	w.runUntil(warmUp + w.Duration + w.Linger)
 	w.result.Files = w.recorder.finish()
 	w.settleTruth()
