@@ -24,6 +24,8 @@ type Assembler struct {
 	spare            *piece // carries the next bytes through gopacket, and is replaced if they have to wait
 	pages, peakPages int
 
+	heldBytes int // by trials and as strays
+
 	nextTick, nextSweep time.Duration
 
 	packets, filtered, strays uint64
@@ -42,7 +44,7 @@ func NewAssembler(handler Handler, options Options) *Assembler {
 
 // Placement says where a packet went.
 type Placement struct {
-	Conn     uint64 // the ID of its connection, or 0
+	Conn     uint64 // the ID of its connection, which all sightings of one socket share, or 0
 	Pinned   bool   // that connection is pinned; never set under Options.Concurrent
 	Fragment bool   // it is an IP fragment that waits for the rest; Assembler.Fragments names it once that has come
 }
@@ -69,13 +71,9 @@ func (a *Assembler) Packet(p *Packet) Placement {
 		a.filtered++
 		return Placement{}
 	}
-	c, from := a.connectionOf(s, at)
+	c := a.route(s, at, nil)
 	if c == nil {
-		a.strays++
 		return Placement{}
-	}
-	if !c.closed {
-		a.receive(c, from, s, at)
 	}
 	return Placement{Conn: c.ID, Pinned: a.conveyor == nil && c.pinned}
 }
@@ -98,8 +96,10 @@ func (a *Assembler) Idle(span time.Duration) {
 // Close ends the capture: it delivers whatever is queued and closes every stream, oldest first.
 func (a *Assembler) Close() {
 	a.reportProgress()
-	for _, c := range a.table.sorted(byAge) {
-		a.close(c, CaptureEnded)
+	for a.table.open > 0 { // A close may end a trial, and so start a connection.
+		for _, c := range a.table.sorted(byAge) {
+			a.close(c, CaptureEnded)
+		}
 	}
 	if a.sorter != nil {
 		a.sorter.ordered, a.sorter.tcp.Payload = nil, nil
@@ -161,7 +161,7 @@ func (a *Assembler) Stats() Stats {
 		Obstacles:       a.obstacles(),
 		BusiestUDPPorts: a.busiestUDPPorts(),
 		Undecoded:       undecoded,
-		Connections:     a.table.opened,
+		Connections:     a.table.sightings,
 		OpenConnections: a.table.open,
 	}
 }

@@ -77,7 +77,7 @@ func (a *Assembler) wait(c *connection, span time.Duration) {
 	c.deadline = deadline
 	for i := range c.halves {
 		h := &c.halves[i]
-		h.due = h.acked
+		h.due = h.believable()
 		if span == oneSidedPatience {
 			h.due = max(h.acked, h.sent)
 		}
@@ -86,8 +86,19 @@ func (a *Assembler) wait(c *connection, span time.Duration) {
 }
 
 func (a *Assembler) timeout(c *connection) {
+	if c.trials > 0 {
+		a.concludeTrials(c, false)
+	}
+	if c.closed {
+		return
+	}
 	c.deadline, c.settling = 0, false
-	if c.end.Cause == Reset && a.clock.now >= c.resetClock+patience {
+	for i := range c.halves {
+		if h := &c.halves[i]; h.claimed() && h.claim.ack <= h.due {
+			h.believeClaim()
+		}
+	}
+	if c.resetAccepted() && a.clock.now >= c.reset.clock+patience {
 		a.close(c, Reset)
 		return
 	}

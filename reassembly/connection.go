@@ -12,17 +12,15 @@ const (
 	settlingPages = 256
 	// ackedHolePages bounds what may pile up behind bytes that the peer already has, and so will not be sent again.
 	ackedHolePages = 16384
-	// maxHandshakeLag is how many bytes may have been captured ahead of the SYN that they follow.
-	maxHandshakeLag = 1 << 16
 )
 
 // connection is the table's entry for one TCP connection. It handles SYN, FIN and RST itself, because gopacket merges
 // reused ports into the old stream, closes only one side on an RST, and makes a ghost stream of the last ACK.
 type connection struct {
-	key    flowKey
-	halves [2]half // in the key's order
-	first  int     // the index of the half that is Side First
-	stream Stream  // nil until there is something to deliver
+	home   sighting // the first
+	halves [2]half  // in the order of its key
+	first  int      // the index of the half that is Side First
+	stream Stream   // nil until there is something to deliver
 
 	last        Position
 	lastClock   time.Duration
@@ -34,10 +32,17 @@ type connection struct {
 	dialling bool // it began with a SYN, which has had no answer
 	closed   bool
 	muted    bool // the conveyor has brought back word of an Ignore
-	strays   uint8
+	mirrored bool // more than one input has its packets
 
-	end        End // Cause is Closed or Reset once such a packet was seen; By is an index into halves
-	resetClock time.Duration
+	end   End // Cause is Closed once a FIN was seen; By is an index into halves
+	reset *reset
+
+	copies   []*sighting         // the other sightings
+	aliases  [][2]netip.AddrPort // those that the Stream has been told
+	trials   int                 // how many of the copies are on trial
+	marks    [trialMarks]mark
+	marked   int
+	listings listings
 
 	Conn
 }
@@ -45,33 +50,6 @@ type connection struct {
 func (c *connection) side(half int) Side { return Side(half ^ c.first) }
 
 func (c *connection) pages() int { return c.halves[0].pages + c.halves[1].pages }
-
-func (c *connection) fits(from int, s *decode.Segment) bool {
-	acknowledges := s.Flags&(decode.ACK|decode.RST) == decode.ACK
-	return c.halves[from].admits(s.Seq) && (!acknowledges || c.halves[from^1].admits(s.Ack))
-}
-
-// ownsSYN tells a late or repeated SYN from that of a new connection on the same ports.
-func (c *connection) ownsSYN(from int, s *decode.Segment, at Position) bool {
-	h := &c.halves[from]
-	lag := h.start - h.offset(s.Seq+1)
-	switch {
-	case c.closed && s.Flags&decode.ACK == 0 && at.Input == c.Start.Input:
-		return false
-	case !h.anchored:
-		return c.fits(from, s)
-	case h.syn:
-		return lag == 0
-	}
-	return lag >= 0 && lag <= maxHandshakeLag
-}
-
-// outlivedBy reports whether a segment brings bytes that a closed connection cannot account for.
-func (c *connection) outlivedBy(from int, s *decode.Segment) bool {
-	h := &c.halves[from]
-	size := int64(len(s.Payload) + s.Missing)
-	return size > 0 && s.Flags&decode.RST == 0 && (!c.fits(from, s) || h.offset(s.Seq)+size > h.next)
-}
 
 // arrival is a segment, placed in its connection.
 type arrival struct {
@@ -83,60 +61,43 @@ type arrival struct {
 	ack         int64 // as an offset in the peer's stream, or noAck
 }
 
-func (a *Assembler) receive(c *connection, from int, s *decode.Segment, at Position) {
-	h, peer := &c.halves[from], &c.halves[from^1]
-	if s.Flags&decode.RST != 0 {
-		c.last, c.lastClock = at, a.clock.now
-		h.seen, h.absent = true, false
-		if c.dialling && from != c.first {
-			a.endDial(c, Refused, at)
-		}
-		if c.end.Cause != Reset {
-			silence := c.end.Silence
-			if c.end.Cause != Closed {
-				silence = c.silenceBefore(at)
-			}
-			// Segments still in flight, or captured late, get the usual time to arrive.
-			c.end, c.resetClock = End{Cause: Reset, By: Side(from), At: at, Silence: silence}, a.clock.now
-		}
-		a.review(c)
+func (s *arrival) bare() bool { return s.end == s.offset && s.Flags&(decode.SYN|decode.FIN) == 0 }
+
+// receive takes a segment of an open connection.
+func (a *Assembler) receive(v *sighting, from int, segment *decode.Segment, at Position) {
+	c := v.conn
+	if segment.Flags&decode.RST != 0 {
+		a.receiveReset(c, from, segment, at)
 		return
 	}
-
-	seq := s.Seq
-	if s.Flags&decode.SYN != 0 {
-		seq++
-	}
-	offset := h.place(seq, c.settling)
-	end := offset + int64(len(s.Payload)+s.Missing)
-	ack := int64(noAck)
+	h, peer := &c.halves[from], &c.halves[from^1]
+	s := &arrival{Segment: segment, at: at, vantage: vantage{v, at.Input}, from: from, ack: noAck}
+	s.offset = h.place(firstByte(segment), c.settling)
+	s.end = s.offset + int64(len(s.Payload)+s.Missing)
 	if s.Flags&decode.ACK != 0 {
-		ack = peer.place(s.Ack, c.settling)
+		s.ack = peer.place(s.Ack, c.settling)
 	}
-	placed := arrival{s, at, vantage{at.Input}, from, offset, end, ack}
 	if c.dialling {
-		a.followDial(c, &placed)
+		a.followDial(c, s)
 	}
-	a.checkHealth(c, &placed)
+	a.checkHealth(c, s)
+	if c.marked < trialMarks || c.trials > 0 {
+		a.markIfNew(c, s)
+	}
+	c.track(s)
+	if c.reset != nil {
+		a.reconsiderReset(c, s)
+	}
 	c.last, c.lastClock = at, a.clock.now
-	h.seen, h.absent = true, false
-	h.sent = max(h.sent, end)
-	if ack > peer.acked {
-		if peer.acked = ack; ack > peer.next {
-			peer.ackedAt = at
-		}
-	}
-	if s.Flags&(decode.SYN|decode.FIN) != 0 {
-		c.noteControl(from, s.Flags, end, at)
-	}
+	a.table.index.follow(c)
 
 	switch {
-	case end <= h.ordered || end == offset:
+	case s.end <= h.ordered || s.end == s.offset:
 	case a.ignores(c):
 		a.flushIfIgnored(c)
-		h.skipTo(end)
+		h.skipTo(s.end)
 	default:
-		a.submit(c, from, s, offset, ack, at)
+		a.submit(c, s)
 	}
 	if c.pages() > 0 {
 		a.advance(c)
@@ -146,6 +107,32 @@ func (a *Assembler) receive(c *connection, from int, s *decode.Segment, at Posit
 		if a.catchUp(); a.queuesFull() {
 			a.shed(at)
 		}
+	}
+}
+
+func (a *Assembler) markIfNew(c *connection, s *arrival) {
+	// A single byte may be a keep-alive's, which can have any value.
+	if len(s.Payload) > 1 && s.offset >= c.halves[s.from].sent {
+		if c.marked == 0 {
+			a.replaceRivals(c)
+		}
+		c.mark(s.from, s.Segment)
+	}
+}
+
+// track takes what a segment's header says about the two streams.
+func (c *connection) track(s *arrival) {
+	h := &c.halves[s.from]
+	if s.at.Input != c.last.Input && s.end <= h.sent && !s.bare() {
+		c.mirrored = true
+	}
+	h.seen, h.absent, h.sent = true, false, max(h.sent, s.end)
+	if h.claimed() {
+		h.answerClaim(s)
+	}
+	c.halves[s.from^1].acknowledge(s)
+	if s.Flags&(decode.SYN|decode.FIN) != 0 {
+		c.noteControl(s.from, s.Flags, s.end, s.at)
 	}
 }
 
@@ -186,7 +173,7 @@ func (a *Assembler) review(c *connection) {
 	switch {
 	case h.finished && peer.finished && (a.ignores(c) || h.drained() && peer.drained()):
 		a.close(c, Closed)
-	case c.end.Cause == Reset:
+	case c.resetAccepted() || !a.ignores(c) && (h.believable() > h.acked || peer.believable() > peer.acked):
 		a.wait(c, patience)
 	case c.pages() == 0:
 		// An acknowledgement one past the last byte may be that of a FIN that was not captured.
@@ -202,23 +189,21 @@ func (a *Assembler) review(c *connection) {
 
 func (h *half) lacksLastByte() bool { return h.finished && !h.reached(h.acked) }
 
-func (c *connection) endpoints() (ends [2]netip.AddrPort) {
-	for i := range ends {
-		ends[c.side(i)] = netip.AddrPortFrom(address(c.key.addresses[i]), c.key.ports[i])
-	}
-	return ends
-}
-
 func (a *Assembler) open(c *connection) Stream {
 	if c.stream == nil {
-		c.Endpoints = c.endpoints()
+		c.Endpoints = c.home.endpoints()
 		for i := range c.halves {
-			c.Sequence[c.side(i)] = c.halves[i].origin + uint32(c.halves[i].start)
+			c.Sequence[c.side(i)] = c.halves[i].sequence(c.halves[i].start)
 		}
 		if a.conveyor != nil {
 			c.stream = a.conveyor.open(c)
 		} else {
 			c.stream = a.handler.Open(&c.Conn)
+		}
+		for _, v := range c.copies {
+			if v.trial == nil {
+				a.announce(v)
+			}
 		}
 	}
 	return c.stream
@@ -259,9 +244,20 @@ func (a *Assembler) gap(c *connection, from int, end int64, at Position) {
 
 // close ends a connection. A FIN or RST that was seen takes precedence over the given cause.
 func (a *Assembler) close(c *connection, cause Cause) {
+	if !c.closed && c.trials > 0 {
+		a.concludeTrials(c, true)
+	}
+	if c.closed {
+		return
+	}
+	c.applyReset()
 	if c.stream != nil || c.pages() > 0 {
 		for i := range c.halves {
-			if h := &c.halves[i]; h.sent > h.acked {
+			h := &c.halves[i]
+			if h.claimed() {
+				h.believeClaim()
+			}
+			if h.sent > h.acked {
 				h.acked, h.ackedAt = h.sent, c.last
 			}
 		}
@@ -280,5 +276,5 @@ func (a *Assembler) close(c *connection, cause Cause) {
 		c.stream.Close(end)
 	}
 	c.stream, c.closed = nil, true
-	a.table.retire(c)
+	a.retire(c)
 }

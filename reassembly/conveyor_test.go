@@ -3,6 +3,7 @@ package reassembly_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"testing"
 	"time"
@@ -41,6 +42,8 @@ func (j *journal) Reached(at reassembly.Position) { j.note("reached", at) }
 func (j *journal) Dialled(dial reassembly.Dial) { j.note("dial", dial) }
 
 func (s *journalled) Health(sign reassembly.Sign) { s.note("sign", s.conn.ID, sign) }
+
+func (s *journalled) Alias(ends [2]netip.AddrPort) { s.note("alias", s.conn.ID, ends) }
 
 func (s *journalled) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 	s.note("data", s.conn.ID, from, string(data), at)

@@ -32,7 +32,7 @@ func (a *Assembler) reportDial(c *connection, outcome DialOutcome, at Position) 
 	if a.dials == nil {
 		return
 	}
-	ends := c.endpoints()
+	ends := c.home.endpoints()
 	dial := Dial{Conn: c.ID, Dialer: ends[First], Listener: ends[Second], Outcome: outcome, Since: c.Start, At: at}
 	if a.conveyor != nil {
 		a.conveyor.dialled(dial)

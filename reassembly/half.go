@@ -5,8 +5,6 @@ import "math"
 const (
 	noAck     = math.MinInt64
 	unlimited = math.MaxInt64
-	// maxBehind is how far behind the delivered bytes a retransmission can be.
-	maxBehind = 1 << 28
 )
 
 // half is one direction of a connection. It counts in 64-bit stream offsets, so sequence numbers may wrap freely.
@@ -24,6 +22,7 @@ type half struct {
 	pages int      // what waits in gopacket and in ready
 
 	vitals
+	claim claim
 
 	ackedAt Position // the packet that acknowledged bytes not yet seen
 
@@ -52,11 +51,10 @@ func (h *half) place(seq uint32, settling bool) int64 {
 	return offset
 }
 
-// admits reports whether seq can belong to this stream. A keep-alive lies one byte before the next.
-func (h *half) admits(seq uint32) bool {
-	offset := h.offset(seq)
-	return !h.anchored || offset >= h.next-maxBehind && (!h.syn || offset >= h.start-1)
-}
+func (h *half) sequence(offset int64) uint32 { return h.origin + uint32(offset) }
+
+// front returns the end of all that is known to be sent.
+func (h *half) front() int64 { return max(h.sent, h.acked) }
 
 // clamp leaves out the sequence number that the FIN takes.
 func (h *half) clamp(offset int64) int64 {

@@ -32,7 +32,10 @@ type vitals struct {
 }
 
 // vantage is where a packet was captured.
-type vantage struct{ input int }
+type vantage struct {
+	sighting *sighting
+	input    int
+}
 
 // flight is the oldest of what an end has sent and not had acknowledged.
 type flight struct {

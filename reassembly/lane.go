@@ -6,8 +6,6 @@ import (
 	"sort"
 
 	"github.com/google/gopacket"
-
-	"dvsniff/reassembly/internal/decode"
 )
 
 const (
@@ -76,14 +74,19 @@ func (a *Assembler) laneAt(h *half, offset int64) *lane {
 var placeholder = []byte{0}
 
 // submit gives gopacket the bytes of a segment that it has not had yet, so that the first copy of a byte wins.
-func (a *Assembler) submit(c *connection, from int, s *decode.Segment, offset, ack int64, at Position) {
+func (a *Assembler) submit(c *connection, s *arrival) {
 	if a.sorter == nil {
 		a.sorter = idleSorters.Get().(*sorter)
 		a.sorter.ordered = a.ordered
 	}
-	h := &c.halves[from]
+	h, offset, end, at := &c.halves[s.from], s.offset, s.end, s.at
 	captured := offset + int64(len(s.Payload))
-	end := captured + int64(s.Missing)
+	if c.mirrored {
+		end = captured // Another input may have what the snap length cut from this one.
+	}
+	if c.trials > 0 {
+		at = c.firstCarrier(s)
+	}
 	for start := max(offset, h.ordered); start < end; start = max(start, h.ordered) {
 		l := a.laneAt(h, start)
 		room := span{start, unlimited}
@@ -95,7 +98,7 @@ func (a *Assembler) submit(c *connection, from int, s *decode.Segment, offset, a
 			continue
 		}
 		p, data := a.spare, placeholder
-		p.conn, p.from, p.ack, p.serial, p.at = c, from, ack, a.packets, at
+		p.conn, p.from, p.ack, p.serial, p.at = c, s.from, s.ack, a.packets, at
 		p.start, p.end, p.cut = start, min(end, room.end, l.limit), start >= captured
 		if !p.cut {
 			p.end = min(p.end, captured)

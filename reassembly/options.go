@@ -87,6 +87,6 @@ type Stats struct {
 	Undecoded       map[string]uint64 // packets that could not be placed in a stream, by reason
 	Obstacles       []Obstacle        // what is known of those packets, the most frequent first
 	BusiestUDPPorts []PortCount       // of the UDP among NotTCP, by destination
-	Connections     uint64
+	Connections     uint64            // a socket counts once for each pair of addresses and each overlay in which it was seen
 	OpenConnections int
 }

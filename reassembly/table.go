@@ -1,7 +1,6 @@
 package reassembly
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"time"
@@ -9,71 +8,87 @@ import (
 	"dvsniff/reassembly/internal/decode"
 )
 
-const (
-	// rememberedClosed is how many closed connections stay in the table to absorb their last ACKs and duplicates.
-	rememberedClosed = 4096
-	// strayRun is how many segments in a row must miss a connection's sequence space to show that the ports were
-	// reused without a captured handshake.
-	strayRun = 3
-)
-
-// flowKey names a connection whichever way a segment travels. Index 0 is the lower endpoint.
-type flowKey struct {
-	addresses [2][16]byte
-	overlay   uint64
-	ports     [2]uint16
-}
-
-// fill sets the key for a segment and returns the index of its sender.
-func (k *flowKey) fill(s *decode.Segment) int {
-	from := 0
-	if s.SrcPort > s.DstPort || s.SrcPort == s.DstPort && bytes.Compare(s.Src[:], s.Dst[:]) > 0 {
-		from = 1
-	}
-	k.addresses[from], k.addresses[from^1] = s.Src, s.Dst
-	k.ports[from], k.ports[from^1] = s.SrcPort, s.DstPort
-	k.overlay = s.Overlay
-	return from
-}
+// rememberedClosed is how many closed connections stay in the table, to absorb their last ACKs and late copies.
+const rememberedClosed = 4096
 
 type table struct {
-	flows  map[flowKey]*connection
-	recent *connection // a segment often belongs to the connection of the one before
+	flows  map[flowKey]*sighting // the newest in each flow
+	recent *sighting             // a segment often belongs to the flow of the one before
+	index  sequenceIndex
 	closed []*connection
-	opened uint64
-	ended  uint64
-	open   int
+
+	sightings, opened, ended uint64
+	open                     int
 	// evictAt lies above the limit while pinned connections fill nearly all of the table.
 	evictAt int
 }
 
 func newTable() table {
-	return table{flows: map[flowKey]*connection{}, closed: make([]*connection, rememberedClosed)}
+	return table{flows: map[flowKey]*sighting{}, index: sequenceIndex{}}
 }
 
-func (t *table) find(key *flowKey) *connection {
+func (t *table) find(key *flowKey) *sighting {
 	if t.recent == nil || t.recent.key != *key {
 		t.recent = t.flows[*key]
 	}
 	return t.recent
 }
 
-func (t *table) add(c *connection) {
+// add enters a connection that begins with s.
+func (t *table) add(c *connection, s *decode.Segment) {
+	t.sightings++
 	t.opened++
 	t.open++
 	c.ID = t.opened
-	t.flows[c.key], t.recent = c, c
+	t.index.list(c, senderStart, startKey(firstByte(s)))
+	if acknowledges(s) {
+		t.index.list(c, receiverStart, startKey(s.Ack))
+	}
+}
+
+func (t *table) link(v *sighting) {
+	v.rival = t.flows[v.key]
+	t.flows[v.key], t.recent = v, v
+}
+
+func (t *table) unlink(v *sighting) {
+	t.recent = nil
+	switch newer := t.flows[v.key]; {
+	case newer != v:
+		for ; newer != nil; newer = newer.rival {
+			if newer.rival == v {
+				newer.rival = v.rival
+			}
+		}
+	case v.rival != nil:
+		t.flows[v.key] = v.rival
+	default:
+		delete(t.flows, v.key)
+	}
 }
 
 // retire keeps a closed connection for a while, and forgets the one that closed longest ago.
-func (t *table) retire(c *connection) {
-	slot := &t.closed[t.ended%rememberedClosed]
-	if old := *slot; old != nil && t.flows[old.key] == old {
-		delete(t.flows, old.key)
-	}
-	*slot, t.recent = c, nil
+func (a *Assembler) retire(c *connection) {
+	t := &a.table
+	slot := t.ended % rememberedClosed
 	t.ended++
 	t.open--
+	if len(t.closed) < rememberedClosed {
+		t.closed = append(t.closed, c)
+		return
+	}
+	old := t.closed[slot]
+	t.closed[slot] = c
+	a.unlink(&old.home)
+	for _, v := range old.copies {
+		a.unlink(v)
+		if v.trial != nil {
+			a.endTrial(v)
+		}
+	}
+	for slot := range old.listings {
+		t.index.unlist(old, slot)
+	}
 }
 
 // sorted returns the open connections by rank, and then by age, so that nothing depends on the map's order.
@@ -85,9 +100,11 @@ func (t *table) sorted(rank func(*connection) int64) []*connection {
 		*connection
 	}
 	entries := make([]entry, 0, t.open)
-	for _, c := range t.flows {
-		if !c.closed {
-			entries = append(entries, entry{rank(c), c.ID, c})
+	for _, v := range t.flows {
+		for ; v != nil; v = v.rival {
+			if c := v.conn; v == &c.home && !c.closed {
+				entries = append(entries, entry{rank(c), c.ID, c})
+			}
 		}
 	}
 	slices.SortFunc(entries, func(a, b entry) int {
@@ -121,42 +138,16 @@ func (c *connection) worth() int64 {
 	return 0
 }
 
-// connectionOf finds or starts the connection of a segment, and returns the index of the sender's half. It returns
-// nil for a stray segment that fits no connection.
-func (a *Assembler) connectionOf(s *decode.Segment, at Position) (*connection, int) {
-	var key flowKey
-	from := key.fill(s)
-	c := a.table.find(&key)
-	switch {
-	case c == nil:
-	case s.Flags&decode.SYN != 0:
-		if c.ownsSYN(from, s, at) {
-			return c, from
-		}
-	case c.closed:
-		if !c.outlivedBy(from, s) {
-			return c, from
-		}
-	case c.fits(from, s):
-		c.strays = 0
-		return c, from
-	default:
-		if c.strays++; c.strays < strayRun {
-			return nil, 0
-		}
+// makeRoom comes before a connection is added.
+func (a *Assembler) makeRoom(at Position) {
+	full := max(a.options.MaxConnections, a.table.evictAt)
+	if a.table.open < full {
+		return
 	}
-	if c != nil && !c.closed {
-		a.close(c, Replaced)
+	a.catchUp()
+	if a.table.open >= full {
+		a.evict(at)
 	}
-	if full := max(a.options.MaxConnections, a.table.evictAt); a.table.open >= full {
-		if a.catchUp(); a.table.open >= full {
-			a.evict(at)
-		}
-	}
-	c = &connection{Conn: Conn{Start: at}, key: key, first: from, settling: true}
-	c.last, c.dialling = at, s.Flags&(decode.SYN|decode.ACK|decode.RST) == decode.SYN
-	a.table.add(c)
-	return c, from
 }
 
 // evict makes room for an eighth of the table at once, which spreads the cost of sorting it. Pinned connections go

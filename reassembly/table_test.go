@@ -79,6 +79,7 @@ func TestSYNFloodSparesPinnedConnections(t *testing.T) {
 		}
 		for i := range 5000 {
 			syn := c.Segments[0]
+			syn.Seq += uint32(i+1) << 10
 			syn.Src = netip.MustParseAddrPort(fmt.Sprint("203.0.113.1:", i))
 			c.Segments = append(c.Segments, syn)
 		}

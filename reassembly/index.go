@@ -1,0 +1,130 @@
+package reassembly
+
+import (
+	"slices"
+
+	"dvsniff/reassembly/internal/decode"
+)
+
+// cellBits sets the width of a cell, which is twice maxInFlight.
+const cellBits = 22
+
+// indexKey is a sequence number at which a stream starts, or the pair of cells that a connection's streams are in.
+// Zero is neither.
+type indexKey uint64
+
+func startKey(seq uint32) indexKey { return 1<<32 | indexKey(seq) }
+
+func cellKey(seq, ack uint32) indexKey {
+	seq, ack = seq>>cellBits, ack>>cellBits
+	return 2<<32 | indexKey(max(seq, ack))<<16 | indexKey(min(seq, ack))
+}
+
+// listings are the keys under which a connection is in the index.
+type listings [4]indexKey
+
+const (
+	senderStart = iota
+	receiverStart
+	firstCell
+	latestCell
+)
+
+// sequenceIndex finds connections by their sequence numbers, which NAT and overlays leave alone. It is consulted once
+// for each new flow, and keeps the newest few connections under each key.
+type sequenceIndex map[indexKey][4]*connection
+
+func (x sequenceIndex) list(c *connection, slot int, key indexKey) {
+	if !slices.Contains(c.listings[:], key) {
+		x.unlist(c, slot)
+		others := x[key]
+		c.listings[slot], x[key] = key, [4]*connection{c, others[0], others[1], others[2]}
+	}
+}
+
+func (x sequenceIndex) unlist(c *connection, slot int) {
+	key := c.listings[slot]
+	if key == 0 {
+		return
+	}
+	c.listings[slot] = 0
+	listed := x[key]
+	if rest := slices.DeleteFunc(listed[:], func(other *connection) bool { return other == c || other == nil }); len(rest) > 0 {
+		x[key] = listed
+	} else {
+		delete(x, key)
+	}
+}
+
+// follow lists a connection under the cells that its streams have reached.
+func (x sequenceIndex) follow(c *connection) {
+	h, peer := &c.halves[0], &c.halves[1]
+	switch key := cellKey(h.sequence(h.front()), peer.sequence(peer.front())); {
+	case key == c.listings[firstCell] || key == c.listings[latestCell] || !h.anchored || !peer.anchored:
+	case c.listings[firstCell] == 0:
+		x.list(c, firstCell, key)
+	default:
+		x.list(c, latestCell, key)
+	}
+}
+
+// original returns the connection that the first segment of a flow seems to belong to, if any, and the half that
+// sent it. One that has the sender's or the receiver's address is preferred.
+func (x sequenceIndex) original(key *flowKey, end int, s *decode.Segment, at Position, refuted []*connection) (best *connection, bestFrom int) {
+	if len(refuted) >= maxRivals {
+		return nil, 0
+	}
+	bestShared := -1
+	consider := func(under indexKey) {
+		for _, c := range x[under] {
+			if c == nil {
+				return
+			}
+			for from := range c.halves {
+				shared := c.sharedEndpoints(key, end^from)
+				if shared > bestShared && !slices.Contains(refuted, c) && c.resembles(key, end, from, s, at) {
+					best, bestFrom, bestShared = c, from, shared
+				}
+			}
+		}
+	}
+	consider(startKey(firstByte(s)))
+	if s.Flags&decode.ACK != 0 {
+		consider(startKey(s.Ack))
+		for _, seq := range [...]uint32{s.Seq - maxInFlight, s.Seq + maxInFlight} {
+			consider(cellKey(seq, s.Ack-maxInFlight))
+			consider(cellKey(seq, s.Ack+maxInFlight))
+		}
+	}
+	return best, bestFrom
+}
+
+func (c *connection) sharedEndpoints(key *flowKey, flip int) (shared int) {
+	for i := range 2 {
+		if home := &c.home.key; home.ports[i^flip] == key.ports[i] && home.addresses[i^flip] == key.addresses[i] {
+			shared++
+		}
+	}
+	return shared
+}
+
+// resembles reports whether the first segment of a flow has this connection's numbers, too closely for chance.
+func (c *connection) resembles(key *flowKey, end, from int, s *decode.Segment, at Position) bool {
+	if len(c.copies) >= maxSightings || c.closed && c.marked == 0 || !c.accounts(from, s, at) {
+		return false
+	}
+	h, peer, home := &c.halves[from], &c.halves[from^1], &c.home.key
+	seq := firstByte(s)
+	switch {
+	case s.Flags&decode.ACK == 0:
+		// No NAT changes only the dialer's port.
+		sibling := home.addresses[from] == key.addresses[end] && home.ports[from] != key.ports[end] && c.sharedEndpoints(key, end^from) == 1
+		return h.covers(seq) && !sibling
+	case !h.anchored:
+		return peer.covers(s.Ack)
+	case !peer.anchored:
+		return h.covers(seq)
+	}
+	samePorts := home.ports[from] == key.ports[end] && home.ports[from^1] == key.ports[end^1]
+	return h.near(seq) && peer.near(s.Ack) && (h.covers(seq) || peer.covers(s.Ack) || samePorts)
+}
