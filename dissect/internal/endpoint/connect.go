@@ -77,9 +77,9 @@ func connectByAnswer(s *tracked, f *Frame) grammar {
 		return inferConnect(s, awaiting)
 	case f.Type == codec.ChannelRequest && clues.bareZero && f.Size == codec.HeaderSize:
 		return inferConnect(s, connected)
-	case relays && clues.relayed+1 == vouchingFrames:
+	case relays && (clues.relayed+1 == vouchingFrames || clues.relayed == 0 && s.Data.exchange.Socket.late.hasConnect(s.Number)):
 		c := inferConnect(s, connected)
-		c.steady = vouchingFrames - 1
+		c.steady = int(clues.relayed)
 		return c
 	case relays:
 		clues.relayed++

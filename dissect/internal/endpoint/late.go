@@ -143,6 +143,11 @@ func (l *lateScope) end(t *Tunnel, outcome scope.Outcome, finish reassembly.Posi
 	t.close(outcome, finish)
 }
 
+// hasConnect reports whether a scope has carried what only a connect's tunnel would.
+func (m lateScopes) hasConnect(number uint32) bool {
+	return m[number] != nil && m[number].connect != nil
+}
+
 // adopt hands a scope's end over to the connect that the scope has turned out to be. It returns nil if there is none.
 func (m lateScopes) adopt(number uint32, by *Tunnel) *relay.End {
 	l := m[number]

@@ -10,6 +10,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/clock"
+	"dvsniff/dissect/internal/fifo"
 	"dvsniff/reassembly"
 )
 
@@ -90,8 +91,10 @@ type Auditor struct {
 	loose     looseIndex
 	sightings sightings
 
-	searching, placed endList // the ends without and with a pair
+	searching, placed endList          // the ends without and with a pair
+	lingering         fifo.Queue[*End] // over, and kept in case a second clock brings their other end
 	serial            uint32
+	sawSkew           bool
 	sawSide           [2]bool
 	frames            int  // in all logs
 	closing           bool // the capture has ended, so nothing is worth waiting for
@@ -134,6 +137,10 @@ func (a *Auditor) before(x, y reassembly.Position) bool {
 	slack, _ := a.slack(x, y)
 	return x.Time+slack < y.Time
 }
+
+// patient reports whether later traffic is awaited for as long as a second clock could delay it. Nothing says that one
+// file has one clock, since files are merged.
+func (a *Auditor) patient() bool { return !a.options.Live || a.severalClocks }
 
 // passed reports whether a wait that began at a moment is over.
 func (a *Auditor) passed(span, since time.Duration) bool {

@@ -19,7 +19,8 @@ type group struct {
 	ends        [2][]*End
 	retired     [2]int
 	longestWait int64 // of a connect for its answer
-	// forgotten is the time of the latest announcement that was retired without a pair.
+	unanswered  int   // connects
+	// forgotten is the time of the latest announcement that was retired while a connect might yet have owned it.
 	forgotten int64
 }
 
@@ -37,12 +38,18 @@ func (a *Auditor) nominate(e *End, mode uint64) {
 		ends[i], ends[i-1] = ends[i-1], ends[i]
 	}
 	e.group, g.ends[e.side] = g, ends
+	if e.side == Connector {
+		g.unanswered++
+	}
 }
 
 // withdraw takes a retired end out of its group, in bulk so that the cost per end is constant.
 func (a *Auditor) withdraw(e *End) {
 	g := e.group
-	if e.side == Acceptor && e.pair == nil && e.answer == Connected {
+	switch {
+	case e.side == Connector && e.answer == Unanswered:
+		g.unanswered--
+	case e.side == Acceptor && e.pair == nil && !a.closing && (g.unanswered > 0 || a.anyConnect(e, (*End).isSeeking)):
 		g.forgotten = max(g.forgotten, e.asked.Time)
 	}
 	g.retired[e.side]++
@@ -83,7 +90,7 @@ func (a *Auditor) nominates(connect, announcement *End) bool {
 func (a *Auditor) accounted(connect *End, s *AcceptScope) bool {
 	slack, comparable := a.slack(connect.asked, s.Opened)
 	return comparable && s.Name.Known() && s.Name.Digest == connect.daemon.Digest && scope.Seen(connect.answered) &&
-		sameProvider(connect.Socket, s.Socket) && !s.Socket.linkTo(connect.Socket).isSkewed() &&
+		sameProvider(connect.Socket, s.Socket) && !a.offClock(connect.Socket, s.Socket) &&
 		s.watched(connect.asked.Time-slack, connect.answered.Time+slack)
 }
 
@@ -104,12 +111,26 @@ func (a *Auditor) rank(connect, announcement *End) int {
 	return rank
 }
 
+// coverage is what can be concluded from a list of candidates.
+type coverage uint8
+
+const (
+	incomplete   coverage = iota // the connect's own announcement may be missing from it
+	complete                     // it is there, if there is one
+	noneDeclined                 // and no declined one is left for a connect that was denied
+)
+
 // field is what a connect's candidates looked like at its latest review.
 type field struct {
-	size     int  // how many announcements it may belong to
-	ended    int  // and how many of those the far side had ended first
-	complete bool // its own is surely among them
+	size     int // how many announcements it may belong to
+	ended    int // and how many of those the far side had ended first
+	coverage coverage
 }
+
+// holdsOwn reports whether the connect's own announcement is surely among the candidates.
+func (f field) holdsOwn() bool { return f.coverage != incomplete && f.size > 0 }
+
+func (e *End) isSeeking() bool { return e.search == seeking }
 
 // candidatesOf lists the announcements without a pair that a connect may belong to, the most suitable first, and counts
 // those. The list is valid until the next call.
@@ -118,13 +139,13 @@ func (a *Auditor) candidatesOf(connect *End) (candidates []*End, best int) {
 		return nil, 0
 	}
 	near := a.between(connect.group, Acceptor, connect.asked.Time, connect.answered.Time)
-	complete := len(near) <= maxScanned && connect.group.forgotten < connect.asked.Time
+	whole := len(near) <= maxScanned && connect.group.forgotten < connect.asked.Time
 	candidates, top := a.candidates[:0], -1
 	for _, e := range near[:min(len(near), maxScanned)] {
-		if e.search != seeking || !a.nominates(connect, e) || connect.answer == Connected && e.outcome == scope.Declined && e.address != connect.address {
+		if e.search != seeking || !a.nominates(connect, e) {
 			continue
 		}
-		complete = complete && a.accounted(connect, e.accept)
+		whole = whole && a.accounted(connect, e.accept)
 		candidates = append(candidates, e)
 		switch rank, last := a.rank(connect, e), len(candidates)-1; {
 		case rank > top:
@@ -135,7 +156,10 @@ func (a *Auditor) candidatesOf(connect *End) (candidates []*End, best int) {
 		}
 	}
 	a.candidates = candidates
-	connect.field = field{size: best, complete: complete && best > 0}
+	connect.field = field{size: best}
+	if whole {
+		connect.field.coverage = complete
+	}
 	for _, e := range candidates[:best] {
 		if a.endedFirst(e, connect) {
 			connect.field.ended++
@@ -160,9 +184,9 @@ func (a *Auditor) anyConnect(announcement *End, test func(connect *End) bool) bo
 // amongCandidates reports whether an end's other end is surely in the capture.
 func (a *Auditor) amongCandidates(e *End) bool {
 	if e.side == Connector {
-		return e.field.complete
+		return e.field.holdsOwn()
 	}
-	return a.anyConnect(e, func(connect *End) bool { return connect.field.complete && a.compatible(connect, e) })
+	return a.anyConnect(e, func(connect *End) bool { return connect.field.holdsOwn() && a.compatible(connect, e) })
 }
 
 // compatible reports whether what left on each end may be what entered on the other.
@@ -187,7 +211,7 @@ func (a *Auditor) giveUpOldest(at reassembly.Position) {
 	if e.search == seeking && (a.pairByContent(e) || a.pairByExclusion(e)) {
 		return
 	}
-	if e.search == seeking && e.answer != Missing && a.sawSide[e.side^1] && !a.unpairedNoted {
+	if e.search == seeking && e.answer != Missing && (!e.lingers || a.severalClocks) && a.sawSide[e.side^1] && !a.unpairedNoted {
 		a.unpairedNoted = true
 		limit := UnpairedLimit
 		if a.severalClocks {

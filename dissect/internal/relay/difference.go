@@ -41,8 +41,9 @@ type Difference struct {
 	// EntryUnsure says that the capture of the entry's socket may end just before the frame entered.
 	EntryUnsure bool
 
-	key   uint64 // of the frame that is too many or too few
-	found time.Duration
+	leaked bool   // the skipped frame is known to have left on another tunnel
+	key    uint64 // of the frame that is too many or too few
+	found  time.Duration
 }
 
 // differ queues a difference to be judged. The frames that it points to are copied.
@@ -68,6 +69,45 @@ func (l *leg) crossedFrom(d *Difference) bool {
 	s.leaked = true
 	d.Kind, d.Source, d.Entered = Crossed, s.source, &Frame{At: s.entered, Size: d.Left.Size, Header: d.Left.Header}
 	return true
+}
+
+// strayedFrom is crossedFrom for a frame that many tunnels carry, such as a finish. It looks for another tunnel that has
+// been missing just this frame since just then.
+func (l *leg) strayedFrom(d *Difference) bool {
+	a := l.pair.auditor
+	fits := func(at reassembly.Position, key uint64) bool {
+		return key == d.key && key != 0 && a.inGoodTime(at, d.Left.At)
+	}
+	found := func(other *leg, f Frame) bool {
+		d.Kind, d.Source, d.Entered = Crossed, other.entry, &f
+		return true
+	}
+	for e, n := a.placed.tail, 0; e != nil && n < maxScanned; e, n = e.prev, n+1 {
+		other := &e.pair.legs[l.sender]
+		if e.side != Connector || other == l || other.entry == nil || other.alignment != aligned {
+			continue
+		}
+		for _, skip := range e.pair.differences {
+			if skip.Kind == Skipped && !skip.leaked && fits(skip.Entered.At, skip.key) {
+				skip.leaked = true
+				return found(other, *skip.Entered)
+			}
+		}
+		for i := range other.overtaken {
+			if o := &other.overtaken[i]; o.state == awaited && fits(o.At, o.key) {
+				o.state = reported
+				other.Mismatched++
+				return found(other, o.Frame)
+			}
+		}
+		if waiting := other.entered(); waiting.Len() > 0 && other.exit.Socket.Losses.LastFrame(codec.Server) >= d.Left.At.Time {
+			if r := waiting.head(); r.standing == due && fits(r.At, r.key) && !other.exit.Socket.Losses.Since(other.exit.synced, codec.Server) {
+				r.standing = optional
+				return found(other, r.Frame)
+			}
+		}
+	}
+	return false
 }
 
 // verdict is what the capture shows about a difference.
@@ -107,9 +147,7 @@ func (p *pair) conclude(d *Difference, v verdict) {
 	if v != unproven && v != wrongPair || p.doubted {
 		return
 	}
-	p.doubted = true
-	p.become(Ambiguous)
-	p.auditor.totals.Audited--
+	p.doubt()
 	if v == unproven {
 		d.Unproven = true
 		p.auditor.observer.Difference(d)
@@ -123,20 +161,26 @@ func (p *pair) judge(d *Difference, urgent bool) verdict {
 	s := a.sightings.find(d.key)
 	leftElsewhere := d.Kind == Skipped && s != nil && s.copies[entering] == 1 && s.copies[leaving] > 0
 	enteredElsewhere := d.Kind != Skipped && d.Kind != Repeated && s != nil && s.copies[entering] > 0
-	if leftElsewhere && !s.leaked && !urgent && !a.passed(2*clock.Settle, d.found) {
+	d.leaked = d.leaked || leftElsewhere && s.leaked
+	mayHaveLeaked := leftElsewhere || d.Kind == Skipped && a.patient() && (s == nil || s.copies[entering] > 1)
+	if mayHaveLeaked && !d.leaked && !urgent && !a.passed(2*clock.Settle, d.found) {
 		return undecided
 	}
 	up, down := p.legs[codec.Client].rareAnchors(), p.legs[codec.Server].rareAnchors()
+	if p.acceptor.start == oneChannel {
+		// Each channel was paired by itself, so only its own frames speak for it.
+		up, down = p.legs[d.Sender].rareAnchors(), 0
+	}
 	anchors, matched := up+down, p.legs[codec.Client].Matched+p.legs[codec.Server].Matched
-	link := p.link()
-	timed := p.accounted && !link.isSkewed()
+	link, offClock := p.link(), a.offClock(p.connector.Socket, p.acceptor.Socket)
+	timed := p.accounted && !offClock
 	tied := anchors >= 2 && !p.hurried && sameProvider(p.connector.Socket, p.acceptor.Socket)
 	blame := proven
-	if leftElsewhere && s.leaked {
+	if d.leaked {
 		blame = reportedElsewhere
 	}
 	switch {
-	case (timed || tied) && link.vouches(&a.sightings, p.connector.serial):
+	case (timed && p.basis != byContent || timed && anchors > 0 || tied) && link.vouches(&a.sightings, p.connector.serial):
 		return blame
 	case !urgent && !a.options.Live && !a.passed(reach, d.found):
 		return undecided
@@ -144,7 +188,7 @@ func (p *pair) judge(d *Difference, urgent bool) verdict {
 		return blame
 	case (up > 0 && down > 0 || anchors > 2) && matched > uint64(len(p.differences)):
 		return blame
-	case anchors == 0 && link.isSkewed():
+	case anchors == 0 && offClock:
 		return wrongPair
 	case !urgent && !a.passed(2*clock.Settle, d.found):
 		return undecided // The next frames may settle it.
@@ -157,7 +201,7 @@ func (p *pair) sourceIsAnother(d *Difference) bool {
 	source, c := d.Source, p.connector
 	otherDaemon := source.Daemon().Known() && source.Daemon().Digest != c.daemon.Digest
 	otherMode := source.group != nil && source.group.mode != c.group.mode
-	return otherDaemon || otherMode || p.auditor.inGoodTime(d.Entered.At, d.Left.At) && p.legs[codec.Client].anchored+p.legs[codec.Server].anchored > 0
+	return otherDaemon || otherMode || p.auditor.inGoodTime(d.Entered.At, d.Left.At) && p.anchored()
 }
 
 // rareAnchors counts the anchors that have had no twin since.

@@ -83,21 +83,23 @@ type End struct {
 	outcome scope.Outcome
 	indexed bool // it is among the loose index's ends
 	revised bool // a pairing of it was undone
-	dozing  bool // its frames are passed over, since the capture has nothing to compare them with
+	lingers bool // it is over, and waits only for a second clock
 	sealed  bool // nothing more can enter the provider here
 
 	daemon   Name
 	caller   string
 	accept   *AcceptScope
 	group    *group // nil if the mode is unknown
-	mode     uint64
 	address  netip.Addr
 	opening  scope.Mark // of the socket's losses
 	synced   scope.Mark // the same, when they were last passed on to the logs
 	asked    reassembly.Position
 	answered reassembly.Position
 	finished reassembly.Position
-	began    Ending // the first thing on this socket that began to end it
+	// heard is the capture time of the latest frame to enter here, or of the request. Until knownUntil, which is set when
+	// the end is over, none entered without being logged or marked as lost.
+	heard, knownUntil int64
+	began             Ending // the first thing on this socket that began to end it
 
 	logs  [2]log // by inner sender
 	pair  *pair
@@ -127,7 +129,7 @@ type Request struct {
 // Connect starts to follow a connect scope at its request.
 func (a *Auditor) Connect(owner Owner, s *Socket, r Request) *End {
 	e := a.newEnd(owner, s, Connector, r.Scope, r.At)
-	e.daemon, e.address, e.mode = r.Daemon, s.Client, r.Mode
+	e.daemon, e.address, e.heard = r.Daemon, s.Client, r.At.Time
 	a.nominate(e, r.Mode)
 	return e
 }
@@ -135,8 +137,7 @@ func (a *Auditor) Connect(owner Owner, s *Socket, r Request) *End {
 // Announce starts to follow an accepted connection at its announcement.
 func (s *AcceptScope) Announce(owner Owner, r Request) *End {
 	e := s.auditor.newEnd(owner, s.Socket, Acceptor, s.Scope, r.At)
-	e.accept, e.ID, e.caller, e.address = s, r.ID, r.Caller, r.Address
-	e.mode = r.Mode
+	e.accept, e.ID, e.caller, e.address, e.heard = s, r.ID, r.Caller, r.Address, r.At.Time
 	s.auditor.nominate(e, r.Mode)
 	return e
 }
@@ -145,8 +146,8 @@ func (s *AcceptScope) Announce(owner Owner, r Request) *End {
 func (a *Auditor) JoinConnect(owner Owner, s *Socket, number uint32, at reassembly.Position) *End {
 	e := a.newEnd(owner, s, Connector, number, at)
 	e.start = joinedLate
-	e.Lose(codec.Client)
-	e.Lose(codec.Server)
+	e.pushGap(codec.Client, at.Time)
+	e.pushGap(codec.Server, at.Time)
 	return e
 }
 
@@ -154,7 +155,7 @@ func (a *Auditor) JoinConnect(owner Owner, s *Socket, number uint32, at reassemb
 func (s *AcceptScope) JoinChannel(owner Owner, sender codec.Role, at reassembly.Position) *End {
 	e := s.auditor.newEnd(owner, s.Socket, Acceptor, s.Scope, at)
 	e.accept, e.start, e.answer, e.channel = s, oneChannel, Connected, sender
-	e.Lose(sender)
+	e.pushGap(sender, at.Time)
 	return e
 }
 
@@ -187,7 +188,12 @@ func (e *End) Daemon() Name {
 }
 
 // Mode returns the digest in the end's Request.
-func (e *End) Mode() uint64 { return e.mode }
+func (e *End) Mode() uint64 {
+	if e.group == nil {
+		return 0
+	}
+	return e.group.mode
+}
 
 // Carries reports whether the end shows an inner party's frames.
 func (e *End) Carries(sender codec.Role) bool { return e.start != oneChannel || e.channel == sender }
@@ -201,7 +207,8 @@ func (e *End) Answered(answer Answer, at reassembly.Position) {
 		return
 	}
 	e.answer, e.answered = answer, at
-	if e.side == Connector && e.group != nil {
+	if e.side == Connector && e.group != nil && e.search != retired {
+		e.group.unanswered--
 		e.group.longestWait = max(e.group.longestWait, at.Time-e.asked.Time)
 		e.reviewIn(clock.Settle)
 	}
@@ -209,9 +216,6 @@ func (e *End) Answered(answer Answer, at reassembly.Position) {
 
 // Begin records something on the end's own socket that ends it, unless something else came first.
 func (e *End) Begin(cause Cause, at reassembly.Position) {
-	if cause.byAcceptor() {
-		e.accept.declined = at
-	}
 	if cause == ConnectorHungUp || cause.byAcceptor() {
 		e.inheritLosses()
 		e.sealed = true
@@ -224,6 +228,7 @@ func (e *End) Begin(cause Cause, at reassembly.Position) {
 // Close says that the end is over on its own socket. The position is that of its finish, if it had one.
 func (e *End) Close(outcome scope.Outcome, finish reassembly.Position) {
 	e.inheritLosses()
+	e.knownUntil = e.Socket.clientKnownUntil()
 	e.life, e.outcome, e.finished, e.overSince = over, outcome, finish, e.auditor.clock.Now()
 	if end := e.Socket.End; end != nil && end.ClientDrained {
 		e.sealed = true

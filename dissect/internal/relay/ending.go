@@ -32,6 +32,7 @@ const (
 	EndedAfar                                       // every announcement that may be the connect's had ended
 	EndedEitherSide                                 // some had, before the connector's side ended it too
 	DeniedFromAfar
+	EndedUnseen // lost bytes hide it
 	RefusedOtherwise
 	NoAcceptScope
 	AcceptScopeOpenedLater
@@ -150,30 +151,41 @@ func (a *Auditor) connectEnding(e *End) Ending {
 	if peer != nil && peer.start == oneChannel {
 		peer = e.pair.acceptors()[codec.Server]
 	}
-	unsure := peer == nil && e.field.ended > 0
+	unsure := peer == nil && e.field.ended > 0 || peer != nil && peer.mayHaveHungUp(own.At.Time)
 	switch {
 	case e.outcome == scope.Unserved:
 		return e.Socket.ending(NotServed, e.finished)
+	case peer != nil && a.endedFirst(peer, e) && e.outcome != scope.Refused && e.mayHaveHungUp(peer.began.At.Time):
+		return Ending{Cause: EndedUnseen}
 	case peer != nil && a.endedFirst(peer, e):
 		return peer.began
 	case e.outcome == scope.Refused:
 		return a.refusal(e)
-	case unsure && e.field.ended == e.field.size && e.outcome != scope.Closed:
+	case peer == nil && e.field.holdsOwn() && e.field.ended == e.field.size && e.outcome != scope.Closed:
 		return Ending{Cause: EndedAfar}
 	case unsure && own.Cause != NoCause:
 		return e.Socket.ending(EndedEitherSide, own.At)
 	case own.Cause != NoCause || e.outcome != scope.Closed:
 		return own
+	case e.mayHaveHungUp(e.finished.Time):
+		return Ending{Cause: EndedUnseen}
 	case peer != nil && a.whole(e, peer):
 		return e.Socket.ending(FinishedUnprompted, e.finished)
 	}
 	return e.Socket.ending(FinishedFromAfar, e.finished)
 }
 
+// mayHaveHungUp reports whether the end's own party may have hung up unseen by a capture time.
+func (e *End) mayHaveHungUp(by int64) bool {
+	lostSince := e.start != fromItsRequest || e.Socket.Losses.Since(e.opening, codec.Client)
+	return lostSince && !e.began.Cause.byAcceptor() && e.began.Cause != ConnectorHungUp && e.heard < by &&
+		e.Socket.Losses.Between(codec.Client, e.heard+1, by)
+}
+
 // whole reports whether both sockets show everything that happened to a tunnel, on one clock.
 func (a *Auditor) whole(connect, announcement *End) bool {
 	_, comparable := a.slack(connect.asked, announcement.asked)
-	return comparable && announcement.start == fromItsRequest && !connect.pair.link().isSkewed() &&
+	return comparable && announcement.start == fromItsRequest && !connect.pair.offClock() &&
 		!connect.Socket.Losses.AnySince(connect.opening) && !announcement.Socket.Losses.AnySince(announcement.opening) &&
 		a.watchedPast(announcement.Socket, announcement.asked, connect.last())
 }

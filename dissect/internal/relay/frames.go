@@ -12,8 +12,8 @@ import (
 const (
 	// maxLoose bounds the frames that one direction of an end keeps while it has no pair.
 	maxLoose = 4096
-	// dozeAfter is how many frames an end logs in a capture that has not shown the other kind of socket.
-	dozeAfter = 32
+	// openingFrames is how many frames an end keeps in any case.
+	openingFrames = 32
 	// maxChecks bounds the questions that wait on one end.
 	maxChecks = 256
 )
@@ -35,28 +35,24 @@ func (e *End) way(sender codec.Role) way {
 	return leaving
 }
 
-// WantsDigests reports whether the end's next frames will be compared.
+// WantsDigests reports whether the end's next frames will be compared. In a capture that has not shown the other kind
+// of socket, only the first ones are kept.
 func (e *End) WantsDigests() bool {
 	a := e.auditor
 	logged := e.logs[codec.Client].count + e.logs[codec.Server].count
-	return e.search != retired && (logged < dozeAfter || a.sawSide[e.side^1] || a.severalClocks)
+	young := logged < openingFrames || logged < maxLoose/4 && !a.clock.Passed(2*clock.Settle, e.born)
+	return e.search != retired && (young || a.sawSide[e.side^1] || a.severalClocks)
 }
 
 // Log takes an inner frame. The digest covers all of it, and is 0 if part was not captured.
 func (e *End) Log(sender codec.Role, f Frame, digest uint64, sight Sight) {
 	a, w := e.auditor, e.way(sender)
 	e.inheritLosses()
-	switch {
-	case !e.WantsDigests():
-		e.dozing = true
-		return
-	case e.dozing:
-		e.dozing = false
-		e.push(sender.Peer(), &record{Frame: Frame{At: f.At}, standing: gap})
-		e.push(sender, &record{Frame: Frame{At: f.At}, standing: gap})
+	if w == entering {
+		e.heard = f.At.Time
 	}
-	if sight == Unsized || sight == Optional && w == leaving {
-		e.push(sender, &record{Frame: Frame{At: f.At}, standing: gap})
+	if !e.WantsDigests() || sight == Unsized || sight == Optional && w == leaving {
+		e.pushGap(sender, f.At.Time)
 		return
 	}
 	r := record{Frame: f, logged: a.clock.Now()}
@@ -79,20 +75,24 @@ func (e *End) inheritLosses() {
 	}
 	e.synced = losses.Mark()
 	if losses.Since(since, codec.Client) {
-		e.Lose(codec.Role(e.side))
+		e.pushGap(codec.Role(e.side), losses.WholeFrom(codec.Client))
 	}
 	if losses.Since(since, codec.Server) {
-		e.Lose(codec.Role(e.side).Peer())
+		e.pushGap(codec.Role(e.side).Peer(), losses.WholeFrom(codec.Server))
 	}
 }
 
-// Lose says that any number of a party's inner frames may have gone by unseen on this socket.
+// Lose says that any number of a party's inner frames may have gone by unseen on this socket, up to its latest frame.
 func (e *End) Lose(sender codec.Role) {
 	outer := codec.Client
 	if e.way(sender) == leaving {
 		outer = codec.Server
 	}
-	e.push(sender, &record{Frame: Frame{At: reassembly.Position{Input: e.asked.Input, Time: e.Socket.Losses.WholeFrom(outer)}}, standing: gap})
+	e.pushGap(sender, e.Socket.Losses.LastFrame(outer))
+}
+
+func (e *End) pushGap(sender codec.Role, until int64) {
+	e.push(sender, &record{Frame: Frame{At: reassembly.Position{Time: until}}, standing: gap})
 }
 
 func (e *End) push(sender codec.Role, r *record) {
@@ -119,7 +119,7 @@ func (e *End) push(sender codec.Role, r *record) {
 // makeRoom turns the older half of a long log into a gap.
 func (e *End) makeRoom(sender codec.Role, at reassembly.Position) {
 	a, l := e.auditor, &e.logs[sender]
-	overall := a.frames >= a.options.MaxFrames && l.Len() >= dozeAfter
+	overall := a.frames >= a.options.MaxFrames && l.Len() >= openingFrames
 	if !overall && (l.leg != nil || l.Len() < maxLoose) {
 		return
 	}
@@ -170,7 +170,11 @@ func (e *End) dropLog(sender codec.Role) {
 // entryKnownUntil reports whether every frame that entered at this end before a packet is in its log, or marked as lost.
 func (e *End) entryKnownUntil(at reassembly.Position) bool {
 	slack, comparable := e.auditor.slack(e.asked, at)
-	return e.sealed || e.life == open && comparable && e.Socket.Losses.LastFrame(codec.Client) > at.Time+slack+int64(clock.Settle)
+	until := e.knownUntil
+	if e.life == open {
+		until = e.Socket.clientKnownUntil()
+	}
+	return e.sealed || comparable && until > at.Time+slack
 }
 
 // Undelivered returns the oldest frame that entered the provider at this end and, though the socket where it has to
@@ -211,7 +215,7 @@ func (e *End) CheckEntry(sender codec.Role, answer func(seenEntering bool)) {
 	if l := &e.logs[sender]; l.Len() > 0 {
 		check.key = l.All()[l.Len()-1].key
 	}
-	expected := e.side == Connector || e.PeerInSight()
+	expected := e.side == Connector || e.PeerInSight() || e.auditor.patient()
 	if e.search != seeking || !expected || len(e.checks) == maxChecks {
 		answer(e.seenEntering(check.key))
 		return
@@ -233,7 +237,7 @@ func (e *End) runChecks() {
 		return
 	}
 	wait := 2 * clock.Settle // A connect may be answered just after the frame, and is paired only then.
-	if e.auditor.severalClocks {
+	if e.auditor.patient() {
 		wait = reach
 	} else if !e.PeerInSight() {
 		wait = clock.Settle

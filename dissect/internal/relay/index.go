@@ -74,6 +74,7 @@ type sighting struct {
 	key     uint64
 	source  *End // where it first entered
 	entered reassembly.Position
+	left    int64 // the capture time at which it first left
 	copies  [2]uint8
 	leaked  bool // it is known to have left on another tunnel
 }
@@ -92,6 +93,9 @@ func (s *sightings) add(r *record, w way, e *End) {
 	if w == entering && slot.source == nil {
 		slot.source, slot.entered = e, r.At
 	}
+	if w == leaving && slot.copies[w] == 0 {
+		slot.left = r.At.Time
+	}
 	if slot.copies[w] < math.MaxUint8 {
 		slot.copies[w]++
 	}
@@ -109,6 +113,12 @@ func (s *sightings) find(key uint64) *sighting {
 func (s *sightings) once(key uint64) bool {
 	slot := s.find(key)
 	return slot == nil || slot.copies[entering] <= 1 && slot.copies[leaving] <= 1
+}
+
+// neverLeft reports whether a rare frame has been seen only on its way in.
+func (s *sightings) neverLeft(r *record) bool {
+	slot := s.find(r.key)
+	return s.rare(r) && slot != nil && slot.copies[leaving] == 0
 }
 
 // rare reports whether a frame can stand for its tunnel.

@@ -199,7 +199,8 @@ func (l *leg) anchor(in, out *record) {
 		// On one clock, frames take some time both ways.
 		link.skewed = link.skewed && (p.hurried || p.legs[l.sender.Peer()].anchored == 0)
 	case comparable && a.before(out.At, in.At):
-		p.hurried, link.skewed = true, true
+		p.hurried = true
+		a.markSkewed(p.connector.Socket, p.acceptor.Socket)
 	default:
 		p.hurried = true
 	}
@@ -237,7 +238,9 @@ func (l *leg) explain(out *record, h haste) bool {
 		l.exitWhole = math.MaxInt64
 	}
 	_, comparable := a.slack(l.entry.asked, out.At)
-	overdue := h == finally || l.entry.sealed || entered.Len() >= lookAhead || comparable && !l.pair.hurried && a.passed(clock.Settle, out.logged)
+	// In a file, only a frame that has passed this way in good time shows that the entry's socket does not lag.
+	inStep := comparable && !l.pair.offClock() && (l.anchored > 0 || !a.patient())
+	overdue := h == finally || entered.Len() >= lookAhead || (l.entry.sealed || inStep) && a.passed(clock.Settle, out.logged)
 	switch {
 	case skipped <= 0 && !overdue:
 		return false
@@ -272,18 +275,19 @@ func (l *leg) leftLate(i int, out *record) {
 // reportStranger reports a frame that left although nothing like it is waiting to.
 func (l *leg) reportStranger(out *record, h haste) bool {
 	entered, left := l.entered(), l.left()
-	unsure := entered.Len() == 0 && !l.entry.entryKnownUntil(out.At)
+	unsure := entered.Len() == 0 && !l.entry.sealed && (l.pair.offClock() || !l.entry.entryKnownUntil(out.At))
 	if unsure && l.entry.life == open && h == patiently {
 		return false
 	}
 	d := &Difference{Left: &out.Frame, key: out.key}
 	switch twin := l.twinOf(out); {
-	case l.crossedFrom(d):
 	case twin != nil && slices.Contains(l.anchors[:l.anchored], out.key) && !entered.unbroken():
 		l.withdrawAnchor() // Its twin entered unseen, so the two logs never were aligned.
 		d = nil
-	case unsure && (twin == nil || l.pair.hurried):
+	case unsure && (twin == nil || l.pair.offClock()):
+		l.loseAlignment()
 		d = nil
+	case !unsure && (l.crossedFrom(d) || l.strayedFrom(d)):
 	case twin != nil:
 		d.Kind, d.EntryUnsure, d.FirstLeft = Repeated, unsure, twin.left
 		d.Entered = &Frame{At: twin.entered, Size: out.Size, Header: out.Header}
@@ -321,7 +325,7 @@ func (l *leg) overtake(in record, by *record) {
 		// Only a frame without a twin, that entered when every leaving frame was being seen, can be missed for certain.
 		state, l.run = tentative, 0
 		whole := reassembly.Position{Input: by.At.Input, Time: min(l.exitWhole, math.MaxInt64/2)}
-		if in.standing == due && (!a.sightings.rare(&in) || a.before(in.At, whole) || in.At.Time < whole.Time || l.pair.link().isSkewed()) {
+		if in.standing == due && (!a.sightings.neverLeft(&in) || !a.before(whole, in.At) || l.pair.offClock()) {
 			l.Unverified++
 			return
 		}
@@ -358,6 +362,11 @@ func (l *leg) unreported() int {
 		n++
 	}
 	return n
+}
+
+// idle reports whether every frame has been accounted for.
+func (l *leg) idle() bool {
+	return l.entry == nil || l.entered().Len()+l.left().Len()+l.unreported() == 0
 }
 
 // undelivered returns the oldest frame that has entered and has to leave next.

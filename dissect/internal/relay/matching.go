@@ -14,24 +14,36 @@ const maxReassigned = 256
 // audited as a group: each connect claims an announcement that fits it, and one that can have none, however the others
 // choose, shows a difference that no pairing explains. It reports whether the connect was placed.
 func (a *Auditor) resolveConnect(connect *End) bool {
-	if connect.side != Connector || connect.answer != Connected {
+	if connect.side != Connector || connect.answer != Connected && connect.answer != Denied {
 		return false
 	}
 	search := reassignment{auditor: a}
 	switch {
 	case search.claim(connect):
 		connect.moveTo(guessing)
-		a.totals.Relays++
-		if connect.field.complete {
-			a.totals.Audited++
-		}
+		a.countGuess(connect)
 		connect.settle()
 		return true
+	case connect.answer == Denied:
+		if connect.field.coverage == complete && len(search.visited) < maxReassigned {
+			connect.field.coverage = noneDeclined
+		}
+		return false
 	case connect.field.size == 0:
 		a.suspectSecondClock(connect)
 		return false
 	}
-	return connect.field.complete && len(search.visited) < maxReassigned && a.joinClosest(connect)
+	return connect.field.holdsOwn() && len(search.visited) < maxReassigned && a.joinClosest(connect)
+}
+
+func (a *Auditor) countGuess(connect *End) {
+	if connect.answer != Connected {
+		return
+	}
+	a.totals.Relays++
+	if connect.field.holdsOwn() {
+		a.totals.Audited++
+	}
 }
 
 // reassignment is one search for an augmenting path among the claims.
@@ -48,6 +60,7 @@ func (r *reassignment) claim(connect *End) bool {
 	for _, e := range candidates {
 		switch {
 		case e.claim != nil && (free != nil || slices.Contains(r.visited, e)), !a.compatible(connect, e):
+		case connect.answer == Denied && !a.endedFirst(e, connect):
 		case e.claim != nil:
 			claimed = append(claimed, e)
 		case free == nil || imbalance(connect, e) < imbalance(connect, free):
@@ -105,6 +118,6 @@ func (a *Auditor) suspectSecondClock(connect *End) {
 		return
 	}
 	if !s.Socket.linkTo(connect.Socket).vouches(&a.sightings, 0) && a.accounted(connect, s) && connect.group.forgotten < connect.asked.Time {
-		s.Socket.makeLinkTo(connect.Socket).skewed = true
+		a.markSkewed(connect.Socket, s.Socket)
 	}
 }

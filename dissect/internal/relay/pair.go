@@ -118,7 +118,7 @@ func (p *pair) become(pairing Pairing) {
 
 // revisable reports whether only time speaks for the pair, so that a difference is first taken for a wrong pairing.
 func (p *pair) revisable() bool {
-	return p.basis == byExclusion && !p.connector.revised && p.legs[codec.Client].anchored+p.legs[codec.Server].anchored == 0 &&
+	return p.basis == byExclusion && !p.connector.revised && !p.anchored() &&
 		p.connector.life == open && p.acceptor.life != settled
 }
 
@@ -142,6 +142,25 @@ func (p *pair) undo() {
 
 func (p *pair) link() *link { return p.acceptor.Socket.linkTo(p.connector.Socket) }
 
+func (p *pair) offClock() bool {
+	return p.hurried || p.auditor.offClock(p.connector.Socket, p.acceptor.Socket)
+}
+
+func (p *pair) anchored() bool {
+	return p.legs[codec.Client].anchored+p.legs[codec.Server].anchored > 0
+}
+
+// doubt gives up the claim that the two ends are one tunnel.
+func (p *pair) doubt() {
+	if !p.doubted {
+		p.doubted = true
+		p.become(Ambiguous)
+		if p.connector.answer == Connected {
+			p.auditor.totals.Audited--
+		}
+	}
+}
+
 // acceptors lists the ends on the acceptor's socket, which may be one twice.
 func (p *pair) acceptors() [2]*End {
 	ends := [2]*End{p.acceptor, p.acceptor}
@@ -156,7 +175,7 @@ func (p *pair) acceptors() [2]*End {
 
 func (p *pair) endClosed(e *End) {
 	switch {
-	case p.connector.life != open && p.acceptor.life != open:
+	case p.connector.life != open && (e.side == Acceptor || p.acceptor.life != open):
 		p.connector.reviewIn(0)
 	case e.side == Connector:
 		e.reviewIn(grace)
@@ -182,10 +201,18 @@ func (p *pair) review() {
 		e.finishChecks()
 		acceptorOver = acceptorOver && e.life != open
 	}
-	// What explains a finish or a refusal may come a little after it.
-	finished := c.life != open && (acceptorOver && p.acceptor.start != oneChannel && !a.unexplainedFinish(c) || a.passed(grace, c.overSince))
+	// What explains a finish, or a frame that is left over, may come a little later.
+	tidy := acceptorOver && p.acceptor.start != oneChannel && p.legs[codec.Client].idle() && p.legs[codec.Server].idle()
+	wait := grace
+	if p.hurried && !acceptorOver && a.patient() {
+		wait = reach
+	}
+	finished := c.life != open && (tidy && !a.unexplainedFinish(c) || a.passed(wait, c.overSince))
 	if finished {
 		p.compareRest()
+	}
+	if finished && p.basis != byContent && !p.anchored() && p.offClock() {
+		p.doubt()
 	}
 	p.judgeDifferences()
 	switch {
@@ -198,7 +225,7 @@ func (p *pair) review() {
 		ends[1].retire()
 		c.retire()
 	case c.life != open && !finished:
-		c.reviewIn(c.overSince + grace - a.clock.Now())
+		c.reviewIn(c.overSince + wait - a.clock.Now())
 	case c.life == open:
 		for _, e := range p.acceptors() {
 			if e.life == over && a.passed(clock.Settle, e.overSince) {

@@ -5,6 +5,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/clock"
+	"dvsniff/dissect/internal/scope"
 	"dvsniff/reassembly"
 )
 
@@ -13,6 +14,8 @@ const (
 	recounted = 64
 	// tellingSize is the size from which one rare frame is as good as two.
 	tellingSize = codec.HeaderSize + 32
+	// maxLingering bounds the ends that wait for a second clock within one input.
+	maxLingering = 512
 	// retryFor is how long after its request a connect looks again whether its rivals have found their own pairs.
 	retryFor = 4 * time.Second
 )
@@ -36,22 +39,52 @@ func (a *Auditor) seek(e *End) {
 	if a.resolveConnect(e) {
 		return
 	}
-	if e.side == Acceptor && a.anyConnect(e, func(connect *End) bool { return connect.search == seeking }) {
+	if e.side == Acceptor && a.anyConnect(e, (*End).isSeeking) {
 		e.settle()
 		e.reviewIn(now - e.overSince) // That connect's frames may still be on their way.
 		return
 	}
-	e.retire()
+	if a.passed(reach, e.overSince) || !a.worthKeeping(e) {
+		e.retire()
+		return
+	}
+	e.reviewIn(e.overSince + reach - now)
+	a.linger(e)
 }
 
 func (a *Auditor) waitAfterEnd(e *End) time.Duration {
-	switch {
-	case a.severalClocks && e.answer == Connected:
-		return reach
-	case a.sawSide[e.side^1]:
+	if a.sawSide[e.side^1] {
 		return grace
 	}
 	return clock.Settle
+}
+
+// worthKeeping reports whether a second clock could yet bring an end's other end, or explain its refusal.
+func (a *Auditor) worthKeeping(e *End) bool {
+	if e.answer == Connected {
+		return a.patient() && e.logs[codec.Client].Len()+e.logs[codec.Server].Len() > 0
+	}
+	return a.patient() && e.side == Connector && a.unexplainedRefusal(e) &&
+		!a.roster.at(e.daemon, e.answered.Time).Socket.linkTo(e.Socket).vouches(&a.sightings, 0)
+}
+
+// linger keeps an end that nothing on its own clock can be paired with. Most such ends have no other end in the capture,
+// so only the latest are kept, unless the inputs are known to have different clocks.
+func (a *Auditor) linger(e *End) {
+	if e.lingers {
+		return
+	}
+	e.lingers = true
+	if a.severalClocks {
+		return
+	}
+	a.lingering.Push(e)
+	if a.lingering.Len() <= maxLingering {
+		return
+	}
+	if oldest := a.lingering.Pop(); oldest.search == seeking {
+		oldest.retire()
+	}
 }
 
 // ballot counts the frames that one end shares with another, and with no third.
@@ -146,8 +179,12 @@ func (a *Auditor) count(b *ballot, e *End, sender codec.Role, r *record) {
 	}
 	b.rare[sender]++
 	b.telling = b.telling || r.Size >= tellingSize
-	if s := a.sightings.find(r.key); s != nil && e.way(sender) == leaving {
-		b.hurried = b.hurried || !a.inGoodTime(s.entered, r.At)
+	if s := a.sightings.find(r.key); s != nil {
+		left := r.At
+		if e.way(sender) == entering {
+			left = reassembly.Position{Input: b.peer.asked.Input, Time: s.left}
+		}
+		b.hurried = b.hurried || !a.inGoodTime(s.entered, left)
 	}
 }
 
@@ -162,11 +199,15 @@ func (a *Auditor) convinces(b *ballot, connect, announcement *End) bool {
 	if !mayJoin(connect, announcement) || connect.group != nil && announcement.group != nil && connect.group != announcement.group {
 		return false
 	}
-	ample := b.rareFrames() >= 2 || b.telling && !b.hurried && sameProvider(connect.Socket, announcement.Socket)
 	whole := func(e *End) bool { return e.logs[codec.Client].unbroken() && e.logs[codec.Server].unbroken() }
+	ample := b.rareFrames() >= 2 || b.telling && sameProvider(connect.Socket, announcement.Socket)
+	if untimely := scope.Seen(connect.answered) && connect.Announced() && announcement.Announced() && !a.inWindow(connect, announcement); untimely || b.hurried {
+		// Where frames were lost, a twin of the tunnel may be showing the very frames that this one lacks.
+		ample = b.rareFrames() >= 2 && (whole(connect) && whole(announcement) || b.rare[codec.Client] > 0 && b.rare[codec.Server] > 0) || b.rareFrames() > 3
+	}
 	switch {
 	case connect.pair != nil:
-		return b.rareFrames() > 0 || b.frames >= 2
+		return b.rareFrames() > 0 || b.frames > 2
 	case misrouted(connect, announcement):
 		return ample && b.rare[codec.Server] > 0 && a.compatible(connect, announcement)
 	case connect.group == nil || !a.nominates(connect, announcement):
@@ -201,7 +242,7 @@ func (a *Auditor) pairByExclusion(connect *End) bool {
 		return false
 	}
 	candidates, best := a.candidatesOf(connect)
-	if !connect.field.complete {
+	if !connect.field.holdsOwn() {
 		return false
 	}
 	var only *End

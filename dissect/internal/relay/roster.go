@@ -46,10 +46,9 @@ type AcceptScope struct {
 	Opened reassembly.Position
 	Ended  reassembly.Position
 
-	auditor  *Auditor
-	stated   bool // the provider gave the name
-	stopped  reassembly.Position
-	declined reassembly.Position // the latest hang-up, which may be what a connect is denied for
+	auditor *Auditor
+	stated  bool // the provider gave the name
+	stopped reassembly.Position
 	// watchedFrom is the capture time from which every announcement was read, losses aside.
 	watchedFrom int64
 }

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 
 	"dvsniff/codec"
+	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/reassembly"
 )
@@ -20,6 +21,12 @@ type Socket struct {
 	End      *SocketEnd // nil while it is open
 
 	links map[linkKey]*link
+}
+
+// clientKnownUntil returns the capture time up to which the client's frames were either seen or known to be missing. A
+// provider's frame acknowledges all that it has read, and reassembly puts those bytes, or their gap, before it.
+func (s *Socket) clientKnownUntil() int64 {
+	return max(s.Losses.LastFrame(codec.Client)-int64(clock.Settle), s.Losses.LastFrame(codec.Server))
 }
 
 // SocketEnd is how a connection ended.
@@ -72,7 +79,18 @@ func (s *Socket) makeLinkTo(connector *Socket) *link {
 	return l
 }
 
-func (l *link) isSkewed() bool { return l != nil && l.skewed }
+// offClock reports whether there is reason to think that two sockets' packets were stamped by different clocks. Once a
+// capture has shown a second clock anywhere, time counts only where a tunnel has vouched for it.
+func (a *Auditor) offClock(connector, acceptor *Socket) bool {
+	if !a.sawSkew {
+		return false
+	}
+	return !acceptor.linkTo(connector).vouches(&a.sightings, 0)
+}
+
+func (a *Auditor) markSkewed(connector, acceptor *Socket) {
+	a.sawSkew, acceptor.makeLinkTo(connector).skewed = true, true
+}
 
 // vouches reports whether a tunnel other than the given one has shown the link to be sound, by a frame that has had no
 // twin since.

@@ -92,7 +92,7 @@ func (a *Auditor) unexplainedRefusal(e *End) bool {
 	if peer := e.Peer(); peer != nil {
 		return !a.endedFirst(peer, e)
 	}
-	return e.field.complete && e.field.ended == 0 || !scope.Seen(s.declined) || a.before(s.declined, e.asked)
+	return e.field.coverage == noneDeclined
 }
 
 // unexplainedFinish reports whether the provider finished a connect although nobody had hung up, and no socket ended.
