@@ -85,7 +85,8 @@ type Events struct {
 	Overflow   func(*Overflow)
 	// Connected gives each connect's time to connect at its byte 0, since the scope may stay open for days.
 	Connected func(time.Duration)
-	// Secrets gives the key log lines of a Diverge connection that was decrypted, when it ends.
+	// Secrets gives the key log lines of a Diverge connection that was decrypted, when it is recognised, and all of them
+	// again when it ends.
 	Secrets func(connection uint64, keylog []byte)
 	// Wire gives what every WebSocket carries, credentials included, for a program that writes the traffic anew.
 	Wire func(*WireEvent)

@@ -151,7 +151,7 @@ type waitDetail struct {
 func (d *Dissector) example(p *diagnose.Problem, x *diagnose.Example) Example {
 	r := Example{
 		Dialer: x.Socket.Endpoints[x.Socket.Dialer].String(), Listener: x.Socket.Listener().String(),
-		Time: d.time(x.At), Waited: MillisOf(x.Waited), InputIndex: x.At.Input,
+		Time: d.time(x.At), Waited: MillisOf(x.Waited), InputIndex: x.At.Input, InputPacket: x.At.Packet,
 	}
 	r.Input, r.Packet = d.locate(x.At)
 	switch subject := x.Socket.Subject.(type) {

@@ -25,8 +25,10 @@ type WireEvent struct {
 	From       reassembly.Side
 	// Start and At are the packets with the first and the last captured byte of a message or a Close frame.
 	Start, At reassembly.Position
+	Ahead     int // the bytes that Start has after the first WebSocket header
 
 	Path   string  // of an upgrade, without the query
+	Key    uint64  // a digest of its Sec-WebSocket-Key, or 0
 	Intact [2]bool // by side: after the upgrade, its messages are followed from the very first
 
 	Size int64  // inflated
@@ -59,7 +61,7 @@ func (d *Dissector) tapped(handler websocket.Handler, connection uint64) websock
 }
 
 func (t *wireTap) Upgraded(u websocket.Upgrade) {
-	t.show(&WireEvent{Kind: WireUpgrade, Connection: t.connection, From: u.Dialer, Path: u.Path, Intact: u.Intact})
+	t.show(&WireEvent{Kind: WireUpgrade, Connection: t.connection, From: u.Dialer, Path: u.Path, Key: u.Key, Intact: u.Intact})
 	t.Handler.Upgraded(u)
 }
 
@@ -79,7 +81,7 @@ func (t *wireTap) Interest(from reassembly.Side, head []byte) websocket.Interest
 
 func (t *wireTap) Message(m *websocket.Message) {
 	t.show(&WireEvent{
-		Kind: WireMessage, Connection: t.connection, From: m.From, Start: m.Start, At: m.At, Size: m.Size, Head: m.Head,
+		Kind: WireMessage, Connection: t.connection, From: m.From, Start: m.Start, Ahead: m.Ahead, At: m.At, Size: m.Size, Head: m.Head,
 		Digest: m.Digest, Digested: m.Digested, Mask: m.Mask, Masked: m.Masked, Cut: m.Cut, Unsized: m.Unsized,
 	})
 	t.Handler.Message(m)

@@ -249,7 +249,7 @@ func (a *analysis) finish() (dissect.Result, error) {
 	if a.saved != nil {
 		errs = append(errs, a.saved.Close())
 	}
-	errs = append(errs, a.outputs.FinishFiles(doc), a.writeEvidence())
+	errs = append(errs, a.outputs.FinishFiles(doc), a.writeEvidence(result.Problems, doc.Problems))
 	if a.incidents != nil {
 		a.incidents.Close()
 	}

@@ -6,7 +6,9 @@ import (
 
 	"dvsniff/dissect"
 	"dvsniff/internal/evidence"
+	"dvsniff/internal/incidents"
 	"dvsniff/internal/outfile"
+	"dvsniff/internal/report"
 	"dvsniff/reassembly"
 )
 
@@ -14,31 +16,58 @@ import (
 func (a *analysis) readOnce() bool { return a.streaming || slices.Contains(a.config.files, "-") }
 
 func (a *analysis) connectEvidence() error {
-	if a.config.evidence == "" {
+	c := a.config
+	if c.evidence == "" && c.incidents.Folder == "" {
 		return nil
 	}
-	a.evidence = evidence.New(a.readOnce())
-	a.outputs.Recorder.Listen(dissect.Events{Finding: a.evidence.Finding})
-	a.outputs.Recorder.Observe(dissect.Events{Scope: a.evidence.Scope, Connection: a.evidence.Connection})
+	options := evidence.Options{Listing: listingOf(&c.report.Narrowing), Scrub: c.scrub, Dissect: c.dissect}
+	if !a.readOnce() {
+		options.Files = c.files
+	}
+	options.IncidentsOnly = c.evidence == ""
+	a.evidence = evidence.New(options)
+	a.outputs.Recorder.Listen(a.evidence.Listed())
+	a.outputs.Recorder.Observe(a.evidence.Observed())
 	a.listeners = append(a.listeners, dissect.Events{Secrets: a.evidence.Secrets})
 	a.hooks.Packet = func(p *reassembly.Packet, placement reassembly.Placement) {
 		a.evidence.Packet(p, placement, a.reader.Assembler())
 	}
-	return outfile.CheckWritable(a.config.evidence)
+	if options.IncidentsOnly {
+		return nil
+	}
+	return outfile.CheckWritable(c.evidence)
 }
 
-func (a *analysis) writeEvidence() error {
-	c := a.config
-	if c.evidence == "" {
+func listingOf(n *report.Narrowing) evidence.Listing {
+	switch {
+	case n.SplitsConnections():
+		return evidence.SomeScopes
+	case len(n.Connections) > 0:
+		return evidence.SomeConnections
+	}
+	return evidence.Everything
+}
+
+func (a *analysis) writeEvidence(problems, listed []*dissect.Problem) error {
+	name := a.config.evidence
+	if name == "" {
 		return nil
 	}
 	var result evidence.Result
-	err := outfile.Write(c.evidence, outfile.Private, func(w io.Writer) (err error) {
-		result, err = a.evidence.Write(w, evidence.Rereading{Files: c.files, Offsets: a.reader.Offsets(), Options: c.dissect.Reassembly, Packets: a.packets})
+	err := outfile.Write(name, outfile.Private, func(w io.Writer) (err error) {
+		result, err = a.evidence.Write(w, evidence.Conclusion{Problems: problems, Listed: listed, Offsets: a.reader.Offsets()})
 		return err
 	})
 	if err == nil {
-		a.say("%s %s", c.evidence, result)
+		a.say("%s %s", name, result)
 	}
 	return err
+}
+
+func (a *analysis) incidentEvidence(findings []*dissect.Finding, problems []*dissect.Problem) incidents.File {
+	incident := a.evidence.Incident(findings, problems, a.reader.Offsets())
+	return incidents.File{Extension: ".pcapng", Write: func(w io.Writer) error {
+		_, err := incident.Write(w)
+		return err
+	}}
 }

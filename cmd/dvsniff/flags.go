@@ -46,6 +46,7 @@ type config struct {
 	failOn   []failLevel
 	frames   bool
 	evidence string
+	scrub    bool
 
 	dissect dissect.Options
 	report  report.Options
@@ -94,7 +95,8 @@ func (c *config) define() {
 	f.Var(one(&c.dissect.Stall, dissect.DefaultStall.String(), parseTime), "stall", "`TIME` that a wait may last before it is a problem")
 	f.BoolVar(&c.frames, "frames", false, "list every frame, too")
 	f.BoolVar(&c.dissect.Payloads, "show-payloads", false, "list frames with their payloads, credentials included")
-	f.StringVar(&c.evidence, "evidence", "", "write the connections with violations to `FILE` as commented pcapng")
+	f.StringVar(&c.evidence, "evidence", "", "write the packets behind violations and problems to `FILE` as commented pcapng")
+	f.BoolVar(&c.scrub, "scrub", false, "leave every credential and payload out of the evidence, and keep its findings")
 	f.BoolVar(&c.dissect.Hash, "hash", false, "record each input's SHA-256")
 
 	f = c.group("Narrowing (everything is still tracked and counted)")
@@ -173,6 +175,8 @@ func parseFlags(args []string) (*config, error) {
 		return nil, errors.New("--metrics-daemons needs --metrics ADDR")
 	case c.incidents.Folder == "" && (all.Changed("incidents-size") || all.Changed("incidents-quiet")):
 		return nil, errors.New("--incidents-size and --incidents-quiet need --incidents DIR")
+	case c.scrub && c.evidence == "" && c.incidents.Folder == "":
+		return nil, errors.New("--scrub needs --evidence FILE or --incidents DIR; reports hold no secrets anyway, and -w is never scrubbed")
 	case c.duration < 0 || c.dissect.Reassembly.IdleTimeout <= 0:
 		return nil, errors.New("--duration and --idle-timeout must be above zero")
 	}

@@ -131,10 +131,10 @@ func (a *analysis) connectIncidents() (err error) {
 	return nil
 }
 
-func (a *analysis) gatherIncident(_ []*dissect.Finding, _ []*dissect.Problem) []incidents.File {
+func (a *analysis) gatherIncident(findings []*dissect.Finding, problems []*dissect.Problem) []incidents.File {
 	doc := outputs.WithoutPayloads(a.outputs.Recorder.Document(a.soFar()))
 	as := func(format newWriter) func(io.Writer) error {
 		return func(w io.Writer) error { return format(w, report.Settings{}).Finish(doc) }
 	}
-	return []incidents.File{{Extension: ".json", Write: as(json.New)}, {Extension: ".html", Write: as(html.New)}}
+	return []incidents.File{{Extension: ".json", Write: as(json.New)}, {Extension: ".html", Write: as(html.New)}, a.incidentEvidence(findings, problems)}
 }

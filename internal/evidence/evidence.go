@@ -1,184 +1,182 @@
-// Package evidence writes the connections that have violations as a pcapng, with each finding as a packet comment.
+// Package evidence writes the packets behind violations and problems as a pcapng, with each as a packet comment.
+//
+// Leaving packets out can hide a finding, or make one up. So every file is analysed before it is written, and grows
+// until it shows what it should.
 package evidence
 
 import (
-	"fmt"
 	"io"
 	"maps"
-	"slices"
+	"time"
 
-	"dvsniff/capture"
 	"dvsniff/dissect"
 	"dvsniff/reassembly"
 )
 
+// maxRemembered bounds, for a source that may never end, the relay links and the problems that are kept.
+const maxRemembered = 100_000
+
+// Options configures a Case.
+type Options struct {
+	// Files are read again for the packets. Without them, recent packets are kept in memory.
+	Files []string
+	// IncidentsOnly says that Write will not be called, so that nothing is kept for it.
+	IncidentsOnly bool
+	Listing       Listing
+	// Scrub leaves out every secret.
+	Scrub bool
+	// Dissect has the options of the analysis, with the names of its inputs.
+	Dissect dissect.Options
+}
+
+// Listing is how much of the capture the report lists.
+type Listing uint8
+
+// The extents of a Listing.
 const (
-	maxComments = 100_000
-	// maxRemembered bounds, for a source that may never end, the relay links and the TLS sessions that are kept.
-	maxRemembered = 100_000
+	Everything      Listing = iota
+	SomeConnections         // so a problem's figures may rest on others
+	SomeScopes              // or some times, so a part of each connection may do
 )
 
-// place names a packet.
-type place struct {
-	input  int
-	packet uint64
+// store remembers which packets belong to which socket.
+type store interface {
+	// add takes each packet right after the assembler has.
+	add(p *reassembly.Packet, placement reassembly.Placement, assembler *reassembly.Assembler)
+	// preserve keeps what is held of a socket until the end, and reports whether there was room.
+	preserve(socket uint64) bool
+	setSecrets(socket uint64, keylog []byte)
+	// ended says that a Diverge connection is over.
+	ended(socket uint64)
+	// archive returns what is held now. It does not change with the store.
+	archive() archive
 }
 
-func placeOf(at reassembly.Position) place { return place{at.Input, at.Packet} }
-
-// start names a connection by its first packet, which stays the same when the files are read again.
-type start struct {
-	input  string
-	packet uint64
+// Case gathers what evidence needs while the capture is analysed.
+type Case struct {
+	options Options
+	store   store
+	charges charges
+	known   tally // every violation and problem, listed or not
+	links   map[link]bool
+	span    window // from the capture's first packet to its latest
 }
 
+// link joins the two sockets of a relay.
 type link struct{ connector, acceptor uint64 }
 
-// Case gathers what the evidence file needs while the capture is analysed.
-type Case struct {
-	accused  map[uint64]bool // connections with a violation
-	wanted   map[uint64]bool // those, and the other sockets of their relays
-	links    map[link]bool
-	comments map[place][]string
-	secrets  map[uint64][]byte
-
-	starts map[start]uint64 // for files, which are read again
-	rings  *rings           // for other sources
-}
-
-// New returns an empty Case. With once set, the source cannot be read again, so recent packets are kept in memory.
-func New(once bool) *Case {
-	c := &Case{
-		accused: map[uint64]bool{}, wanted: map[uint64]bool{}, links: map[link]bool{},
-		comments: map[place][]string{}, secrets: map[uint64][]byte{}, starts: map[start]uint64{},
-	}
-	if once {
-		c.rings = newRings()
+// New returns an empty Case.
+func New(options Options) *Case {
+	c := &Case{options: options, store: newRings(), charges: newCharges(), known: newTally(), links: map[link]bool{}, span: nowhere}
+	if len(options.Files) > 0 {
+		c.store = newIndex(options.Files, len(options.Dissect.Inputs))
 	}
 	return c
 }
 
-// Finding takes a finding that is listed.
-func (c *Case) Finding(f *dissect.Finding) {
+// Observed returns the receivers of the events that narrowing does not apply to.
+func (c *Case) Observed() dissect.Events {
+	return dissect.Events{
+		Finding:      c.known.addRule,
+		ProblemBegan: c.known.addProblem,
+		Scope:        c.scope,
+		Connection:   func(r *dissect.Connection) { c.store.ended(r.ID) },
+	}
+}
+
+// Listed returns the receivers of the events that narrowing selects.
+func (c *Case) Listed() dissect.Events {
+	if c.options.IncidentsOnly {
+		return dissect.Events{}
+	}
+	return dissect.Events{Finding: c.finding, ProblemBegan: c.problem}
+}
+
+// Secrets takes a connection's TLS secrets, so that a file opens without the key log and holds no other session's.
+func (c *Case) Secrets(connection uint64, keylog []byte) { c.store.setSecrets(connection, keylog) }
+
+// Packet takes each packet right after the assembler has.
+func (c *Case) Packet(p *reassembly.Packet, placement reassembly.Placement, assembler *reassembly.Assembler) {
+	c.span = window{min(c.span.from, p.At.Time), max(c.span.until, p.At.Time)}
+	c.store.add(p, placement, assembler)
+}
+
+func (c *Case) finding(f *dissect.Finding) {
 	if f.Severity == dissect.Violation {
-		c.accused[f.Connection] = true
-		c.want(f.Connection)
-		c.want(f.PeerConnection)
-	}
-	// Lesser findings must leave room for the violations of a long capture.
-	if room := maxComments - len(c.comments); f.Connection != 0 && (room > maxComments/2 || room > 0 && f.Severity == dissect.Violation) {
-		comment := fmt.Sprintf("dvsniff %s %s: %s", f.Severity, f.Rule, f.Message)
-		if f.Blame != "" {
-			comment += fmt.Sprintf(" (blame: %s)", f.Blame)
+		if !c.store.preserve(f.Connection) {
+			c.charges.unkept++
+			return
 		}
-		at := place{f.InputIndex, f.Packet}
-		c.comments[at] = append(c.comments[at], fmt.Sprintf("%s [packet numbers are those of %s, where this is %d]", comment, f.Input, f.Packet))
+		c.store.preserve(f.PeerConnection)
+	}
+	c.charges.addFinding(f, c.options.Listing == SomeScopes)
+}
+
+func (c *Case) problem(p *dissect.Problem) {
+	for i := range p.Examples {
+		for _, socket := range socketsOf(&p.Examples[i]) {
+			c.store.preserve(socket)
+		}
 	}
 }
 
-func (c *Case) want(connection uint64) {
-	if connection == 0 {
-		return
-	}
-	c.wanted[connection] = true
-	if c.rings != nil {
-		c.rings.preserve(connection)
-	}
-}
-
-// Scope learns which sockets belong to one relay.
-func (c *Case) Scope(s *dissect.Scope) {
+// scope learns which sockets belong to one relay.
+func (c *Case) scope(s *dissect.Scope) {
 	if s.Relay == nil {
 		return
 	}
+	if len(c.options.Files) == 0 && len(c.links) >= maxRemembered {
+		maps.DeleteFunc(c.links, func(l link, _ bool) bool { return !c.charges.touches(l) })
+		if len(c.links) > maxRemembered/2 {
+			clear(c.links)
+		}
+	}
 	l := link{s.Connection, s.Relay.Connection}
-	c.follow(l)
-	if c.rings != nil && len(c.links) >= maxRemembered {
-		clear(c.links)
+	if !c.links[l] && c.charges.touches(l) {
+		c.store.preserve(l.connector)
+		c.store.preserve(l.acceptor)
 	}
 	c.links[l] = true
 }
 
-func (c *Case) follow(l link) {
-	if c.accused[l.connector] && !c.wanted[l.acceptor] {
-		c.want(l.acceptor)
-	}
-	if c.accused[l.acceptor] && !c.wanted[l.connector] {
-		c.want(l.connector)
-	}
+// Conclusion is what is known only once the analysis has ended.
+type Conclusion struct {
+	Problems, Listed []*dissect.Problem
+	Offsets          []time.Duration // by input, from its clock to the timeline
 }
 
-// Connection learns where a connection began.
-func (c *Case) Connection(r *dissect.Connection) {
-	if c.rings == nil {
-		c.starts[start{r.Input, r.FirstPacket}] = r.ID
+// Write writes the evidence for the findings and problems that were listed.
+func (c *Case) Write(w io.Writer, end Conclusion) (Result, error) {
+	for _, p := range end.Problems {
+		c.known.addProblem(p)
 	}
+	for _, p := range end.Listed {
+		c.charges.addProblem(p, c.options.Listing == SomeScopes)
+	}
+	return c.incident(c.charges, c.options.Listing, end.Offsets).Write(w)
 }
 
-// Secrets takes a connection's TLS secrets, so that the file opens without the key log and holds no other session's.
-func (c *Case) Secrets(connection uint64, keylog []byte) {
-	if c.rings != nil && len(c.secrets) >= maxRemembered {
-		maps.DeleteFunc(c.secrets, func(id uint64, _ []byte) bool { return !c.wanted[id] })
+// Incident takes the evidence for some findings and problems as it stands, while the capture goes on. It copies no
+// packet. The offsets are those of a Conclusion.
+func (c *Case) Incident(findings []*dissect.Finding, problems []*dissect.Problem, offsets []time.Duration) *Incident {
+	charges := newCharges()
+	for _, f := range findings {
+		charges.addFinding(f, false)
 	}
-	c.secrets[connection] = keylog
+	for _, p := range problems {
+		c.known.addProblem(p)
+		charges.addProblem(p, false)
+	}
+	return c.incident(charges, Everything, offsets)
 }
 
-// Packet takes each packet right after the assembler has.
-func (c *Case) Packet(p *reassembly.Packet, placement reassembly.Placement, assembler *reassembly.Assembler) {
-	if c.rings != nil {
-		c.rings.add(p, placement, assembler)
-	}
-}
-
-// Result says what an evidence file holds.
-type Result struct {
-	Connections, Packets int
-	Excerpt              bool // packets of those connections are missing, because they came from bounded rings
-}
-
-func (r Result) String() string {
-	if r.Connections == 0 {
-		return "has no packets, since there is no violation"
-	}
-	text := fmt.Sprintf("has %d packets of %d connections", r.Packets, r.Connections)
-	if r.Connections == 1 {
-		text = fmt.Sprintf("has %d packets of one connection", r.Packets)
-	}
-	if r.Excerpt {
-		text += " (the opening and the packets around each violation; -w saves everything)"
-	}
-	return text + "; it holds credentials in clear, so it has mode 0600: share it with care"
-}
-
-// Write writes the evidence once the analysis has ended.
-func (c *Case) Write(w io.Writer, again Rereading) (Result, error) {
+func (c *Case) incident(charges charges, listing Listing, offsets []time.Duration) *Incident {
+	i := &Incident{options: c.options, charges: charges, known: c.known.clone(), archive: c.store.archive(), span: c.span, offsets: offsets}
+	i.options.Listing, i.sockets = listing, maps.Clone(charges.sockets)
 	for l := range c.links {
-		c.follow(l)
-	}
-	result := Result{Connections: len(c.wanted)}
-	out := capture.NewWriter(w)
-	connections := slices.Sorted(maps.Keys(c.wanted))
-	for _, id := range connections {
-		if keylog := c.secrets[id]; len(keylog) > 0 {
-			if err := out.WriteSecrets(keylog); err != nil {
-				return result, err
-			}
+		if listing != SomeScopes && charges.touches(l) {
+			i.sockets[l.connector], i.sockets[l.acceptor] = true, true
 		}
 	}
-	write := func(p *reassembly.Packet) error {
-		result.Packets++
-		return out.WritePacket(p, c.comments[placeOf(p.At)]...)
-	}
-	var err error
-	switch {
-	case len(connections) == 0:
-	case c.rings != nil:
-		result.Excerpt, err = c.rings.write(connections, write)
-	default:
-		err = c.reread(again, write)
-	}
-	if err == nil {
-		err = out.Flush()
-	}
-	return result, err
+	return i
 }

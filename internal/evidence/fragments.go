@@ -18,10 +18,11 @@ type fragments struct {
 // place returns the earlier packets of the datagram that p completed, if it completed one.
 func (f *fragments) place(p *reassembly.Packet, placement reassembly.Placement, assembler *reassembly.Assembler) []*reassembly.Packet {
 	if placement.Fragment {
+		p = clone(p)
 		if f.bytes += cost(p); f.fresh == nil || f.bytes > maxFragmentBytes {
 			f.old, f.fresh, f.bytes = f.fresh, map[place]*reassembly.Packet{}, 0
 		}
-		f.fresh[placeOf(p.At)] = clone(p)
+		f.fresh[placeOf(p.At)] = p
 	}
 	var earlier []*reassembly.Packet
 	for _, at := range assembler.Fragments() {
@@ -40,5 +41,5 @@ func clone(p *reassembly.Packet) *reassembly.Packet {
 	return &kept
 }
 
-// cost is the memory that a kept packet takes.
-func cost(p *reassembly.Packet) int { return len(p.Data) + 96 }
+// cost is the memory that a cloned packet takes, with its place in a list.
+func cost(p *reassembly.Packet) int { return cap(p.Data) + 112 }

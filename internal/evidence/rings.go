@@ -4,168 +4,269 @@ import (
 	"cmp"
 	"container/list"
 	"slices"
+	"time"
 
 	"dvsniff/reassembly"
 )
 
 const (
-	openingBytes = 32 << 10 // of each connection's first packets
-	// recentBytes holds a frame of the largest usual size. Until a connection is known to be Diverge, it gets less.
+	openingBytes = 32 << 10 // of each socket's first packets
+	// recentBytes holds a frame of the largest usual size. Until a socket is known to be Diverge, it gets less.
 	recentBytes        = 4 << 20
 	unknownRecentBytes = 32 << 10
-	maxRingBytes       = 64 << 20  // over all connections
-	maxPreservedBytes  = 128 << 20 // of the packets that are set aside at violations
+	ringCost           = 320      // of a ring without its packets
+	maxRingBytes       = 64 << 20 // over all sockets
+	// minorBytes is the share of that which open Diverge sockets cannot take from the others.
+	minorBytes        = maxRingBytes / 4
+	maxPreservedBytes = 128 << 20 // of the packets that are set aside at violations and problems
 )
 
-// keptPacket is a packet with its place in the timeline.
+// keptPacket is a packet with its place in the timeline. It never changes, so an Incident may share it.
 type keptPacket struct {
 	*reassembly.Packet
 	serial uint64
 }
 
-// ring holds one connection's opening and its recent packets.
+// ring holds one socket's opening and its recent packets.
 type ring struct {
+	facts
 	id                      uint64
 	opening, recent         []keptPacket
 	openingSize, recentSize int
-	total                   int    // packets that were ever added
-	preservedUpTo           uint64 // a serial
+	queue                   *queue
 	element                 *list.Element
-	diverge                 bool
+	total                   int // packets that were ever added
 }
 
-// rings keeps packets from a source that cannot be read twice.
+func (r *ring) size() int { return ringCost + r.openingSize + r.recentSize + len(r.keylog) }
+
+// after returns the packets that came after a serial.
+func (r *ring) after(serial uint64) []keptPacket {
+	tail := func(packets []keptPacket) []keptPacket {
+		i, _ := slices.BinarySearchFunc(packets, serial+1, func(p keptPacket, serial uint64) int { return cmp.Compare(p.serial, serial) })
+		return packets[i:]
+	}
+	return slices.Concat(tail(r.opening), tail(r.recent))
+}
+
+// queue has rings by their last use.
+type queue struct {
+	list.List
+	size int
+}
+
+// held is what is set aside of a socket.
+type held struct {
+	facts
+	packets []keptPacket
+}
+
+func (h *held) latest() uint64 {
+	if len(h.packets) == 0 {
+		return 0
+	}
+	return h.packets[len(h.packets)-1].serial
+}
+
+// rings is the store for a source that cannot be read twice.
 type rings struct {
 	byID map[uint64]*ring
-	// By last use. Other traffic makes room first.
-	unknown, diverge list.List
-	size             int
-	serial           uint64
-	held             fragments
+	// open has the open Diverge sockets, and minor all others, which make room first.
+	open, minor queue
+	serial      uint64
+	fragments   fragments
 
-	preserved      []keptPacket
-	preservedSize  int
-	preservedCount map[uint64]int
-	// due lists the connections to preserve once the packet being analysed has been added.
-	due []uint64
+	preserved     map[uint64]*held
+	preservedSize int
+	// due has the sockets to preserve once the packet being analysed has been added.
+	due map[uint64]bool
 }
 
-func newRings() *rings { return &rings{byID: map[uint64]*ring{}, preservedCount: map[uint64]int{}} }
-
-func (r *rings) queueOf(c *ring) *list.List {
-	if c.diverge {
-		return &r.diverge
-	}
-	return &r.unknown
+func newRings() *rings {
+	return &rings{byID: map[uint64]*ring{}, preserved: map[uint64]*held{}, due: map[uint64]bool{}}
 }
 
-func (r *rings) add(p *reassembly.Packet, placement reassembly.Placement, assembler *reassembly.Assembler) {
-	earlier := r.held.place(p, placement, assembler)
+func (s *rings) add(p *reassembly.Packet, placement reassembly.Placement, assembler *reassembly.Assembler) {
+	earlier := s.fragments.place(p, placement, assembler)
 	if placement.Conn != 0 {
-		c := r.byID[placement.Conn]
-		if c == nil {
-			c = &ring{id: placement.Conn}
-			r.byID[c.id], c.element = c, r.unknown.PushBack(c)
+		r := s.byID[placement.Conn]
+		if r == nil {
+			r = &ring{id: placement.Conn}
+			s.byID[r.id] = r
+			r.join(&s.minor)
 		}
-		if placement.Pinned && !c.diverge {
-			r.unknown.Remove(c.element)
-			c.diverge, c.element = true, r.diverge.PushBack(c)
+		if placement.Pinned && !r.diverge {
+			r.leave()
+			r.join(&s.open)
 		}
-		r.queueOf(c).MoveToBack(c.element)
+		r.learn(placement, new(assembler.Segment()))
+		r.queue.MoveToBack(r.element)
 		for _, packet := range append(earlier, clone(p)) {
-			r.push(c, packet)
+			s.serial++
+			r.push(keptPacket{packet, s.serial})
 		}
 	}
-	r.preserveDue()
-	for r.size > maxRingBytes {
-		r.shrink()
+	if len(s.due) > 0 {
+		s.setAsideDue()
+	}
+	for s.open.size+s.minor.size > maxRingBytes {
+		s.shrink()
 	}
 }
 
-func (r *rings) push(c *ring, p *reassembly.Packet) {
-	r.serial++
-	r.size += cost(p)
-	c.total++
-	if c.openingSize < openingBytes {
-		c.opening, c.openingSize = append(c.opening, keptPacket{p, r.serial}), c.openingSize+cost(p)
+func (r *ring) join(q *queue) {
+	r.queue, r.element = q, q.PushBack(r)
+	q.size += r.size()
+}
+
+func (r *ring) leave() {
+	r.queue.Remove(r.element)
+	r.queue.size -= r.size()
+}
+
+func (r *ring) push(p keptPacket) {
+	r.total++
+	r.queue.size += cost(p.Packet)
+	if r.openingSize < openingBytes {
+		r.opening, r.openingSize = append(r.opening, p), r.openingSize+cost(p.Packet)
 		return
 	}
-	c.recent, c.recentSize = append(c.recent, keptPacket{p, r.serial}), c.recentSize+cost(p)
-	if c.diverge {
-		r.trim(c, recentBytes)
+	r.recent, r.recentSize = append(r.recent, p), r.recentSize+cost(p.Packet)
+	if r.diverge {
+		r.trim(recentBytes)
 	} else {
-		r.trim(c, unknownRecentBytes)
+		r.trim(unknownRecentBytes)
 	}
 }
 
-func (r *rings) trim(c *ring, limit int) {
-	for c.recentSize > limit && len(c.recent) > 1 {
-		freed := cost(c.recent[0].Packet)
-		c.recent[0] = keptPacket{}
-		c.recent, c.recentSize, r.size = c.recent[1:], c.recentSize-freed, r.size-freed
+func (r *ring) trim(limit int) {
+	for r.recentSize > limit && len(r.recent) > 1 {
+		freed := cost(r.recent[0].Packet)
+		r.recent[0] = keptPacket{}
+		r.recent, r.recentSize, r.queue.size = r.recent[1:], r.recentSize-freed, r.queue.size-freed
 	}
 }
 
-// shrink frees memory from the connection that has been quiet longest: first its recent packets, and then the rest.
-func (r *rings) shrink() {
-	queue := &r.unknown
-	if queue.Len() <= 1 && r.diverge.Len() > 0 {
-		queue = &r.diverge
+// shrink frees memory from the socket that has been quiet longest: first its recent packets, and then the rest.
+func (s *rings) shrink() {
+	q := &s.open
+	if s.minor.size > minorBytes {
+		q = &s.minor
 	}
-	c := queue.Front().Value.(*ring)
-	if c.diverge && c.recentSize > unknownRecentBytes && len(c.recent) > 1 {
-		r.trim(c, c.recentSize/2)
-		queue.MoveToBack(c.element)
+	r := q.Front().Value.(*ring)
+	if r.recentSize > unknownRecentBytes && len(r.recent) > 1 {
+		r.trim(r.recentSize / 2)
+		r.recent = slices.Clone(r.recent)
+		q.MoveToBack(r.element)
 		return
 	}
-	r.size -= c.openingSize + c.recentSize
-	queue.Remove(c.element)
-	delete(r.byID, c.id)
+	r.leave()
+	delete(s.byID, r.id)
 }
 
-// preserve sets aside what a connection's ring holds now, before the ring moves on.
-func (r *rings) preserve(connection uint64) {
-	if !slices.Contains(r.due, connection) {
-		r.due = append(r.due, connection)
+func (s *rings) setSecrets(socket uint64, keylog []byte) {
+	if r := s.byID[socket]; r != nil {
+		r.queue.size += len(keylog) - len(r.keylog)
+		r.keylog = keylog
+	}
+	if h := s.preserved[socket]; h != nil {
+		h.keylog = keylog
 	}
 }
 
-func (r *rings) preserveDue() {
-	for _, id := range r.due {
-		r.setAside(id)
+func (s *rings) ended(socket uint64) {
+	if r := s.byID[socket]; r != nil {
+		r.diverge = true
+		r.leave()
+		r.join(&s.minor)
 	}
-	r.due = r.due[:0]
+	// The end of a socket is part of its story, and its ring will not last.
+	if s.preserved[socket] != nil {
+		s.preserve(socket)
+	}
 }
 
-func (r *rings) setAside(id uint64) {
-	c := r.byID[id]
-	if c == nil {
-		return
+func (s *rings) preserve(socket uint64) bool {
+	if s.preservedSize >= maxPreservedBytes {
+		return false
 	}
-	for _, packets := range [][]keptPacket{c.opening, c.recent} {
-		fresh, _ := slices.BinarySearchFunc(packets, c.preservedUpTo+1, func(p keptPacket, serial uint64) int { return cmp.Compare(p.serial, serial) })
-		for _, p := range packets[fresh:] {
-			if r.preservedSize >= maxPreservedBytes {
-				return
+	if socket != 0 {
+		s.due[socket] = true
+	}
+	return true
+}
+
+func (s *rings) setAsideDue() {
+	for socket := range s.due {
+		s.preservedSize += ringCost
+		if r := s.byID[socket]; r != nil {
+			before := s.preserved[socket]
+			now, fresh := r.onTopOf(before)
+			s.preserved[socket] = now
+			for _, p := range fresh {
+				s.preservedSize += cost(p.Packet)
 			}
-			r.preserved, r.preservedSize, c.preservedUpTo = append(r.preserved, p), r.preservedSize+cost(p.Packet), p.serial
-			r.preservedCount[id]++
 		}
 	}
+	clear(s.due)
 }
 
-// write passes on the preserved packets in order, and reports whether any of the connections' packets are missing.
-func (r *rings) write(connections []uint64, write func(*reassembly.Packet) error) (excerpt bool, err error) {
-	for _, id := range connections {
-		r.setAside(id)
-		c := r.byID[id]
-		excerpt = excerpt || c == nil || r.preservedCount[id] != c.total
-	}
-	slices.SortFunc(r.preserved, func(a, b keptPacket) int { return cmp.Compare(a.serial, b.serial) })
-	for _, p := range r.preserved {
-		if err := write(p.Packet); err != nil {
-			return excerpt, err
+// onTopOf adds a ring's newer packets to those that were set aside before, if any, and also returns the newer ones.
+func (r *ring) onTopOf(before *held) (*held, []keptPacket) {
+	h := &held{facts: r.facts}
+	if before != nil {
+		h.packets = before.packets
+		if h.keylog == nil {
+			h.keylog = before.keylog
 		}
 	}
-	return excerpt, nil
+	fresh := r.after(h.latest())
+	h.packets = append(h.packets, fresh...)
+	h.excerpt = len(h.packets) != r.total
+	return h, fresh
+}
+
+func (s *rings) archive() archive {
+	all := snapshot{}
+	for socket, h := range s.preserved {
+		all[socket] = &held{facts: h.facts, packets: slices.Clip(h.packets)}
+		all[socket].excerpt = h.excerpt || s.byID[socket] == nil
+	}
+	for socket, r := range s.byID {
+		all[socket], _ = r.onTopOf(all[socket])
+	}
+	return all
+}
+
+// snapshot is the archive of rings.
+type snapshot map[uint64]*held
+
+func (s snapshot) sockets() map[uint64]*facts {
+	sockets := make(map[uint64]*facts, len(s))
+	for socket, h := range s {
+		sockets[socket] = &h.facts
+	}
+	return sockets
+}
+
+func (s snapshot) each(sockets map[uint64]bool, _ []time.Duration, yield func(*reassembly.Packet, uint64) error) error {
+	type owned struct {
+		keptPacket
+		socket uint64
+	}
+	var packets []owned
+	for socket := range sockets {
+		if h := s[socket]; h != nil {
+			for _, p := range h.packets {
+				packets = append(packets, owned{p, socket})
+			}
+		}
+	}
+	slices.SortFunc(packets, func(a, b owned) int { return cmp.Compare(a.serial, b.serial) })
+	for _, p := range packets {
+		if err := yield(p.Packet, p.socket); err != nil {
+			return err
+		}
+	}
+	return nil
 }

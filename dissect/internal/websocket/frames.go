@@ -22,7 +22,7 @@ func (d *direction) readFrames(data []byte, at reassembly.Position) []byte {
 	f := &d.frame
 	for len(data) > 0 && d.state == inFrames {
 		if !f.inPayload {
-			if data = f.readHeader(data); !f.inPayload || !d.startFrame(at) {
+			if data = f.readHeader(data); !f.inPayload || !d.startFrame(at, len(data)) {
 				return data
 			}
 		}
@@ -57,7 +57,7 @@ func (f *frame) readHeader(data []byte) []byte {
 	return data[size-had:]
 }
 
-func (d *direction) startFrame(at reassembly.Position) bool {
+func (d *direction) startFrame(at reassembly.Position, ahead int) bool {
 	f := &d.frame
 	if !f.follows(d.message.open) || f.length > MaxFrame || f.compressed() && d.deflate.mode == notNegotiated {
 		obstacle := badHeader
@@ -73,7 +73,7 @@ func (d *direction) startFrame(at reassembly.Position) bool {
 	d.remaining = int64(f.length)
 	switch f.opcode() {
 	case opText, opBinary:
-		d.message.start(d.from, &f.header, at)
+		d.message.start(d.from, &f.header, at, ahead)
 	case opClose:
 		if !d.doubt.active {
 			d.socket.handler.Closing(d.from, at)

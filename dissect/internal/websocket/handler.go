@@ -17,8 +17,9 @@ const PeekSize = 19
 type Message struct {
 	From reassembly.Side
 	At   reassembly.Position // the packet with the last of its bytes that was captured
-	// Start is the packet that completed its first frame header.
+	// Start is the packet that completed its first frame header, and Ahead how many bytes of that packet came after it.
 	Start reassembly.Position
+	Ahead int
 	Size  int64
 	// Head holds the leading bytes: PeekSize of them, or as many as Interest.Keep asked for and the capture has.
 	Head   []byte

@@ -21,8 +21,8 @@ type message struct {
 	hash *xxhash.Digest
 }
 
-func (m *message) start(from reassembly.Side, h *header, at reassembly.Position) {
-	m.Message = Message{From: from, Start: at, Mask: uint32(h.key), Masked: h.masked, Head: m.peek[:0]}
+func (m *message) start(from reassembly.Side, h *header, at reassembly.Position, ahead int) {
+	m.Message = Message{From: from, Start: at, Ahead: ahead, Mask: uint32(h.key), Masked: h.masked, Head: m.peek[:0]}
 	m.open, m.binary, m.compressed = true, h.opcode() == opBinary, h.compressed()
 }
 

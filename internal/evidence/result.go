@@ -1,0 +1,52 @@
+package evidence
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Result says what an evidence file holds.
+type Result struct {
+	Connections, Packets int
+
+	Excerpt  bool // packets of those connections are missing, because they came from bounded rings
+	Part     bool // narrowing left packets of those connections out
+	Shifted  bool // times were moved onto the first input's clock
+	Scrubbed bool
+
+	// Unshown counts the violations and problems that dvsniff does not find again in the file, and Invented those that it
+	// finds only there.
+	Unshown, Invented int
+	miscounted        int // problems that it finds again with other figures
+}
+
+func (r Result) String() string {
+	if r.Connections == 0 {
+		return "has no packets, since there is no violation or problem"
+	}
+	text := fmt.Sprintf("has %d packets of %d connections", r.Packets, r.Connections)
+	if r.Connections == 1 {
+		text = fmt.Sprintf("has %d packets of one connection", r.Packets)
+	}
+	switch {
+	case r.Excerpt:
+		text += " (the opening and the packets around each violation or problem; -w saves everything)"
+	case r.Part:
+		text += " (the opening and the packets around what was listed)"
+	}
+	clauses := []string{text}
+	if r.Shifted {
+		clauses = append(clauses, "its times are all on the first input's clock")
+	}
+	if r.Unshown > 0 {
+		clauses = append(clauses, fmt.Sprintf("dvsniff will not find %d of the violations and problems in it again, so send the report with it", r.Unshown))
+	}
+	if r.Invented > 0 {
+		clauses = append(clauses, fmt.Sprintf("it seems to show %d violations or problems that the whole capture does not, so trust only those with a comment", r.Invented))
+	}
+	secrecy := "it holds credentials in clear, so it has mode 0600: share it with care"
+	if r.Scrubbed {
+		secrecy = "it is scrubbed of credentials and payloads, and still names daemons and addresses"
+	}
+	return strings.Join(append(clauses, secrecy), "; ")
+}

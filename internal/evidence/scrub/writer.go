@@ -1,0 +1,159 @@
+package scrub
+
+import (
+	"errors"
+
+	"dvsniff/reassembly"
+)
+
+// maxPayload keeps a packet within the 16 bits of an IP length.
+const maxPayload = 65000
+
+// writer turns the segments of a Transcript into packets.
+type writer struct {
+	routes   []route
+	rebuilt  map[uint64]*rebuilt
+	overlays numbering[uint64]
+	offsets  map[sender]int64 // the latest of each stream, which unwraps its sequence numbers
+	yield    func(p *reassembly.Packet, extra bool) error
+
+	payload, packet []byte
+}
+
+type sender struct {
+	socket uint64
+	side   reassembly.Side
+}
+
+// zeros is the payload of every socket that is not Diverge. Only its TCP is of interest.
+var zeros [maxPayload]byte
+
+func (w *writer) write(s *segment) error {
+	route := w.routes[s.route]
+	r := w.rebuilt[s.socket]
+	if r == nil {
+		return w.writeOpaque(route, *s)
+	}
+	side := r.sideOf(route)
+	if r.late && s.flags&flagSYN == 0 {
+		if err := w.writePreamble(r, route, side, *s); err != nil {
+			return err
+		}
+	}
+	out, l := *s, &r.layouts[side]
+	if s.flags&flagACK != 0 {
+		out.ack = r.tcp.Sequence[side.Peer()]
+		if s.flags&flagSYN == 0 {
+			out.ack += uint32(r.layouts[side.Peer()].translate(w.offset(r, side.Peer(), s.ack)))
+		}
+	}
+	start := w.offset(r, side, s.seq)
+	if s.flags&flagSYN != 0 {
+		// Data in a SYN would come before a preamble, so it follows in a packet of its own.
+		if err := w.emit(route, &out, nil, 0, s.captured > 0); err != nil || s.captured == 0 {
+			return err
+		}
+		out.flags, start = out.flags&^flagSYN, start+1
+	}
+	captured := start + int64(s.captured)
+	part := extent{l.translate(start), l.translate(captured), l.translate(captured + int64(s.missing))}
+	if s.captured > 0 && part.start == part.end && s.flags&(flagFIN|flagRST) == 0 && s.window != 0 {
+		return nil // It was part of a handshake that is gone, and would now look like a duplicate acknowledgement.
+	}
+	return w.writeExtent(route, out, r.tcp.Sequence[side], l, part, false)
+}
+
+func (w *writer) offset(r *rebuilt, side reassembly.Side, sequence uint32) int64 {
+	if w.offsets == nil {
+		w.offsets = map[sender]int64{}
+	}
+	from := sender{r.tcp.ID, side}
+	latest := w.offsets[from]
+	offset := latest + int64(int32(sequence-r.tcp.Sequence[side]-uint32(latest)))
+	if chunks := r.streams[side].chunks; len(chunks) > 0 && offset > latest {
+		w.offsets[from] = min(offset, chunks[len(chunks)-1].end)
+	}
+	return offset
+}
+
+// extent is the part of a new stream that a packet holds, or would but for its snap length.
+type extent struct{ start, captured, end int64 }
+
+// writeExtent writes as many packets as it takes. The origin is the sequence number of the stream's first byte.
+func (w *writer) writeExtent(route route, s segment, origin uint32, l *layout, part extent, extra bool) error {
+	from, captured, end := part.start, part.captured, part.end
+	closing := s.flags & flagFIN
+	for {
+		var missing int64
+		w.payload, missing = l.read(w.payload[:0], from, min(captured, from+maxPayload))
+		next := from + int64(len(w.payload)) + missing
+		if next == captured {
+			missing, next = missing+end-next, end
+		}
+		s.seq, s.flags = origin+uint32(from), s.flags&^flagFIN
+		if next == end {
+			s.flags |= closing
+		}
+		// More than a packet can claim to lack is left as a hole.
+		if room := int64(maxPayload - len(w.payload)); missing > room {
+			missing, s.flags = room, s.flags&^flagFIN
+		}
+		if err := w.emit(route, &s, w.payload, int(missing), extra || next < end); err != nil || next == end {
+			return err
+		}
+		from = next
+	}
+}
+
+// writePreamble adds the HTTP upgrade before a socket's first packet at each place, since Wireshark reads nothing as
+// WebSocket without it.
+func (w *writer) writePreamble(r *rebuilt, seen route, side reassembly.Side, s segment) error {
+	if side != r.dialer {
+		seen = seen.reversed()
+	}
+	if r.greeted[seen] {
+		return nil
+	}
+	r.greeted[seen] = true
+	var sent [2]int64
+	send := func(from reassembly.Side, route route, captured, end int64) error {
+		start, origins := sent[from], r.tcp.Sequence
+		if start == end {
+			return nil
+		}
+		sent[from] = end
+		s.flags, s.window, s.ack = flagACK, openWindow, origins[from.Peer()]+uint32(sent[from.Peer()])
+		return w.writeExtent(route, s, origins[from], &r.layouts[from], extent{start, captured, end}, true)
+	}
+	dialer, listener := r.dialer, r.dialer.Peer()
+	request, response := r.layouts[dialer].spans[0].end, r.layouts[listener].spans[0].end
+	// Wireshark would not read a head in a packet that is cut short, so each loss has a packet of its own.
+	return errors.Join(
+		send(dialer, seen, request, request),
+		send(listener, seen.reversed(), response, response),
+		send(listener, seen.reversed(), response, r.layouts[listener].preamble),
+		send(dialer, seen, request, r.layouts[dialer].preamble),
+	)
+}
+
+func (r route) reversed() route { return route{r.dst, r.src, r.overlay} }
+
+func (w *writer) writeOpaque(route route, s segment) error {
+	for ; s.captured > maxPayload; s.captured, s.seq = s.captured-maxPayload, s.seq+maxPayload {
+		part := s
+		part.flags &^= flagFIN
+		if err := w.emit(route, &part, zeros[:], 0, true); err != nil {
+			return err
+		}
+	}
+	return w.emit(route, &s, zeros[:s.captured], int(min(s.missing, maxPayload-s.captured)), false)
+}
+
+func (w *writer) emit(route route, s *segment, payload []byte, missing int, extra bool) error {
+	var vlan uint64
+	if route.overlay != 0 {
+		vlan = w.overlays.of(route.overlay) + 1
+	}
+	w.packet = appendPacket(w.packet[:0], route, vlan, s, payload, missing)
+	return w.yield(&reassembly.Packet{Data: w.packet, Length: len(w.packet) + missing, Link: linkEthernet, At: s.at}, extra)
+}
