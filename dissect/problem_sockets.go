@@ -133,15 +133,7 @@ func (c *conn) watchRefusal(status int, at reassembly.Position) {
 
 // Health implements reassembly.HealthStream.
 func (c *conn) Health(sign reassembly.Sign) {
-	kind := diagnose.PeerNotReading
-	if sign.Kind == reassembly.Unacknowledged || sign.Kind == reassembly.Replied {
-		kind = diagnose.PeerUnreachable
-	}
-	if sign.Kind == reassembly.Unacknowledged || sign.Kind == reassembly.ZeroWindow {
-		c.d.diagnosis.Trouble(&c.watch.Socket, kind, sign.Side, sign.Since, sign.At)
-	} else {
-		c.d.diagnosis.Relieved(&c.watch.Socket, kind, sign.Side, sign.At)
-	}
+	c.d.diagnosis.Health(&c.watch.Socket, sign)
 }
 
 // watchEnd comes before the socket's scopes end.

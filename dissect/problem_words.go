@@ -32,11 +32,11 @@ var victimWords = map[diagnose.Kind]string{
 	diagnose.ConnectUntaken:     "%s to %s waited to be taken",
 	diagnose.ConnectUnanswered:  "%s to %s waited for an answer",
 	diagnose.CallUnanswered:     "%s to %s waited for a reply",
-	diagnose.RelayStalled:       "%s with %s waited in the provider",
+	diagnose.RelayStalled:       "frames to or from %[2]s waited in the provider (%[1]s)",
 	diagnose.FinishOverdue:      "%s to %s waited for the finish",
 }
 
-var victimNouns = map[diagnose.Kind]string{diagnose.CallUnanswered: "call", diagnose.RelayStalled: "exchange"}
+var victimNouns = map[diagnose.Kind]string{diagnose.CallUnanswered: "call", diagnose.RelayStalled: "stall"}
 
 func (d *Dissector) wordVictim(p *diagnose.Problem) string {
 	format, ok := victimWords[p.Kind]
@@ -88,8 +88,7 @@ var wordings = map[diagnose.Kind]wording{
 			fmt.Sprintf("Look at how the provider handles %s, and at whether it still reads its sockets.", p.endpoint("these requests"))
 	},
 	diagnose.RelayStalled: func(p *wordedProblem) (string, string) {
-		return fmt.Sprintf("the provider took in frames of %s with %s and %s; %s", p.counted("exchange"), p.daemon(),
-				p.tense("has not passed them on", "was slow to pass them on"), p.waited()),
+		return fmt.Sprintf("the provider %s frames to or from %s (%s); %s", p.tense("is not passing on", "was slow to pass on"), p.daemon(), p.counted("stall"), p.waited()),
 			fmt.Sprintf("Look at the provider's forwarding for %s, for a stuck task or a full queue; neither daemon is at fault.", p.daemon())
 	},
 	diagnose.FinishOverdue: func(p *wordedProblem) (string, string) {
@@ -109,8 +108,11 @@ var wordings = map[diagnose.Kind]wording{
 		if p.Facts.Other != "" {
 			socket = "the socket of " + p.Facts.Other
 		}
-		return fmt.Sprintf("%s %s %s: its TCP window %s zero for %s%s", p.end(), p.tense("is not reading", "stopped reading"), socket, p.tense("has been", "was"), spoken(p.Worst), p.times()),
-			fmt.Sprintf("Find out what the program at %s is blocked on, with a stack dump; its host is up.", p.Facts.Address)
+		next := fmt.Sprintf("Find out what the program at %s is blocked on, with a stack dump; its host is up.", p.Facts.Address)
+		if p.Facts.Slow {
+			return fmt.Sprintf("%s %s %s too slowly: its TCP window went to zero, and stayed nearly shut for %s%s", p.end(), p.tense("reads", "read"), socket, spoken(p.Worst), p.times()), next
+		}
+		return fmt.Sprintf("%s %s %s: its TCP window %s zero for %s%s", p.end(), p.tense("is not reading", "stopped reading"), socket, p.tense("has been", "was"), spoken(p.Worst), p.times()), next
 	},
 	diagnose.ListenerDown: func(p *wordedProblem) (string, string) {
 		who, dials := fmt.Sprintf("the %s at %s", p.Party, p.Facts.Address), p.counted("dial")
@@ -142,13 +144,13 @@ var wordings = map[diagnose.Kind]wording{
 	diagnose.ConnectsRefused: func(p *wordedProblem) (string, string) {
 		switch {
 		case p.Party == diagnose.AcceptorParty:
-			return fmt.Sprintf("%s declined %s in a row", p.daemon(), p.counted("connect")),
+			return fmt.Sprintf("%s declined %s", p.daemon(), p.run()),
 				fmt.Sprintf("Check the callers' credential against the accounts of %s, and read its log.", p.daemon())
 		case p.Facts.Missing*2 > p.Count && !p.Facts.Up:
-			return fmt.Sprintf("%s in a row to %s were refused as missing: no daemon %s under that name", p.counted("connect"), p.daemon(), p.tense("accepts", "accepted")),
+			return fmt.Sprintf("%s was missing for %s: no daemon %s under that name", p.daemon(), p.run(), p.tense("accepts", "accepted")),
 				fmt.Sprintf("Check that %s is running and connected to this provider, and that the callers spell its name right.", p.daemon())
 		}
-		return fmt.Sprintf("%s in a row to %s were refused, and the capture does not show that daemon declining them", p.counted("connect"), p.daemon()),
+		return fmt.Sprintf("the provider refused %s for %s, and the capture does not show that daemon declining them", p.run(), p.daemon()),
 			"Read the errors with --outcome refused, and then the provider's log."
 	},
 	diagnose.LoginsRejected: func(p *wordedProblem) (string, string) {
@@ -166,9 +168,11 @@ var wordings = map[diagnose.Kind]wording{
 			sockets += " with open scopes"
 		}
 		return fmt.Sprintf("%s %s %s after %s of silence, from the %s's side (%s)", sockets, p.number("was", "were"), verb, spoken(p.Worst), p.Facts.Party, p.Facts.Address),
-			"That looks like an idle timeout: raise it on the proxy, load balancer or firewall, or have the daemons send WebSocket pings."
+			"Unless that was meant, it is an idle timeout: raise it on the proxy, load balancer or firewall, or have the daemons send WebSocket pings."
 	},
 }
+
+const sayOrItsTwin = ", for this connect or one just like it"
 
 const captureBothSockets = "Capture on the provider's host, with the sockets of both daemons and no loss, to see which of the two it is."
 
@@ -190,6 +194,13 @@ func (p *wordedProblem) them() string { return p.number("it", "them") }
 
 func (p *wordedProblem) counted(noun string) string {
 	return fmt.Sprintf("%d %s%s", p.Count, noun, p.number("", "s"))
+}
+
+func (p *wordedProblem) run() string {
+	if p.Several {
+		return p.counted("connect") + ", in runs of ten or more"
+	}
+	return p.counted("connect") + " in a row"
 }
 
 func (p *wordedProblem) times() string {

@@ -27,9 +27,20 @@ type vitals struct {
 	stall     *stall   // nil unless it has timed out since it last had a reply
 	closure   *closure // the latest of its window, if any
 
+	widest        uint16 // window, as in the header
+	recovery      recovery
 	duplicateAcks uint8 // that it has had
 	repeated      bool  // the capture has shown acknowledged bytes of it again, so it may repeat others
 }
+
+// recovery is how far a window has come since it was zero.
+type recovery uint8
+
+const (
+	recovered recovery = iota
+	shut
+	lagging
+)
 
 // vantage is where a packet was captured.
 type vantage struct {
@@ -163,6 +174,28 @@ func (a *Assembler) noteAcknowledgement(c *connection, s *arrival, top int64) {
 	}
 	if current && (s.Window == 0 || h.full()) {
 		a.noteWindow(c, s)
+	}
+	if current {
+		h.widest = max(h.widest, s.Window)
+		if h.recovery != recovered || s.Window == 0 {
+			a.noteRecovery(c, s)
+		}
+	}
+}
+
+func (a *Assembler) noteRecovery(c *connection, s *arrival) {
+	switch h := &c.halves[s.from]; {
+	case h.closure == nil:
+	case s.Window == 0:
+		h.recovery = max(h.recovery, shut)
+	case s.Window < h.widest/4:
+		h.recovery = lagging
+		a.signal(c, WindowLow, s.from, h.closure.since, s.at)
+	default:
+		if h.recovery == lagging {
+			a.signal(c, WindowRecovered, s.from, h.closure.since, s.at)
+		}
+		h.recovery = recovered
 	}
 }
 

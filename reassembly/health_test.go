@@ -88,6 +88,16 @@ func TestZeroWindow(t *testing.T) {
 	}
 }
 
+func TestAWindowThatStaysLow(t *testing.T) {
+	c := w.Capture{ACKEvery: 1}
+	talk(&c, "fills")
+	again(&c, 5, time.Second, zeroWindow)
+	for _, window := range []uint16{1000, 2000, 40000, 1000} {
+		again(&c, 5, time.Second, func(s *w.Segment) { s.Unread = w.MaxWindow - window })
+	}
+	assemble(c.Segments)[0].expectSigns(t, "< zero 6-6", "< opened 6-7", "< low 6-7", "< low 6-8", "< recovered 6-9")
+}
+
 func TestProbesAreNoRetransmissions(t *testing.T) {
 	for name, edit := range map[string]func(*w.Segment){
 		"an empty keep-alive":      probe,

@@ -18,10 +18,12 @@ type SignKind uint8
 // The kinds of Sign. The first of each pair comes with every packet that shows it, and the second once, at its end.
 // Unacknowledged starts at the second timeout of the same bytes. Keep-alives and window probes never give it.
 const (
-	Unacknowledged SignKind = iota // the peer sent Side something again, and has had no reply to it
-	Replied                        // Side was heard from again
-	ZeroWindow                     // Side advertised that it can take no more
-	WindowOpened                   // Side takes bytes again
+	Unacknowledged  SignKind = iota // the peer sent Side something again, and has had no reply to it
+	Replied                         // Side was heard from again
+	ZeroWindow                      // Side advertised that it can take no more
+	WindowOpened                    // Side takes bytes again
+	WindowLow                       // after a zero window, Side advertised under a quarter of its widest, as a slow reader does
+	WindowRecovered                 // Side's window is wider than that again
 )
 
 // Sign is one packet's evidence about an end of a connection.

@@ -32,6 +32,7 @@ type Acceptor struct {
 	naming        naming
 	candidates    []*Daemon // the names that have fitted every announcement so far
 	opened, ended reassembly.Position
+	abandoned     int64 // when it last hung up a tunnel that had no pair
 	endedBy       Party
 	connects      list[End]  // open, and known to lead here
 	decisions     []decision // that no connect has had an answer for, oldest first

@@ -108,7 +108,11 @@ func (e *Engine) blameCall(in *instance, until int64) {
 		}
 		return
 	}
-	in.kind, in.party = RelayStalled, Provider
+	if connect.peer == nil && a.abandoned >= connect.Asked.Time && !e.undelivered(connect) {
+		in.kind, in.party, in.facts.Up = FinishOverdue, Provider, true // It may be this tunnel that the acceptor hung up.
+	} else {
+		in.kind, in.party = RelayStalled, Provider
+	}
 	connect.stall(in)
 }
 
@@ -130,7 +134,7 @@ func (e *Engine) blameHold(in *instance, kind Kind) bool {
 	if h == nil {
 		return false
 	}
-	in.kind, in.party, in.peer = kind, AcceptorParty, h.end.socket
+	in.kind, in.party, in.peer, in.like = kind, AcceptorParty, h.end.socket, h.end
 	if in.daemon == nil || h.end.Daemon() == nil {
 		in.daemon = h.end.Daemon()
 	}

@@ -29,8 +29,9 @@ const (
 
 // Host is what an Engine asks of its user, and tells it. No call comes while all is well, except Changed.
 type Host interface {
-	// Describe returns what a reader needs to know of a wait that has become an example.
-	Describe(w *Wait) any
+	// Describe returns what a reader needs to know of a wait that has become an example. The end is nil, or the
+	// acceptor's that holds a wait just like it.
+	Describe(w *Wait, like *End) any
 	// Prompt reports whether a request is to an endpoint that answers at once.
 	Prompt(w *Wait) bool
 	// Undelivered returns where the oldest frame that is still in the provider entered it, of those sent on this end.
@@ -120,11 +121,15 @@ func (e *Engine) Horizon(s *Socket) int64 {
 	if e.config.Live || len(e.inputs) <= 1 {
 		return max(e.now, s.heard.Time)
 	}
-	in := &e.inputs[s.heard.Input]
-	for hops := 0; in.successor != 0 && hops < len(e.inputs); hops++ {
-		in = &e.inputs[in.successor-1]
+	until := s.heard.Time
+	for _, index := range [...]int{s.heard.Input, s.otherInput} {
+		in := &e.inputs[index]
+		for hops := 0; in.successor != 0 && hops < len(e.inputs); hops++ {
+			in = &e.inputs[in.successor-1]
+		}
+		until = max(until, in.last)
 	}
-	return max(in.last, s.heard.Time)
+	return until
 }
 
 // SetClocks takes a number for each input. Times can be compared only between inputs that have the same.

@@ -41,11 +41,11 @@ func newScene(t *testing.T) *scene {
 	return s
 }
 
-func (s *scene) Describe(w *Wait) any { return w.Kind }
-func (s *scene) Prompt(w *Wait) bool  { return w.Tag == 16 }
-func (s *scene) Changed(Change)       {}
-func (s *scene) Began(p Problem)      { s.tell("began", p) }
-func (s *scene) Ended(p Problem)      { s.tell("ended", p) }
+func (s *scene) Describe(w *Wait, _ *End) any { return w.Kind }
+func (s *scene) Prompt(w *Wait) bool          { return w.Tag == 16 }
+func (s *scene) Changed(Change)               {}
+func (s *scene) Began(p Problem)              { s.tell("began", p) }
+func (s *scene) Ended(p Problem)              { s.tell("ended", p) }
 
 func (s *scene) Undelivered(end *End) (reassembly.Position, bool) {
 	at, ok := s.undelivered[end]
@@ -139,11 +139,11 @@ func (s *scene) call(end *End) (w *Wait) {
 }
 
 // trouble gives the signs of a kernel that backs off, for a span of time.
-func (s *scene) trouble(span time.Duration, kind Kind, ends ...socketEnd) {
+func (s *scene) trouble(span time.Duration, kind reassembly.SignKind, ends ...socketEnd) {
 	since := s.at()
 	for pause := 200 * ms; span > 0; pause *= 2 {
 		for _, end := range ends {
-			s.Trouble(end.socket, kind, end.side, since, s.at())
+			s.Health(end.socket, reassembly.Sign{Kind: kind, Side: end.side, Since: since, At: s.at()})
 		}
 		s.pass(min(pause, span))
 		span -= pause

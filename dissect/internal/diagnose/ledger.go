@@ -37,6 +37,7 @@ type entry struct {
 	entryKey
 	id           int
 	cause        *entry
+	blamed       bool // it has been the cause of another
 	count        uint64
 	since, until int64
 	worst        time.Duration
@@ -78,6 +79,7 @@ type instance struct {
 
 	wait     *Wait // while that lasts
 	subject  *Wait // what to describe, if there is no wait
+	like     *End
 	detail   any
 	leader   *instance // the same wait as another socket shows it, which alone is counted
 	explains bool      // it is the cause of another, so it stands however short it turns out to be
@@ -134,7 +136,7 @@ func (e *Engine) entryFor(v verdict) *entry {
 		v.daemon.problems = append(v.daemon.problems, p)
 	}
 	if v.cause != nil && !v.cause.followsFrom(p) {
-		p.cause = v.cause
+		p.cause, v.cause.blamed = v.cause, true
 	}
 	return p
 }
@@ -173,13 +175,11 @@ func (e *Engine) count(in *instance) {
 	}
 	if len(p.examples) < maxExamples {
 		if w := cmp.Or(in.wait, in.subject); w != nil && in.detail == nil {
-			in.detail = e.host.Describe(w)
+			in.detail = e.host.Describe(w, in.like)
 		}
 		p.examples = append(p.examples, in)
 	}
-	if !p.link.listed() {
-		e.watching.push(&p.link, p)
-	}
+	e.watch(p)
 	p.lastOpen = e.now
 	if p.open.push(&in.link, in); in.ended != 0 {
 		e.conclude(in, in.ended)
@@ -259,9 +259,7 @@ func (e *Engine) conclude(in *instance, time int64) {
 	}
 	if p := in.entry; p != nil && in.state == counted {
 		p.until, p.worst, p.lastOpen = max(p.until, in.ended, in.at.Time), max(p.worst, e.length(in)), e.now
-		if !p.link.listed() {
-			e.watching.push(&p.link, p)
-		}
+		e.watch(p)
 	}
 }
 
@@ -282,13 +280,18 @@ func (e *Engine) uncount(in *instance) {
 	p.examples = slices.DeleteFunc(p.examples, func(x *instance) bool { return x == in })
 	if next := p.open.first(); len(p.examples) == 0 && next != nil {
 		if next.wait != nil {
-			next.detail = e.host.Describe(next.wait)
+			next.detail = e.host.Describe(next.wait, next.like)
 		}
 		p.examples = append(p.examples, next)
 	}
 	if len(p.examples) > 0 && p.since == in.since {
 		p.since = p.examples[0].since
 	}
+	e.watch(p)
+}
+
+// watch has the next review see whether a problem has begun or ended.
+func (e *Engine) watch(p *entry) {
 	if !p.link.listed() {
 		e.watching.push(&p.link, p)
 	}
@@ -377,19 +380,28 @@ func (e *Engine) problem(p *entry) Problem {
 	for _, in := range p.examples {
 		r.Examples = append(r.Examples, Example{At: in.at, Waited: e.length(in), Socket: in.socket, Peer: in.peer, Detail: in.detail})
 	}
-	for causes := []*entry{p}; len(causes) > 0; causes = causes[1:] {
-		for _, victim := range e.all {
-			if victim.cause == causes[0] && victim.count > 0 {
-				r.Victims, causes = append(r.Victims, e.figures(victim)), append(causes, victim)
+	r.Victims = e.appendVictims(nil, p)
+	return r
+}
+
+// appendVictims follows each chain to its end, those through a full socket first.
+func (e *Engine) appendVictims(victims []Problem, cause *entry) []Problem {
+	if !cause.blamed {
+		return victims
+	}
+	for _, full := range [...]bool{true, false} {
+		for _, p := range e.all {
+			if p.cause == cause && p.count > 0 && (p.kind == PeerNotReading) == full {
+				victims = e.appendVictims(append(victims, e.figures(p)), p)
 			}
 		}
 	}
-	return r
+	return victims
 }
 
 func (e *Engine) figures(p *entry) Problem {
 	r := Problem{
-		ID: p.id, Kind: p.kind, Party: p.party, Daemon: p.daemon, Count: p.count, Ongoing: p.open.len > 0,
+		ID: p.id, Kind: p.kind, Party: p.party, Daemon: p.daemon, Count: p.count, Several: len(p.examples) > 1, Ongoing: p.open.len > 0,
 		Since: p.since, Worst: p.worst, Kinds: p.kinds(), Facts: p.facts,
 	}
 	if oldest := p.open.first(); oldest != nil {

@@ -14,7 +14,7 @@ func TestAConnectorThatDoesNotReadIsBlamedAlone(t *testing.T) {
 	s.tunnel(reader, farm)
 	s.connect(bystander, "farm")
 	s.announce(farm)
-	s.trouble(8*second, PeerNotReading, socketEnd{farm.socket, providerSide}, socketEnd{reader, clientSide})
+	s.trouble(8*second, reassembly.ZeroWindow, socketEnd{farm.socket, providerSide}, socketEnd{reader, clientSide})
 	s.want("peer-not-reading connector 1",
 		"connect-untaken acceptor farm 1 < peer-not-reading", "peer-not-reading provider 1 < peer-not-reading")
 	if chain := s.Problems()[0].Victims; len(chain) != 2 || chain[0].Party != Provider || chain[1].Kind != ConnectUntaken {
@@ -27,7 +27,7 @@ func TestAStrangersFullSocketExplainsNothing(t *testing.T) {
 	s.accept("farm")
 	db := s.accept("db")
 	s.connect(s.dial(1), "farm")
-	s.trouble(8*second, PeerNotReading, socketEnd{db.socket, clientSide})
+	s.trouble(8*second, reassembly.ZeroWindow, socketEnd{db.socket, clientSide})
 	s.want("connect-unannounced provider farm 1", "peer-not-reading acceptor db 1")
 }
 
@@ -39,8 +39,8 @@ func TestASlowReaderIsAProblemOnlyThroughItsVictims(t *testing.T) {
 			s.connect(s.dial(1), "farm")
 		}
 		for range 7 {
-			s.trouble(second, PeerNotReading, socketEnd{farm.socket, clientSide})
-			s.Relieved(farm.socket, PeerNotReading, clientSide, s.at())
+			s.trouble(second, reassembly.ZeroWindow, socketEnd{farm.socket, clientSide})
+			s.Health(farm.socket, reassembly.Sign{Kind: reassembly.WindowOpened, At: s.at()})
 			s.pass(10 * ms)
 		}
 		if victim {
@@ -51,22 +51,40 @@ func TestASlowReaderIsAProblemOnlyThroughItsVictims(t *testing.T) {
 	}
 }
 
+func TestALowWindowExplainsASlowRelay(t *testing.T) {
+	s := newScene(t)
+	reader := s.dial(1)
+	connect, accepted := s.tunnel(reader, s.accept("farm"))
+	s.Pair(connect, accepted)
+	entered := s.at()
+	for range 30 {
+		s.Health(reader, reassembly.Sign{Kind: reassembly.WindowLow, At: s.at()})
+		s.pass(200 * ms)
+	}
+	s.want()
+	s.Passed(accepted, entered, s.at())
+	s.want("peer-not-reading connector 1", "relay-stalled provider farm 1 < peer-not-reading")
+	if blocked := Blocked(accepted.socket, reader, entered.Time, s.time); blocked != 6*second {
+		t.Errorf("the frame was blocked for %v", blocked)
+	}
+}
+
 func TestASilentPeerExplainsWhatItOwed(t *testing.T) {
 	s := newScene(t)
 	farm := s.accept("farm")
 	s.announce(farm)
 	s.pass(6 * second)
-	s.trouble(8*second, PeerUnreachable, socketEnd{farm.socket, clientSide})
+	s.trouble(8*second, reassembly.Unacknowledged, socketEnd{farm.socket, clientSide})
 	s.want("peer-unreachable acceptor farm 1", "connect-untaken acceptor farm 1 < peer-unreachable")
 }
 
 func TestTroubleWhoseEndWasNotCapturedIsNoProblem(t *testing.T) {
-	for _, kind := range []Kind{PeerUnreachable, PeerNotReading} {
+	for kind, relief := range map[reassembly.SignKind]reassembly.SignKind{reassembly.Unacknowledged: reassembly.Replied, reassembly.ZeroWindow: reassembly.WindowOpened} {
 		s := newScene(t)
 		farm := s.accept("farm")
 		s.trouble(700*ms, kind, socketEnd{farm.socket, clientSide})
 		s.pass(20 * second)
-		s.Relieved(farm.socket, kind, clientSide, s.at())
+		s.Health(farm.socket, reassembly.Sign{Kind: relief, At: s.at()})
 		s.want()
 	}
 }
@@ -77,7 +95,7 @@ func TestOnlyDivergeSocketsAreWatched(t *testing.T) {
 	for _, listener := range []string{"192.0.2.9:22", "192.0.2.9:443"} {
 		socket := &Socket{Endpoints: [2]netip.AddrPort{netip.MustParseAddrPort("192.0.2.8:5"), netip.MustParseAddrPort(listener)}}
 		s.Opened(socket, s.at())
-		s.trouble(8*second, PeerNotReading, socketEnd{socket, clientSide})
+		s.trouble(8*second, reassembly.ZeroWindow, socketEnd{socket, clientSide})
 	}
 	s.want("peer-not-reading dialer 1")
 }

@@ -51,6 +51,7 @@ type Problem struct {
 	Party        Party
 	Daemon       string
 	Count        uint64
+	Several      bool // it has more than one instance, each of which may count many events
 	Ongoing      bool
 	Since, Until int64
 	Worst        time.Duration
@@ -75,6 +76,8 @@ type Facts struct {
 	// and for an idle socket that it was seen to have open scopes.
 	Up    bool
 	Reset bool
+	// Slow says that the window opened now and then, but never far.
+	Slow bool
 	// Earlier is where the socket of a held identity ended.
 	Earlier reassembly.Position
 	// Status is as in Dial.

@@ -59,7 +59,7 @@ func (e *Engine) awaitRelay(end *End, entered reassembly.Position) {
 	}
 	end.relay = e.begin(ForRelay, far.socket, end, entered)
 	end.relay.link.leave()
-	if far.socket.lostWhen >= entered.Time {
+	if far.socket.lostWhen >= entered.Time-e.stall/2 {
 		end.relay.giveUp()
 	}
 }
@@ -82,10 +82,10 @@ func (e *Engine) inStep(end *End) bool {
 func Blocked(from, to *Socket, start, end int64) time.Duration {
 	var longest int64
 	if to != nil && to.health != nil {
-		longest = to.health[to.client()].full.overlap(start, end)
+		longest = to.health[to.client()].blocked(start, end)
 	}
 	if from != nil && from.health != nil {
-		longest = max(longest, from.health[from.Server].full.overlap(start, end))
+		longest = max(longest, from.health[from.Server].blocked(start, end))
 	}
 	return time.Duration(longest)
 }

@@ -47,14 +47,15 @@ type Socket struct {
 	called   []*Daemon
 	provider netip.AddrPort // the provider's address on the sockets that its connects have led to
 
-	heard    reassembly.Position
-	lostAt   [2]uint64 // by side, Engine.losses after its latest loss
-	lostWhen int64
-	lastFrom [2]int64 // by side, the time of its latest data
-	fate     *entry   // the problem that ended it
-	silence  silence
-	overdue  *overdue
-	health   *[2]sideHealth
+	heard      reassembly.Position
+	otherInput int       // the latest other input that has shown it
+	lostAt     [2]uint64 // by side, Engine.losses after its latest loss
+	lostWhen   int64
+	lastFrom   [2]int64 // by side, the time of its latest data
+	fate       *entry   // the problem that ended it
+	silence    silence
+	overdue    *overdue
+	health     *[2]sideHealth
 }
 
 // silence is the latest long stretch without data.
@@ -147,7 +148,7 @@ func coupled(a, b *Socket) bool {
 
 // Opened starts a socket at its first packet.
 func (e *Engine) Opened(s *Socket, at reassembly.Position) {
-	s.heard = at
+	s.heard, s.otherInput = at, at.Input
 	e.Reached(at)
 }
 
@@ -157,6 +158,7 @@ func (e *Engine) Heard(s *Socket, from reassembly.Side, at reassembly.Position) 
 		s.silence = silence{from: s.heard, until: at.Time, breaker: from, losses: max(s.lostAt[0], s.lostAt[1])}
 	}
 	if e.Reached(at); at.Input != s.heard.Input {
+		s.otherInput = s.heard.Input
 		if old := &e.inputs[s.heard.Input]; old.last <= e.inputs[at.Input].first {
 			old.successor = at.Input + 1
 		}

@@ -11,13 +11,27 @@ import (
 const maxSpans = 32
 
 // sideHealth is what TCP shows of one end.
-type sideHealth struct{ full, silent trouble }
+type sideHealth [symptoms]trouble
 
-// trouble is the episodes in which one end of a socket had a zero window, or acknowledged nothing.
+// symptom is a kind of trouble, in the order in which they explain a wait.
+type symptom uint8
+
+const (
+	silent symptom = iota
+	full
+	slow // a problem only through the waits that it explains
+	symptoms
+)
+
+func (h *sideHealth) blocked(from, until int64) int64 {
+	return min(until-from, max(h[full].overlap(from, until), h[slow].overlap(from, until)))
+}
+
+// trouble is the episodes in which one end of a socket had a zero or low window, or acknowledged nothing.
 type trouble struct {
-	kind   Kind
-	socket *Socket
-	side   reassembly.Side
+	symptom symptom
+	socket  *Socket
+	side    reassembly.Side
 
 	spans       []span // that have ended, oldest first
 	total       int64  // of all that have ended
@@ -38,18 +52,16 @@ type episode struct {
 	instance *instance
 }
 
-func (s *Socket) trouble(kind Kind, side reassembly.Side) *trouble {
+func (s *Socket) trouble(of symptom, side reassembly.Side) *trouble {
 	if s.health == nil {
 		s.health = new([2]sideHealth)
 		for i := range s.health {
-			s.health[i].full = trouble{kind: PeerNotReading, socket: s, side: reassembly.Side(i)}
-			s.health[i].silent = trouble{kind: PeerUnreachable, socket: s, side: reassembly.Side(i)}
+			for j := range symptoms {
+				s.health[i][j] = trouble{symptom: j, socket: s, side: reassembly.Side(i)}
+			}
 		}
 	}
-	if kind == PeerNotReading {
-		return &s.health[side].full
-	}
-	return &s.health[side].silent
+	return &s.health[side][of]
 }
 
 func (s *Socket) troubles(yield func(*trouble) bool) {
@@ -57,8 +69,10 @@ func (s *Socket) troubles(yield func(*trouble) bool) {
 		return
 	}
 	for _, side := range [2]reassembly.Side{s.client(), s.Server} {
-		if !yield(&s.health[side].silent) || !yield(&s.health[side].full) {
-			return
+		for i := range symptoms {
+			if !yield(&s.health[side][i]) {
+				return
+			}
 		}
 	}
 }
@@ -68,31 +82,41 @@ func (s *Socket) Full(side reassembly.Side, now int64) time.Duration {
 	if s.health == nil {
 		return 0
 	}
-	t := &s.health[side].full
+	t := &s.health[side][full]
 	if t.current.signs > 0 {
 		return time.Duration(t.total + max(0, now-t.current.since.Time))
 	}
 	return time.Duration(t.total)
 }
 
-// Trouble notes a zero window (PeerNotReading) or a repeated retransmission (PeerUnreachable) that one end is the cause of.
-func (e *Engine) Trouble(s *Socket, kind Kind, side reassembly.Side, since, at reassembly.Position) {
-	t := s.trouble(kind, side)
-	if t.current.signs == 0 {
-		t.current.since = since
-	}
-	t.current.signs++
-	t.current.lastSign = at.Time
-	e.Reached(at)
-	if !t.link.listed() {
-		e.troubles.push(&t.link, t)
+// Health takes a sign from TCP.
+func (e *Engine) Health(s *Socket, sign reassembly.Sign) {
+	e.Reached(sign.At)
+	switch sign.Kind {
+	case reassembly.Unacknowledged:
+		e.worsen(s.trouble(silent, sign.Side), sign)
+	case reassembly.Replied:
+		e.endEpisode(s.trouble(silent, sign.Side), sign.At.Time)
+	case reassembly.ZeroWindow:
+		e.worsen(s.trouble(full, sign.Side), sign)
+	case reassembly.WindowOpened:
+		e.endEpisode(s.trouble(full, sign.Side), sign.At.Time)
+	case reassembly.WindowLow:
+		sign.Since = sign.At
+		e.worsen(s.trouble(slow, sign.Side), sign)
+	case reassembly.WindowRecovered:
+		e.endEpisode(s.trouble(slow, sign.Side), sign.At.Time)
 	}
 }
 
-// Relieved notes that one end's window is open again, or that it has been heard from.
-func (e *Engine) Relieved(s *Socket, kind Kind, side reassembly.Side, at reassembly.Position) {
-	if s.health != nil {
-		e.endEpisode(s.trouble(kind, side), at.Time)
+func (e *Engine) worsen(t *trouble, sign reassembly.Sign) {
+	if t.current.signs == 0 {
+		t.current.since = sign.Since
+	}
+	t.current.signs++
+	t.current.lastSign = sign.At.Time
+	if !t.link.listed() {
+		e.troubles.push(&t.link, t)
 	}
 }
 
@@ -102,7 +126,7 @@ func (e *Engine) endEpisode(t *trouble, until int64) {
 		return
 	}
 	// Probes and retransmissions double their intervals. If the next one never came, the capture missed the relief.
-	if until > p.expected() {
+	if until > t.expected() {
 		until = p.lastSign
 	}
 	length := max(0, until-p.since.Time)
@@ -124,7 +148,11 @@ func (e *Engine) endEpisode(t *trouble, until int64) {
 }
 
 // expected returns the time by which the next sign is due.
-func (p *episode) expected() int64 {
+func (t *trouble) expected() int64 {
+	p := &t.current
+	if t.symptom == slow {
+		return p.lastSign + int64(time.Second)
+	}
 	return p.lastSign + 2*(p.lastSign-p.since.Time) + int64(time.Second)
 }
 
@@ -134,7 +162,7 @@ func (e *Engine) credible(t *trouble, until int64) bool {
 	p := &t.current
 	shown := p.lastSign - p.since.Time
 	switch {
-	case t.kind == PeerNotReading && p.signs < 2, !e.Watches(t.socket):
+	case t.symptom == slow, t.symptom == full && p.signs < 2, !e.Watches(t.socket):
 		return false
 	case shown >= e.stall:
 		return true
@@ -162,6 +190,8 @@ func (e *Engine) reviewTroubles(margin int64) {
 		switch p := &t.current; {
 		case p.signs == 0 && e.now-t.spans[len(t.spans)-1].until > 2*e.stall:
 			t.link.leave()
+		case p.signs > 0 && t.symptom == slow && e.now > t.expected():
+			e.endEpisode(t, e.now)
 		case p.signs > 0 && p.instance == nil && e.now-p.since.Time >= e.stall+margin && e.credible(t, e.now):
 			e.raise(t, p.since, e.now)
 		}
@@ -174,16 +204,16 @@ func (e *Engine) raise(t *trouble, since reassembly.Position, until int64) *entr
 		return t.current.instance.entry
 	}
 	s := t.socket
-	in := &instance{verdict: verdict{kind: t.kind, party: s.party(t.side)}, at: since, since: since.Time, socket: s}
-	in.facts = Facts{Address: s.Endpoints[t.side], Party: s.party(t.side.Peer())}
+	in := &instance{verdict: verdict{kind: PeerUnreachable, party: s.party(t.side)}, at: since, since: since.Time, socket: s}
+	in.facts = Facts{Address: s.Endpoints[t.side], Party: s.party(t.side.Peer()), Slow: t.symptom == slow}
 	if s.acceptor != nil && t.side != s.Server {
 		in.daemon = s.acceptor.daemon
 	}
 	if in.party == Provider {
 		in.facts.Other = s.Identity()
 	}
-	if t.kind == PeerNotReading {
-		in.cause = e.backPressure(t, since.Time, until)
+	if t.symptom != silent {
+		in.kind, in.cause = PeerNotReading, e.backPressure(t, since.Time, until)
 	}
 	t.latest = in
 	e.count(in)
@@ -203,7 +233,7 @@ func (e *Engine) backPressure(t *trouble, from, until int64) *entry {
 	if s.party(t.side) == Provider {
 		return e.coupledTrouble(s, nil, from, until)
 	}
-	if other := &s.health[t.side.Peer()].full; other.current.signs > 0 && other.current.since.Time < from && s.party(other.side) == Provider {
+	if other := &s.health[t.side.Peer()][full]; other.current.signs > 0 && other.current.since.Time < from && s.party(other.side) == Provider {
 		return e.explain(other, from, until)
 	}
 	return nil
@@ -246,7 +276,7 @@ func (e *Engine) explain(t *trouble, from, until int64) *entry {
 }
 
 func (t *trouble) accountsFor(from, until int64) bool {
-	if t.kind == PeerUnreachable && t.current.signs > 0 && until <= t.current.expected() {
+	if t.symptom == silent && t.current.signs > 0 && until <= t.expected() {
 		return true // Whatever it has not sent, it could not have sent.
 	}
 	return t.overlap(from, until) >= (until-from)/2
@@ -259,14 +289,14 @@ func (t *trouble) overlap(from, until int64) int64 {
 		sum += min(s.length, max(0, min(s.until, until)-max(s.from, from)))
 	}
 	if p := &t.current; p.signs > 0 {
-		sum += max(0, min(until, p.expected())-max(p.since.Time, from))
+		sum += max(0, min(until, t.expected())-max(p.since.Time, from))
 	}
 	return sum
 }
 
 // reconsider makes victims of the waits that were judged before it was known that one end had fallen silent.
 func (e *Engine) reconsider(t *trouble, cause *entry) {
-	if t.kind != PeerUnreachable || t.socket.overdue == nil {
+	if t.symptom != silent || t.socket.overdue == nil {
 		return
 	}
 	for _, in := range t.socket.overdue.instances {

@@ -254,7 +254,9 @@ func (e *Engine) HangUp(end *End, at reassembly.Position) {
 	case end.connector:
 		e.Leave(end, at)
 	case end.hungUp.Packet == 0:
-		end.hungUp = at
+		if end.hungUp = at; end.peer == nil && end.left == 0 {
+			end.acceptor.abandoned = at.Time
+		}
 		e.Leave(end, at)
 		if end.peer != nil {
 			e.oweFinish(end.peer, at)
