@@ -30,7 +30,10 @@ func (c *conn) timeScope(r *Scope, x *endpoint.Exchange) {
 	if x.Connect == nil {
 		r.Problems = c.d.problemIDs(x.Problem, x.Wait.Problem())
 		if x.Accept == nil && x.AcceptScope == nil && s.Responses > 0 {
-			if r.LastResponseTag = tagOf(s.LastTag); s.Origin == scope.Requested {
+			if s.LastTag.Byte < ' ' { // Some endpoints answer with text, and no tag before it.
+				r.LastResponseTag = tagOf(s.LastTag)
+			}
+			if s.Origin == scope.Requested {
 				r.TimeToFirstResponse = new(elapsed(s.First.Time, s.FirstResponse))
 			}
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 // PeekSize is how many leading bytes of every binary message are unmasked and shown to the Handler.
-const PeekSize = 19
+const PeekSize = 20
 
 // Message is one binary message. It is lent for the length of Handler.Message.
 type Message struct {
