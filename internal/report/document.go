@@ -65,6 +65,7 @@ type Summary struct {
 	Frames               uint64 `json:"frames"`
 	FramesChecked        uint64 `json:"frames_checked"`
 	ConnectScopes        uint64 `json:"connect_scopes"`
+	Tunnels              uint64 `json:"tunnels"`        // connects that were connected
 	Relays               uint64 `json:"relays"`         // tunnels seen on both their sockets
 	RelaysCertain        uint64 `json:"relays_certain"` // those whose ends are paired for certain
 	RelaysAudited        uint64 `json:"relays_audited"` // those whose frames were compared, alone or as one of a group
@@ -95,6 +96,7 @@ type Diagnosis struct {
 	Until   dissect.Time        `json:"until,omitempty"` // absent while it goes on
 	Message string              `json:"message"`
 	Next    string              `json:"next"`
+	Victims uint64              `json:"victims,omitempty"` // the other problems that it explains
 }
 
 // Selection counts what narrowing selected, whether or not a cap left it out.

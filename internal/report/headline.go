@@ -22,13 +22,13 @@ func (t *tally) headline(s *Summary) string {
 		for _, party := range slices.Sorted(maps.Keys(blamed)) {
 			parties = append(parties, "the "+string(party))
 		}
-		return fmt.Sprintf("%s by %s, in a capture with %s.", words.Count(s.Violations, "violation"), words.List(parties), extent)
+		return fmt.Sprintf("%s by %s, in a capture with %s.", words.Count(s.Violations, "violation"), words.List(parties), extent) + audit(s)
 	case dissect.Unchecked:
 		return "No Diverge frame could be checked. " + t.whatWasThere(s)
 	case dissect.Partial:
-		return fmt.Sprintf("No violation in %s, but not everything could be read.", extent)
+		return fmt.Sprintf("No violation in %s, but not everything could be read.", extent) + audit(s)
 	}
-	return fmt.Sprintf("No violation in %s.", extent)
+	return fmt.Sprintf("No violation in %s.", extent) + audit(s)
 }
 
 func (t *tally) whatWasThere(s *Summary) string {
@@ -69,7 +69,40 @@ func diagnosis(problems []*dissect.Problem) *Diagnosis {
 		return nil
 	}
 	p := problems[max(0, slices.IndexFunc(problems, func(p *dissect.Problem) bool { return p.Ongoing && p.CausedBy == 0 }))]
-	return &Diagnosis{Problem: p.ID, Kind: p.Kind, OwedBy: p.OwedBy, Daemon: p.Daemon, Since: p.Since, Until: p.Until, Message: p.Message, Next: p.Next}
+	d := &Diagnosis{Problem: p.ID, Kind: p.Kind, OwedBy: p.OwedBy, Daemon: p.Daemon, Since: p.Since, Until: p.Until, Message: p.Message, Next: p.Next}
+	causes := causesOf(problems)
+	for _, other := range problems {
+		// The count of links guards against a loop.
+		for id, links := other.CausedBy, 0; id != 0 && links < len(problems); id, links = causes[id], links+1 {
+			if id == p.ID {
+				d.Victims++
+				break
+			}
+		}
+	}
+	return d
+}
+
+func causesOf(problems []*dissect.Problem) map[int]int {
+	causes := make(map[int]int, len(problems))
+	for _, p := range problems {
+		causes[p.ID] = p.CausedBy
+	}
+	return causes
+}
+
+// audit says how much of the relaying was compared, since no violation among none would mean little.
+func audit(s *Summary) string {
+	switch tunnels := max(s.Tunnels, s.Relays); {
+	case tunnels == 0:
+		return ""
+	case s.Relays == 0:
+		return " No tunnel was audited, which takes both its sockets."
+	case s.RelaysAudited == 1:
+		return fmt.Sprintf(" 1 of %s was audited.", words.Count(tunnels, "tunnel"))
+	default:
+		return fmt.Sprintf(" %s of %s were audited.", words.Number(s.RelaysAudited), words.Count(tunnels, "tunnel"))
+	}
 }
 
 // Role calls the server of a connection the provider, if it is one. The connection may be nil.

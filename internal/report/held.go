@@ -87,7 +87,7 @@ func (h *held) scope(s *dissect.Scope, start dissect.Time, selected bool) {
 	earlier := h.selected[own]
 	h.decide(own, selected, func(e heldEvent) bool { return e.at >= start && selected || e.at < start && earlier })
 	h.remember(own, selected)
-	if r := s.Relay; r != nil {
+	if r := s.Relay; r != nil && !r.JoinedLate {
 		far, wanted := subject{scopeKey{r.Connection, r.Scope}, true, r.ConnectionID}, selected && r.Pairing == dissect.Certain
 		h.decide(far, wanted, func(heldEvent) bool { return wanted })
 		h.remember(far, wanted)

@@ -49,3 +49,12 @@ func (index ScopeIndex) Find(connection uint64, scope *uint32, at dissect.Time) 
 	}
 	return uses[later-1]
 }
+
+// Near is Find for a time that another socket gave, which may lie just before the first use. It then returns that one.
+func (index ScopeIndex) Near(connection uint64, scope uint32, at dissect.Time) *dissect.Scope {
+	uses := index.uses[scopeKey{connection, scope}]
+	if len(uses) == 0 {
+		return nil
+	}
+	return cmp.Or(index.Find(connection, &scope, at), uses[0])
+}

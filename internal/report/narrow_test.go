@@ -99,3 +99,24 @@ func TestAProblemIsSelectedThroughItsScopesAndBringsItsCause(t *testing.T) {
 		t.Errorf("%d problems are listed, with the diagnosis %+v", len(doc.Problems), doc.Summary.Diagnosis)
 	}
 }
+
+func TestAScopesFramesIncludeTheAcceptorsSocket(t *testing.T) {
+	doc := narrowed(report.Narrowing{Scopes: []uint32{3}}, func(c *w.Capture) {
+		connector, acceptor := c.Open(w.Connector), c.Open(w.Acceptor).Accept("farm")
+		other, wanted := w.OpenRelay(connector, acceptor, 2, "farm"), w.OpenRelay(connector, acceptor, 3, "farm")
+		wanted.Up(w.Request(7, "\x05{}"))
+		other.Up(w.Request(8, "\x05[]"))
+		wanted.Down(w.Finish(7))
+		wanted.Close()
+	})
+	var inner []string
+	for _, f := range doc.Frames {
+		if f.Inner != nil {
+			inner = append(inner, fmt.Sprint(f.From, ">", f.To, ":", f.Inner.Scope))
+		}
+	}
+	inOrder := slices.IsSortedFunc(doc.Frames, func(a, b *dissect.Frame) int { return int(a.Packet) - int(b.Packet) })
+	if got := fmt.Sprint(inner); got != "[connector>provider:7 provider>acceptor:7 acceptor>provider:7 provider>connector:7]" || !inOrder {
+		t.Errorf("the relayed frames are %s; in order: %v", got, inOrder)
+	}
+}

@@ -255,10 +255,13 @@ func (r *Recorder) selectsProblem(p *dissect.Problem) bool {
 
 // listProblems returns the selected ones, with the causes that they name.
 func (r *Recorder) listProblems(all []*dissect.Problem) []*dissect.Problem {
-	listed := map[int]bool{}
-	for _, p := range slices.Backward(all) {
-		if listed[p.ID] || r.selectsProblem(p) {
-			listed[p.ID], listed[p.CausedBy] = true, true
+	causes, listed := causesOf(all), map[int]bool{}
+	for _, p := range all {
+		if !r.selectsProblem(p) {
+			continue
+		}
+		for id := p.ID; id != 0 && !listed[id]; id = causes[id] {
+			listed[id] = true
 		}
 	}
 	return slices.DeleteFunc(append([]*dissect.Problem{}, all...), func(p *dissect.Problem) bool { return !listed[p.ID] })

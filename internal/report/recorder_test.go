@@ -25,7 +25,9 @@ func TestCapsKeepWhatFindingsReferToAndCountTheRest(t *testing.T) {
 	if s.Violations != 5 || len(doc.Findings) != 3 || doc.FindingsOmitted[dissect.FrameAfterFinish] != 2 {
 		t.Errorf("%d violations, %d listed, %v omitted", s.Violations, len(doc.Findings), doc.FindingsOmitted)
 	}
-	if len(doc.Connections) != 4 || doc.ConnectionsOmitted != 2 || s.ConnectScopes != 500 || int(doc.ScopesOmitted)+len(last.Scopes) != 500 || len(last.Scopes) > 6 {
+	// The cap, what the listed findings refer to, and an example of each daemon's refusals.
+	const mostScopes = 3 + 3 + 7
+	if len(doc.Connections) != 4 || doc.ConnectionsOmitted != 2 || s.ConnectScopes != 500 || int(doc.ScopesOmitted)+len(last.Scopes) != 500 || len(last.Scopes) > mostScopes {
 		t.Errorf("%d connections and %d scopes are listed, and %d and %d omitted", len(doc.Connections), len(last.Scopes), doc.ConnectionsOmitted, doc.ScopesOmitted)
 	}
 	for _, f := range doc.Findings {

@@ -16,10 +16,11 @@ type Fault struct {
 	Rule     dissect.RuleID   `json:"rule"`
 	Severity dissect.Severity `json:"severity"`
 	Blame    dissect.Party    `json:"blame,omitempty"`
+	Mismatch dissect.Mismatch `json:"mismatch,omitempty"`
 }
 
 // FaultOf returns what a finding is an instance of.
-func FaultOf(f *dissect.Finding) Fault { return Fault{f.Rule, f.Severity, f.Blame} }
+func FaultOf(f *dissect.Finding) Fault { return Fault{f.Rule, f.Severity, f.Blame, f.Mismatch} }
 
 // Repeat sums up the selected findings of one fault that came more than once, listed or not.
 type Repeat struct {
@@ -57,7 +58,7 @@ func (all repeats) list() []Repeat {
 		}
 	}
 	slices.SortFunc(list, func(a, b Repeat) int {
-		return cmp.Or(compareSeverity(a.Severity, b.Severity), cmp.Compare(a.First, b.First), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Blame, b.Blame))
+		return cmp.Or(compareSeverity(a.Severity, b.Severity), cmp.Compare(a.First, b.First), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Blame, b.Blame), cmp.Compare(a.Mismatch, b.Mismatch))
 	})
 	return list
 }

@@ -20,6 +20,7 @@ type Run struct {
 type tally struct {
 	rules   map[dissect.RuleID]uint64
 	quality Quality
+	tunnels uint64
 	builds  map[dissect.Build]uint64
 	blamed  map[dissect.Party]bool
 	// accusedServers holds the open connections whose server is blamed, and may yet turn out to be a provider.
@@ -39,7 +40,7 @@ func newTally(maxDaemons int) tally {
 
 func (t *tally) clone() tally {
 	return tally{
-		rules: maps.Clone(t.rules), quality: t.quality, builds: maps.Clone(t.builds), blamed: maps.Clone(t.blamed), accusedServers: maps.Clone(t.accusedServers),
+		rules: maps.Clone(t.rules), quality: t.quality, tunnels: t.tunnels, builds: maps.Clone(t.builds), blamed: maps.Clone(t.blamed), accusedServers: maps.Clone(t.accusedServers),
 		whole: t.whole.clone(), window: t.window.clone(), series: t.series.clone(),
 	}
 }
@@ -60,6 +61,9 @@ func (t *tally) finding(f *dissect.Finding, at dissect.Time) {
 func (t *tally) scope(s *dissect.Scope, start dissect.Time) {
 	if s.Endpoint != codec.EndpointConnect {
 		return
+	}
+	if s.TimeToConnect != nil || s.Relay != nil || len(s.Calls) > 0 {
+		t.tunnels++
 	}
 	t.whole.connect(s)
 	t.series.at(start).connect(s)
@@ -102,7 +106,7 @@ func (t *tally) summarise(run *Run) Summary {
 	totals := run.Totals
 	s := Summary{
 		Verdict: run.Verdict, Health: run.Health, Diagnosis: diagnosis(run.Problems), Problems: uint64(len(run.Problems)),
-		Capture: t.quality, Rules: maps.Clone(t.rules), Figures: t.whole.figures(), Series: t.series.series(), Window: t.window.figures(),
+		Tunnels: t.tunnels, Capture: t.quality, Rules: maps.Clone(t.rules), Figures: t.whole.figures(), Series: t.series.series(), Window: t.window.figures(),
 		Availability: append([]dissect.Availability{}, run.Availability...),
 	}
 	s.Packets, s.TCPConnections = run.Packets.Packets, run.Packets.Connections

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,7 +14,6 @@ import (
 	"time"
 
 	"dvsniff/internal/report"
-	"dvsniff/internal/report/reporttest"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/log"
@@ -27,6 +27,7 @@ var screenshots = flag.String("screenshots", "", "save pictures of the page in t
 // tab shows one report in headless Chromium.
 type tab struct {
 	t   *testing.T
+	url string
 	ctx context.Context
 }
 
@@ -56,7 +57,7 @@ func open(t *testing.T, doc *report.Document) *tab {
 		defer mu.Unlock()
 		switch e := event.(type) {
 		case *network.EventRequestWillBeSent:
-			if url := e.Request.URL; url != "file://"+path && !strings.HasPrefix(url, "data:") {
+			if url := e.Request.URL; !strings.HasPrefix(url, "file://"+path) && !strings.HasPrefix(url, "data:") {
 				complaints = append(complaints, "a request for "+url)
 			}
 		case *log.EventEntryAdded:
@@ -75,8 +76,8 @@ func open(t *testing.T, doc *report.Document) *tab {
 			t.Errorf("the browser reports %q", complaints)
 		}
 	})
-	b := &tab{t, ctx}
-	b.do(chromedp.EmulateViewport(1100, 900), chromedp.Navigate("file://"+path))
+	b := &tab{t, "file://" + path, ctx}
+	b.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate(b.url))
 	return b
 }
 
@@ -99,7 +100,7 @@ func (b *tab) evaluate(expression string) string {
 
 func (b *tab) expect(expression, want string) {
 	b.t.Helper()
-	if got := b.evaluate(expression); !strings.HasPrefix(got, want) {
+	if got := b.evaluate(expression); got != want {
 		b.t.Errorf("%s is %q, want %q", expression, got, want)
 	}
 }
@@ -125,46 +126,24 @@ func (b *tab) picture(name string) {
 	}
 }
 
-func TestPageShowsMarkupAsText(t *testing.T) {
-	b := open(t, reporttest.Document(report.DefaultMaxListed, reporttest.HostileRelay))
-	b.expect(`$("h1").textContent`, "violations")
-	b.expect(`$$("#findings article:first-of-type .names b").map(b => b.textContent)`, "connector,provider")
-	b.expect(`$(".offending aside code").textContent`, "connected-twice")
-	b.expect(`$$("#timeline line").map(line => line.className.baseVal)`, "open,refused")
-	b.do(chromedp.Click(chromedp.CSS("#scopes tr.summary.marked")))
-	b.expect(`$("#scopes .details").textContent.includes("agents::list")`, "true")
-	b.expect(`$("#scopes tr.marked").cells[2].textContent`, reporttest.Hostile)
-	b.expect(`$$("img").length`, "0")
+func (b *tab) click(selector string) {
+	b.t.Helper()
+	b.do(chromedp.Click(chromedp.CSS(selector)))
 }
 
-func TestPageAdaptsToItsMedium(t *testing.T) {
-	b := open(t, reporttest.Document(report.DefaultMaxListed, reporttest.HostileRelay))
-	const textIsDark = `getComputedStyle(document.body).color.match(/\d+/)[0] < 128`
-	for _, c := range []struct{ media, scheme, dark string }{{"screen", "light", "true"}, {"print", "dark", "true"}, {"screen", "dark", "false"}} {
-		b.emulate(c.media, c.scheme)
-		b.expect(textIsDark, c.dark)
-		b.picture(c.media + "-" + c.scheme)
+func (b *tab) choose(control, value string) {
+	b.t.Helper()
+	b.evaluate(fmt.Sprintf(`(c => { c.value = %q; c.dispatchEvent(new Event("input")); })($("#%s"))`, value, control))
+}
+
+// eventually waits for what the browser does in its own time.
+func (b *tab) eventually(expression, want string) {
+	b.t.Helper()
+	for range 300 {
+		if b.evaluate(expression) == want {
+			return
+		}
+		time.Sleep(100 * time.Millisecond)
 	}
-	b.do(chromedp.EmulateViewport(375, 700))
-	b.expect(`document.documentElement.scrollWidth <= innerWidth`, "true")
-	b.picture("phone")
-}
-
-func TestPageWithTenThousandScopes(t *testing.T) {
-	doc := reporttest.Document(report.DefaultMaxListed, reporttest.Refusals(10_000))
-	doc.Frames = nil
-	b := open(t, doc)
-	const shown = `$("#range").textContent`
-	b.expect(shown, "Showing 1 to 100 of 10000.")
-	b.do(chromedp.SendKeys(chromedp.CSS("#search"), "farm-3"))
-	b.expect(shown, "Showing 1 to 100 of 1429.")
-	b.do(chromedp.Click(chromedp.CSS("#faulty")))
-	b.expect(shown, "Showing 1 to 14 of 14.")
-	byScope := chromedp.Click(chromedp.CSS("#scopes th:nth-child(2) button"))
-	b.do(byScope, byScope)
-	b.expect(`$$("#scopes tr.summary").map(row => row.cells[1].textContent)`, "9600,8900,")
-	b.expect(`$$("#findings article").length`, "25")
-	b.picture("long")
-	b.do(chromedp.Click(chromedp.CSS("#findings .more")))
-	b.expect(`$$("#findings article").length`, "50")
+	b.expect(expression, want)
 }

@@ -1,100 +1,252 @@
 "use strict";
 
+// The address holds the whole view, as #target?filters, so that it can be pasted and Back restores it.
+function readAddress(hash) {
+  const [target, query] = hash.replace(/^#/, "").split(/\?(.*)/);
+  return { target, params: new URLSearchParams(query) };
+}
+
+function writeAddress({ target, params }, replace) {
+  const query = params.toString();
+  history[replace ? "replaceState" : "pushState"]({}, "", `#${target}${query && "?" + query}`);
+}
+
 // Text only ever reaches the page through textContent.
-function element(parent, tag, text) {
+function element(parent, tag, text, className) {
   const child = parent.appendChild(document.createElement(tag));
   if (text !== undefined) child.textContent = text;
+  if (className) child.className = className;
   return child;
 }
 
-function addRow(body, row) {
-  const tr = element(body, "tr");
-  tr.classList.toggle("marked", Boolean(row.marked));
-  for (const cell of row.cells) element(tr, "td", cell).colSpan = row.cells.length === 1 ? 6 : 1;
-  return tr;
+function linkOrText(parent, text, target) {
+  if (target) element(parent, "a", text).href = "#" + target;
+  else parent.textContent = text;
+}
+
+function showBatch(batch) {
+  const section = batch.closest("section");
+  batch.replaceWith(batch.content);
+  section.querySelector(".more").hidden = !section.querySelector("template");
+}
+
+// find also looks in the batches that are not shown yet, and shows those up to the one that has the id.
+function find(id) {
+  const holder = [...document.querySelectorAll("template")].find((batch) => batch.content.getElementById(id));
+  const body = holder?.parentElement;
+  while (holder?.isConnected) showBatch(body.querySelector("template"));
+  return document.getElementById(id);
+}
+
+class ScopeTable {
+  static pageSize = 100;
+  static filters = ["search", "daemon", "outcome", "about"];
+
+  constructor({ titles, rows, texts, omitted }) {
+    Object.assign(this, { titles, rows, texts, omitted });
+    this.head = document.querySelector("#scopes thead tr");
+    this.body = document.querySelector("#scopes tbody");
+    this.byID = new Map(rows.map((row) => [row.id, row]));
+    const distinct = (of) => [...new Set(rows.map(of))].filter(Boolean).sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+    const daemons = distinct((row) => this.cell(row, "DAEMON"));
+    this.names = new Set([...daemons, ...distinct((row) => this.cell(row, "CALLER"))].map((name) => name.toLowerCase()));
+    for (const name of daemons) element(control("daemon"), "option", name).value = name;
+    for (const name of distinct((row) => texts[row.outcome])) element(control("outcome"), "option", name);
+
+    for (const name of ScopeTable.filters) {
+      control(name).addEventListener("input", () => {
+        // The keys of one search are one step back.
+        const typing = name === "search" && view.params.has("search");
+        this.change({ [name]: control(name).value }, typing);
+      });
+    }
+    titles.forEach((title) => element(element(this.head, "th"), "button", title).addEventListener("click", () => {
+      this.change({ sort: title, descending: view.params.get("sort") === title && !view.params.has("descending") ? "1" : "" });
+    }));
+    control("clear").addEventListener("click", () => go({ target: "scopes", params: new URLSearchParams() }));
+    control("previous").addEventListener("click", () => this.turn(-1));
+    control("next").addEventListener("click", () => this.turn(1));
+  }
+
+  cell(row, title) { return this.texts[row.cells[this.titles.indexOf(title)]]; }
+
+  change(changes, replace) {
+    const params = new URLSearchParams(view.params);
+    for (const [name, value] of Object.entries({ page: "", ...changes })) {
+      if (value) params.set(name, value);
+      else params.delete(name);
+    }
+    go({ target: "scopes", params }, replace);
+  }
+
+  turn(by) {
+    this.change({ page: String(this.page + by + 1) });
+    control("scopes").scrollIntoView();
+  }
+
+  toggle(row) {
+    const open = new Set(this.open);
+    const closing = open.delete(row.id);
+    const params = new URLSearchParams(view.params);
+    params.delete("open");
+    for (const id of open) params.append("open", id);
+    if (this.page > 0) params.set("page", this.page + 1);
+    go({ target: closing ? "scopes" : row.id, params }, true);
+    document.getElementById(row.id)?.querySelector("button").focus({ preventScroll: true });
+  }
+
+  // A word that is the name of a daemon or a caller finds only that one, and not those whose names begin with it.
+  has(row, word) {
+    if (this.names.has(word)) return ["DAEMON", "CALLER"].some((title) => this.cell(row, title).toLowerCase() === word);
+    row.text ??= [...row.cells, ...row.details.map(([text]) => text), ...(row.tables ?? []).flat().flatMap((r) => r.cells)]
+      .map((i) => this.texts[i]).join(" ").toLowerCase();
+    return row.text.includes(word);
+  }
+
+  // conditions returns the filters that are on, each with the words that describe it.
+  conditions(params) {
+    const clock = (ms) => new Date(Number(ms)).toJSON()?.slice(11, 23);
+    const words = (params.get("search") ?? "").toLowerCase().split(" ").filter(Boolean);
+    return Object.entries({
+      search: (v) => [`matching “${v}”`, (row) => words.every((word) => this.has(row, word))],
+      daemon: (v) => [`for ${v}`, (row) => this.cell(row, "DAEMON") === v],
+      outcome: (v) => [v, (row) => this.texts[row.outcome] === v],
+      about: (v) => [`with ${control("about").selectedOptions[0]?.text ?? v}`, (row) => row.about?.some((id) => v === "any" || this.texts[id] === v)],
+      connection: (v) => [`on connection ${v}`, (row) => this.cell(row, "CONN") === v],
+      from: (v) => [`open from ${clock(v)}`, (row) => row.keys[0] + row.keys[this.titles.indexOf("LASTED")] >= Number(v)],
+      to: (v) => [`begun before ${clock(v)}`, (row) => row.keys[0] < Number(v)],
+    }).filter(([name]) => params.get(name)).map(([name, condition]) => condition(params.get(name)));
+  }
+
+  // sort puts rows without a value last, in either direction.
+  sort(rows, params) {
+    const column = this.titles.indexOf(params.get("sort"));
+    const sign = params.has("descending") ? -1 : 1;
+    [...this.head.children].forEach((th, i) => { th.ariaSort = i !== column ? null : sign > 0 ? "ascending" : "descending"; });
+    if (column < 0) return;
+    const collator = new Intl.Collator("en", { numeric: true });
+    const key = (row) => row.keys[column] ?? (["", "-"].includes(this.texts[row.cells[column]]) ? null : this.texts[row.cells[column]]);
+    rows.sort((x, y) => {
+      const [a, b] = [key(x), key(y)];
+      if (a === null || b === null) return (a === null) - (b === null);
+      return sign * (typeof a === "number" ? a - b : collator.compare(a, b));
+    });
+  }
+
+  draw({ target, params }, printing) {
+    for (const name of ScopeTable.filters) {
+      if (control(name).value !== (params.get(name) ?? "")) control(name).value = params.get(name) ?? "";
+    }
+    const conditions = this.conditions(params);
+    const matching = this.rows.filter((row) => conditions.every(([, holds]) => holds(row)));
+    this.sort(matching, params);
+
+    const wanted = this.byID.get(target);
+    const place = matching.indexOf(wanted);
+    const size = printing ? Math.max(1, matching.length) : ScopeTable.pageSize;
+    const pages = Math.max(1, Math.ceil(matching.length / size));
+    this.page = place >= 0 ? Math.floor(place / size) : Math.min(pages - 1, Math.max(0, (parseInt(params.get("page"), 10) || 1) - 1));
+    this.open = new Set([...params.getAll("open"), ...(wanted ? [target] : [])]);
+    const first = this.page * size;
+    const shown = matching.slice(first, first + size);
+    const outside = wanted && place < 0;
+    this.body.replaceChildren();
+    for (const row of outside ? [wanted, ...shown] : shown) this.drawRow(row);
+
+    const sentences = [shown.length > 0 ? `Showing ${first + 1} to ${first + shown.length} of ${matching.length}` : "No scope matches"];
+    if (conditions.length > 0) sentences[0] += `, out of ${this.rows.length}: ${conditions.map(([words]) => words).join(", ")}`;
+    if (outside) sentences.push("The first row is the one that was linked to, and is outside the filter");
+    if (!params.has("sort")) sentences.push("The worst come first: red has a violation, and amber a problem or a warning");
+    if (this.omitted) sentences.push(`${this.omitted}; see --max-listed`);
+    control("range").textContent = sentences.join(". ") + ".";
+    control("clear").hidden = conditions.length === 0;
+    control("previous").disabled = this.page === 0;
+    control("next").disabled = this.page === pages - 1;
+    control("previous").hidden = control("next").hidden = pages === 1;
+  }
+
+  drawRow(row) {
+    const tr = element(this.body, "tr", undefined, `summary ${row.tone ?? ""}`);
+    tr.id = row.id;
+    row.cells.forEach((text, i) => {
+      const td = element(tr, "td", i > 0 ? this.texts[text] : undefined);
+      td.dataset.title = this.titles[i];
+      if (i === 0) element(td, "button", this.texts[text]).ariaExpanded = String(this.open.has(row.id));
+    });
+    tr.addEventListener("click", () => getSelection().isCollapsed && this.toggle(row));
+    if (!this.open.has(row.id)) return;
+
+    const cell = element(element(this.body, "tr", undefined, "details"), "td");
+    cell.colSpan = row.cells.length;
+    for (const [text, target] of row.details) linkOrText(element(cell, "p"), this.texts[text], this.texts[target]);
+    for (const rows of row.tables ?? []) {
+      const body = element(element(cell, "table"), "tbody");
+      for (const { cells, tone, target } of rows) {
+        const inner = element(body, "tr", undefined, tone);
+        for (const text of cells) {
+          const td = element(inner, "td");
+          td.colSpan = cells.length === 1 ? 7 : 1;
+          linkOrText(td, this.texts[text], this.texts[target]);
+        }
+      }
+    }
+  }
+}
+
+function control(id) { return document.getElementById(id); }
+
+let view = readAddress(location.hash);
+const table = control("scope-data") && new ScopeTable(JSON.parse(control("scope-data").textContent));
+
+// show draws the view, and returns its target if that is on the page.
+function show(printing) {
+  table?.draw(view, printing);
+  document.querySelector(".target")?.classList.remove("target");
+  const target = view.target ? find(view.target) : null;
+  target?.classList.add("target");
+  return target;
+}
+
+function go(next, replace) {
+  view = next;
+  writeAddress(view, replace);
+  return show();
+}
+
+function arrive(target) {
+  if (!target) return;
+  target.scrollIntoView({ block: target.matches("section, article") ? "start" : "center" });
+  target.querySelector("a[href], button")?.focus({ preventScroll: true });
+}
+
+// A link keeps the filters, unless it brings its own.
+document.addEventListener("click", (event) => {
+  const href = event.target.closest("a[href]")?.getAttribute("href");
+  if (!href || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const next = readAddress(href);
+  arrive(go(href.includes("?") ? next : { target: next.target, params: view.params }));
+});
+
+// An entry that has a state was visited before, and the browser restores its scroll position.
+function followAddress() {
+  view = readAddress(location.hash);
+  const target = show();
+  if (history.state) return;
+  history.replaceState({}, "");
+  arrive(target);
+}
+
+function preparePrint() {
+  for (const batch of document.querySelectorAll("template")) showBatch(batch);
+  for (const details of document.querySelectorAll("details")) details.open = true;
+  show(true);
 }
 
 for (const button of document.querySelectorAll(".more")) {
-  button.addEventListener("click", () => {
-    const batch = button.parentElement.querySelector("template");
-    batch.replaceWith(batch.content);
-    button.hidden = !button.parentElement.querySelector("template");
-  });
+  button.addEventListener("click", () => showBatch(button.parentElement.querySelector("template")));
 }
-
-function toggleDetails(tr, scope) {
-  const open = tr.ariaExpanded !== "true";
-  tr.ariaExpanded = String(open);
-  if (!open) return tr.nextElementSibling.remove();
-  const details = document.createElement("tr");
-  details.className = "details";
-  const cell = element(details, "td");
-  cell.colSpan = scope.cells.length;
-  for (const text of scope.story) element(cell, "p", text);
-  for (const rows of scope.tables ?? []) {
-    const body = element(element(cell, "table"), "tbody");
-    for (const row of rows) addRow(body, row);
-  }
-  tr.after(details);
-}
-
-function scopeTable(scopes) {
-  const pageSize = 100;
-  const titles = ["CONN", "SCOPE", "DAEMON", "OUTCOME", "ENDED BY", "ENDPOINT", "PACKET", "CONNECT", "LASTED", "SENT", "RECEIVED"];
-  const [search, outcome, faulty, previous, next, range] =
-    ["search", "outcome", "faulty", "previous", "next", "range"].map((id) => document.getElementById(id));
-  const head = document.querySelector("#scopes thead tr");
-  const body = document.querySelector("#scopes tbody");
-  let matching = scopes;
-  let first = 0;
-
-  function draw() {
-    body.replaceChildren();
-    for (const scope of matching.slice(first, first + pageSize)) {
-      const tr = addRow(body, scope);
-      tr.classList.add("summary");
-      tr.tabIndex = 0;
-      tr.ariaExpanded = "false";
-      tr.addEventListener("click", () => toggleDetails(tr, scope));
-      tr.addEventListener("keydown", (event) => event.key === "Enter" && toggleDetails(tr, scope));
-    }
-    const last = Math.min(first + pageSize, matching.length);
-    range.textContent = `Showing ${Math.min(first + 1, last)} to ${last} of ${matching.length}. Rows in red have a violation.`;
-    previous.disabled = first === 0;
-    next.disabled = last === matching.length;
-    previous.hidden = next.hidden = matching.length <= pageSize;
-  }
-
-  function searchable(scope) {
-    scope.text ??= [scope, ...(scope.tables ?? []).flat()].flatMap((row) => row.cells).concat(scope.story).join(" ").toLowerCase();
-    return scope.text;
-  }
-
-  function filter() {
-    const words = search.value.toLowerCase().split(" ").filter(Boolean);
-    matching = scopes.filter((scope) => (!outcome.value || scope.outcome === outcome.value) &&
-      (!faulty.checked || scope.marked) && words.every((word) => searchable(scope).includes(word)));
-    first = 0;
-    draw();
-  }
-
-  titles.forEach((title, column) => {
-    const th = element(head, "th");
-    element(th, "button", title).addEventListener("click", () => {
-      const sign = th.ariaSort === "ascending" ? -1 : 1;
-      for (const other of head.children) other.ariaSort = null;
-      th.ariaSort = sign > 0 ? "ascending" : "descending";
-      const key = (scope) => scope.keys[column] ?? scope.cells[column];
-      scopes.sort((a, b) => sign * ((key(a) > key(b)) - (key(a) < key(b))));
-      filter();
-    });
-  });
-  for (const name of new Set(scopes.map((scope) => scope.outcome))) element(outcome, "option", name);
-  for (const control of [search, outcome, faulty]) control.addEventListener("input", filter);
-  previous.addEventListener("click", () => { first -= pageSize; draw(); });
-  next.addEventListener("click", () => { first += pageSize; draw(); });
-  draw();
-}
-
-const data = document.getElementById("scope-data");
-if (data) scopeTable(JSON.parse(data.textContent));
+addEventListener("popstate", followAddress);
+addEventListener("beforeprint", preparePrint);
+addEventListener("afterprint", () => show());
+followAddress();

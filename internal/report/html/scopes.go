@@ -2,6 +2,7 @@ package html
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"dvsniff/codec"
@@ -11,69 +12,164 @@ import (
 	"dvsniff/internal/report/words"
 )
 
-// pageScope is one row of the table of scopes, which the script filters, sorts and pages.
-type pageScope struct {
-	pageRow
-	Keys    map[int]float64 `json:"keys"` // by column, for those that sort by number
-	Outcome string          `json:"outcome"`
-	Story   []string        `json:"story,omitempty"`
-	Tables  [][]pageRow     `json:"tables,omitempty"`
+// maxScopeFindings bounds the findings that one opened row repeats.
+const maxScopeFindings = 5
+
+// scopeTable is the data from which the script filters, sorts and pages the scopes.
+type scopeTable struct {
+	Titles  []string   `json:"titles"`
+	Rows    []scopeRow `json:"rows"`
+	Texts   []string   `json:"texts"`
+	Omitted string     `json:"omitted"`
+	known   map[string]text
 }
 
-func pageScopes(doc *report.Document) []pageScope {
-	var all []*dissect.Scope
-	for _, c := range doc.Connections {
-		all = append(all, c.Scopes...)
+// text is an index into Texts. Scopes mostly say the same things, so this keeps a long page small.
+type text int
+
+type scopeRow struct {
+	ID    string `json:"id"`
+	Cells []text `json:"cells"`
+	// Keys has a value for each column that sorts by number, or null where the row has none.
+	Keys    []*float64   `json:"keys"`
+	Outcome text         `json:"outcome"`
+	Tone    string       `json:"tone,omitempty"`
+	About   []text       `json:"about,omitempty"` // the ids of articles
+	Details []detail     `json:"details"`
+	Tables  [][]tableRow `json:"tables,omitempty"`
+}
+
+// detail is a sentence, and the id that it leads to if that is not empty.
+type detail [2]text
+
+type tableRow struct {
+	Cells  []text `json:"cells"`
+	Tone   string `json:"tone,omitempty"`
+	Target text   `json:"target,omitempty"`
+}
+
+func (t *scopeTable) text(s string) text {
+	i, found := t.known[s]
+	if !found {
+		i = text(len(t.Texts))
+		t.known[s], t.Texts = i, append(t.Texts, report.Printable(s))
 	}
-	faulty, scopes := view.Accused(doc, all), make([]pageScope, len(all))
+	return i
+}
+
+func (t *scopeTable) texts(all ...string) []text {
+	indices := make([]text, len(all))
 	for i, s := range all {
-		endpoint, daemon, wait := strings.TrimPrefix(s.Endpoint, "daemons::"), s.Daemon, dissect.Millis(-1)
-		if endpoint == "" && s.Tag != nil {
-			endpoint = fmt.Sprint("tag ", *s.Tag)
-		}
+		indices[i] = t.text(s)
+	}
+	return indices
+}
+
+func (t *scopeTable) rows(rows []view.Row, omittedCalls uint64) (converted []tableRow) {
+	if omittedCalls > 0 {
+		rows = append(rows, view.Row{Cells: []string{omitted(omittedCalls, "earlier call")}})
+	}
+	for _, r := range rows {
+		converted = append(converted, tableRow{Cells: t.texts(r.Cells...), Tone: toneClasses[r.Tone]})
+	}
+	return converted
+}
+
+// scopeTable returns nil if no scope is listed.
+func (a *atlas) scopeTable() *scopeTable {
+	if len(a.scopes) == 0 {
+		return nil
+	}
+	t := &scopeTable{
+		// The script knows the first, and the two that hold names, by their titles.
+		Titles:  []string{"TIME", "CONN", "SCOPE", "CALLER", "DAEMON", "ENDPOINT", "OUTCOME", "ENDED BY", "WAITED", "LASTED", "SENT", "RECEIVED"},
+		Omitted: omitted(a.doc.ScopesOmitted, "more scope"), Texts: []string{""}, known: map[string]text{"": 0},
+	}
+	callers, scopes := view.Callers(a.doc), slices.Clone(a.scopes)
+	ranks := view.ByConcern(a.doc, scopes)
+	for _, s := range scopes {
+		daemon := s.Daemon
 		if s.Endpoint == codec.EndpointConnect && daemon == "" {
 			daemon = view.DaemonName("")
 		}
-		if s.TimeToConnect != nil {
-			wait = *s.TimeToConnect
-		}
-		p := pageScope{
-			pageRow: pageRows([]view.Row{{Tone: view.Plain, Cells: []string{
-				fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), daemon, view.Outcome(s), string(s.EndedBy), endpoint, view.Packet(doc, s.Input, s.FirstPacket),
-				words.OptionalDuration(s.TimeToConnect), words.Duration(s.Duration), words.Size(s.FromClient.Bytes), words.Size(s.FromServer.Bytes),
-			}}})[0],
-			Keys: map[int]float64{
-				0: float64(s.Connection), 1: float64(s.Scope), 6: float64(s.Start - all[0].Start), 7: float64(wait), 8: float64(s.Duration),
-				9: float64(s.FromClient.Bytes), 10: float64(s.FromServer.Bytes),
+		wait := report.Wait(s)
+		r := scopeRow{
+			ID: scopeID(s), Outcome: t.text(string(s.Outcome)), About: t.texts(a.about(s)...),
+			Cells: t.texts(words.ShortTime(s.Start), fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), callers[s.Connection], daemon,
+				strings.TrimPrefix(view.EndpointName(s.Endpoint, s.Tag), "daemons::"), view.Outcome(s), string(s.EndedBy),
+				words.OptionalDuration(wait), words.Duration(s.Duration), words.Size(s.FromClient.Bytes), words.Size(s.FromServer.Bytes)),
+			Keys: []*float64{
+				new(float64(a.start(s)/1000) / 1000), new(float64(s.Connection)), new(float64(s.Scope)), nil, nil, nil, nil, nil,
+				(*float64)(wait), (*float64)(&s.Duration), new(float64(s.FromClient.Bytes)), new(float64(s.FromServer.Bytes)),
 			},
-			Outcome: string(s.Outcome),
 		}
-		p.Marked = faulty[s]
-		p.Story = []string{fmt.Sprintf("The client sent %s and the server %s.", words.Count(s.FromClient.Frames, "frame"), words.Count(s.FromServer.Frames, "frame"))}
-		for _, text := range view.Story(s) {
-			p.Story = append(p.Story, report.Printable(text))
+		switch {
+		case ranks[s] == view.Violated:
+			r.Tone = toneClasses[view.Bad]
+		case len(r.About) > 0:
+			r.Tone = toneClasses[view.Caution]
 		}
-		for _, rows := range [][]view.Row{view.RelayRows(s.Relay), withOmitted(view.CallRows(s.Calls), s.CallsOmitted, "earlier call"), acceptedRows(s)} {
+		for _, l := range a.details(s) {
+			r.Details = append(r.Details, detail{t.text(l.Text), t.text(l.Target)})
+		}
+		for _, rows := range [][]tableRow{t.rows(view.RelayRows(s.Relay), 0), t.rows(view.CallRows(s.Calls), s.CallsOmitted), a.acceptedRows(t, s)} {
 			if len(rows) > 0 {
-				p.Tables = append(p.Tables, pageRows(rows))
+				r.Tables = append(r.Tables, rows)
 			}
 		}
-		scopes[i] = p
+		t.Rows = append(t.Rows, r)
 	}
-	return scopes
+	return t
 }
 
-func withOmitted(rows []view.Row, omitted uint64, noun string) []view.Row {
-	if omitted > 0 {
-		rows = append(rows, view.Row{Tone: view.Quiet, Cells: []string{words.Count(omitted, noun) + " not listed"}})
+// details returns what an opened row says, and where it leads.
+func (a *atlas) details(s *dissect.Scope) (details []link) {
+	findings := a.findingsOn[s]
+	for _, f := range findings[:min(len(findings), maxScopeFindings)] {
+		details = append(details, link{fmt.Sprintf("%s %s in packet %s: %s.", f.Severity, f.Rule, view.Packet(a.doc, f.Input, f.Packet), f.Message), faultID(f)})
+	}
+	for _, id := range a.problemsOn[s] {
+		details = append(details, link{fmt.Sprintf("problem %d %s%s.", id, a.problems[id].Kind, view.Whose(a.problems[id])), problemID(id)})
+	}
+	opening := "It begins in packet " + view.Packet(a.doc, s.Input, s.FirstPacket)
+	if s.Idle != nil {
+		opening += ", and was idle for its last " + words.Duration(*s.Idle)
+	}
+	details = append(details, link{Text: opening + "."}, a.connectionLink(s.Connection))
+	if slices.Contains(a.lanes, s) {
+		details = append(details, link{"timeline", laneID(scopeID(s))})
+	}
+	if far := a.acceptScope(s); far != nil {
+		details = append(details, scopeLink("the acceptor's side: ", far))
+	}
+	for _, sentence := range view.Story(s) {
+		details = append(details, link{Text: sentence})
+	}
+	return details
+}
+
+func (a *atlas) acceptedRows(t *scopeTable, s *dissect.Scope) (rows []tableRow) {
+	for _, accepted := range s.Accepted {
+		r := tableRow{Cells: t.texts(view.AcceptedLine(accepted))}
+		if connect := a.connectOf(s, accepted); connect != nil {
+			r.Target = t.text(scopeID(connect))
+		}
+		rows = append(append(rows, r), t.rows(view.CallRows(accepted.Calls), accepted.CallsOmitted)...)
+	}
+	if s.AcceptedOmitted > 0 {
+		rows = append(rows, tableRow{Cells: t.texts(omitted(s.AcceptedOmitted, "earlier connection"))})
 	}
 	return rows
 }
 
-func acceptedRows(s *dissect.Scope) []view.Row {
-	var rows []view.Row
-	for _, a := range s.Accepted {
-		rows = append(append(rows, view.Row{Tone: view.Plain, Cells: []string{view.AcceptedLine(a)}}), withOmitted(view.CallRows(a.Calls), a.CallsOmitted, "earlier call")...)
+// connectOf returns the listed connect whose tunnel an accepted connection carries, or nil.
+func (a *atlas) connectOf(accept *dissect.Scope, accepted *dissect.Accepted) *dissect.Scope {
+	if accepted.PeerScope == nil {
+		return nil
 	}
-	return withOmitted(rows, s.AcceptedOmitted, "earlier connection")
+	s := a.index.Near(accepted.PeerConnection, *accepted.PeerScope, a.clocks.Common(accepted.Input, accepted.Start))
+	if a.acceptScope(s) != accept || s.Relay.ConnectionID != accepted.ConnectionID {
+		return nil
+	}
+	return s
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"dvsniff/codec"
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/view"
@@ -13,60 +12,235 @@ import (
 )
 
 const (
-	// Up to labelledBars connects get a row with a label each. More share the height of that many.
-	labelledBars = 14
-	barRowHeight = 30
+	chartHeight = 44 // in pixels, like the next
+	barHeight   = 10
+	// A fault has at most one mark in each of this many parts of the axis.
+	markPlaces       = 60
+	maxAcceptorLanes = 12
 )
 
-// timeline draws every listed connect as a bar, in order of their requests.
+// timeline has lanes on one axis, which is the whole capture on the first input's clock.
 type timeline struct {
-	Bars       []bar
-	Outcomes   []dissect.Outcome
-	Height     int
-	Labelled   bool
-	Start, End string
+	first, last dissect.Time
+	Groups      []laneGroup
+	Start, End  string
 }
 
+type laneGroup struct {
+	Title  string
+	Legend []legendEntry
+	Lanes  []lane
+}
+
+type legendEntry struct{ Class, Text string }
+
+type lane struct {
+	ID     string
+	Label  link
+	Detail string
+	Height int
+	Bars   []bar
+	Marks  []mark
+}
+
+// bar has X and Width in percent, and Y and Height in pixels.
 type bar struct {
-	From, To, Y string // coordinates
-	Label       string
-	Outcome     dissect.Outcome
-	Faulty      bool
-	RightHalf   bool
+	X, Width, Y, Height string
+	Class, Title        string
+	Href                string
 }
 
-// newTimeline returns nil if there are no connects.
-func newTimeline(doc *report.Document) *timeline {
-	connects := view.ScopesOf(doc, codec.EndpointConnect)
-	if len(connects) == 0 {
+type mark struct {
+	X, Title, Target string
+	Tone             view.Tone
+}
+
+// timeline returns nil if there is nothing to draw.
+func (a *atlas) timeline() *timeline {
+	t := new(timeline)
+	t.first, t.last = view.Extent(a.doc)
+	t.last = max(t.last, t.first+1)
+	t.Start, t.End = words.Date(t.first)+" "+words.ShortTime(t.first)+" UTC", words.ShortTime(t.last)
+	if words.Date(t.last) != words.Date(t.first) {
+		t.End = words.Date(t.last) + " " + t.End
+	}
+	for _, group := range []laneGroup{a.faultLanes(t), a.seriesLanes(t), a.acceptorLanes(t), a.connectLanes(t)} {
+		if len(group.Lanes) > 0 {
+			t.Groups = append(t.Groups, group)
+		}
+	}
+	if len(t.Groups) == 0 {
 		return nil
 	}
-	faulty := view.Accused(doc, connects)
-	slices.SortStableFunc(connects, func(a, b *dissect.Scope) int { return cmp.Compare(a.Start, b.Start) })
-	endOf := func(s *dissect.Scope) dissect.Time { return s.Start + dissect.Time(s.Duration.Duration()) }
-	start, end := connects[0].Start, connects[0].Start+1
-	for _, s := range connects {
-		end = max(end, endOf(s))
-	}
-	t := &timeline{
-		Height: min(len(connects), labelledBars) * barRowHeight, Labelled: len(connects) <= labelledBars,
-		Start: words.DateAndTime(start) + " UTC", End: "+" + words.Duration(dissect.Millis(end-start)/1e6),
-	}
-	share := func(at dissect.Time) float64 { return 100 * float64(at-start) / float64(end-start) }
-	for i, s := range connects {
-		until := endOf(s)
-		if s.Outcome == dissect.Open {
-			until = end
-		}
-		t.Bars = append(t.Bars, bar{
-			From: fmt.Sprintf("%.2f%%", share(s.Start)), To: fmt.Sprintf("%.2f%%", share(until)),
-			Y:       fmt.Sprintf("%.1f", (float64(i)+0.75)*float64(t.Height)/float64(len(connects))),
-			Label:   report.Printable(fmt.Sprintf("%d/%d %s: %s", s.Connection, s.Scope, view.DaemonName(s.Daemon), view.Outcome(s))),
-			Outcome: s.Outcome, Faulty: faulty[s], RightHalf: share(s.Start) > 50,
-		})
-		if !slices.Contains(t.Outcomes, s.Outcome) {
-			t.Outcomes = append(t.Outcomes, s.Outcome)
-		}
-	}
 	return t
+}
+
+func (t *timeline) share(at dissect.Time) float64 {
+	return 100 * float64(min(max(at, t.first), t.last)-t.first) / float64(t.last-t.first)
+}
+
+func percent(share float64) string { return fmt.Sprintf("%.2f%%", share) }
+
+// span is never too thin to see.
+func (t *timeline) span(from, to dissect.Time, class, title string) bar {
+	const thinnest = 0.4
+	left := min(t.share(from), 100-thinnest)
+	return bar{X: percent(left), Width: percent(max(t.share(to)-left, thinnest)), Y: "3", Height: fmt.Sprint(barHeight), Class: class, Title: title}
+}
+
+func thinLane(id string, label link, detail string) lane {
+	return lane{ID: id, Label: label, Detail: detail, Height: barHeight + 6}
+}
+
+func (a *atlas) faultLanes(t *timeline) laneGroup {
+	group := laneGroup{Title: "Findings and problems"}
+	for _, g := range a.faults {
+		f := g.Findings[0]
+		l := thinLane(laneID(faultID(f)), link{view.FaultName(f), faultID(f)}, "")
+		if r := g.Repeat; r != nil {
+			// The bar goes on where the listed findings, and so the marks, run out.
+			l.Detail = words.Count(r.Count, "time")
+			l.Bars = []bar{t.span(r.First, r.Last, "repeats", view.RepeatSentence(r))}
+			l.Bars[0].Href = "#" + faultID(f)
+		}
+		taken := map[int]bool{}
+		for _, f := range g.Findings {
+			m := a.mark(t, f)
+			if place := int(t.share(a.clocks.Common(f.Input, f.Time)) * markPlaces / 100); !taken[place] {
+				taken[place] = true
+				if s := a.index.Of(f); s != nil && g.Repeat != nil {
+					m.Target = scopeID(s)
+				}
+				l.Marks = append(l.Marks, m)
+			}
+		}
+		group.Lanes = append(group.Lanes, l)
+	}
+	for _, p := range a.doc.Problems[:min(len(a.doc.Problems), maxProblems)] {
+		l := thinLane(laneID(problemID(p.ID)), link{fmt.Sprintf("%d %s", p.ID, p.Kind), problemID(p.ID)}, p.Daemon)
+		l.Bars = []bar{t.span(p.Since, cmp.Or(p.Until, t.last), "hung", p.Message)}
+		l.Bars[0].Href = "#" + problemID(p.ID)
+		group.Lanes = append(group.Lanes, l)
+	}
+	return group
+}
+
+func (a *atlas) mark(t *timeline, f *dissect.Finding) mark {
+	return mark{percent(t.share(a.clocks.Common(f.Input, f.Time))), fmt.Sprintf("%s %s in packet %d", f.Severity, f.Rule, f.Packet), faultID(f), severityTone(f)}
+}
+
+// layer is one colour of a chart.
+type layer struct {
+	class string
+	view.Measure
+}
+
+func connectLayer(class, name string, of func(*report.Point) uint64) layer {
+	return layer{class, view.Measure{Name: name, Counts: true, Of: func(p *report.Point) float64 { return float64(of(p)) }}}
+}
+
+var connectLayers = []layer{
+	connectLayer("hung", "no answer", func(p *report.Point) uint64 { return p.Unanswered }),
+	connectLayer("refused", "refused or unserved", func(p *report.Point) uint64 { return view.Failures(p.Connects) }),
+	connectLayer("unknown", "unknown", func(p *report.Point) uint64 { return p.Connects[dissect.Unknown] }),
+	connectLayer("open", "open or cut", func(p *report.Point) uint64 { return p.Connects[dissect.Open] + p.Connects[dissect.Cut] - p.Unanswered }),
+	connectLayer("closed", "closed", func(p *report.Point) uint64 { return p.Connects[dissect.Closed] }),
+}
+
+func (a *atlas) seriesLanes(t *timeline) laneGroup {
+	series := a.doc.Summary.Series
+	if series == nil || !view.Worthwhile(series) && len(a.lanes) > 0 {
+		return laneGroup{}
+	}
+	columns := view.ColumnsOf(series, report.MaxSteps)
+	group := laneGroup{Title: "All traffic, listed or not, in steps of " + words.Duration(series.Step)}
+	group.chart(t, columns, "connects by outcome", connectLayers)
+	for _, m := range view.Measures {
+		if !m.Counts {
+			group.chart(t, columns, m.Name, []layer{{"time", m}})
+		} else if m.Tone == view.Bad {
+			group.chart(t, columns, m.Name, []layer{{"hung", m}})
+		}
+	}
+	return group
+}
+
+// chart adds a lane of stacked columns, unless all are empty. Each column leads to the scopes of its time.
+func (g *laneGroup) chart(t *timeline, columns view.Columns, name string, layers []layer) {
+	values, totals := make([][]float64, len(layers)), make([]float64, columns.Count)
+	for i, l := range layers {
+		values[i] = columns.Values(l.Measure)
+		for column, v := range values[i] {
+			totals[column] += v
+		}
+		if len(layers) > 1 && slices.Max(values[i]) > 0 {
+			g.Legend = append(g.Legend, legendEntry{l.class, l.Name})
+		}
+	}
+	peak := slices.Max(totals)
+	if peak == 0 {
+		return
+	}
+	chart := lane{Label: link{Text: name}, Detail: "up to " + layers[0].Word(peak), Height: chartHeight}
+	for column := range columns.Count {
+		from, to, top := columns.Time(column), columns.Time(column+1), float64(chartHeight)
+		for i, l := range layers {
+			v := values[i][column]
+			if v == 0 {
+				continue
+			}
+			height := max(1, v/peak*(chartHeight-float64(len(layers))))
+			top -= height
+			b := t.span(from, to, "column "+l.class, fmt.Sprintf("%s: %s %s", words.ShortTime(from), l.Name, l.Word(v)))
+			b.Y, b.Height = fmt.Sprintf("%.1f", top), fmt.Sprintf("%.1f", height)
+			b.Href = fmt.Sprintf("#scopes?from=%d&to=%d", from.UTC().UnixMilli(), to.UTC().UnixMilli())
+			chart.Bars = append(chart.Bars, b)
+		}
+	}
+	g.Lanes = append(g.Lanes, chart)
+}
+
+func (a *atlas) acceptorLanes(t *timeline) laneGroup {
+	group := laneGroup{Title: "Acceptors", Legend: []legendEntry{{"hung", "no accept scope"}}}
+	all := view.ByDowntime(a.doc.Summary.Availability)
+	if len(all) > maxAcceptorLanes {
+		group.Title = fmt.Sprintf("The %d acceptors that were down longest", maxAcceptorLanes)
+	}
+	for _, daemon := range all[:min(len(all), maxAcceptorLanes)] {
+		l := thinLane("", link{Text: daemon.Daemon}, view.AvailabilityRecord(&daemon))
+		if daemon.OutagesOmitted > 0 {
+			l.Detail += "; " + omitted(daemon.OutagesOmitted, "earlier outage")
+		}
+		for _, o := range daemon.Outages {
+			l.Bars = append(l.Bars, t.span(o.Start, o.Start+dissect.Time(o.Duration.Duration()), "hung", "down for "+words.Duration(o.Duration)+" from "+words.ShortTime(o.Start)))
+		}
+		group.Lanes = append(group.Lanes, l)
+	}
+	return group
+}
+
+func (a *atlas) connectLanes(t *timeline) laneGroup {
+	group := laneGroup{Title: "Each connect"}
+	for _, s := range slices.SortedStableFunc(slices.Values(a.lanes), func(x, y *dissect.Scope) int { return cmp.Compare(a.start(x), a.start(y)) }) {
+		l := thinLane(laneID(scopeID(s)), link{fmt.Sprintf("%d/%d %s", s.Connection, s.Scope, view.DaemonName(s.Daemon)), scopeID(s)}, view.Outcome(s))
+		start := a.start(s)
+		end := start + dissect.Time(s.Duration.Duration())
+		if s.Outcome == dissect.Open {
+			end = t.last
+		}
+		kind := legendEntry{string(s.Outcome), string(s.Outcome)}
+		if report.Unanswered(s) || len(a.problemsOn[s]) > 0 && !report.Failed(s) {
+			kind = legendEntry{"hung", "no answer, or a problem"}
+		}
+		if !slices.Contains(group.Legend, kind) {
+			group.Legend = append(group.Legend, kind)
+		}
+		l.Bars = []bar{t.span(start, end, kind.Class, l.Detail+", "+words.Duration(s.Duration))}
+		l.Bars[0].Href = "#" + scopeID(s)
+		for _, f := range a.findingsOn[s][:min(len(a.findingsOn[s]), markPlaces)] {
+			l.Marks = append(l.Marks, a.mark(t, f))
+		}
+		group.Lanes = append(group.Lanes, l)
+	}
+	return group
 }

@@ -3,6 +3,8 @@ package ndjson
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"slices"
 	"testing"
 
 	"dvsniff/internal/report"
@@ -29,5 +31,32 @@ func TestNoCapAppliesAndTheSummaryIsLast(t *testing.T) {
 	}
 	if last.Event != "summary" || counts["scope"] != 200 || counts["finding"] != 2 || counts["connection"] != 1 || counts["frame"] != last.Frames {
 		t.Errorf("the events are %v, and the last is %+v", counts, last)
+	}
+}
+
+func TestProblemsAndAcceptorsAreEvents(t *testing.T) {
+	var out bytes.Buffer
+	recorder, writer := report.NewRecorder(report.Options{MaxListed: 10}), New(&out, report.Settings{})
+	recorder.Listen(writer.Events())
+	if err := writer.Finish(reporttest.Record(recorder, reporttest.Outage)); err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for line := range bytes.Lines(out.Bytes()) {
+		var e struct {
+			Event, Phase, State string
+			Count               int
+		}
+		if err := json.Unmarshal(line, &e); err != nil {
+			t.Fatal(err)
+		}
+		if e.Event == "problem" && e.Phase == "final" {
+			got = append(got, fmt.Sprint("final ", e.Count))
+		} else if e.Event == "problem" || e.Event == "acceptor" {
+			got = append(got, e.Phase+e.State)
+		}
+	}
+	if want := []string{"up", "up", "began", "down", "up", "final 6"}; !slices.Equal(got, want) {
+		t.Errorf("the events are %q, want %q", got, want)
 	}
 }

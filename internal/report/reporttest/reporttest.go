@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"time"
 
 	"dvsniff/capture"
 	"dvsniff/codec"
@@ -72,4 +73,38 @@ func Refusals(count uint32) func(*w.Capture) {
 			}
 		}
 	}
+}
+
+// These two names differ only at their ends.
+const (
+	Worker1  = "0b0e7c52-6f1d-4c8a-9d53-7e1f4a6b2c90-worker-1"
+	Worker10 = Worker1 + "0"
+)
+
+// Outage has two acceptors. One gets a tunnel in which a frame is skipped, and then takes no more connects. The other
+// leaves for a while.
+func Outage(c *w.Capture) {
+	first, tenth, connector := c.Open(w.Acceptor).Accept(Worker1), c.Open("198.51.100.11:43000").Accept(Worker10), c.Open(w.Connector)
+	r := w.OpenRelay(connector, first, 2, Worker1)
+	r.Up(w.Request(1, "\x05{}"))
+	r.Answer(w.Response(1, "\x00lost"))
+	r.Down(w.Response(1, "\x00kept"), w.Finish(1))
+	c.Wait(2 * time.Second)
+	r.Close()
+	for scope := uint32(3); scope < 15; scope += 2 {
+		connector.Connect(scope, Worker1)
+		first.Announce(scope, connector)
+		served := w.OpenRelay(connector, tenth, scope+1, Worker10)
+		served.Up(w.Request(1, fmt.Sprint("\x05", scope)))
+		c.Wait(time.Duration(scope) * 20 * time.Millisecond)
+		served.Down(w.Response(1, fmt.Sprint("\x00", scope)), w.Finish(1))
+		served.Close()
+		c.Wait(time.Second)
+	}
+	tenth.Close(w.Dialer)
+	c.Wait(time.Second)
+	connector.Connect(20, Worker10)
+	connector.Refuse(20, codec.KindMissing)
+	c.Wait(6 * time.Second)
+	c.Open("198.51.100.11:43001").Accept(Worker10)
 }

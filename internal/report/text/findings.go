@@ -55,7 +55,7 @@ func onConnection(f *dissect.Finding) string {
 
 // findingTitle takes nil for a connection that is not known.
 func (t *terminal) findingTitle(f *dissect.Finding, c *dissect.Connection) string {
-	title := t.paint(severityTones[f.Severity], string(f.Severity)+" "+string(f.Rule)) + t.paint(view.Plain, t.place(f))
+	title := t.paint(severityTones[f.Severity], string(f.Severity)+" "+view.FaultName(f)) + t.paint(view.Plain, t.place(f))
 	if f.Blame != "" {
 		title += t.paint(view.Plain, ", by the "+string(report.Blamed(f, c)))
 	}

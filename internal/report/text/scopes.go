@@ -40,15 +40,13 @@ func (t *terminal) connects(doc *report.Document) {
 		daemon, outcome string
 	}
 	told := map[fate]bool{}
-	unlike := func(s *dissect.Scope) bool {
+	for _, s := range shown {
 		f := fate{ranks[s], s.Daemon, view.Outcome(s)}
-		first := !told[f]
-		told[f] = true
-		return first
-	}
-	for _, s := range foremost(shown, shownDetails, unlike) {
-		t.line()
-		t.connectDetail(s)
+		if len(shown) <= shownDetails || !told[f] && len(told) < shownDetails {
+			told[f] = true
+			t.line()
+			t.connectDetail(s)
+		}
 	}
 	if len(shown) > shownDetails {
 		t.line()
@@ -97,7 +95,7 @@ func (t *terminal) accepts(doc *report.Document) {
 	for _, s := range accepts[:min(len(accepts), shownDetails)] {
 		t.line("  ", t.scopeTitle(s), t.paint(view.Plain, fmt.Sprintf(", from %s for %s: identity %s, %s, %s announced",
 			words.ShortTime(s.Start), words.Duration(s.Duration), view.DaemonName(s.Daemon), view.Outcome(s), words.Count(uint64(len(s.Accepted))+s.AcceptedOmitted, "connection"))))
-		shown := s.Accepted[max(0, len(s.Accepted)-shownCalls):]
+		shown := foremost(s.Accepted, shownCalls, func(a *dissect.Accepted) bool { return a.Outcome != dissect.Closed })
 		for _, a := range shown {
 			t.line("    ", t.paint(view.Plain, view.AcceptedLine(a)))
 			if a.PeerScope == nil {

@@ -42,13 +42,16 @@ func daemonRows(daemons []report.Daemon) []Row {
 	return rows
 }
 
-// availabilityRows returns the titles, and the daemons whose accept scopes were seen, the longest down first.
+// ByDowntime returns the daemons whose accept scopes were seen, the longest down first.
+func ByDowntime(all []dissect.Availability) []dissect.Availability {
+	all = slices.DeleteFunc(slices.Clone(all), func(a dissect.Availability) bool { return a.State == dissect.AcceptorUnseen })
+	slices.SortStableFunc(all, func(a, b dissect.Availability) int { return cmp.Compare(b.Down, a.Down) })
+	return all
+}
+
 func availabilityRows(all []dissect.Availability) []Row {
 	rows := titles("DAEMON", "AT THE END", "RECORD")
-	for _, a := range slices.SortedStableFunc(slices.Values(all), func(a, b dissect.Availability) int { return cmp.Compare(b.Down, a.Down) }) {
-		if a.State == dissect.AcceptorUnseen {
-			continue
-		}
+	for _, a := range ByDowntime(all) {
 		r := Row{Cells: []string{DaemonName(a.Daemon), string(a.State), AvailabilityRecord(&a)}}
 		if a.Reconnects > 0 {
 			r.Tone = Caution

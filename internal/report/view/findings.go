@@ -112,9 +112,17 @@ func Direction(from, to dissect.Party, c *dissect.Connection) string {
 
 // FindingTitle gives a finding's severity, rule and blame. The connection may be nil.
 func FindingTitle(f *dissect.Finding, c *dissect.Connection) string {
-	title := string(f.Severity) + " " + string(f.Rule)
+	title := string(f.Severity) + " " + FaultName(f)
 	if f.Blame != "" {
 		title += ", by the " + string(report.Blamed(f, c))
 	}
 	return title
+}
+
+// FaultName gives a finding's rule, and its kind of mismatch if it has one.
+func FaultName(f *dissect.Finding) string {
+	if f.Mismatch == "" {
+		return string(f.Rule)
+	}
+	return fmt.Sprintf("%s (%s)", f.Rule, f.Mismatch)
 }

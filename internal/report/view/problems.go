@@ -38,9 +38,9 @@ func Whose(p *dissect.Problem) string {
 // When gives the time of a problem, which has no end while it goes on.
 func When(since, until dissect.Time) string {
 	if until == 0 {
-		return "since " + words.ShortTime(since) + " UTC and not over"
+		return "since " + words.ShortTime(since) + " UTC (ongoing)"
 	}
-	return Period(since, until) + " and now over"
+	return Period(since, until) + " (over)"
 }
 
 // Place says where an example of a problem is.

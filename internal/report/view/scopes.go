@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
@@ -75,8 +76,14 @@ func Story(s *dissect.Scope) []string {
 	if len(s.Problems) > 0 {
 		texts = append(texts, "It counts towards "+problemNumbers(s.Problems)+".")
 	}
-	if r := s.Relay; r != nil {
-		texts = append(texts, fmt.Sprintf("Relayed to connection %d, scope %d, id %d (pairing %s):", r.Connection, r.Scope, r.ConnectionID, r.Pairing))
+	switch r := s.Relay; {
+	case r == nil:
+	case r.Pairing != dissect.Certain:
+		texts = append(texts, "It cannot be told from other tunnels, so its far end is not known. Its frames:")
+	case r.JoinedLate:
+		texts = append(texts, fmt.Sprintf("Relayed to connection %d, scope %d, since before the capture:", r.Connection, r.Scope))
+	default:
+		texts = append(texts, fmt.Sprintf("Relayed to connection %d, scope %d, id %d:", r.Connection, r.Scope, r.ConnectionID))
 	}
 	return texts
 }
@@ -168,6 +175,9 @@ func Callers(doc *report.Document) map[uint64]string {
 		var name, address string
 		for _, s := range c.Scopes {
 			name, address = cmp.Or(name, s.Caller), cmp.Or(address, s.Address)
+			if s.Endpoint == codec.EndpointAccept {
+				name = cmp.Or(name, s.Daemon)
+			}
 		}
 		callers[c.ID] = DaemonName(cmp.Or(name, address, c.Dialer))
 	}
@@ -182,6 +192,7 @@ const (
 	Routine    Concern = iota
 	Unfinished         // a call was in flight
 	Abrupt             // cut, or its end is not known
+	Slow               // it waited a second or more
 	TurnedDown
 	HeldUp // it counts towards a problem
 	Violated
@@ -196,6 +207,8 @@ func ConcernOf(s *dissect.Scope, accused bool) Concern {
 		return HeldUp
 	case report.Failed(s):
 		return TurnedDown
+	case report.Wait(s) != nil && report.Wait(s).Duration() >= time.Second:
+		return Slow
 	case s.Outcome == dissect.Cut, s.Outcome == dissect.Unknown:
 		return Abrupt
 	case report.Unanswered(s), slices.ContainsFunc(s.Calls, func(c dissect.Call) bool { return !c.Finished }):

@@ -18,7 +18,8 @@ func Facts(s *report.Summary) []string {
 		n               uint64
 		noun, qualifier string
 	}{
-		{s.FramesChecked, "frame", " checked"}, {s.Relays, "relay", " audited"}, {s.Warnings, "warning", ""}, {s.Notes, "note", ""},
+		{s.FramesChecked, "frame", " checked"}, {s.Relays, "tunnel", " seen on both sockets"}, {s.Relays - s.RelaysCertain, "pairing", " not certain"},
+		{s.Warnings, "warning", ""}, {s.Notes, "note", ""},
 		{s.Capture.Gaps, "gap", ""}, {s.Capture.KernelDrops, "kernel drop", ""},
 		{s.Ignored - s.IgnoredProblems, "finding", " ignored"}, {s.IgnoredProblems, "problem", " ignored"},
 		{s.NarrowedOut, "finding", " outside the selection"},
@@ -64,8 +65,11 @@ func Leads(doc *report.Document) []Lead {
 		return []Lead{verdict, {Text: first}, {Text: "Next: " + rule.Next}}
 	}
 	when := string(d.Kind) + OwedBy(d.OwedBy) + ", " + When(d.Since, d.Until) + "."
-	if s.Problems > 1 {
-		when += " It is one of " + words.Count(s.Problems, "problem") + "."
+	if d.Victims > 0 {
+		when += " It caused " + words.Count(d.Victims, "other problem") + "."
+	}
+	if apart := s.Problems - 1 - d.Victims; apart > 0 {
+		when += " See also " + words.Count(apart, "separate problem") + "."
 	}
 	problem := []Lead{{Bad, "DEGRADED", ProblemSentence(d.Message, d.Daemon)}, {Text: "Next: " + d.Next}, {Text: "This is " + when}}
 	switch s.Verdict {

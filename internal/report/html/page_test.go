@@ -1,0 +1,227 @@
+package html
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	cdppage "github.com/chromedp/cdproto/page"
+	"github.com/chromedp/chromedp"
+
+	"dvsniff/codec"
+	"dvsniff/dissect"
+	"dvsniff/internal/report"
+	"dvsniff/internal/report/reporttest"
+	w "dvsniff/internal/wiretest"
+)
+
+const (
+	shownRange  = `$("#range").textContent.match(/^[^.,]*/)[0]`
+	shownScopes = `$$("#scopes tr.summary").map(row => row.cells[2].textContent)`
+	targetID    = `$(".target")?.id`
+	// deadLinks follows no link, but looks for each target where the script would.
+	deadLinks = `$$("a[href]").map(a => a.getAttribute("href").slice(1).split("?")[0]).filter(id => !table.byID.has(id) && !find(id))`
+	// overflowing has what sticks out of the screen, other than in a table that scrolls by itself.
+	overflowing = `$$("header *, article *, .lane > *, #scopes *").filter(e => e.getBoundingClientRect().right > innerWidth).map(e => e.tagName)`
+)
+
+func document(maxListed int, script func(*w.Capture)) *report.Document {
+	return reporttest.Record(report.NewRecorder(report.Options{MaxListed: maxListed, Lists: true}), script)
+}
+
+func written(t *testing.T, doc *report.Document) string {
+	t.Helper()
+	var page bytes.Buffer
+	if err := write(&page, doc); err != nil {
+		t.Fatal(err)
+	}
+	return page.String()
+}
+
+func TestPageShowsMarkupAsText(t *testing.T) {
+	b := open(t, reporttest.Document(report.DefaultMaxListed, reporttest.HostileRelay))
+	b.expect(`$("h1 .label").textContent`, "VIOLATIONS")
+	b.click("#scopes tr.summary.bad")
+	b.expect(`$("#scopes .details").textContent.includes("agents::list")`, "true")
+	b.expect(`$("#scopes tr.bad").cells[4].textContent`, reporttest.Hostile)
+	b.expect(`$$("img").length`, "0")
+	b.expect(`$$("article:first-of-type .sockets a").map(a => a.textContent)`, "connection 1,connection 2")
+	b.expect(`$$("article:first-of-type .arrow.second").map(a => a.textContent)`, "connection announced")
+}
+
+func TestPageLeadsFromEachPartToTheOthers(t *testing.T) {
+	b := open(t, document(report.DefaultMaxListed, reporttest.Outage))
+	b.expect(deadLinks, "")
+	b.expect(`$$("article h3 code").map(c => c.textContent)`, "relay-mismatch (skipped),connect-untaken")
+	b.expect(`$$("article:first-of-type .sockets a").map(a => a.textContent)`, "connection 3,connection 1")
+	b.expect(`$("article .marked .arrow").className`, "arrow second leftward")
+	b.expect(`$("#problem-1 .overdue .arrow").title`, "acceptor > provider")
+
+	// A name picks one daemon, from the list or typed.
+	b.do(chromedp.SendKeys(chromedp.CSS("#search"), reporttest.Worker1))
+	b.expect(shownRange, "Showing 1 to 8 of 8")
+	b.click("#clear")
+	b.choose("daemon", reporttest.Worker10)
+	b.expect(shownRange, "Showing 1 to 9 of 9")
+	filtered := b.evaluate("location.hash")
+
+	// From the violation to its scope, which the filter hides, on to the other socket, and back.
+	b.click(`article .links a[href^="#scope-3-2-"]`)
+	b.expect(`$("#scopes tr.summary").matches(".target.bad") && $("#range").textContent.includes("outside the filter")`, "true")
+	connect, address := b.evaluate(targetID), b.evaluate("location.href")
+	b.click(`#scopes .details a[href^="#scope-1-1-"]`)
+	b.click(`#scopes .details a[href="#` + connect + `"]`)
+	b.click(`#scopes .details a[href^="#lane-"]`)
+	b.click(`.lane.target circle`)
+	b.expect(targetID, "violation-relay-mismatch-skipped-server")
+	b.evaluate("history.go(-5)")
+	b.eventually("location.hash", filtered)
+	b.expect(`$("#daemon").value + $$("#scopes .details").length`, reporttest.Worker10+"0")
+
+	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(address))
+	b.expect(targetID, connect)
+	b.expect(`$("#daemon").value`, reporttest.Worker10)
+	b.expect(`(r => r.top >= 0 && r.bottom <= innerHeight)($(".target").getBoundingClientRect())`, "true")
+
+	b.click(`#problem-1 a[href^="#scopes?about"]`)
+	b.expect(shownScopes, "3,5,7,9,11,13")
+	b.do(chromedp.SendKeys(chromedp.CSS("#scopes tr.summary button"), " "))
+	b.click(`#scopes .details a[href="#problem-1"]`)
+	b.expect(targetID, "problem-1")
+
+	b.click("#clear")
+	for range 2 {
+		b.click("#scopes th:nth-child(8) button")
+		b.expect(`$$("#scopes tr.summary").map(row => row.cells[7].textContent ? "x" : "-").join("").includes("-x")`, "false")
+	}
+}
+
+func TestPageDrawsHangsAndViolationsWhereTheyAre(t *testing.T) {
+	a := newAtlas(document(report.DefaultMaxListed, reporttest.Outage))
+	groups := a.timeline().Groups
+	var classes []string
+	for _, l := range groups[len(groups)-1].Lanes[:3] {
+		classes = append(classes, l.Bars[0].Class)
+	}
+	if got := strings.Join(classes, " "); got != "closed hung closed" {
+		t.Errorf("the first connects are drawn as %s", got)
+	}
+	var mark, width float64
+	first := groups[len(groups)-1].Lanes[0]
+	if _, err := fmt.Sscanf(first.Marks[0].X+first.Bars[0].Width, "%f%%%f%%", &mark, &width); err != nil || mark > 1 || width < 10 {
+		t.Errorf("the violation is at %v%% of a bar of %v%%: %v", mark, width, err)
+	}
+}
+
+func TestPageAdaptsToItsMedium(t *testing.T) {
+	b := open(t, document(report.DefaultMaxListed, reporttest.Outage))
+	b.click("#scopes tr.summary.bad")
+	const textIsDark = `getComputedStyle(document.body).color.match(/\d+/)[0] < 128`
+	for _, c := range []struct{ media, scheme, dark string }{{"screen", "light", "true"}, {"print", "dark", "true"}, {"screen", "dark", "false"}} {
+		b.emulate(c.media, c.scheme)
+		b.expect(textIsDark, c.dark)
+		b.expect(`$$("#scopes .summary td").filter(td => td.scrollWidth > td.clientWidth).length`, "0")
+		b.picture(c.media + "-" + c.scheme)
+	}
+	b.do(chromedp.EmulateViewport(390, 700))
+	b.expect(`document.documentElement.scrollWidth <= innerWidth`, "true")
+	b.expect(overflowing, "")
+	b.picture("phone")
+}
+
+// storm has 10,000 refused connects in 100 s. Every second one gets a frame after its finish.
+func storm(c *w.Capture) {
+	s := c.Open(w.Connector)
+	for scope := uint32(1); scope <= 10_000; scope++ {
+		s.Connect(scope, fmt.Sprint("farm-", scope%7))
+		s.Refuse(scope, codec.KindMissing)
+		if scope%2 == 0 {
+			s.FromServer(w.Finish(scope))
+		}
+		c.Wait(9 * time.Millisecond)
+	}
+}
+
+func TestPageWithTenThousandScopes(t *testing.T) {
+	doc := document(report.DefaultMaxListed, storm)
+	if size := len(written(t, doc)); size > 4<<20 {
+		t.Errorf("the page has %d bytes", size)
+	}
+	b := open(t, doc)
+	b.expect(shownRange, "Showing 1 to 100 of 10000")
+	b.expect(`$$("article[id^=violation]").map(a => a.querySelector("p").textContent.slice(0, 11))`, "5,000 times")
+	b.expect(deadLinks, "")
+	b.picture("long")
+
+	b.click("#lane-violation-frame-after-finish-server a:last-child circle")
+	b.expect(`$(".target").cells[2].textContent > 9500 && !$("#previous").disabled`, "true")
+
+	b.choose("daemon", "farm-3")
+	b.expect(shownRange, "Showing 1 to 100 of 1429")
+	b.choose("about", "violation-frame-after-finish-server")
+	b.expect(shownRange, "Showing 1 to 100 of 714")
+	b.click("#scopes th:nth-child(3) button")
+	b.click("#scopes th:nth-child(3) button")
+	b.expect(shownScopes+".slice(0, 2)", "9992,9978")
+
+	b.evaluate(`addEventListener("beforeprint", () => { window.printed = document.querySelectorAll("tr.summary").length + " " + range.textContent; })`)
+	pdf, err := chromedp.Call(b.ctx, cdppage.PrintToPDF, cdppage.PrintToPDFParams{})
+	if err == nil && *screenshots != "" {
+		err = os.WriteFile(filepath.Join(*screenshots, "long.pdf"), pdf.Data, 0o666)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	b.expect(`/^714 .*for farm-3/.test(printed)`, "true")
+	b.eventually(shownRange, "Showing 1 to 100 of 714")
+}
+
+func TestTheTimelineGoesOnPastTheCap(t *testing.T) {
+	for _, group := range newAtlas(document(20, storm)).timeline().Groups {
+		if group.Title == "Each connect" {
+			t.Error("the listed connects are drawn as if they were all")
+		}
+		for _, l := range group.Lanes {
+			var left, width float64
+			last := l.Bars[len(l.Bars)-1]
+			if _, err := fmt.Sscanf(last.X+last.Width, "%f%%%f%%", &left, &width); err != nil || left+width < 99 {
+				t.Errorf("%s ends at %v%%: %v", l.Label.Text, left+width, err)
+			}
+		}
+	}
+}
+
+func TestADiagramMarksACloseAndNamesEachFileOnce(t *testing.T) {
+	doc := document(10, func(c *w.Capture) {
+		s := c.Open(w.Connector)
+		s.Connect(1, "farm")
+		s.FromServer(w.Response(1, "\x01"+`{"kind":"denied"}`))
+		s.Close(w.Dialer)
+	})
+	doc.Inputs = append(doc.Inputs, dissect.Input{Name: "other.pcap"})
+	doc.Findings[0].Context[0].Input = "other.pcap"
+	d := newAtlas(doc).articles()[0].Diagram
+	if last := d.Arrows[len(d.Arrows)-1]; last.Remark == "" || last.Packet != fmt.Sprint(doc.Findings[0].Packet, " B") || len(d.Inputs) != 2 {
+		t.Errorf("the last arrow is %+v, and the inputs are %q", last, d.Inputs)
+	}
+}
+
+func TestTheHeaderWarns(t *testing.T) {
+	doc := reporttest.Document(10, reporttest.HostileRelay)
+	if strings.Contains(written(t, doc), "--show-payloads") {
+		t.Error("it warns of payloads that it does not have")
+	}
+	doc.Frames[0].Payload = &dissect.Payload{Hex: "00"}
+	if !strings.Contains(written(t, doc), "--show-payloads") {
+		t.Error("it does not warn of payloads")
+	}
+	unread := document(10, func(c *w.Capture) { c.Dial(w.Connector, "192.0.2.1:14979").Write(w.Dialer, []byte("noise")) })
+	if zeros := regexp.MustCompile(`<li class="(\w*)"><b>0</b>`).FindAllStringSubmatch(written(t, unread), -1); len(zeros) != 1 || zeros[0][1] != "caution" {
+		t.Errorf("with nothing read, the zeros are %q", zeros)
+	}
+}

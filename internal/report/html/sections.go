@@ -1,0 +1,96 @@
+package html
+
+import (
+	"fmt"
+	"slices"
+
+	"dvsniff/dissect"
+	"dvsniff/internal/report/view"
+	"dvsniff/internal/report/words"
+)
+
+// Past rowsPerBatch, rows come in inert batches that a button reveals, so that a long report opens at once.
+const rowsPerBatch = 100
+
+type section struct {
+	ID, Title string
+	Titles    []string
+	Batches   [][]sectionRow
+}
+
+type sectionRow struct {
+	view.Row
+	ID   string
+	Href string // where its first cell leads
+}
+
+func (a *atlas) sections() []section {
+	doc := a.doc
+	var all []section
+	// add takes rows that begin with the titles. The function, if any, completes each of the others.
+	add := func(id, title string, rows []view.Row, complete func(int, *sectionRow)) {
+		body := make([]sectionRow, len(rows)-1)
+		for i := range body {
+			body[i].Row = rows[i+1]
+			if complete != nil {
+				complete(i, &body[i])
+			}
+		}
+		if len(body) > 0 {
+			all = append(all, section{id, title, rows[0].Cells, slices.Collect(slices.Chunk(body, rowsPerBatch))})
+		}
+	}
+	add("notes", "Notes on the capture", a.noteRows(), nil)
+	for i, t := range view.FigureTables(&doc.Summary) {
+		add(fmt.Sprint("figures-", i+1), t.Title, t.Rows, nil)
+	}
+	add("connections", "Connections", view.ConnectionRows(doc.Connections), func(i int, r *sectionRow) {
+		c := doc.Connections[i]
+		r.ID = connectionID(c.ID)
+		if len(c.Scopes) > 0 {
+			r.Href = fmt.Sprint("#scopes?connection=", c.ID)
+		}
+	})
+	add("tcp", "TCP trouble", view.TCPRows(doc.Connections), nil)
+	handshakes := []view.Row{{}}
+	for _, c := range doc.Connections {
+		if c.Handshake != nil {
+			handshakes = append(append(handshakes, view.Row{Cells: []string{view.HandshakeTitle(c)}}), view.HandshakeRows(c)...)
+		}
+	}
+	add("handshakes", "Handshakes of later builds", handshakes, nil)
+	add("frames", "Frames", view.FrameRows(doc), nil)
+
+	inputs := []view.Row{{Cells: []string{"NAME", "SIZE", "PACKETS", "FIRST (UTC)", "LAST (UTC)", "CLOCK", "SHA-256"}}}
+	for _, in := range doc.Inputs {
+		inputs = append(inputs, view.Row{Cells: []string{
+			in.Name, words.Size(uint64(in.Bytes)), words.Number(in.Packets), words.DateAndTime(in.First), words.DateAndTime(in.Last), words.Clock(&in), in.SHA256,
+		}})
+	}
+	add("inputs", "Inputs", inputs, nil)
+	return all
+}
+
+func (a *atlas) noteRows() []view.Row {
+	rows := []view.Row{{}}
+	for _, g := range view.Groups(a.doc) {
+		if g.Findings[0].Severity != dissect.Note {
+			continue
+		}
+		shown := g.Findings[:min(len(g.Findings), 1+maxInstances)]
+		for _, f := range shown {
+			at := f.Input
+			if f.Packet != 0 {
+				at = "packet " + view.Packet(a.doc, f.Input, f.Packet)
+			}
+			if f.Connection != 0 {
+				at = fmt.Sprintf("connection %d, %s", f.Connection, at)
+			}
+			rows = append(rows, view.Row{Cells: []string{string(f.Rule), at, words.Sentence(f.Message)}})
+		}
+		if g.Repeat != nil && g.Repeat.Count > uint64(len(shown)) {
+			rows = append(rows, view.Row{Cells: []string{string(g.Repeat.Rule), "in all", view.RepeatSentence(g.Repeat)}})
+		}
+	}
+	return rows
+}
