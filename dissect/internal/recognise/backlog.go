@@ -112,7 +112,7 @@ func (r *Recogniser) replay() {
 func (r *Recogniser) passLosses(lost [2]bool) {
 	for side, yes := range lost {
 		if yes {
-			r.passLoss(reassembly.Side(side))
+			r.Lost(reassembly.Side(side))
 		}
 	}
 }

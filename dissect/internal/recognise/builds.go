@@ -158,7 +158,6 @@ func (r *Recogniser) greet(m *websocket.Message) bool {
 	}
 	b.speech[m.From], b.greetings[m.From] = greeted, Greeting{greeting, m.At}
 	if evidence {
-		r.prove(m.From)
 		r.recognise()
 	}
 	if r.stage != Undecided && b.sign != NoSign {

@@ -75,6 +75,7 @@ type Recogniser struct {
 	frames  uint64 // passed on so far
 	// rolesSettled says that a frame which is not in doubt has shown who the client is.
 	rolesSettled bool
+	newlyProven  bool
 
 	sides   [2]side
 	backlog backlog
@@ -157,6 +158,13 @@ func (r *Recogniser) passLoss(from reassembly.Side) {
 
 // Message takes the next binary message.
 func (r *Recogniser) Message(m *websocket.Message) {
+	r.take(m)
+	if r.newlyProven {
+		r.tellProven()
+	}
+}
+
+func (r *Recogniser) take(m *websocket.Message) {
 	if r.opening == upgradeUnseen && !r.rolesSettled && (r.stage == Undecided || !outOfStep(m)) {
 		r.dialer = m.From
 		if !m.Masked {

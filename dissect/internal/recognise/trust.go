@@ -44,19 +44,18 @@ func outOfStep(m *websocket.Message) bool { return m.Doubtful && !m.Aligned }
 func (r *Recogniser) framingInDoubt(m *websocket.Message) bool {
 	own, peer := &r.sides[m.From], &r.sides[m.From.Peer()]
 	switch {
-	case own.trust == proven:
 	case outOfStep(m):
 		own.trust = stray
 		return true
+	case own.trust == proven:
 	case m.Doubtful || own.trust == stray:
 		own.trust = hunted
 	}
 	// A copy of other traffic may well hold an answer on the right scope, but not at the right time and place too.
 	if (own.trust == hunted || peer.trust == hunted) && r.answersFreshRequest(m) {
-		r.rolesSettled = true
-		r.prove(m.From)
+		own.trust, r.rolesSettled, r.newlyProven = proven, true, true
 		if peer.trust == hunted {
-			r.prove(m.From.Peer())
+			peer.trust = proven
 		}
 	}
 	return own.trust == hunted && (m.Doubtful || r.Judge(m.From, m.Head) == websocket.Impossible)
@@ -67,7 +66,12 @@ func (r *Recogniser) answersFreshRequest(m *websocket.Message) bool {
 	return err == nil && r.stage == RolesKnown && r.Role(m.From) == codec.Server && r.consumer.AnswersFreshRequest(f, r.sides[m.From].gapAfter)
 }
 
-func (r *Recogniser) prove(side reassembly.Side) {
-	r.sides[side].trust = proven
-	r.consumer.FramingProven(side)
+// tellProven waits until held messages have been passed on, since the framing that one of them proves may be lost by now.
+func (r *Recogniser) tellProven() {
+	r.newlyProven = false
+	for side := range r.sides {
+		if r.sides[side].trust == proven {
+			r.consumer.FramingProven(reassembly.Side(side))
+		}
+	}
 }

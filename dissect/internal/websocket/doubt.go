@@ -30,6 +30,11 @@ type doubt struct {
 	lastFrame uint64 // the size of the latest frame
 }
 
+// inStep asks for more evidence of a stream that is cut into small pieces, where a frame's end is soon hit by chance.
+func (t *doubt) inStep() bool {
+	return t.score > 0 && t.misses <= forgivenMisses || t.score >= proofScore/2
+}
+
 // segments has the sizes of a direction's latest two.
 type segments struct{ current, previous int }
 

@@ -121,7 +121,7 @@ func (d *direction) endMessage() {
 		if m.digesting && !m.Cut {
 			m.Digest, m.Digested = m.hash.Sum64(), true
 		}
-		m.Doubtful, m.Aligned = d.doubt.active, d.doubt.score > 0
+		m.Doubtful, m.Aligned = d.doubt.active, d.doubt.inStep()
 		s.handler.Message(&m.Message)
 	}
 	m.reset(s.pool)
