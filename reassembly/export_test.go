@@ -1,5 +1,7 @@
 package reassembly
 
+import "slices"
+
 func (a *Assembler) QueuedSegments() int { return a.pages }
 
 // GopacketPages returns gopacket's own account of its pages.
@@ -15,4 +17,21 @@ func (a *Assembler) LongestLane() (pieces int) {
 		}
 	}
 	return pieces
+}
+
+// LeakedBytes returns what trials and strays are charged for, less what they hold.
+func (a *Assembler) LeakedBytes() int {
+	leaked := a.heldBytes
+	for _, v := range a.table.flows {
+		for ; v != nil; v = v.rival {
+			held := v.strays
+			if v.trial != nil {
+				held = slices.Concat(held, v.trial.held)
+			}
+			for _, s := range held {
+				leaked -= heldOverhead + len(s.Payload)
+			}
+		}
+	}
+	return leaked
 }

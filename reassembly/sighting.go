@@ -167,9 +167,13 @@ func (a *Assembler) link(v *sighting) {
 	a.unlink(v)
 }
 
+// unlink takes a sighting out of its flow, and drops the segments that it holds.
 func (a *Assembler) unlink(v *sighting) {
 	a.table.unlink(v)
 	a.takeStrays(v)
+	if v.trial != nil {
+		a.endTrial(v)
+	}
 }
 
 // announce tells the Stream the addresses of a sighting, unless it has had them.

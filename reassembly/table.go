@@ -82,9 +82,6 @@ func (a *Assembler) retire(c *connection) {
 	a.unlink(&old.home)
 	for _, v := range old.copies {
 		a.unlink(v)
-		if v.trial != nil {
-			a.endTrial(v)
-		}
 	}
 	for slot := range old.listings {
 		t.index.unlist(old, slot)
