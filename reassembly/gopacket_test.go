@@ -83,7 +83,7 @@ func TestLongQueueInAnyOrder(t *testing.T) {
 }
 
 // gopacket's sequence arithmetic is off by one at 2^32.
-func TestReorderingAtEachGiBOfAStream(t *testing.T) {
+func TestReorderingAllAlongALongStream(t *testing.T) {
 	var c w.Capture
 	talk(&c, "a")
 	first, data := c.Segments[3].Seq, c.Segments[3]
@@ -120,4 +120,15 @@ func TestCutSegmentKeepsItsPlaceInTheQueue(t *testing.T) {
 	talk(&c, "a", "", "long", "", "z")
 	r.feed(reassembly.Options{}, w.Snap(pick(&c, 1, 2, 3, 6, 5, 4), 55))
 	r.streams[0].expect(t, "> a @6", "> l @5", "> gap 3 @5", "> z @4")
+}
+
+func TestConnectionsInTurnThroughOneGopacketStream(t *testing.T) {
+	var c w.Capture
+	talk(&c, "a", "", "b", "", "cut").Shut(w.Dialer)
+	first := pick(&c, 1, 2, 3, 4, 5, 6, 7, 8, 9)
+	first[5].Snap = 55
+	talk(&c, "x", "", "y", "", "z")
+	var r recorder
+	r.feed(reassembly.Options{}, w.Retime(slices.Concat(first, pick(&c, 10, 11, 12, 13, 15, 14))))
+	r.streams[1].expect(t, "> x @13", "> y @15", "> z @14")
 }

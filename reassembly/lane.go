@@ -19,6 +19,8 @@ const (
 type lane struct {
 	flow        gopacket.Flow
 	base, limit int64
+	origin      int64 // the offset of gopacket's sequence number 0
+	carried     int64 // the sequence number that gopacket expects next
 	queued      spans // the offsets that gopacket holds, which it would let a later copy overwrite
 	pieces      int
 }
@@ -59,14 +61,26 @@ func (s spans) from(offset int64) spans {
 	return s
 }
 
-func (a *Assembler) laneAt(h *half, offset int64) *lane {
+// laneAt returns the lane for an offset. If that is next in order, nothing earlier can come.
+func (a *Assembler) laneAt(h *half, offset int64, next bool) *lane {
 	i := 0
 	if len(h.lanes) > 0 && h.lanes[0].limit <= offset {
 		i = sort.Search(len(h.lanes), func(i int) bool { return h.lanes[i].limit > offset })
 	}
-	if i == len(h.lanes) || h.lanes[i].base > offset {
-		base := offset &^ (laneSpan - 1)
-		h.lanes = slices.Insert(h.lanes, i, &lane{flow: a.sorter.newFlow(), base: base, limit: base + laneSpan})
+	if i < len(h.lanes) && h.lanes[i].base <= offset {
+		return h.lanes[i]
+	}
+	base, limit := offset-laneSpan/2, offset+laneSpan/2
+	if i > 0 {
+		base = max(base, h.lanes[i-1].limit)
+	}
+	if i < len(h.lanes) {
+		limit = min(limit, h.lanes[i].base)
+	}
+	if next {
+		h.lanes = slices.Insert(h.lanes, i, a.sorter.laneFrom(offset, limit))
+	} else {
+		h.lanes = slices.Insert(h.lanes, i, a.sorter.newLane(base, limit))
 	}
 	return h.lanes[i]
 }
@@ -88,7 +102,8 @@ func (a *Assembler) submit(c *connection, s *arrival) {
 		at = c.firstCarrier(s)
 	}
 	for start := max(offset, h.ordered); start < end; start = max(start, h.ordered) {
-		l := a.laneAt(h, start)
+		next := start == h.ordered && !c.settling
+		l := a.laneAt(h, start, next)
 		room := span{start, unlimited}
 		if len(l.queued) > 0 {
 			room = l.queued.vacancy(start)
@@ -105,7 +120,7 @@ func (a *Assembler) submit(c *connection, s *arrival) {
 			data = s.Payload[start-offset : p.end-offset]
 		}
 		start = p.end
-		a.sorter.feed(l, p, data, p.start == h.ordered && !c.settling)
+		a.sorter.feed(l, p, data, next)
 		if h.ordered < p.end {
 			a.keep(p)
 			l.note(p)
@@ -143,10 +158,7 @@ func (a *Assembler) halve(h *half, l *lane) {
 	a.sorter.finish(l)
 
 	middle := pieces[len(pieces)/2].start
-	halves := []*lane{
-		{flow: a.sorter.newFlow(), base: l.base, limit: middle},
-		{flow: a.sorter.newFlow(), base: middle, limit: l.limit},
-	}
+	halves := []*lane{a.sorter.newLane(l.base, middle), a.sorter.newLane(middle, l.limit)}
 	i := slices.Index(h.lanes, l)
 	h.lanes = slices.Replace(h.lanes, i, i+1, halves...)
 	for _, p := range pieces {

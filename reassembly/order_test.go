@@ -127,4 +127,3 @@ func TestEveryByteArrivesInItsPlaceOrAsAGap(t *testing.T) {
 		}
 	}
 }
-

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -237,5 +238,20 @@ func TestAliasesComeInOrderOnTheSecondGoroutine(t *testing.T) {
 	direct := journalOf(reassembly.Options{}, segments)
 	if !slices.Contains(direct, fmt.Sprintln("alias", 1, [2]netip.AddrPort{connector, container})) || !slices.Equal(direct, journalOf(reassembly.Options{Concurrent: true}, segments)) {
 		t.Error("the alias is missing, or the calls differ")
+	}
+}
+
+func TestOtherTrafficDoesNotHideALateCopy(t *testing.T) {
+	var c w.Capture
+	talk(&c, "ask", "answer").Shut(w.Dialer)
+	late := later(c.Segments, 5*time.Minute, dnat)
+	for port := range 9000 {
+		s := c.Dial(fmt.Sprint("203.0.113.1:", port), w.Provider)
+		s.Write(w.Dialer, []byte("Ignored"))
+		s.Shut(w.Dialer)
+	}
+	calls := journalOf(reassembly.Options{}, slices.Concat(c.Segments, late))
+	if asked := slices.DeleteFunc(calls, func(call string) bool { return !strings.Contains(call, " ask ") }); len(asked) != 1 {
+		t.Errorf("the request came in the calls %q", asked)
 	}
 }

@@ -14,6 +14,8 @@ const (
 	pageSize = 1900
 	// keptPages is the peak above which gopacket's assembler is renewed once it is empty, to free its pages.
 	keptPages = 8192
+	// maxVacant bounds the gopacket streams that wait for another connection.
+	maxVacant = 1024
 )
 
 // piece is a run of new bytes from one packet. It travels through gopacket as the context of those bytes.
@@ -54,7 +56,9 @@ type sorter struct {
 
 	tcp      layers.TCP
 	starting bool // a stream that has not started yet starts with the segment being fed
-	control  piece
+	feeding  *lane
+	control  piece // the context of segments without bytes
+	vacant   []*lane
 	streams  uint64
 }
 
@@ -66,12 +70,26 @@ var idleSorters = sync.Pool{New: func() any {
 	return s
 }}
 
-// newFlow names a stream in gopacket. The addresses would not do: it merges reused ports, and knows no VLANs.
-func (s *sorter) newFlow() gopacket.Flow {
+// newLane starts a gopacket stream under a key of its own. The addresses would not do: gopacket merges reused ports,
+// and knows no VLANs.
+func (s *sorter) newLane(base, limit int64) *lane {
 	s.streams++
 	var id [8]byte
 	binary.BigEndian.PutUint64(id[:], s.streams)
-	return gopacket.NewFlow(gopacket.EndpointInvalid, id[:], nil)
+	return &lane{flow: gopacket.NewFlow(gopacket.EndpointInvalid, id[:], nil), origin: base, base: base, limit: limit}
+}
+
+// laneFrom returns a stream that expects offset next. It goes on with one that an ended connection has left, if there
+// is one, since opening and closing a stream costs gopacket as much as several segments.
+func (s *sorter) laneFrom(offset, limit int64) *lane {
+	if len(s.vacant) == 0 {
+		return s.newLane(offset, limit)
+	}
+	l := s.vacant[len(s.vacant)-1]
+	s.vacant = s.vacant[:len(s.vacant)-1]
+	l.origin, l.base = offset-l.carried, offset
+	l.limit = min(limit, l.origin+laneSpan)
+	return l
 }
 
 // renew drops gopacket's pages, none of which may be in use. The streams live on in the pool.
@@ -80,7 +98,8 @@ func (s *sorter) renew() { s.assembler = gopacketasm.NewAssembler(s.pool) }
 // feed gives gopacket a piece. It comes back at once if it is next in order, followed by any that waited for it.
 func (s *sorter) feed(l *lane, p *piece, data []byte, next bool) {
 	p.self[0] = p
-	s.tcp.Seq, s.tcp.Payload, s.starting = uint32(p.start&(laneSpan-1)), data, next
+	s.tcp.Seq, s.tcp.Payload, s.starting = uint32(p.start-l.origin), data, next
+	s.feeding = l
 	s.assembler.AssembleWithContext(l.flow, &s.tcp, p)
 }
 
@@ -88,12 +107,17 @@ func (s *sorter) feed(l *lane, p *piece, data []byte, next bool) {
 func (s *sorter) skip(l *lane) {
 	s.assembler.MaxBufferedPagesPerConnection = 1
 	s.tcp.Seq, s.tcp.Payload, s.starting = laneSpan+1, nil, false
+	s.feeding = l
 	s.assembler.AssembleWithContext(l.flow, &s.tcp, &s.control)
 	s.assembler.MaxBufferedPagesPerConnection = 0
 }
 
-// finish ends an empty stream. gopacket keeps a stream until both of its directions have closed.
+// finish leaves an empty stream vacant, or ends it. gopacket keeps a stream until both of its directions have closed.
 func (s *sorter) finish(l *lane) {
+	if l.carried < laneSpan/2 && len(s.vacant) < maxVacant {
+		s.vacant = append(s.vacant, l)
+		return
+	}
 	s.tcp.Seq, s.tcp.Payload, s.tcp.FIN, s.starting = 0, nil, true, true
 	s.assembler.AssembleWithContext(l.flow, &s.tcp, &s.control)
 	s.assembler.AssembleWithContext(l.flow.Reverse(), &s.tcp, &s.control)
@@ -111,12 +135,15 @@ func (s *sorter) Accept(_ *layers.TCP, _ gopacket.CaptureInfo, _ gopacketasm.TCP
 
 // ReassembledSG cuts a run of ordered bytes into its pieces. It asks for the context only at a piece's first byte,
 // since CaptureInfo panics on the later pages of a segment.
-func (s *sorter) ReassembledSG(sg gopacketasm.ScatterGather, _ gopacketasm.AssemblerContext) {
+func (s *sorter) ReassembledSG(sg gopacketasm.ScatterGather, context gopacketasm.AssemblerContext) {
 	length, _ := sg.Lengths()
-	run := sg.Fetch(length)
+	run, p := sg.Fetch(length), context.(*piece)
 	for offset := 0; offset < length; {
-		p := sg.CaptureInfo(offset).AncillaryData[0].(*piece)
+		if offset > 0 || p == &s.control {
+			p = sg.CaptureInfo(offset).AncillaryData[0].(*piece)
+		}
 		end := offset + p.size()
+		s.feeding.carried = p.start + int64(p.size()) - s.feeding.origin
 		s.ordered(p, run[offset:end:end])
 		offset = end
 	}

@@ -8,17 +8,39 @@ import (
 	"dvsniff/reassembly/internal/decode"
 )
 
-// rememberedClosed is how many closed connections stay in the table, to absorb their last ACKs and late copies.
-const rememberedClosed = 4096
+const (
+	// rememberedClosed is how many closed connections stay in the table, to absorb their last ACKs and late copies.
+	// As many again stay longer if the Handler read them, so that other traffic does not push those out.
+	rememberedClosed = 4096
+	recentFlows      = 256
+)
+
+// ring keeps the latest closed connections.
+type ring struct {
+	slots  []*connection
+	oldest int
+}
+
+// push returns the connection that has to make room, if any.
+func (r *ring) push(c *connection) (old *connection) {
+	if len(r.slots) < rememberedClosed {
+		r.slots = append(r.slots, c)
+		return nil
+	}
+	old, r.slots[r.oldest] = r.slots[r.oldest], c
+	r.oldest = (r.oldest + 1) % rememberedClosed
+	return old
+}
 
 type table struct {
-	flows  map[flowKey]*sighting // the newest in each flow
-	recent *sighting             // a segment often belongs to the flow of the one before
+	flows  map[flowKey]*sighting  // the newest in each flow
+	recent [recentFlows]*sighting // some of those, by their ports
 	index  sequenceIndex
-	closed []*connection
 
-	sightings, opened, ended uint64
-	open                     int
+	closed, read ring
+
+	sightings, opened uint64
+	open              int
 	// evictAt lies above the limit while pinned connections fill nearly all of the table.
 	evictAt int
 }
@@ -27,11 +49,16 @@ func newTable() table {
 	return table{flows: map[flowKey]*sighting{}, index: sequenceIndex{}}
 }
 
+func (t *table) cached(key *flowKey) **sighting {
+	return &t.recent[(key.ports[0]*31+key.ports[1])%recentFlows]
+}
+
 func (t *table) find(key *flowKey) *sighting {
-	if t.recent == nil || t.recent.key != *key {
-		t.recent = t.flows[*key]
+	cached := t.cached(key)
+	if *cached == nil || (*cached).key != *key {
+		*cached = t.flows[*key]
 	}
-	return t.recent
+	return *cached
 }
 
 // add enters a connection that begins with s.
@@ -48,11 +75,11 @@ func (t *table) add(c *connection, s *decode.Segment) {
 
 func (t *table) link(v *sighting) {
 	v.rival = t.flows[v.key]
-	t.flows[v.key], t.recent = v, v
+	t.flows[v.key], *t.cached(&v.key) = v, v
 }
 
 func (t *table) unlink(v *sighting) {
-	t.recent = nil
+	*t.cached(&v.key) = nil
 	switch newer := t.flows[v.key]; {
 	case newer != v:
 		for ; newer != nil; newer = newer.rival {
@@ -70,15 +97,14 @@ func (t *table) unlink(v *sighting) {
 // retire keeps a closed connection for a while, and forgets the one that closed longest ago.
 func (a *Assembler) retire(c *connection) {
 	t := &a.table
-	slot := t.ended % rememberedClosed
-	t.ended++
 	t.open--
-	if len(t.closed) < rememberedClosed {
-		t.closed = append(t.closed, c)
+	old := t.closed.push(c)
+	if old != nil && old.marked > 0 && !a.ignores(old) {
+		old = t.read.push(old)
+	}
+	if old == nil {
 		return
 	}
-	old := t.closed[slot]
-	t.closed[slot] = c
 	a.unlink(&old.home)
 	for _, v := range old.copies {
 		a.unlink(v)
