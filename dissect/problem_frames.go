@@ -156,7 +156,7 @@ func (c *conn) watchTunnel(f *endpoint.Frame, did *endpoint.Result) {
 		if t.End.Side() == relay.Connector && f.Sender == codec.Server {
 			c.carried(t, f)
 		} else if f.Sender == codec.Client {
-			g.Entered(c.joined(t))
+			g.Entered(c.joined(t), f.At)
 		}
 		if did.Call != nil {
 			c.watchCall(t, did, f.At)
@@ -235,7 +235,7 @@ func (c scopeObserver) LateFrame(t *endpoint.Tunnel, f *endpoint.Frame) {
 	case f.Type == codec.ChannelFinish:
 		g.HangUp(end, f.At)
 	default:
-		g.Entered(end)
+		g.Entered(end, f.At)
 	}
 }
 

@@ -177,14 +177,13 @@ func (a *Acceptor) decide(d decision, forgetBefore int64) {
 	a.decisions = append(a.decisions, d)
 }
 
-// claimDecision uses up the oldest decision that may be about a connect, and returns the acceptor that made it.
+// claimDecision uses up a decision that may be about a connect, and returns the acceptor that made it.
 // Which of several it really was does not matter to a count.
 func (d *Daemon) claimDecision(connect *End) *Acceptor {
 	asked := connect.Asked.Time
 	for _, a := range d.acceptors {
 		from, _ := slices.BinarySearchFunc(a.decisions, asked, func(d decision, t int64) int { return cmp.Compare(d.decided, t) })
-		near := a.decisions[from:min(len(a.decisions), from+16*maxScan)]
-		i := slices.IndexFunc(near, func(d decision) bool { return d.mode == connect.mode && d.announced >= asked })
+		i := earliestFor(connect, a.decisions[from:])
 		switch {
 		case i < 0:
 			continue
@@ -198,6 +197,19 @@ func (d *Daemon) claimDecision(connect *End) *Acceptor {
 		return a
 	}
 	return nil
+}
+
+// earliestFor returns the index of the decision that was announced soonest after a connect was asked, or -1. That
+// leaves the most for other connects.
+func earliestFor(connect *End, decisions []decision) int {
+	best := -1
+	for i, limit := 0, 16*maxScan; i < min(len(decisions), limit); i++ {
+		d := &decisions[i]
+		if d.mode == connect.mode && d.announced >= connect.Asked.Time && (best < 0 || d.announced < decisions[best].announced) {
+			best, limit = i, min(limit, i+maxScan)
+		}
+	}
+	return best
 }
 
 // inSight returns the accept scope, open or ended, to which the provider of a connect would announce it.

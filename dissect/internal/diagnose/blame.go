@@ -103,7 +103,7 @@ func (e *Engine) blameCall(in *instance, until int64) {
 	}
 	// The calls of a tunnel that was joined late are not followed on the acceptor's socket, so the relay has to tell.
 	if far := connect.peer; far != nil && far.view != bothWays && !e.undelivered(connect) && !e.undelivered(far) {
-		if far.view == repliesOnly && connect.passed >= w.At.Time {
+		if far.view == repliesOnly && connect.passed >= w.At.Time && far.passed >= far.entered {
 			in.party = AcceptorParty
 		}
 		return

@@ -7,7 +7,12 @@ import (
 )
 
 // Entered notes that a frame entered the provider on an end. Only ends with recent frames are looked at later.
-func (e *Engine) Entered(end *End) {
+func (e *Engine) Entered(end *End, at reassembly.Position) {
+	end.entered = at.Time
+	e.lookAgain(end)
+}
+
+func (e *Engine) lookAgain(end *End) {
 	if !end.relaying.listed() && end.stage == joined {
 		end.checked = e.now
 		e.relaying.push(&end.relaying, end)
@@ -42,7 +47,7 @@ func (e *Engine) reviewRelays(margin int64) {
 			continue
 		}
 		if e.now-at.Time < e.stall+margin {
-			e.Entered(end)
+			e.lookAgain(end)
 			continue
 		}
 		if e.awaitRelay(end, at); end.relay != nil && !end.relay.settled {

@@ -65,6 +65,7 @@ type End struct {
 	pending  link[End] // a connect among its daemon's unanswered or its acceptor's open ones
 	relaying link[End]
 	timely   bool  // a frame that entered here has left in good time
+	entered  int64 // the time of the latest frame that entered the provider here
 	passed   int64 // when the latest frame that has left the provider entered it here
 	checked  int64 // when it joined Engine.relaying
 

@@ -35,6 +35,13 @@ func TestWhoOwesAWait(t *testing.T) {
 			s.announce(farm)
 			s.decide(s.announce(farm), true)
 		}, []string{"connect-untaken acceptor farm 1", "connect-unanswered provider farm 1", "connect-unannounced provider farm 1"}},
+		"decided out of order": {func(s *scene, caller *Socket, farm *Acceptor) {
+			s.connect(caller, "farm")
+			first := s.announce(farm)
+			s.connect(caller, "farm")
+			s.decide(s.announce(farm), true)
+			s.decide(first, true)
+		}, []string{"connect-unanswered provider farm 2"}},
 		"acceptor took most of the time": {func(s *scene, caller *Socket, farm *Acceptor) {
 			connect, accepted := s.connect(caller, "farm"), s.announce(farm)
 			s.pass(4800 * ms)
@@ -72,19 +79,19 @@ func TestWhoOwesAWait(t *testing.T) {
 			s.call(connect)
 			s.Done(s.call(accepted), s.time)
 			s.undelivered[accepted] = s.at()
-			s.Entered(accepted)
+			s.Entered(accepted, s.at())
 		}, []string{"relay-stalled provider farm 1"}},
 		"stream not delivered": {func(s *scene, caller *Socket, farm *Acceptor) {
 			connect, accepted := s.tunnel(caller, farm)
 			s.Pair(connect, accepted)
 			s.undelivered[accepted] = s.at()
-			s.Entered(accepted)
+			s.Entered(accepted, s.at())
 		}, []string{"relay-stalled provider farm 1"}},
 		"frame that may have left unseen": {func(s *scene, caller *Socket, farm *Acceptor) {
 			connect, accepted := s.tunnel(caller, farm)
 			s.Pair(connect, accepted)
 			s.undelivered[accepted] = s.at()
-			s.Entered(accepted)
+			s.Entered(accepted, s.at())
 			s.Lost(caller, providerSide)
 		}, nil},
 		"second clock in one file": {func(s *scene, caller *Socket, farm *Acceptor) {
@@ -239,7 +246,7 @@ func TestAHealthyCallAllocatesNothing(t *testing.T) {
 	if n := testing.AllocsPerRun(1000, func() {
 		at := s.at()
 		near, far := s.Call(connect, 1, 5, at), s.Call(accepted, 1, 5, at)
-		s.Entered(connect)
+		s.Entered(connect, at)
 		s.Passed(connect, at, at)
 		s.Done(far, s.time)
 		s.Done(near, s.time)
