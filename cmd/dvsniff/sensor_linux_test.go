@@ -49,6 +49,7 @@ func (s *sensor) misbehave() *w.Socket {
 	socket.Connect(1, "render-farm")
 	socket.Connected(1)
 	socket.Up(1, w.Request(1, listAgents+w.Secret))
+	socket.Down(1, w.Response(1, anAgent))
 	socket.FromServer(w.Response(1, "\x00"))
 	return socket
 }
