@@ -98,7 +98,7 @@ func (a *atlas) fault(g *view.Group) *article {
 		return entry
 	}
 	entry.Paragraphs = []string{view.RepeatSentence(g.Repeat), "The first listed: " + f.Message + "."}
-	for _, other := range g.Findings[1:min(len(g.Findings), 1+maxInstances)] {
+	for _, other := range g.Others(maxInstances) {
 		text := fmt.Sprintf("Packet %s, %s, connection %d: %s.", view.Packet(a.doc, other.Input, other.Packet), words.ShortTime(other.Time), other.Connection, other.Message)
 		entry.Instances = append(entry.Instances, a.instance(text, a.index.Of(other), other.Connection))
 	}

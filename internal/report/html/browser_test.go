@@ -33,6 +33,9 @@ type tab struct {
 
 // open fails the test if the page requests anything, or if the browser complains of it.
 func open(t *testing.T, doc *report.Document) *tab {
+	if testing.Short() {
+		t.Skip("starts a browser")
+	}
 	browser, err := exec.LookPath("chromium")
 	if err != nil {
 		t.Skipf("needs chromium: %v", err)

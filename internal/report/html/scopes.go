@@ -95,7 +95,7 @@ func (a *atlas) scopeTable() *scopeTable {
 		wait := report.Wait(s)
 		r := scopeRow{
 			ID: scopeID(s), Outcome: t.text(string(s.Outcome)), About: t.texts(a.about(s)...),
-			Cells: t.texts(words.ShortTime(s.Start), fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), callers[s.Connection], daemon,
+			Cells: t.texts(words.ShortTime(a.start(s)), fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), callers[s.Connection], daemon,
 				strings.TrimPrefix(view.EndpointName(s.Endpoint, s.Tag), "daemons::"), view.Outcome(s), string(s.EndedBy),
 				words.OptionalDuration(wait), words.Duration(s.Duration), words.Size(s.FromClient.Bytes), words.Size(s.FromServer.Bytes)),
 			Keys: []*float64{
@@ -142,7 +142,7 @@ func (a *atlas) details(s *dissect.Scope) (details []link) {
 	if far := a.acceptScope(s); far != nil {
 		details = append(details, scopeLink("the acceptor's side: ", far))
 	}
-	for _, sentence := range view.Story(s) {
+	for _, sentence := range view.Story(s, a.connections[s.Connection].Connection) {
 		details = append(details, link{Text: sentence})
 	}
 	return details

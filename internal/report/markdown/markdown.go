@@ -142,7 +142,7 @@ func (p *postMortem) impact() {
 	connects = slices.DeleteFunc(connects, func(s *dissect.Scope) bool { return ranks[s] < view.Abrupt })
 	tables := view.FigureTables(s)
 	if len(connects) > 0 {
-		tables = append(tables, view.Table{Title: "Connects that went wrong (" + view.Marks + ")", Rows: view.ConnectRows(connects, ranks, view.Callers(p.doc))})
+		tables = append(tables, view.Table{Title: "Connects that went wrong (" + view.Marks + ")", Rows: view.ConnectRows(p.doc, connects, ranks)})
 	}
 	if len(tables) > 0 {
 		p.heading(2, "Impact")

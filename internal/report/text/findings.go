@@ -28,7 +28,7 @@ func (t *terminal) findings(groups []*view.Group, connections connectionsByID) {
 		if g.Repeat == nil {
 			continue
 		}
-		others := g.Findings[1:min(len(g.Findings), 1+shownRepeats)]
+		others := g.Others(shownRepeats)
 		for _, other := range others {
 			t.wrap("  ", view.Plain, "Also"+t.place(other)+": "+onConnection(other)+other.Message+".")
 		}

@@ -28,7 +28,7 @@ func (t *terminal) report(doc *report.Document) {
 	t.findings(groups[violations:], connections)
 	t.figures(view.WindowTables(doc.Summary.Window))
 	t.series(doc.Summary.Series)
-	t.connects(doc)
+	t.connects(doc, connections)
 	t.accepts(doc)
 	t.requests(doc)
 	t.figures(view.WholeTables(&doc.Summary))

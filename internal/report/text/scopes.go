@@ -17,7 +17,7 @@ const (
 	shownCalls    = 5
 )
 
-func (t *terminal) connects(doc *report.Document) {
+func (t *terminal) connects(doc *report.Document, connections connectionsByID) {
 	connects := view.ScopesOf(doc, codec.EndpointConnect)
 	if len(connects) == 0 {
 		return
@@ -25,7 +25,7 @@ func (t *terminal) connects(doc *report.Document) {
 	ranks := view.ByConcern(doc, connects)
 	shown := connects[:min(len(connects), shownConnects)]
 	t.scopeHeading("Connects", ranks[shown[0]])
-	t.table("", view.ConnectRows(shown, ranks, view.Callers(doc)))
+	t.table("", view.ConnectRows(doc, shown, ranks))
 	hidden := uint64(len(connects) - len(shown))
 	if doc.ScopesOmitted > 0 && doc.Summary.Selection == nil {
 		hidden = doc.Summary.ConnectScopes - uint64(len(shown))
@@ -45,7 +45,7 @@ func (t *terminal) connects(doc *report.Document) {
 		if len(shown) <= shownDetails || !told[f] && len(told) < shownDetails {
 			told[f] = true
 			t.line()
-			t.connectDetail(s)
+			t.connectDetail(s, connections[s.Connection].Connection)
 		}
 	}
 	if len(shown) > shownDetails {
@@ -68,11 +68,11 @@ func (t *terminal) scopeTitle(s *dissect.Scope) string {
 	return t.paint(view.Strong, fmt.Sprintf("Connection %d, scope %d", s.Connection, s.Scope))
 }
 
-func (t *terminal) connectDetail(s *dissect.Scope) {
+func (t *terminal) connectDetail(s *dissect.Scope, c *dissect.Connection) {
 	const indent = "    "
 	t.line("  ", t.scopeTitle(s), t.paint(view.Plain, fmt.Sprintf(", from %s: sent %s, received %s",
 		t.packet(s.Input, s.FirstPacket), words.Traffic(s.FromClient), words.Traffic(s.FromServer))))
-	for _, text := range view.Story(s) {
+	for _, text := range view.Story(s, c) {
 		t.wrap(indent, view.Plain, text)
 	}
 	t.table(indent+"  ", view.RelayRows(s.Relay))
@@ -94,7 +94,7 @@ func (t *terminal) accepts(doc *report.Document) {
 	view.ByConcern(doc, accepts)
 	for _, s := range accepts[:min(len(accepts), shownDetails)] {
 		t.line("  ", t.scopeTitle(s), t.paint(view.Plain, fmt.Sprintf(", from %s for %s: identity %s, %s, %s announced",
-			words.ShortTime(s.Start), words.Duration(s.Duration), view.DaemonName(s.Daemon), view.Outcome(s), words.Count(uint64(len(s.Accepted))+s.AcceptedOmitted, "connection"))))
+			words.ShortTime(report.ClocksOf(doc.Inputs).Common(s.Input, s.Start)), words.Duration(s.Duration), view.DaemonName(s.Daemon), view.Outcome(s), words.Count(uint64(len(s.Accepted))+s.AcceptedOmitted, "connection"))))
 		shown := foremost(s.Accepted, shownCalls, func(a *dissect.Accepted) bool { return a.Outcome != dissect.Closed })
 		for _, a := range shown {
 			t.line("    ", t.paint(view.Plain, view.AcceptedLine(a)))
@@ -123,6 +123,6 @@ func (t *terminal) requests(doc *report.Document) {
 	ranks := view.ByConcern(doc, scopes)
 	shown := scopes[:min(len(scopes), shownRequests)]
 	t.scopeHeading("Other scopes", ranks[shown[0]])
-	t.table("", view.RequestRows(shown, ranks, view.Callers(doc)))
+	t.table("", view.RequestRows(doc, shown, ranks))
 	t.more("   ", uint64(len(scopes)-len(shown)), "scope")
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"unicode"
 
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
@@ -38,6 +40,24 @@ func Accused(doc *report.Document, scopes []*dissect.Scope) map[*dissect.Scope]b
 type Group struct {
 	Findings []*dissect.Finding
 	Repeat   *report.Repeat
+}
+
+// Others returns up to n findings after the first. Of notes, it skips those that differ from an earlier one only in
+// their numbers.
+func (g *Group) Others(n int) (others []*dissect.Finding) {
+	wording := func(f *dissect.Finding) string {
+		return strings.Join(strings.FieldsFunc(f.Message, unicode.IsDigit), "")
+	}
+	told := map[string]bool{wording(g.Findings[0]): true}
+	for _, f := range g.Findings[1:] {
+		if len(others) == n {
+			break
+		}
+		if f.Severity != dissect.Note || !told[wording(f)] {
+			told[wording(f)], others = true, append(others, f)
+		}
+	}
+	return others
 }
 
 // Groups gathers the findings by fault, in the order of each one's first.

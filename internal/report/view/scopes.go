@@ -3,8 +3,6 @@ package view
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"time"
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
@@ -55,7 +53,7 @@ func Outcome(s *dissect.Scope) string {
 }
 
 // Story tells how a scope ended, and where its other end is.
-func Story(s *dissect.Scope) []string {
+func Story(s *dissect.Scope, c *dissect.Connection) []string {
 	var texts []string
 	if s.Error != nil {
 		texts = append(texts, "Error: "+string(s.Error))
@@ -75,6 +73,9 @@ func Story(s *dissect.Scope) []string {
 	}
 	if len(s.Problems) > 0 {
 		texts = append(texts, "It counts towards "+problemNumbers(s.Problems)+".")
+	}
+	if c.Gaps > 0 && inFlight(s) {
+		texts = append(texts, "Its connection has gaps, so a call that seems in flight may have finished unseen.")
 	}
 	switch r := s.Relay; {
 	case r == nil:
@@ -118,54 +119,11 @@ func connectSplit(s *dissect.ConnectSplit) string {
 	return text + blocked(s.Blocked)
 }
 
-func callSplit(s *dissect.CallSplit) string {
-	return fmt.Sprintf("relay %s, acceptor %s, relay back %s", words.Duration(s.ToAcceptor), words.Duration(s.Acceptor), words.Duration(s.ToConnector)) + blocked(s.Blocked)
-}
-
 func blocked(ms dissect.Millis) string {
 	if ms == 0 {
 		return ""
 	}
 	return ", behind a full socket " + words.Duration(ms)
-}
-
-// EndpointName names a scope's or a call's endpoint, or gives its tag.
-func EndpointName(endpoint string, tag *uint8) string {
-	if endpoint == "" && tag != nil {
-		return fmt.Sprint("tag ", *tag)
-	}
-	return cmp.Or(endpoint, "(request not seen)")
-}
-
-// CallRows gives a row for each call, and one under it for who held its wait.
-func CallRows(calls []dissect.Call) []Row {
-	var rows []Row
-	for _, c := range calls {
-		answer, last := "no response", ""
-		if c.TimeToFirstResponse != nil {
-			answer = "first response " + words.Duration(*c.TimeToFirstResponse)
-		} else if c.Inferred {
-			answer = ""
-		}
-		if c.LastResponseTag != nil {
-			last = fmt.Sprint("last tag ", *c.LastResponseTag)
-		}
-		r := Row{Tone: Quiet, Cells: []string{
-			fmt.Sprintf("call %d", c.InnerScope), EndpointName(c.Endpoint, c.Tag), "finished", answer, last,
-			"sent " + words.Traffic(c.FromConnector), "received " + words.Traffic(c.FromAcceptor),
-		}}
-		if !c.Finished {
-			r.Tone, r.Cells[2] = Caution, "IN FLIGHT"
-		}
-		if c.Age != nil {
-			r.Cells[2] += " for " + words.Duration(*c.Age)
-		}
-		rows = append(rows, r)
-		if c.Split != nil {
-			rows = append(rows, Row{Tone: Quiet, Cells: []string{"  its wait: " + callSplit(c.Split)}})
-		}
-	}
-	return rows
 }
 
 // Callers names who opened each scope: by the name that any scope of its connection shows, or else by address.
@@ -182,91 +140,6 @@ func Callers(doc *report.Document) map[uint64]string {
 		callers[c.ID] = DaemonName(cmp.Or(name, address, c.Dialer))
 	}
 	return callers
-}
-
-// Concern ranks scopes by how much they have to do with an incident.
-type Concern int
-
-// The ranks, from the least.
-const (
-	Routine    Concern = iota
-	Unfinished         // a call was in flight
-	Abrupt             // cut, or its end is not known
-	Slow               // it waited a second or more
-	TurnedDown
-	HeldUp // it counts towards a problem
-	Violated
-)
-
-// ConcernOf ranks a scope. Accused gives the second argument.
-func ConcernOf(s *dissect.Scope, accused bool) Concern {
-	switch {
-	case accused:
-		return Violated
-	case len(s.Problems) > 0:
-		return HeldUp
-	case report.Failed(s):
-		return TurnedDown
-	case report.Wait(s) != nil && report.Wait(s).Duration() >= time.Second:
-		return Slow
-	case s.Outcome == dissect.Cut, s.Outcome == dissect.Unknown:
-		return Abrupt
-	case report.Unanswered(s), slices.ContainsFunc(s.Calls, func(c dissect.Call) bool { return !c.Finished }):
-		return Unfinished
-	}
-	return Routine
-}
-
-// ByConcern sorts scopes, the worst first and then in order of time. It returns each one's rank.
-func ByConcern(doc *report.Document, scopes []*dissect.Scope) map[*dissect.Scope]Concern {
-	accused, ranks := Accused(doc, scopes), make(map[*dissect.Scope]Concern, len(scopes))
-	for _, s := range scopes {
-		ranks[s] = ConcernOf(s, accused[s])
-	}
-	clocks := report.ClocksOf(doc.Inputs)
-	slices.SortStableFunc(scopes, func(a, b *dissect.Scope) int {
-		return cmp.Or(cmp.Compare(ranks[b], ranks[a]), cmp.Compare(clocks.Common(a.Input, a.Start), clocks.Common(b.Input, b.Start)))
-	})
-	return ranks
-}
-
-// ConnectRows returns the titles, and a row for each connect.
-func ConnectRows(connects []*dissect.Scope, ranks map[*dissect.Scope]Concern, callers map[uint64]string) []Row {
-	rows := titles("", "TIME (UTC)", "CONN", "SCOPE", "CALLER", "DAEMON", "OUTCOME", "ENDED BY", "WAITED", "LASTED", "IDLE", "PACKET")
-	for _, s := range connects {
-		rows = append(rows, marked(ranks[s],
-			words.ShortTime(s.Start), fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), callers[s.Connection], DaemonName(s.Daemon), Outcome(s), cmp.Or(string(s.EndedBy), "-"),
-			words.OptionalDuration(report.Wait(s)), words.Duration(s.Duration), words.OptionalDuration(s.Idle), fmt.Sprint(s.FirstPacket)))
-	}
-	return rows
-}
-
-// RequestRows returns the titles, and a row for each scope of another endpoint than connect and accept.
-func RequestRows(scopes []*dissect.Scope, ranks map[*dissect.Scope]Concern, callers map[uint64]string) []Row {
-	rows := titles("", "TIME (UTC)", "CONN", "SCOPE", "CALLER", "ENDPOINT", "OUTCOME", "WAITED", "LASTED", "IDLE", "LAST TAG", "PACKET")
-	for _, s := range scopes {
-		tag := "-"
-		if s.LastResponseTag != nil {
-			tag = fmt.Sprint(*s.LastResponseTag)
-		}
-		rows = append(rows, marked(ranks[s],
-			words.ShortTime(s.Start), fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), callers[s.Connection], EndpointName(s.Endpoint, s.Tag), Outcome(s),
-			words.OptionalDuration(report.Wait(s)), words.Duration(s.Duration), words.OptionalDuration(s.Idle), tag, fmt.Sprint(s.FirstPacket)))
-	}
-	return rows
-}
-
-// Marks explains the first column of ConnectRows and RequestRows.
-const Marks = "V has a violation, P counts towards a problem"
-
-func marked(rank Concern, cells ...string) Row {
-	switch rank {
-	case Violated:
-		return Row{Bad, append([]string{"V"}, cells...)}
-	case HeldUp:
-		return Row{Caution, append([]string{"P"}, cells...)}
-	}
-	return Row{Plain, append([]string{" "}, cells...)}
 }
 
 // AcceptedLine describes a connection that was announced to an acceptor.

@@ -138,7 +138,7 @@ func QualityRows(doc *report.Document) []Row {
 		}
 	}
 	rows := []Row{{Tone: Plain, Cells: []string{words.Number(s.Packets), "packets"}}}
-	// Where nothing was checked, a row of zeros would read as a sound capture.
+	// Where something was not read, a row of zeros would read as a sound capture.
 	checked := s.FramesChecked > 0
 	if !checked {
 		rows = append(rows, Row{Caution, []string{"0", "frames checked"}})
@@ -157,7 +157,7 @@ func QualityRows(doc *report.Document) []Row {
 	} {
 		if measure.n > 0 {
 			rows = append(rows, Row{Tone: Caution, Cells: []string{words.Number(measure.n), measure.what}})
-		} else if measure.always && checked && s.Verdict != dissect.Partial {
+		} else if measure.always && checked && s.Notes == 0 && s.Verdict != dissect.Partial {
 			rows = append(rows, Row{Tone: Plain, Cells: []string{"0", measure.what}})
 		}
 	}
