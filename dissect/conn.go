@@ -36,6 +36,7 @@ type conn struct {
 
 	carries    carries
 	upgrade    *websocket.Upgrade
+	aliases    [][2]netip.AddrPort // its other addresses, by side
 	trueClient netip.AddrPort
 	tls        *TLS
 	traffic    [2]Traffic // by side

@@ -2,6 +2,7 @@ package dissect
 
 import (
 	"math"
+	"net/netip"
 	"strconv"
 	"time"
 
@@ -37,6 +38,9 @@ func (c *conn) record() *Connection {
 		FromDialer: c.traffic[dialer], FromListener: c.traffic[listener],
 		Gaps: c.gaps[0].count + c.gaps[1].count, MissingBytes: c.gaps[0].bytes + c.gaps[1].bytes,
 		End: endNames[end.Cause], ProbablyRejected: c.probablyRejected(), Handshake: c.handshake(), TCP: c.tcpHealth(), Filter: c.filter(),
+	}
+	for _, ends := range c.aliases {
+		r.Aliases = append(r.Aliases, Alias{ends[dialer].String(), ends[listener].String()})
 	}
 	if c.tls != nil {
 		r.TLS = new(*c.tls)
@@ -103,19 +107,36 @@ func (c *conn) endpoints() string {
 	return c.tcp.Endpoints[c.dialer()].String() + " > " + c.tcp.Endpoints[c.dialer().Peer()].String()
 }
 
-// filter returns the Wireshark display filter for the whole connection.
+// Alias implements reassembly.AliasStream.
+func (c *conn) Alias(endpoints [2]netip.AddrPort) {
+	c.aliases = append(c.aliases, endpoints)
+	c.watchAlias(endpoints)
+}
+
+// filter returns the Wireshark display filter for the whole connection, under all its addresses.
 func (c *conn) filter() string {
 	text := make([]byte, 0, 128)
+	if len(c.aliases) == 0 {
+		return string(c.appendFilter(text, c.tcp.Endpoints))
+	}
+	text = c.appendFilter(append(text, "(("...), c.tcp.Endpoints)
+	for _, ends := range c.aliases {
+		text = c.appendFilter(append(text, ") || ("...), ends)
+	}
+	return string(append(text, "))"...))
+}
+
+func (c *conn) appendFilter(text []byte, ends [2]netip.AddrPort) []byte {
 	for _, side := range [...]reassembly.Side{c.dialer(), c.dialer().Peer()} {
-		endpoint, field := c.tcp.Endpoints[side], "ip.addr == "
+		endpoint, field := ends[side], "ip.addr == "
 		if endpoint.Addr().Is6() {
 			field = "ipv6.addr == "
 		}
-		if len(text) > 0 {
+		if side != c.dialer() {
 			text = append(text, " && "...)
 		}
 		text = endpoint.Addr().AppendTo(append(text, field...))
 		text = strconv.AppendUint(append(text, " && tcp.port == "...), uint64(endpoint.Port()), 10)
 	}
-	return string(text)
+	return text
 }

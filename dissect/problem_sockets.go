@@ -90,8 +90,7 @@ func (c *conn) watchAs(protocol diagnose.Protocol) {
 	}
 }
 
-// Alias implements reassembly.AliasStream.
-func (c *conn) Alias(endpoints [2]netip.AddrPort) {
+func (c *conn) watchAlias(endpoints [2]netip.AddrPort) {
 	if listener := endpoints[c.dialer().Peer()]; c.diverge() {
 		c.d.diagnosis.Serves(&c.watch.Socket, listener)
 	} else if c.tcp.Handshake {

@@ -319,6 +319,8 @@ type Connection struct {
 	ID       uint64 `json:"id"`
 	Dialer   string `json:"dialer"`
 	Listener string `json:"listener"`
+	// Aliases are the other addresses under which it was captured, such as those after NAT.
+	Aliases []Alias `json:"aliases,omitempty"`
 	// TrueClient is the address that a PROXY protocol header gave for the dialer.
 	TrueClient string         `json:"true_client,omitempty"`
 	Client     Party          `json:"client"` // Dialer, Listener or Nobody
@@ -346,6 +348,12 @@ type Connection struct {
 type TLS struct {
 	Version    string `json:"version"`
 	ServerName string `json:"server_name,omitempty"`
+}
+
+// Alias is another pair of addresses of a Connection.
+type Alias struct {
+	Dialer   string `json:"dialer"`
+	Listener string `json:"listener"`
 }
 
 // Handshake is what the auth frames of a later build show.

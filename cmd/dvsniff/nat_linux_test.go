@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -53,6 +55,17 @@ func TestOneConnectionThroughARealKernelsNAT(t *testing.T) {
 				if len(doc.Connections) != 1 || doc.Summary.TCPConnections != 2 {
 					t.Fatalf("%s has %d connections, seen %d times", from, len(doc.Connections), doc.Summary.TCPConnections)
 				}
+				c := doc.Connections[0]
+				if len(c.Aliases) != 1 || c.Aliases[0].Listener != p.Listener.Addr().String() || (c.Aliases[0].Dialer == c.Dialer) != (name == "DNAT") {
+					t.Errorf("%s has %s > %s, with the aliases %v", from, c.Dialer, c.Listener, c.Aliases)
+				}
+			}
+
+			needs(t, "tshark")
+			doc := reportOn(t, dumped)
+			rows, err := exec.CommandContext(t.Context(), "tshark", "-n", "-r", dumped, "-Y", doc.Connections[0].Filter).Output()
+			if shown := bytes.Count(rows, []byte("\n")); err != nil || uint64(shown) != doc.Summary.Packets {
+				t.Errorf("the filter %q shows %d of %d packets: %v", doc.Connections[0].Filter, shown, doc.Summary.Packets, err)
 			}
 		})
 	}
