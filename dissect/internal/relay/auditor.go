@@ -150,6 +150,11 @@ func (a *Auditor) passed(span, since time.Duration) bool {
 // Close decides everything that is still open. Every End must have been closed.
 func (a *Auditor) Close() {
 	a.closing = true
+	for _, e := range a.placed.all() {
+		if e.side == Connector && e.pair.revisable() {
+			e.pair.compareRest()
+		}
+	}
 	for _, step := range []func(*End) bool{a.pairByContent, a.pairByExclusion, a.pairByExclusion, a.resolveConnect} {
 		for _, e := range a.searching.all() {
 			if e.search == seeking {

@@ -41,9 +41,9 @@ type Difference struct {
 	// EntryUnsure says that the capture of the entry's socket may end just before the frame entered.
 	EntryUnsure bool
 
-	leaked bool   // the skipped frame is known to have left on another tunnel
-	key    uint64 // of the frame that is too many or too few
-	found  time.Duration
+	leaked         bool   // the skipped frame is known to have left on another tunnel
+	extra, missing uint64 // the keys of the frame that is too many, and of the one that never left
+	found          time.Duration
 }
 
 // differ queues a difference to be judged. The frames that it points to are copied.
@@ -62,7 +62,7 @@ func (l *leg) differ(d *Difference) {
 // crossedFrom looks for the other tunnel on which a stranger entered, and fills in the difference if there is one.
 func (l *leg) crossedFrom(d *Difference) bool {
 	a := l.pair.auditor
-	s := a.sightings.find(d.key)
+	s := a.sightings.find(d.extra)
 	if s == nil || s.copies[entering] != 1 || s.source == l.entry || a.before(d.Left.At, s.entered) {
 		return false
 	}
@@ -76,7 +76,7 @@ func (l *leg) crossedFrom(d *Difference) bool {
 func (l *leg) strayedFrom(d *Difference) bool {
 	a := l.pair.auditor
 	fits := func(at reassembly.Position, key uint64) bool {
-		return key == d.key && key != 0 && a.inGoodTime(at, d.Left.At)
+		return key == d.extra && key != 0 && a.inGoodTime(at, d.Left.At)
 	}
 	found := func(other *leg, f Frame) bool {
 		d.Kind, d.Source, d.Entered = Crossed, other.entry, &f
@@ -88,7 +88,7 @@ func (l *leg) strayedFrom(d *Difference) bool {
 			continue
 		}
 		for _, skip := range e.pair.differences {
-			if skip.Kind == Skipped && !skip.leaked && fits(skip.Entered.At, skip.key) {
+			if skip.Kind == Skipped && !skip.leaked && fits(skip.Entered.At, skip.missing) {
 				skip.leaked = true
 				return found(other, *skip.Entered)
 			}
@@ -158,11 +158,14 @@ func (p *pair) conclude(d *Difference, v verdict) {
 // or a twin of the tunnel, it waits for that unless other tunnels have already shown the two sockets to be comparable.
 func (p *pair) judge(d *Difference, urgent bool) verdict {
 	a := p.auditor
-	s := a.sightings.find(d.key)
-	leftElsewhere := d.Kind == Skipped && s != nil && s.copies[entering] == 1 && s.copies[leaving] > 0
-	enteredElsewhere := d.Kind != Skipped && d.Kind != Repeated && s != nil && s.copies[entering] > 0
-	d.leaked = d.leaked || leftElsewhere && s.leaked
-	mayHaveLeaked := leftElsewhere || d.Kind == Skipped && a.patient() && (s == nil || s.copies[entering] > 1)
+	extra, missing := a.sightings.find(d.extra), a.sightings.find(d.missing)
+	leftElsewhere := missing != nil && missing.copies[entering] == 1 && missing.copies[leaving] > 0
+	enteredElsewhere := d.Kind != Repeated && extra != nil && extra.copies[entering] > 0
+	if !p.anchored() && (leftElsewhere && a.leftBeforeEntering(missing) || enteredElsewhere && a.leftBeforeEntering(extra)) {
+		a.markSkewed(p.connector.Socket, p.acceptor.Socket)
+	}
+	d.leaked = d.leaked || d.Kind == Skipped && leftElsewhere && missing.leaked
+	mayHaveLeaked := d.Kind == Skipped && (leftElsewhere || a.patient() && (missing == nil || missing.copies[entering] > 1))
 	if mayHaveLeaked && !d.leaked && !urgent && !a.passed(2*clock.Settle, d.found) {
 		return undecided
 	}
@@ -214,4 +217,9 @@ func (l *leg) rareAnchors() int {
 		}
 	}
 	return n
+}
+
+// leftBeforeEntering reports whether a frame's one passage through the provider ran backwards in time.
+func (a *Auditor) leftBeforeEntering(s *sighting) bool {
+	return s.copies == [2]uint8{1, 1} && s.left+a.widestSlack < s.entered.Time
 }

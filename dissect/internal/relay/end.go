@@ -106,13 +106,12 @@ type End struct {
 	claim *End // a guessing connect and the announcement that it has claimed name each other
 	field field
 
-	checks        []entryCheck
-	born          time.Duration
-	disputedSince time.Duration // when it was first found to fit none of its candidates
-	overSince     time.Duration
-	reviewAt      time.Duration // 0 if no review is due
-	report        Report
-	prev, next    *End
+	checks     []entryCheck
+	born       time.Duration
+	overSince  time.Duration
+	reviewAt   time.Duration // 0 if no review is due
+	report     Report
+	prev, next *End
 }
 
 // Request describes a connect, or the announcement of one.

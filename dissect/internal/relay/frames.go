@@ -74,6 +74,9 @@ func (e *End) inheritLosses() {
 		return
 	}
 	e.synced = losses.Mark()
+	if p := e.pair; p != nil && e.side == Acceptor && since == e.opening {
+		p.reconsider()
+	}
 	if losses.Since(since, codec.Client) {
 		e.pushGap(codec.Role(e.side), losses.WholeFrom(codec.Client))
 	}

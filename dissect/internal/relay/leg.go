@@ -279,7 +279,7 @@ func (l *leg) reportStranger(out *record, h haste) bool {
 	if unsure && l.entry.life == open && h == patiently {
 		return false
 	}
-	d := &Difference{Left: &out.Frame, key: out.key}
+	d := &Difference{Left: &out.Frame, extra: out.key}
 	switch twin := l.twinOf(out); {
 	case twin != nil && slices.Contains(l.anchors[:l.anchored], out.key) && !entered.unbroken():
 		l.withdrawAnchor() // Its twin entered unseen, so the two logs never were aligned.
@@ -296,7 +296,8 @@ func (l *leg) reportStranger(out *record, h haste) bool {
 	case left.Len() == 1 && h == patiently && entered.head().Header != out.Header && l.exit.life == open && !l.pair.auditor.options.Live:
 		return false // The next frame to leave tells an altered frame from an invented one.
 	default:
-		d.Kind, d.Entered = Altered, new(l.take(entered).Frame)
+		in := l.take(entered)
+		d.Kind, d.Entered, d.missing = Altered, &in.Frame, in.key
 	}
 	if d == nil {
 		l.Unverified++
@@ -347,7 +348,7 @@ func (l *leg) reportSkipped(h haste) {
 		case o.state != awaited:
 		case h == finally || l.pair.auditor.passed(clock.Settle, o.by.logged):
 			o.state = reported
-			l.differ(&Difference{Kind: Skipped, Entered: &o.Frame, Overtaker: &o.by.Frame, key: o.key})
+			l.differ(&Difference{Kind: Skipped, Entered: &o.Frame, Overtaker: &o.by.Frame, missing: o.key})
 		default:
 			l.lookAgain(o.by.logged)
 			return

@@ -118,8 +118,15 @@ func (p *pair) become(pairing Pairing) {
 
 // revisable reports whether only time speaks for the pair, so that a difference is first taken for a wrong pairing.
 func (p *pair) revisable() bool {
-	return p.basis == byExclusion && !p.connector.revised && !p.anchored() &&
-		p.connector.life == open && p.acceptor.life != settled
+	return p.basis == byExclusion && !p.connector.revised && !p.doubted && !p.anchored() && p.acceptor.life != settled
+}
+
+// reconsider follows a loss on the acceptor's socket, which may turn out to hide the connect's own announcement.
+func (p *pair) reconsider() {
+	if p.basis != byContent && !p.anchored() && !p.auditor.accounted(p.connector, p.acceptor.accept) {
+		p.accounted = false
+		p.doubt()
+	}
 }
 
 // undo sends both ends back to the search.
@@ -210,6 +217,9 @@ func (p *pair) review() {
 	finished := c.life != open && (tidy && !a.unexplainedFinish(c) || a.passed(wait, c.overSince))
 	if finished {
 		p.compareRest()
+	}
+	if c.pair != p {
+		return
 	}
 	if finished && p.basis != byContent && !p.anchored() && p.offClock() {
 		p.doubt()

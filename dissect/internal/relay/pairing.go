@@ -120,7 +120,11 @@ func (a *Auditor) pairByContent(e *End) bool {
 		}
 		// A connect's two directions have a channel each on a socket that was joined late.
 		if (2*b.frames > total || announcement.start == oneChannel) && a.convinces(b, connect, announcement) {
-			a.join(connect, announcement, byContent)
+			why := byContent
+			if b.rareFrames() == 0 {
+				why = byExclusion // Any tunnel might carry these frames. It is just that no other candidate does.
+			}
+			a.join(connect, announcement, why)
 			found = true
 		}
 	}
@@ -209,7 +213,7 @@ func (a *Auditor) convinces(b *ballot, connect, announcement *End) bool {
 	case connect.pair != nil:
 		return b.rareFrames() > 0 || b.frames > 2
 	case misrouted(connect, announcement):
-		return ample && b.rare[codec.Server] > 0 && a.compatible(connect, announcement)
+		return ample && b.rare[codec.Server] > 0 && a.inWindow(connect, announcement) && a.compatible(connect, announcement)
 	case connect.group == nil || !a.nominates(connect, announcement):
 		return ample
 	case b.rareFrames() > 0:
@@ -275,15 +279,8 @@ func (a *Auditor) pairByExclusion(connect *End) bool {
 	return true
 }
 
-// disputeIsDue reports whether a connect that fits none of its candidates has waited long enough for content to pair it
-// with some other end.
+// disputeIsDue reports whether a connect that fits none of its candidates can wait no longer for content to pair it with
+// some other end.
 func (a *Auditor) disputeIsDue(connect *End) bool {
-	if a.options.Live && connect.field.size == 1 || a.closing {
-		return true
-	}
-	if connect.disputedSince == 0 {
-		connect.disputedSince = a.clock.Now()
-	}
-	connect.reviewIn(grace)
-	return a.passed(grace, connect.disputedSince)
+	return !a.patient() && connect.field.size == 1 || max(connect.logs[codec.Client].Len(), connect.logs[codec.Server].Len()) > maxLoose/2
 }

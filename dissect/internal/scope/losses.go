@@ -29,11 +29,11 @@ const unending = math.MaxInt64
 
 // Add records that any number of a party's frames may be missing here.
 func (l *Losses) Add(sender codec.Role) {
-	l.now.count[sender]++
 	s := &l.spans[sender]
-	if s.until != unending && s.lastFrame-s.until > lossMemory {
+	if !l.Ever(sender) || s.until != unending && s.lastFrame-s.until > lossMemory {
 		s.from = s.lastFrame
 	}
+	l.now.count[sender]++
 	s.until = unending
 }
 
@@ -71,7 +71,7 @@ func (l *Losses) Ever(sender codec.Role) bool { return l.Since(Mark{}, sender) }
 // Between reports whether frames that a party sent between two capture times may be missing.
 func (l *Losses) Between(sender codec.Role, from, until int64) bool {
 	s := &l.spans[sender]
-	forgotten := s.from-lossMemory >= from
+	forgotten := l.now.count[sender] > 1 && s.from-lossMemory >= from
 	return l.Ever(sender) && (forgotten || s.from <= until && s.until >= from)
 }
 

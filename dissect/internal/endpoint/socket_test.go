@@ -1,0 +1,168 @@
+package endpoint
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/breach"
+	"dvsniff/dissect/internal/clock"
+	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/scope"
+	w "dvsniff/internal/wiretest"
+	"dvsniff/reassembly"
+)
+
+// bench is one socket, and what has come out of it.
+type bench struct {
+	Socket
+	frames   uint64
+	meanings []Meaning
+	faults   []Fault
+	settled  []*Exchange
+	dropped  int
+	done     bool
+}
+
+func newBench() *bench {
+	b := &bench{}
+	pool := &Pool{Auditor: relay.New(&clock.Clock{}, nil, relay.Options{MaxFrames: 1000, MaxUnpaired: 1000}), MaxCalls: 2, MaxMessage: 1 << 20}
+	pool.LimitScopes(100)
+	b.Init(pool, observer{b})
+	return b
+}
+
+type observer struct{ *bench }
+
+func (o observer) ScopeEnded(_ *Exchange, fault *Fault) {
+	if fault != nil {
+		o.faults = append(o.faults, *fault)
+	}
+}
+func (o observer) ScopeSettled(x *Exchange)              { o.settled = append(o.settled, x) }
+func (o observer) SocketSettled()                        { o.done = true }
+func (o observer) CallDropped(*Tunnel, *Call)            { o.dropped++ }
+func (o observer) AcceptedDropped(*Accepted)             { o.dropped++ }
+func (observer) TunnelEnded(*Tunnel, scope.Outcome)      {}
+func (observer) LateFrame(*Tunnel, *Frame)               {}
+func (observer) CallEnded(*Tunnel, *scope.State)         {}
+func (observer) LimitReached(Limit, reassembly.Position) {}
+
+func (b *bench) send(sender codec.Role, messages ...string) {
+	for _, m := range messages {
+		b.frames++
+		f := &Frame{Frame: scope.Frame{At: reassembly.Position{Packet: b.frames}, Size: int64(len(m)), Serial: b.frames, Sender: sender}}
+		_ = f.Decode([]byte(m))
+		r := b.Take(f)
+		b.meanings, b.faults = append(b.meanings, r.Meaning), append(b.faults, r.Faults...)
+	}
+}
+
+func (b *bench) close() {
+	b.End = &relay.SocketEnd{Cause: reassembly.Closed}
+	b.Close()
+	b.pool.Auditor.Close()
+}
+
+func (b *bench) breaches() (kinds []breach.Kind) {
+	for _, f := range b.faults {
+		kinds = append(kinds, f.Kind)
+	}
+	return kinds
+}
+
+// serverFrames has a letter for each thing that a server may send on a connect.
+var serverFrames = map[rune]string{
+	'0': w.Response(1, "\x00"), '1': w.Response(1, "\x01"+`{"kind":"denied"}`), '2': w.Response(1, "\x02"+w.Frame(codec.ChannelRequest, 1, 1, "")),
+	'3': w.Response(1, "\x03"), 'e': w.Response(1, ""), 'j': w.Response(1, "\x01{"),
+	'c': w.Frame(codec.ChannelRequest, 1, w.FramesChannel, ""), 'f': w.Finish(1),
+}
+
+func TestTheConnectSequence(t *testing.T) {
+	for script, want := range map[string]struct {
+		outcome scope.Outcome
+		breach  breach.Kind
+	}{
+		"0cf": {scope.Closed, breach.None}, "1f": {scope.Refused, breach.None}, "f": {scope.Unserved, breach.None}, "0c": {scope.Cut, breach.None},
+		"00f": {scope.Closed, breach.ConnectedTwice}, "01f": {scope.Closed, breach.ErrorAfterConnected},
+		"10f": {scope.Refused, breach.ResponseAfterError}, "2f": {scope.Unserved, breach.RelayedBeforeConnected},
+		"c0f": {scope.Closed, breach.ChannelBeforeConnected}, "0ccf": {scope.Closed, breach.SecondChannel},
+		"1cf": {scope.Refused, breach.ChannelAfterError}, "30f": {scope.Closed, breach.UnknownTag}, "e0f": {scope.Closed, breach.EmptyResponse},
+		"jf": {scope.Refused, breach.ErrorNotJSON}, "1": {scope.Refused, breach.ErrorWithoutFinish}, "0f0": {scope.Closed, breach.AfterFinish},
+	} {
+		b := newBench()
+		b.send(codec.Client, w.Connect(1, "farm"))
+		for _, letter := range script {
+			b.send(codec.Server, serverFrames[letter])
+		}
+		b.close()
+		got := append(b.breaches(), breach.None)[0]
+		if len(b.faults) > 1 || got != want.breach || b.settled[0].Outcome() != want.outcome || !b.done {
+			t.Errorf("%s: breaches %v and outcome %d, want %+v", script, b.breaches(), b.settled[0].Outcome(), want)
+		}
+	}
+}
+
+func TestOtherEndpointsMaySendAnything(t *testing.T) {
+	b := newBench()
+	b.send(codec.Client, w.Request(1, "\x03"))
+	for _, letter := range "200c1ejf" {
+		b.send(codec.Server, serverFrames[letter])
+	}
+	if len(b.faults) > 0 || b.settled[0].Endpoint() != "" {
+		t.Errorf("breaches %v on %q", b.breaches(), b.settled[0].Endpoint())
+	}
+}
+
+func TestTheSameRulesHoldInATunnel(t *testing.T) {
+	b := newBench()
+	b.send(codec.Client, w.Connect(1, "farm"))
+	b.send(codec.Server, serverFrames['0'], serverFrames['c'])
+	for call := range uint32(3) {
+		b.send(codec.Client, w.Frame(codec.ChannelResponse, 1, w.FramesChannel, w.Request(call, "\x05{}")))
+		b.send(codec.Server, w.Response(1, "\x02"+w.Finish(call)))
+	}
+	b.send(codec.Server, w.Response(1, "\x02"+w.Finish(2)), w.Response(1, "\x02"+w.Finish(9)), w.Response(1, "\x02"+w.Auth("")))
+	b.close()
+	if want := []breach.Kind{breach.AfterFinish, breach.NeverRequested, breach.InnerAuth}; !slices.Equal(b.breaches(), want) || b.faults[0].Tunnel == nil {
+		t.Errorf("breaches %v, want %v in the tunnel", b.breaches(), want)
+	}
+	if calls := b.settled[0].Connect.Calls(); len(calls) != 2 || calls[0].Number != 1 || b.dropped != 1 {
+		t.Errorf("calls %+v, and %d dropped", calls, b.dropped)
+	}
+}
+
+func TestAnAcceptScopePairsHalvesByID(t *testing.T) {
+	b := newBench()
+	b.send(codec.Client, w.Request(1, "\x16"))
+	b.send(codec.Server, w.Response(1, "\x00"+`{"identity":"farm"}`),
+		w.Frame(codec.ChannelRequest, 1, 1, w.Announcement(7, "192.0.2.7")), w.Frame(codec.ChannelRequest, 1, 2, w.Announcement(8, "192.0.2.7")))
+	b.send(codec.Client, w.Frame(codec.ChannelRequest, 1, 1, "\x00\x00\x00\x00\x08"), w.Frame(codec.ChannelFinish, 1, 1, ""), w.Frame(codec.ChannelFinish, 1, 2, ""))
+	b.send(codec.Server, w.Frame(codec.ChannelFinish, 1, 1, ""))
+	b.close()
+	if want := []Meaning{Asked, Accepting, Announced, Announced, Took, Declined, HangUp, ConnectionOver}; !slices.Equal(b.meanings, want) {
+		t.Errorf("meanings %v, want %v", b.meanings, want)
+	}
+	var got []string
+	for _, x := range b.settled[0].Accept.Connections() {
+		got = append(got, fmt.Sprint(x.ID, x.Outcome))
+	}
+	if want := []string{fmt.Sprint(7, scope.Declined), fmt.Sprint(8, scope.Closed)}; !slices.Equal(got, want) || b.settled[0].Daemon() != "farm" {
+		t.Errorf("connections %v, want %v", got, want)
+	}
+}
+
+func TestALateConnectIsKnownByWhatItCarries(t *testing.T) {
+	relayed := w.Response(1, "\x02"+w.Response(4, "x"))
+	for frames, isConnect := range map[int]bool{1: false, 2: true} {
+		b := newBench()
+		b.Losses.Add(codec.Client)
+		b.Losses.Add(codec.Server)
+		b.send(codec.Server, slices.Repeat([]string{relayed}, frames)...)
+		b.close()
+		if got := b.settled[0].Endpoint() == codec.EndpointConnect; got != isConnect || len(b.faults) > 0 || !b.done || b.pool.scopes.Open != 0 {
+			t.Errorf("after %d frames: connect %t, breaches %v, %d scopes open", frames, got, b.breaches(), b.pool.scopes.Open)
+		}
+	}
+}
