@@ -4,6 +4,7 @@ import (
 	"io"
 	"slices"
 
+	"dvsniff/capture"
 	"dvsniff/dissect"
 	"dvsniff/internal/evidence"
 	"dvsniff/internal/incidents"
@@ -31,6 +32,11 @@ func (a *analysis) connectEvidence() error {
 	a.listeners = append(a.listeners, dissect.Events{Secrets: a.evidence.Secrets})
 	a.hooks.Packet = func(p *reassembly.Packet, placement reassembly.Placement) {
 		a.evidence.Packet(p, placement, a.reader.Assembler())
+	}
+	take := a.hooks.Batch
+	a.hooks.Batch = func(batch *capture.Batch) {
+		take(batch)
+		a.evidence.Idle(batch.Idle)
 	}
 	if options.IncidentsOnly {
 		return nil

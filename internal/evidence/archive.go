@@ -17,7 +17,7 @@ type archive interface {
 
 // facts is what is known of a socket.
 type facts struct {
-	// dialled is where its SYN went, for as long as it has carried no data.
+	// dialled is where its first SYN went, for as long as it has carried no data.
 	dialled netip.AddrPort
 	keylog  []byte
 	diverge bool
@@ -29,7 +29,7 @@ func (f *facts) learn(placement reassembly.Placement, s *reassembly.Segment) {
 	f.diverge = f.diverge || placement.Pinned
 	if s.Captured+s.Missing > 0 {
 		f.dialled = netip.AddrPort{}
-	} else if s.Flags&(syn|ack) == syn {
+	} else if s.Flags&(syn|ack) == syn && !f.dialled.IsValid() {
 		f.dialled = s.Dst
 	}
 }

@@ -35,8 +35,6 @@ type charges struct {
 	listeners map[netip.AddrPort]bool
 	// stories has, for each violation and example, the moments that it rests on. It is kept only for narrowing.
 	stories [][]moment
-	// waitedUntil has how far each ongoing wait has got. On a quiet link that lies after the last packet.
-	waitedUntil []moment
 }
 
 func newCharges() charges {
@@ -90,11 +88,8 @@ func (c *charges) addProblem(p *dissect.Problem, withStory bool) {
 		if listener, err := netip.ParseAddrPort(e.Listener); err == nil && p.Kind == dissect.ListenerDown {
 			c.listeners[listener] = true
 		}
-		end := moment{e.Input, e.Time + dissect.Time(e.Waited.Duration())}
-		if p.Ongoing {
-			c.waitedUntil = append(c.waitedUntil, end)
-		}
 		if withStory {
+			end := moment{e.Input, e.Time + dissect.Time(e.Waited.Duration())}
 			c.addStory(e.Context, moment{e.Input, e.Time}, end)
 		}
 	}

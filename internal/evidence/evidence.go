@@ -7,13 +7,14 @@ package evidence
 import (
 	"io"
 	"maps"
+	"net/netip"
 	"time"
 
 	"dvsniff/dissect"
 	"dvsniff/reassembly"
 )
 
-// maxRemembered bounds, for a source that may never end, the relay links and the problems that are kept.
+// maxRemembered bounds, for a source that may never end, the relay links, listeners and problems that are kept.
 const maxRemembered = 100_000
 
 // Options configures a Case.
@@ -54,12 +55,14 @@ type store interface {
 
 // Case gathers what evidence needs while the capture is analysed.
 type Case struct {
-	options Options
-	store   store
-	charges charges
-	known   tally // every violation and problem, listed or not
-	links   map[link]bool
-	span    window // from the capture's first packet to its latest
+	options   Options
+	store     store
+	charges   charges
+	known     tally // every violation and problem, listed or not
+	links     map[link]bool
+	listeners map[netip.AddrPort]bool // that serve Diverge
+	idled     time.Duration           // since the latest packet
+	span      window                  // from the capture's first packet to its latest
 }
 
 // link joins the two sockets of a relay.
@@ -67,7 +70,7 @@ type link struct{ connector, acceptor uint64 }
 
 // New returns an empty Case.
 func New(options Options) *Case {
-	c := &Case{options: options, store: newRings(), charges: newCharges(), known: newTally(), links: map[link]bool{}, span: nowhere}
+	c := &Case{options: options, store: newRings(), charges: newCharges(), known: newTally(), links: map[link]bool{}, listeners: map[netip.AddrPort]bool{}, span: nowhere}
 	if len(options.Files) > 0 {
 		c.store = newIndex(options.Files, len(options.Dissect.Inputs))
 	}
@@ -80,7 +83,7 @@ func (c *Case) Observed() dissect.Events {
 		Finding:      c.known.addRule,
 		ProblemBegan: c.known.addProblem,
 		Scope:        c.scope,
-		Connection:   func(r *dissect.Connection) { c.store.ended(r.ID) },
+		Connection:   c.connection,
 	}
 }
 
@@ -98,8 +101,12 @@ func (c *Case) Secrets(connection uint64, keylog []byte) { c.store.setSecrets(co
 // Packet takes each packet right after the assembler has.
 func (c *Case) Packet(p *reassembly.Packet, placement reassembly.Placement, assembler *reassembly.Assembler) {
 	c.span = window{min(c.span.from, p.At.Time), max(c.span.until, p.At.Time)}
+	c.idled = 0
 	c.store.add(p, placement, assembler)
 }
+
+// Idle takes a time in which a live source had no packet. Waits go on in it.
+func (c *Case) Idle(span time.Duration) { c.idled += span }
 
 func (c *Case) finding(f *dissect.Finding) {
 	if f.Severity == dissect.Violation {
@@ -117,6 +124,13 @@ func (c *Case) problem(p *dissect.Problem) {
 		for _, socket := range socketsOf(&p.Examples[i]) {
 			c.store.preserve(socket)
 		}
+	}
+}
+
+func (c *Case) connection(r *dissect.Connection) {
+	c.store.ended(r.ID)
+	if listener, err := netip.ParseAddrPort(r.Listener); err == nil && len(c.listeners) < maxRemembered {
+		c.listeners[listener] = true
 	}
 }
 
@@ -172,6 +186,10 @@ func (c *Case) Incident(findings []*dissect.Finding, problems []*dissect.Problem
 
 func (c *Case) incident(charges charges, listing Listing, offsets []time.Duration) *Incident {
 	i := &Incident{options: c.options, charges: charges, known: c.known.clone(), archive: c.store.archive(), span: c.span, offsets: offsets}
+	if len(charges.listeners) > 0 {
+		maps.Copy(charges.listeners, c.listeners) // One problem counts the dials to them all.
+	}
+	i.span.until += int64(c.idled)
 	i.options.Listing, i.sockets = listing, maps.Clone(charges.sockets)
 	for l := range c.links {
 		if listing != SomeScopes && charges.touches(l) {

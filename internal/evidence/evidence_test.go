@@ -107,6 +107,28 @@ func TestAWaitOutlastsItsSockets(t *testing.T) {
 	})
 }
 
+func TestAWaitGoesOnWhileTheLinkIsQuiet(t *testing.T) {
+	var script wiretest.Capture
+	script.Open(wiretest.Connector).Connect(1, "farm")
+	options := dissect.Options{Inputs: []string{"eth0"}, Live: true}
+	c := evidence.New(evidence.Options{IncidentsOnly: true, Dissect: options})
+	dissector := dissect.New(c.Observed(), options)
+	assembler := reassembly.NewAssembler(dissector, reassembly.Options{})
+	for _, p := range wiretest.Packets(script.Segments, 0) {
+		c.Packet(&p, assembler.Packet(&p), assembler)
+	}
+	for range 60 {
+		c.Idle(100 * time.Millisecond)
+		assembler.Idle(100 * time.Millisecond)
+	}
+	var file bytes.Buffer
+	_, err := c.Incident(nil, dissector.Problems(), nil).Write(&file)
+	check(t, err)
+	if got, want := findIn(t, file.Bytes()), withProblems(nil, dissector.Problems()); len(want) != 1 || !slices.Equal(got, want) {
+		t.Errorf("the incident gives %q, want %q", got, want)
+	}
+}
+
 func TestIncidentsWhileTheCaptureGoesOn(t *testing.T) {
 	bothWays(t, func(t *testing.T, r run) {
 		var incidents []*evidence.Incident

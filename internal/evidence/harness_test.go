@@ -105,8 +105,32 @@ func findIn(t testing.TB, file []byte) []string {
 // expectSame checks that the evidence gives what the capture did, and knows it.
 func (r run) expectSame(t testing.TB) {
 	t.Helper()
-	if again := findIn(t, r.file); !slices.Equal(again, r.found) || r.result.Unshown+r.result.Invented > 0 {
+	if again := findIn(t, r.file); !slices.Equal(again, r.found) || !r.result.Faithful() {
 		t.Errorf("the capture gave %q\nits evidence gave %q\nand %s", r.found, again, r.result)
+	}
+}
+
+// tolerance is for random captures, a few of which rest on what evidence does not keep: the sizes of fragments next to
+// a loss, or where each host's capture ended. Those must say so.
+type tolerance struct{ cases, admitted int }
+
+func (tol *tolerance) expectSameOrAdmitted(t *testing.T, r run) {
+	t.Helper()
+	if tol.cases++; r.result.Faithful() {
+		r.expectSame(t)
+	} else {
+		t.Log("the evidence", r.result)
+		tol.admitted++
+	}
+	if r.Scrub && holdsSecret(r.file) {
+		t.Error("the evidence holds a secret")
+	}
+}
+
+func (tol *tolerance) expectAtMost(t *testing.T, percent int) {
+	t.Helper()
+	if t.Logf("%d of %d files admit a difference", tol.admitted, tol.cases); 100*tol.admitted > percent*tol.cases {
+		t.Errorf("that is more than %d%%", percent)
 	}
 }
 

@@ -58,10 +58,10 @@ func (i *Incident) choose() (*draft, Result, error) {
 		case errors.Is(err, scrub.ErrTooLarge) && best != nil:
 		case err != nil:
 			return nil, Result{}, err
-		case best == nil || cmp.Or(r.Invented-result.Invented, r.Unshown-result.Unshown, r.miscounted-result.miscounted) < 0:
+		case best == nil || cmp.Or(r.Invented-result.Invented, r.Unshown-result.Unshown, r.Miscounted-result.Miscounted) < 0:
 			best, result = &d, r
 		}
-		if result.Invented+result.Unshown+result.miscounted == 0 {
+		if result.Faithful() {
 			break
 		}
 	}
@@ -101,7 +101,7 @@ func (i *Incident) try(d *draft) (Result, error) {
 	}
 	result.Unshown, result.Invented = i.charges.beyond(&found), byRule.beyond(&i.known)
 	if len(i.options.Files) > 0 && i.options.Listing == Everything {
-		result.miscounted = i.charges.differing(&found)
+		result.Miscounted = i.charges.differing(&found)
 	}
 	return result, err
 }
@@ -157,7 +157,7 @@ func (i *Incident) packets(d *draft, to sink) error {
 	} else {
 		err = i.originals(d, func(p *reassembly.Packet) error { return pass(p, false) })
 	}
-	if end := min(i.end(), d.until()); err == nil && len(i.charges.problems) > 0 && end > last.At.Time {
+	if end := min(i.span.until, d.until()); err == nil && len(i.charges.problems) > 0 && end > last.At.Time {
 		return to(endMark(last.Link, end), []string{endComment})
 	}
 	return err
@@ -175,13 +175,4 @@ func (i *Incident) originals(d *draft, yield func(*reassembly.Packet) error) err
 		}
 		return yield(p)
 	})
-}
-
-// end returns how far the capture had got.
-func (i *Incident) end() int64 {
-	end := i.span.until
-	for _, m := range i.charges.waitedUntil {
-		end = max(end, i.corrected(m))
-	}
-	return end
 }

@@ -17,8 +17,11 @@ type Result struct {
 	// Unshown counts the violations and problems that dvsniff does not find again in the file, and Invented those that it
 	// finds only there.
 	Unshown, Invented int
-	miscounted        int // problems that it finds again with other figures
+	Miscounted        int // problems that it finds again with other figures
 }
+
+// Faithful reports whether dvsniff finds in the file just what it should.
+func (r Result) Faithful() bool { return r.Unshown+r.Invented+r.Miscounted == 0 }
 
 func (r Result) String() string {
 	if r.Connections == 0 {
@@ -43,6 +46,9 @@ func (r Result) String() string {
 	}
 	if r.Invented > 0 {
 		clauses = append(clauses, fmt.Sprintf("it seems to show %d violations or problems that the whole capture does not, so trust only those with a comment", r.Invented))
+	}
+	if r.Miscounted > 0 {
+		clauses = append(clauses, fmt.Sprintf("%d of the problems will have other figures in it", r.Miscounted))
 	}
 	secrecy := "it holds credentials in clear, so it has mode 0600: share it with care"
 	if r.Scrubbed {

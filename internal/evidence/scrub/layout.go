@@ -57,7 +57,7 @@ func (l *layout) append(s span) *span {
 
 func (l *layout) control(opcode byte) span { return frame(finalBit|opcode, filled(), 0, l.masked, 0) }
 
-// endPreamble makes the head so far a packet of its own. A loss after it keeps the doubt of a late start.
+// endPreamble makes the head so far a packet of its own. A loss after it stands for messages that may be missing.
 func (l *layout) endPreamble(lost bool) {
 	if lost {
 		l.append(absent(1))

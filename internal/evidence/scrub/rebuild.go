@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -20,9 +21,31 @@ type rebuilt struct {
 	*socket
 	dialer  reassembly.Side
 	layouts [2]layout
-	// late is set when the capture lacks the HTTP upgrade, or a part of it, so that packets are added for one.
-	late    bool
-	greeted map[route]bool // the places where those have been written
+	heads   [2]string // by side
+	opening opening
+	greeted map[[2]netip.AddrPort]bool // the addresses under which an upgrade has been added
+}
+
+// opening is where a socket's HTTP upgrade goes. Wireshark reads nothing as WebSocket without one.
+type opening uint8
+
+const (
+	carried opening = iota // in the packets that had the original
+	added                  // in packets of its own, since the capture lacks some of those
+	// apart is for a socket that is older than the capture. Its upgrade has far-off sequence numbers and a VLAN of its
+	// own. Wireshark goes by the addresses alone, while dvsniff sees another socket, and keeps its doubts about this one.
+	apart
+)
+
+func (s *socket) opening() opening {
+	switch {
+	case s.upgrade == nil && !s.tcp.Handshake:
+		return apart
+	case s.upgrade == nil || !s.tcp.Handshake || s.upgrade.Intact != [2]bool{true, true},
+		slices.ContainsFunc(s.streams[:], func(s stream) bool { return len(s.chunks) == 0 || s.chunks[0].gap }):
+		return added
+	}
+	return carried
 }
 
 // nonce is an upgrade's key or a message's mask, or else the socket that lacks both. They tell sockets apart, and show
@@ -33,9 +56,7 @@ type nonce struct {
 }
 
 func rebuild(s *socket, standIns *standIns, nonces *numbering[nonce]) *rebuilt {
-	r := &rebuilt{socket: s, dialer: s.dialer(), greeted: map[route]bool{}}
-	r.late = s.upgrade == nil || !s.tcp.Handshake || s.upgrade.Intact != [2]bool{true, true} ||
-		slices.ContainsFunc(s.streams[:], func(s stream) bool { return len(s.chunks) == 0 || s.chunks[0].gap })
+	r := &rebuilt{socket: s, dialer: s.dialer(), opening: s.opening(), greeted: map[[2]netip.AddrPort]bool{}}
 	maskOf := func(m *message) uint32 { return uint32(nonces.of(nonce{mask: m.Mask})+1) * 0x9e3779b1 }
 	key := nonce{socket: s.tcp.ID}
 	if s.upgrade != nil && s.upgrade.Key != 0 {
@@ -43,12 +64,18 @@ func rebuild(s *socket, standIns *standIns, nonces *numbering[nonce]) *rebuilt {
 	} else if first := slices.IndexFunc(s.messages, func(m message) bool { return m.Masked }); first >= 0 {
 		key = nonce{mask: s.messages[first].Mask}
 	}
-	request, response := s.heads(r.dialer, nonces.of(key))
-	for side, head := range map[reassembly.Side]string{r.dialer: request, r.dialer.Peer(): response} {
+	r.heads[r.dialer], r.heads[r.dialer.Peer()] = s.heads(r.dialer, nonces.of(key))
+	for side, head := range r.heads {
 		l := &r.layouts[side]
-		*l = newLayout(s.streams[side].chunks, side == r.dialer, s.record.TLS != nil, s.messages[0].At.Time)
-		if l.append(text(head)); r.late {
+		*l = newLayout(s.streams[side].chunks, side == int(r.dialer), s.record.TLS != nil, s.messages[0].At.Time)
+		switch r.opening {
+		case carried:
+			l.append(text(head))
+		case added:
+			l.append(text(head))
 			l.endPreamble(s.upgrade == nil || !s.upgrade.Intact[side])
+		case apart:
+			l.loss = recorded
 		}
 	}
 	for m, kind := range standIns.shown.scopesOf(s) {

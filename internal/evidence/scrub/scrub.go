@@ -135,6 +135,7 @@ func (t *Transcript) Packets(yield func(p *reassembly.Packet, extra bool) error)
 	if err := t.dissector.Close(); err != nil {
 		return err
 	}
+	t.returnTriedSegments()
 	sockets := slices.SortedFunc(maps.Values(t.sockets), func(a, b *socket) int { return cmp.Compare(a.tcp.ID, b.tcp.ID) })
 	sockets = slices.DeleteFunc(sockets, func(s *socket) bool { return s.record == nil || len(s.messages) == 0 })
 	standIns := newStandIns(&t.shown, sockets)
@@ -149,6 +150,28 @@ func (t *Transcript) Packets(yield func(p *reassembly.Packet, extra bool) error)
 		}
 	}
 	return nil
+}
+
+// returnTriedSegments mends the first segments of a socket that began with another's sequence numbers. The assembler
+// took them for copies until their bytes differed.
+func (t *Transcript) returnTriedSegments() {
+	starts, owners := map[reassembly.Position]uint64{}, map[route]uint64{}
+	for id, s := range t.sockets {
+		starts[s.tcp.Start] = id
+	}
+	for i := range t.segments {
+		s := &t.segments[i]
+		r := t.routes[s.route]
+		if id := starts[s.at]; id != 0 {
+			owners[r], owners[r.reversed()] = id, id
+		}
+		if id := owners[r]; id == s.socket {
+			delete(owners, r)
+			delete(owners, r.reversed())
+		} else if id != 0 {
+			s.socket = id
+		}
+	}
 }
 
 // numbering gives each value the number of different ones that came before it. Equal values get equal numbers, and

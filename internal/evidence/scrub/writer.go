@@ -2,6 +2,8 @@ package scrub
 
 import (
 	"errors"
+	"math"
+	"net/netip"
 
 	"dvsniff/reassembly"
 )
@@ -35,7 +37,7 @@ func (w *writer) write(s *segment) error {
 		return w.writeOpaque(route, *s)
 	}
 	side := r.sideOf(route)
-	if r.late && s.flags&flagSYN == 0 {
+	if r.opening != carried && s.flags&flagSYN == 0 {
 		if err := w.writePreamble(r, route, side, *s); err != nil {
 			return err
 		}
@@ -105,16 +107,19 @@ func (w *writer) writeExtent(route route, s segment, origin uint32, l *layout, p
 	}
 }
 
-// writePreamble adds the HTTP upgrade before a socket's first packet at each place, since Wireshark reads nothing as
-// WebSocket without it.
+// writePreamble adds the HTTP upgrade before a socket's first packet under each pair of addresses.
 func (w *writer) writePreamble(r *rebuilt, seen route, side reassembly.Side, s segment) error {
 	if side != r.dialer {
 		seen = seen.reversed()
 	}
-	if r.greeted[seen] {
+	addresses := [2]netip.AddrPort{seen.src, seen.dst}
+	if r.greeted[addresses] {
 		return nil
 	}
-	r.greeted[seen] = true
+	r.greeted[addresses] = true
+	if r.opening == apart {
+		return w.writeApart(r, seen, s)
+	}
 	var sent [2]int64
 	send := func(from reassembly.Side, route route, captured, end int64) error {
 		start, origins := sent[from], r.tcp.Sequence
@@ -134,6 +139,18 @@ func (w *writer) writePreamble(r *rebuilt, seen route, side reassembly.Side, s s
 		send(listener, seen.reversed(), response, r.layouts[listener].preamble),
 		send(dialer, seen, request, r.layouts[dialer].preamble),
 	)
+}
+
+func (w *writer) writeApart(r *rebuilt, dial route, s segment) error {
+	const farOff, ownOverlay = 1 << 30, math.MaxUint64
+	dialer, listener := r.dialer, r.dialer.Peer()
+	dial.overlay, s.flags, s.window = ownOverlay, flagACK, openWindow
+	s.seq, s.ack = r.tcp.Sequence[dialer]-farOff, r.tcp.Sequence[listener]-farOff
+	if err := w.emit(dial, &s, []byte(r.heads[dialer]), 0, true); err != nil {
+		return err
+	}
+	s.seq, s.ack = s.ack, s.seq+uint32(len(r.heads[dialer]))
+	return w.emit(dial.reversed(), &s, []byte(r.heads[listener]), 0, true)
 }
 
 func (r route) reversed() route { return route{r.dst, r.src, r.overlay} }
