@@ -181,10 +181,16 @@ func (d *Dissector) example(p *diagnose.Problem, x *diagnose.Example) Example {
 	return r
 }
 
+var likenesses = [...]endpoint.Step{
+	diagnose.WasAnnounced: {Meaning: endpoint.Announced, Sender: codec.Server},
+	diagnose.WasTaken:     {Meaning: endpoint.Took, Sender: codec.Client},
+	diagnose.WasDeclined:  {Meaning: endpoint.Declined, Sender: codec.Client},
+}
+
 // problemHost is the Dissector as the engine's Host.
 type problemHost struct{ *Dissector }
 
-func (d problemHost) Describe(w *diagnose.Wait, like *diagnose.End) any {
+func (d problemHost) Describe(w *diagnose.Wait, like diagnose.Likeness) any {
 	if x, ok := w.Subject.(*endpoint.Exchange); ok {
 		return &waitDetail{
 			scope: new(x.Summary().Number), endpoint: codec.Endpoint(codec.ProviderProtocol, x.Socket.Layout, w.Tag),
@@ -200,12 +206,12 @@ func (d problemHost) Describe(w *diagnose.Wait, like *diagnose.End) any {
 	if peer := end.Peer(); peer != nil {
 		far := peer.Subject.(*endpoint.Tunnel)
 		detail.context = mergeSteps(t.Trail.Context(), far.Trail.Context(), detail.context, d.steps(far.Socket, far.Trail.Context()))
-	} else if like != nil && w.Kind == diagnose.ForAnswer {
-		far := like.Subject.(*endpoint.Tunnel)
-		first, _ := far.Trail.First()
-		announcement := d.step(far.Socket, far.Trail.Client, &first)
-		announcement.What += sayOrItsTwin
-		detail.context = append(detail.context, announcement)
+	} else if like.Socket != nil {
+		step := likenesses[like.Stage]
+		step.At = like.At
+		far := d.step(&like.Socket.Subject.(*conn).scopes, endpoint.Acceptor, &step)
+		far.What += sayOrItsTwin
+		detail.context = append(detail.context, far)
 	}
 	if w.Kind == diagnose.ForReply || w.Kind == diagnose.ForHandler {
 		detail.innerScope, detail.endpoint = new(w.Number), codec.Endpoint(codec.DaemonProtocol, t.Socket.Layout, w.Tag)

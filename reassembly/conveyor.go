@@ -166,7 +166,7 @@ func (l *load) deliver(handler Handler) {
 			to.stream.Close(l.ends[c.amount])
 			to.stream = nil
 		case signCall:
-			if stream, wanted := to.stream.(HealthStream); wanted && to.conn.wantsSigns() {
+			if stream, wanted := to.stream.(HealthStream); wanted && !to.conn.ignored {
 				stream.Health(l.signs[c.amount])
 			}
 		case aliasCall:

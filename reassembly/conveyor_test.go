@@ -50,9 +50,6 @@ func (s *journalled) Data(from reassembly.Side, data []byte, at reassembly.Posit
 	switch data[0] {
 	case 'P':
 		s.conn.Pin()
-	case 'W':
-		s.conn.Watch()
-		fallthrough
 	case 'I':
 		s.ignored = true
 		s.conn.Ignore()

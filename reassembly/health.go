@@ -218,6 +218,10 @@ func (a *Assembler) noteWindow(c *connection, s *arrival) {
 		h.closure = &closure{since: s.at, seenBy: s.vantage, ack: s.ack}
 		h.ZeroWindows++
 	}
+	// A socket that was full before the capture began may show nothing but probes and their replies.
+	if a.dials != nil && time.Duration(s.at.Time-h.closure.since.Time) >= shortestTimeout {
+		a.open(c)
+	}
 	h.closure.latest = s.at.Time
 	a.signal(c, ZeroWindow, s.from, h.closure.since, s.at)
 }
@@ -230,12 +234,10 @@ func (a *Assembler) openWindow(c *connection, half int, at Position) {
 
 func (a *Assembler) signal(c *connection, kind SignKind, half int, since, at Position) {
 	stream, wanted := c.stream.(HealthStream)
-	if wanted && (a.conveyor != nil || c.wantsSigns()) {
+	if wanted && (a.conveyor != nil || !c.ignored) {
 		stream.Health(Sign{Kind: kind, Side: c.side(half), Since: since, At: at})
 	}
 }
-
-func (c *Conn) wantsSigns() bool { return !c.ignored || c.watched }
 
 // silenceBefore returns the time for which the connection had carried no payload.
 func (c *connection) silenceBefore(at Position) time.Duration {

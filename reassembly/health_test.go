@@ -88,6 +88,17 @@ func TestZeroWindow(t *testing.T) {
 	}
 }
 
+func TestASocketThatWasFullBeforeTheCapture(t *testing.T) {
+	c := w.Capture{ACKEvery: 1}
+	talk(&c, "fills")
+	zeroWindow(&c.Segments[4])
+	for range 3 {
+		again(&c, 4, time.Second, probe)
+		again(&c, 5, w.Step)
+	}
+	assemble(c.Segments[5:])[0].expectSigns(t, "< zero 2-4", "< zero 2-6")
+}
+
 func TestAWindowThatStaysLow(t *testing.T) {
 	c := w.Capture{ACKEvery: 1}
 	talk(&c, "fills")
@@ -145,8 +156,8 @@ func TestABadCaptureIsNoIllHealth(t *testing.T) {
 	}
 }
 
-func TestIgnoredConnectionGivesSignsOnlyIfWatched(t *testing.T) {
-	for first, want := range map[string]int{"x": 3, "I": 0, "W": 3} {
+func TestIgnoredConnectionGivesNoSigns(t *testing.T) {
+	for first, want := range map[string]int{"x": 3, "I": 0} {
 		for _, concurrent := range []bool{false, true} {
 			calls := journalOf(reassembly.Options{Concurrent: concurrent}, silentPeer(first))
 			if signs := slices.DeleteFunc(calls, func(call string) bool { return call[:4] != "sign" }); len(signs) != want {

@@ -41,7 +41,8 @@ type Health struct {
 	RoundTrip       time.Duration // the shortest measured from the capture point to this end and back, or 0
 }
 
-// DialHandler is a Handler that wants to know how dials end. A dial that fails never gets a Stream.
+// DialHandler is a Handler that wants to know how dials end. A dial that fails never gets a Stream. For such a
+// handler, a connection without payload is opened too if its window stays zero.
 type DialHandler interface {
 	Handler
 	Dialled(dial Dial)

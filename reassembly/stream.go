@@ -82,7 +82,7 @@ type Conn struct {
 	Start     Position
 	Sequence  [2]uint32 // by Side: the sequence number at which its stream starts
 
-	pinned, ignored, watched bool
+	pinned, ignored bool
 }
 
 // Pin makes the connection the last to be evicted when the table is full.
@@ -93,9 +93,6 @@ func (c *Conn) Pinned() bool { return c.pinned }
 
 // Ignore stops Data and Gap calls, and the buffering behind them. Close still comes.
 func (c *Conn) Ignore() { c.ignored = true }
-
-// Watch keeps the calls of a [HealthStream] coming after Ignore. Call it before Ignore, or within the same call.
-func (c *Conn) Watch() { c.watched = true }
 
 // AliasStream is a Stream that wants to know the other addresses under which its socket was captured.
 type AliasStream interface {

@@ -41,8 +41,10 @@ type Acceptor struct {
 
 // decision is an announced connection that was taken or declined.
 type decision struct {
-	mode               uint64
-	announced, decided int64
+	mode      uint64
+	announced int64
+	at        reassembly.Position
+	progress  Progress
 }
 
 // Change tells that a daemon began or ceased to accept.
@@ -171,7 +173,7 @@ func (e *Engine) LoseSight(a *Acceptor) {
 }
 
 func (a *Acceptor) decide(d decision, forgetBefore int64) {
-	for len(a.decisions) > 0 && (a.decisions[0].decided < forgetBefore || len(a.decisions) >= maxDecisions) {
+	for len(a.decisions) > 0 && (a.decisions[0].at.Time < forgetBefore || len(a.decisions) >= maxDecisions) {
 		a.decisions = a.decisions[1:]
 	}
 	a.decisions = append(a.decisions, d)
@@ -179,24 +181,25 @@ func (a *Acceptor) decide(d decision, forgetBefore int64) {
 
 // claimDecision uses up a decision that may be about a connect, and returns the acceptor that made it.
 // Which of several it really was does not matter to a count.
-func (d *Daemon) claimDecision(connect *End) *Acceptor {
+func (d *Daemon) claimDecision(connect *End) (*Acceptor, Likeness) {
 	asked := connect.Asked.Time
 	for _, a := range d.acceptors {
-		from, _ := slices.BinarySearchFunc(a.decisions, asked, func(d decision, t int64) int { return cmp.Compare(d.decided, t) })
+		from, _ := slices.BinarySearchFunc(a.decisions, asked, func(d decision, t int64) int { return cmp.Compare(d.at.Time, t) })
 		i := earliestFor(connect, a.decisions[from:])
-		switch {
-		case i < 0:
+		if i < 0 {
 			continue
-		case from+i < len(a.decisions)/2:
+		}
+		like := Likeness{a.socket, a.decisions[from+i].at, a.decisions[from+i].progress}
+		if from+i < len(a.decisions)/2 {
 			copy(a.decisions[1:], a.decisions[:from+i])
 			a.decisions = a.decisions[1:]
-		default:
+		} else {
 			a.decisions = slices.Delete(a.decisions, from+i, from+i+1)
 		}
 		connect.socket.provider = a.socket.providerAddress()
-		return a
+		return a, like
 	}
-	return nil
+	return nil, Likeness{}
 }
 
 // earliestFor returns the index of the decision that was announced soonest after a connect was asked, or -1. That

@@ -68,7 +68,7 @@ func (e *Engine) blameConnect(in *instance, until int64) {
 	}
 	in.kind, in.party = ConnectUnanswered, Provider
 	if connect.acceptor == nil {
-		connect.acceptor = connect.daemon.claimDecision(connect)
+		connect.acceptor, in.like = connect.daemon.claimDecision(connect)
 	}
 	a := e.inSight(connect)
 	if a != nil {
@@ -134,7 +134,10 @@ func (e *Engine) blameHold(in *instance, kind Kind) bool {
 	if h == nil {
 		return false
 	}
-	in.kind, in.party, in.peer, in.like = kind, AcceptorParty, h.end.socket, h.end
+	in.kind, in.party, in.peer = kind, AcceptorParty, h.end.socket
+	if kind == ConnectUntaken {
+		in.like = Likeness{h.end.socket, h.end.Asked, WasAnnounced}
+	}
 	if in.daemon == nil || h.end.Daemon() == nil {
 		in.daemon = h.end.Daemon()
 	}
@@ -180,7 +183,7 @@ func (e *Engine) causeOf(in *instance, until int64) *entry {
 	case in.party == FarSide:
 		return e.farCause(in.daemon)
 	case in.kind == FinishOverdue && in.daemon != nil:
-		return ongoing(in.daemon.problems, func(p *entry) bool { return p.kind == RelayStalled })
+		return e.firstRecent(in.daemon.problems, func(p *entry) bool { return p.kind == RelayStalled })
 	}
 	return nil
 }
@@ -189,14 +192,19 @@ func (e *Engine) causeOf(in *instance, until int64) *entry {
 // seen. Nil stands for any daemon.
 func (e *Engine) farCause(d *Daemon) *entry {
 	if d != nil {
-		return ongoing(d.problems, (*entry).holdsUpTunnels)
+		return e.firstRecent(d.problems, (*entry).holdsUpTunnels)
 	}
-	return ongoing(e.all[max(0, len(e.all)-maxScan):], (*entry).holdsUpTunnels)
+	return e.firstRecent(e.all[max(0, len(e.all)-maxScan):], (*entry).holdsUpTunnels)
 }
 
-func ongoing(entries []*entry, fits func(*entry) bool) *entry {
+// recent reports whether a problem is ongoing, or was so while a wait that is judged now went on.
+func (e *Engine) recent(p *entry) bool {
+	return p.open.len > 0 || p.count > 0 && e.now-p.lastOpen < 2*e.stall
+}
+
+func (e *Engine) firstRecent(entries []*entry, fits func(*entry) bool) *entry {
 	for _, p := range entries {
-		if p.open.len > 0 && fits(p) {
+		if e.recent(p) && fits(p) {
 			return p
 		}
 	}

@@ -29,9 +29,8 @@ const (
 
 // Host is what an Engine asks of its user, and tells it. No call comes while all is well, except Changed.
 type Host interface {
-	// Describe returns what a reader needs to know of a wait that has become an example. The end is nil, or the
-	// acceptor's that holds a wait just like it.
-	Describe(w *Wait, like *End) any
+	// Describe returns what a reader needs to know of a wait that has become an example.
+	Describe(w *Wait, like Likeness) any
 	// Prompt reports whether a request is to an endpoint that answers at once.
 	Prompt(w *Wait) bool
 	// Undelivered returns where the oldest frame that is still in the provider entered it, of those sent on this end.

@@ -41,11 +41,11 @@ func newScene(t *testing.T) *scene {
 	return s
 }
 
-func (s *scene) Describe(w *Wait, _ *End) any { return w.Kind }
-func (s *scene) Prompt(w *Wait) bool          { return w.Tag == 16 }
-func (s *scene) Changed(Change)               {}
-func (s *scene) Began(p Problem)              { s.tell("began", p) }
-func (s *scene) Ended(p Problem)              { s.tell("ended", p) }
+func (s *scene) Describe(w *Wait, _ Likeness) any { return w.Kind }
+func (s *scene) Prompt(w *Wait) bool              { return w.Tag == 16 }
+func (s *scene) Changed(Change)                   {}
+func (s *scene) Began(p Problem)                  { s.tell("began", p) }
+func (s *scene) Ended(p Problem)                  { s.tell("ended", p) }
 
 func (s *scene) Undelivered(end *End) (reassembly.Position, bool) {
 	at, ok := s.undelivered[end]

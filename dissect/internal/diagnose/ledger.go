@@ -79,7 +79,7 @@ type instance struct {
 
 	wait     *Wait // while that lasts
 	subject  *Wait // what to describe, if there is no wait
-	like     *End
+	like     Likeness
 	detail   any
 	leader   *instance // the same wait as another socket shows it, which alone is counted
 	explains bool      // it is the cause of another, so it stands however short it turns out to be
@@ -208,15 +208,24 @@ func (e *Engine) adopt(cause *entry) {
 	}
 	for _, key := range keys {
 		for _, key.daemon = range [...]string{cause.daemon, ""} {
-			if p := e.entries[key]; p != nil && !cause.followsFrom(p) {
-				for in := range p.open.oldest {
-					if cause.since <= in.since+e.stall {
-						e.reassign(in, cause)
-					}
-				}
+			if p := e.entries[key]; p != nil && !cause.followsFrom(p) && e.recent(p) && (key.party == FarSide || cause.since <= p.since+e.stall) {
+				e.subordinate(p, cause)
 			}
 		}
 	}
+}
+
+// subordinate gives a problem a cause, under its own ID unless there are such victims already.
+func (e *Engine) subordinate(p, cause *entry) {
+	key := p.entryKey
+	if key.victim = true; e.entries[key] != nil {
+		for in := range p.open.oldest {
+			e.reassign(in, cause)
+		}
+		return
+	}
+	delete(e.entries, p.entryKey)
+	e.entries[key], p.entryKey, p.cause, cause.blamed = p, key, cause, true
 }
 
 // reassign gives an instance a cause.

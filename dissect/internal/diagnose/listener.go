@@ -98,7 +98,7 @@ func (e *Engine) DialFailed(dial Dial) {
 	e.Reached(dial.At)
 	l := e.listener(dial.Listener)
 	o := l.outage
-	if o == nil || o.answered != 0 || o.instance != nil && o.instance.ended != 0 {
+	if o == nil || o.answered != 0 || dial.At.Time-o.last > memory || o.instance != nil && o.instance.ended != 0 {
 		o = &outage{first: dial, servedBeforehand: l.party != ""}
 		l.outage = o
 	}

@@ -86,6 +86,24 @@ type Facts struct {
 	Refused, Missing, Declined uint64
 }
 
+// Likeness is the last that an acceptor's socket shows of a connect, or of one that cannot be told from it. The zero
+// value is none.
+type Likeness struct {
+	Socket *Socket
+	At     reassembly.Position
+	Stage  Progress
+}
+
+// Progress is how far a connect has got on the acceptor's socket.
+type Progress uint8
+
+// The stages of Progress.
+const (
+	WasAnnounced Progress = iota
+	WasTaken
+	WasDeclined
+)
+
 // Example is one instance.
 type Example struct {
 	At           reassembly.Position

@@ -156,13 +156,13 @@ func (t *trouble) expected() int64 {
 	return p.lastSign + 2*(p.lastSign-p.since.Time) + int64(time.Second)
 }
 
-// credible reports whether the signs show that the current episode lasted until a time. A lone zero window does not:
-// what ended it may not have been captured.
+// credible reports whether the signs show that the current episode lasted until a time. Early signs alone do not: what
+// ended it may not have been captured.
 func (e *Engine) credible(t *trouble, until int64) bool {
 	p := &t.current
 	shown := p.lastSign - p.since.Time
 	switch {
-	case t.symptom == slow, t.symptom == full && p.signs < 2, !e.Watches(t.socket):
+	case t.symptom == slow, !e.Watches(t.socket):
 		return false
 	case shown >= e.stall:
 		return true

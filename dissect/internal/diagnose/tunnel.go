@@ -166,7 +166,7 @@ func (e *Engine) Answer(end *End, answer Answer, at reassembly.Position) {
 	end.pending.leave()
 	end.Decided, end.stage, end.losses = at, declined, e.losses
 	if end.acceptor == nil && (answer == Connected || answer == Denied) {
-		end.acceptor = end.daemon.claimDecision(end)
+		end.acceptor, _ = end.daemon.claimDecision(end)
 	}
 	if answer == Connected {
 		end.stage = joined
@@ -201,10 +201,11 @@ func (e *Engine) Decide(end *End, taken bool, at reassembly.Position) {
 	}
 	e.done(end, &end.wait, at.Time)
 	end.Decided, end.stage = at, declined
+	progress := WasDeclined
 	if taken {
-		end.stage = joined
+		end.stage, progress = joined, WasTaken
 	}
-	end.acceptor.decide(decision{mode: end.mode, announced: end.Asked.Time, decided: at.Time}, at.Time-2*e.stall)
+	end.acceptor.decide(decision{end.mode, end.Asked.Time, at, progress}, at.Time-2*e.stall)
 }
 
 // Pair notes that two ends are one tunnel for certain. One that was joined late has an accepted end for each
