@@ -91,17 +91,16 @@ func (h *half) startsAt(seq uint32) bool {
 	return !h.anchored || lag == 0 || !h.syn && lag > 0 && lag <= maxInFlight
 }
 
-// covers reports whether seq lies within what has been seen of the stream.
-func (h *half) covers(seq uint32) bool {
+// outside returns how far seq lies from what has been seen of the stream.
+func (h *half) outside(seq uint32) int64 {
+	if !h.anchored {
+		return unlimited
+	}
 	offset := h.offset(seq)
-	return h.anchored && offset >= h.start-1 && offset <= h.front()+1
+	return max(0, h.start-1-offset, offset-h.front()-1)
 }
 
-// near reports whether seq lies within what has been seen of the stream, or within a window of that.
-func (h *half) near(seq uint32) bool {
-	offset := h.offset(seq)
-	return h.anchored && offset >= h.start-maxInFlight && offset <= h.front()+maxInFlight
-}
+func (h *half) covers(seq uint32) bool { return h.outside(seq) == 0 }
 
 // shares reports whether other starts among this stream's sequence numbers.
 func (h *half) shares(other *half) bool {

@@ -6,14 +6,20 @@ import (
 	"dvsniff/reassembly/internal/decode"
 )
 
-// cellBits sets the width of a cell, which is twice maxInFlight.
-const cellBits = 22
+const (
+	// cellBits sets the width of a cell, which is twice maxInFlight.
+	cellBits = 22
+	// startSpan is how many of a stream's first bytes a flow may lack, and still be found by that stream alone.
+	startSpan = 1 << 13
+	// maxChance bounds the product of the two directions' distances from a connection. Unrelated ones come that close
+	// less than once in 10^10 pairs.
+	maxChance = 1 << 24
+)
 
-// indexKey is a sequence number at which a stream starts, or the pair of cells that a connection's streams are in.
-// Zero is neither.
+// indexKey is roughly where a stream starts, or the pair of cells that a connection's streams are in. Zero is neither.
 type indexKey uint64
 
-func startKey(seq uint32) indexKey { return 1<<32 | indexKey(seq) }
+func startKey(seq uint32) indexKey { return 1<<32 | indexKey(seq/startSpan) }
 
 func cellKey(seq, ack uint32) indexKey {
 	seq, ack = seq>>cellBits, ack>>cellBits
@@ -91,6 +97,8 @@ func (x sequenceIndex) original(key *flowKey, end int, s *decode.Segment, at Pos
 	consider(startKey(firstByte(s)))
 	if s.Flags&decode.ACK != 0 {
 		consider(startKey(s.Ack))
+		consider(startKey(s.Seq - startSpan))
+		consider(startKey(s.Ack - startSpan))
 		for _, seq := range [...]uint32{s.Seq - maxInFlight, s.Seq + maxInFlight} {
 			consider(cellKey(seq, s.Ack-maxInFlight))
 			consider(cellKey(seq, s.Ack+maxInFlight))
@@ -113,18 +121,20 @@ func (c *connection) resembles(key *flowKey, end, from int, s *decode.Segment, a
 	if len(c.copies) >= maxSightings || c.closed && c.marked == 0 || !c.accounts(from, s, at) {
 		return false
 	}
-	h, peer, home := &c.halves[from], &c.halves[from^1], &c.home.key
-	seq := firstByte(s)
+	home := &c.home.key
+	own, other := c.halves[from].outside(firstByte(s)), c.halves[from^1].outside(s.Ack)
+	dialer := c.first ^ from ^ end
+	sameDialer := c.Handshake && home.endpoint(c.first) == key.endpoint(dialer)
 	switch {
 	case s.Flags&decode.ACK == 0:
 		// No NAT changes only the dialer's port.
-		sibling := home.addresses[from] == key.addresses[end] && home.ports[from] != key.ports[end] && c.sharedEndpoints(key, end^from) == 1
-		return h.covers(seq) && !sibling
-	case !h.anchored:
-		return peer.covers(s.Ack)
-	case !peer.anchored:
-		return h.covers(seq)
+		sibling := home.addresses[from] == key.addresses[end] && home.ports[from] != key.ports[end] && home.endpoint(from^1) == key.endpoint(end^1)
+		return own == 0 && !sibling
+	case !c.halves[0].anchored || !c.halves[1].anchored:
+		return min(own, other) == 0 || min(own, other) <= maxInFlight && (sameDialer || c.holdsNear(from, s))
+	case max(own, other) > maxInFlight:
+		return false
 	}
 	samePorts := home.ports[from] == key.ports[end] && home.ports[from^1] == key.ports[end^1]
-	return h.near(seq) && peer.near(s.Ack) && (h.covers(seq) || peer.covers(s.Ack) || samePorts)
+	return sameDialer || samePorts || own*other <= maxChance
 }

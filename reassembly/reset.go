@@ -33,6 +33,12 @@ func (c *connection) resetAccepted() bool { return c.reset != nil && c.reset.sta
 
 func (a *Assembler) receiveReset(c *connection, from int, s *decode.Segment, at Position) {
 	h, peer := &c.halves[from], &c.halves[from^1]
+	if !h.anchored && !peer.anchored && s.Flags&decode.ACK != 0 {
+		// As the first packet of its connection, it is all that a copy can be known by.
+		h.place(s.Seq, c.settling)
+		peer.place(s.Ack, c.settling)
+		a.table.index.follow(c)
+	}
 	rightAck := s.Flags&decode.ACK != 0 && peer.covers(s.Ack)
 	offset := h.sent
 	if h.anchored {

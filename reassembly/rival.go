@@ -53,15 +53,7 @@ func (v *sighting) repeatsStray(end int, s *decode.Segment) bool {
 
 // followsStrays reports whether a segment goes on from the last stray, in either direction.
 func (v *sighting) followsStrays(end int, s *decode.Segment) bool {
-	if len(v.strays) == 0 {
-		return false
-	}
-	last := &v.strays[len(v.strays)-1]
-	seq, ack := last.Seq, last.Ack
-	if last.from != end {
-		seq, ack = ack, seq
-	}
-	return abs(int64(int32(s.Seq-seq))) <= maxInFlight && abs(int64(int32(s.Ack-ack))) <= maxInFlight
+	return len(v.strays) > 0 && v.strays[len(v.strays)-1].near(end, s)
 }
 
 // replaceRivals closes the older connections in the flow of one that has begun to carry bytes. Those that share its

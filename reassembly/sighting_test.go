@@ -255,3 +255,12 @@ func TestOtherTrafficDoesNotHideALateCopy(t *testing.T) {
 		t.Errorf("the request came in the calls %q", asked)
 	}
 }
+
+func TestUnrelatedSocketsWithCloseNumbersStayApart(t *testing.T) {
+	var c w.Capture
+	talk(&c, "ask", "answer")
+	other := later(c.Segments[3:], time.Millisecond, masquerade, shift(container, 1<<19), shift(gateway, 1<<19))
+	if streams := assemble(oneFile(c.Segments[3:], other)); len(streams) != 2 {
+		t.Errorf("%d streams, the first with the calls %q", len(streams), streams[0].calls)
+	}
+}

@@ -45,6 +45,22 @@ type heldSegment struct {
 	at   Position
 }
 
+// near reports whether another segment, in either direction, is within a window of this one by both its numbers.
+func (h *heldSegment) near(from int, s *decode.Segment) bool {
+	seq, ack := h.Seq, h.Ack
+	if h.from != from {
+		seq, ack = ack, seq
+	}
+	return abs(int64(int32(s.Seq-seq))) <= maxInFlight && abs(int64(int32(s.Ack-ack))) <= maxInFlight
+}
+
+// holdsNear reports whether a flow on trial has shown numbers like a segment's.
+func (c *connection) holdsNear(from int, s *decode.Segment) bool {
+	return slices.ContainsFunc(c.copies, func(v *sighting) bool {
+		return v.trial != nil && slices.ContainsFunc(v.trial.held, func(held heldSegment) bool { return held.near(from, s) })
+	})
+}
+
 func (a *Assembler) copyOf(s *decode.Segment, from int, at Position) heldSegment {
 	held := heldSegment{*s, from, at}
 	held.Payload = bytes.Clone(s.Payload)
