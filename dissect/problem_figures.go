@@ -94,7 +94,8 @@ func splitConnect(connect, accepted *diagnose.End, until int64) *ConnectSplit {
 	if scope.Seen(accepted.Decided) {
 		split.Answering = new(s.next(far, near, accepted.Decided.Time, answered))
 	}
-	if split.Blocked = MillisOf(s.blocked); s.backwards {
+	split.Blocked = MillisOf(s.blocked)
+	if s.backwards {
 		return nil
 	}
 	return split
@@ -126,7 +127,8 @@ func splitCalls(records []Call, connect, accepted *endpoint.Tunnel) {
 			Acceptor:    s.next(far, far, twin.First.Time, twin.FirstResponse),
 			ToConnector: s.next(far, near, twin.FirstResponse, call.FirstResponse),
 		}
-		if split.Blocked = MillisOf(s.blocked); !s.backwards {
+		split.Blocked = MillisOf(s.blocked)
+		if !s.backwards {
 			records[i].Split = new(split)
 		}
 	}

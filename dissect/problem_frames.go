@@ -16,7 +16,8 @@ import (
 
 // beforeFrame comes before a frame is given to the scopes, which may end at it.
 func (c *conn) beforeFrame(f *endpoint.Frame) {
-	if c.watch.now = f.At; f.Type == codec.Auth && f.Greeting {
+	c.watch.now = f.At
+	if f.Type == codec.Auth && f.Greeting {
 		c.watch.Credential = xxhash.Sum64(f.Payload) | 1
 	}
 }

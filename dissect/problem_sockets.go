@@ -137,7 +137,8 @@ func (c *conn) Health(sign reassembly.Sign) {
 
 // watchEnd comes before the socket's scopes end.
 func (c *conn) watchEnd(end reassembly.End) {
-	if c.watch.now = end.At; end.Cause == reassembly.CaptureEnded {
+	c.watch.now = end.At
+	if end.Cause == reassembly.CaptureEnded {
 		c.d.diagnosis.flush()
 	}
 	c.d.diagnosis.Closed(&c.watch.Socket, c.ending(end))

@@ -59,7 +59,8 @@ func (d *Dissector) Gauges() Gauges {
 	for _, s := range d.diagnosis.Daemons() {
 		g.Daemons = append(g.Daemons, DaemonGauges{s.Name, acceptorState(&s), s.Pending, s.OldestWait})
 		g.PendingConnects += s.Pending
-		if g.OldestWait = max(g.OldestWait, s.OldestWait); s.Up {
+		g.OldestWait = max(g.OldestWait, s.OldestWait)
+		if s.Up {
 			g.AcceptorsUp++
 		}
 	}
@@ -120,7 +121,8 @@ func (d *Dissector) problem(p *diagnose.Problem) *Problem {
 			}
 		}
 	}
-	if r.Filter = strings.Join(filters, ") || ("); len(filters) > 1 {
+	r.Filter = strings.Join(filters, ") || (")
+	if len(filters) > 1 {
 		r.Filter = "(" + r.Filter + ")"
 	}
 	return r
@@ -158,7 +160,8 @@ func (d *Dissector) example(p *diagnose.Problem, x *diagnose.Example) Example {
 	case diagnose.Dial:
 		r.Socket = subject.ID
 	case *conn:
-		if r.Socket = subject.tcp.ID; subject.diverge() {
+		r.Socket = subject.tcp.ID
+		if subject.diverge() {
 			r.Connection = subject.tcp.ID
 		}
 	}
@@ -262,7 +265,8 @@ func (d problemHost) Changed(c diagnose.Change) {
 		Daemon: c.Daemon, State: AcceptorDown, Connection: c.Socket.Subject.(*conn).tcp.ID, Scope: c.Scope,
 		Time: d.time(c.At), Down: MillisOf(c.Away), Message: wordChange(&c),
 	}
-	if r.Input, r.Packet = d.locate(c.At); c.Up {
+	r.Input, r.Packet = d.locate(c.At)
+	if c.Up {
 		r.State = AcceptorUp
 	}
 	d.events.Acceptor(r)

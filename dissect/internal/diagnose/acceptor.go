@@ -71,7 +71,8 @@ func (e *Engine) Name(a *Acceptor, identity string, justTold bool) {
 	}
 	d := e.daemon(identity)
 	returns := d.returns
-	if e.name(a, d, told); justTold {
+	e.name(a, d, told)
+	if justTold {
 		change := Change{Daemon: d.name, Up: true, Socket: a.socket, Scope: a.Scope, At: a.opened}
 		if d.returns > returns {
 			outage := d.outages[len(d.outages)-1]
@@ -85,7 +86,8 @@ func (e *Engine) name(a *Acceptor, d *Daemon, how naming) {
 	if a.ended.Packet != 0 {
 		return
 	}
-	if a.naming = how; a.daemon == d {
+	a.naming = how
+	if a.daemon == d {
 		return
 	}
 	e.unname(a)
@@ -119,7 +121,8 @@ func (e *Engine) deduceName(a *Acceptor, mode uint64, at reassembly.Position) {
 		if at.Time-w.At.Time > announceTime {
 			break
 		}
-		if scanned++; scanned == maxScan {
+		scanned++
+		if scanned == maxScan {
 			return
 		}
 		if w.Kind != ForAnswer || w.End.mode != mode || !e.sameClock(w.Socket, a.socket) {
@@ -132,7 +135,8 @@ func (e *Engine) deduceName(a *Acceptor, mode uint64, at reassembly.Position) {
 	if len(fitting) == 0 {
 		return
 	}
-	if a.candidates = slices.DeleteFunc(a.candidates, func(d *Daemon) bool { return !slices.Contains(fitting, d) }); len(a.candidates) == 0 {
+	a.candidates = slices.DeleteFunc(a.candidates, func(d *Daemon) bool { return !slices.Contains(fitting, d) })
+	if len(a.candidates) == 0 {
 		a.candidates = append(a.candidates, fitting...)
 	}
 	if len(a.candidates) == 1 {
@@ -151,7 +155,8 @@ func (e *Engine) Stopped(a *Acceptor, by Party, at reassembly.Position) {
 		e.oweFinish(connect, at)
 	}
 	if a.socket.Credential == 0 {
-		if e.departed.push(&a.link, a); e.departed.len > maxScan {
+		e.departed.push(&a.link, a)
+		if e.departed.len > maxScan {
 			e.departed.head.leave()
 		}
 	}
@@ -230,66 +235,6 @@ func (e *Engine) inSight(connect *End) *Acceptor {
 	}
 	if d.last != nil && serves(d.last) {
 		return d.last
-	}
-	return nil
-}
-
-// heldRefusal is an accept that was refused as held. It waits in case the earlier socket's end is still to be told.
-type heldRefusal struct {
-	socket *Socket
-	at     reassembly.Position
-	detail any
-}
-
-// Held notes that an accept was refused as held. The detail is kept for the example.
-func (e *Engine) Held(s *Socket, detail any, at reassembly.Position) {
-	if len(e.refusals) < maxDecisions {
-		e.refusals = append(e.refusals, heldRefusal{s, at, detail})
-	}
-}
-
-func (e *Engine) reviewHeld(margin int64) {
-	for len(e.refusals) > 0 && (margin == 0 || e.now-e.refusals[0].at.Time >= margin) {
-		r := e.refusals[0]
-		e.refusals[0], e.refusals = heldRefusal{}, e.refusals[1:]
-		ghost := e.ghostOf(r.socket, r.at.Time)
-		if ghost == nil {
-			continue
-		}
-		d := ghost.daemon
-		if d == nil {
-			d = &e.nameless
-		}
-		if d.held == nil || d.held.ended != 0 {
-			d.held = &instance{
-				verdict: verdict{kind: IdentityHeld, party: Provider, daemon: ghost.daemon},
-				at:      r.at, since: ghost.ended.Time, socket: r.socket, peer: ghost.socket, detail: r.detail,
-			}
-		}
-		e.repeat(d.held, d.held.weight+1, r.at.Time, Facts{Earlier: ghost.ended})
-	}
-}
-
-// ghostOf returns the accept scope that had ended by a time and belonged to a socket's daemon, unless that daemon may
-// still have been accepting. The refusal names nobody, so it goes by the credential, or else by the address.
-func (e *Engine) ghostOf(s *Socket, time int64) *Acceptor {
-	over := func(a *Acceptor) bool {
-		if a == nil || a.ended.Time >= time || !e.sameClock(s, a.socket) {
-			return false
-		}
-		return a.daemon == nil || a.daemon.last == a && !slices.ContainsFunc(a.daemon.acceptors, func(open *Acceptor) bool { return open.opened.Time <= time })
-	}
-	if d := e.credentials[s.Credential]; d != nil {
-		if over(d.last) {
-			return d.last
-		}
-		return nil
-	}
-	host := s.Endpoints[s.client()].Addr()
-	for a := range e.departed.newest {
-		if a.socket.Endpoints[a.socket.client()].Addr() == host && time-a.ended.Time < memory && over(a) {
-			return a
-		}
 	}
 	return nil
 }

@@ -95,7 +95,8 @@ func (e *Engine) blameCall(in *instance, until int64) {
 	if a == nil {
 		return
 	}
-	if in.peer = a.socket; connect.peer != nil {
+	in.peer = a.socket
+	if connect.peer != nil {
 		losses = w.losses
 	}
 	if !e.shows(a, losses, until) || connect.peer != nil && !e.inStep(connect) && !e.inStep(connect.peer) {
@@ -141,7 +142,8 @@ func (e *Engine) blameHold(in *instance, kind Kind) bool {
 	if in.daemon == nil || h.end.Daemon() == nil {
 		in.daemon = h.end.Daemon()
 	}
-	if h.claimant = in; h.wait != nil && h.wait.instance != nil {
+	h.claimant = in
+	if h.wait != nil && h.wait.instance != nil {
 		in.leader = h.wait.instance
 	}
 	return true

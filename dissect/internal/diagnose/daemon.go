@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"maps"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -12,9 +11,8 @@ import (
 const (
 	maxDaemons = 10_000
 	maxOutages = 32
-	// flaps is how many returns within the memory make an acceptor flapping, and longRun how many refusals a problem.
-	flaps   = 3
-	longRun = 10
+	// flaps is how many returns within the memory make an acceptor flapping.
+	flaps = 3
 )
 
 // Daemon is one identity that accepts, or is asked for.
@@ -45,14 +43,6 @@ type Outage struct {
 	socket *Socket // only of the latest few
 }
 
-// run is the refusals since a daemon's last connect that was taken.
-type run struct {
-	first            *End
-	length, declined uint64
-	missing          uint64
-	instance         *instance
-}
-
 // Name returns the identity, or "" for nil.
 func (d *Daemon) Name() string {
 	if d == nil {
@@ -72,6 +62,8 @@ func (e *Engine) daemon(name string) *Daemon {
 		if e.credentials[old.credential] == old {
 			delete(e.credentials, old.credential)
 		}
+		// Sockets may still name it, and must not keep other sockets alive through it.
+		old.last, old.outages, old.run, old.missed = nil, nil, run{}, nil
 	}
 	d = &Daemon{name: name}
 	e.daemons[name] = d
@@ -84,83 +76,11 @@ func (e *Engine) rest(d *Daemon) {
 	}
 }
 
-// doubtRun starts the count again, since a connect that was taken may be among lost bytes.
-func (d *Daemon) doubtRun() {
-	if d != nil && d.run.instance == nil {
-		d.run = run{}
-	}
-}
-
-// tally counts a connect's answer towards its daemon's run of refusals.
-func (e *Engine) tally(end *End, answer Answer) {
-	d := end.daemon
-	r := &d.run
-	if r.instance != nil && r.instance.ended != 0 {
-		*r = run{}
-	}
-	if answer == Connected || answer == Unserved {
-		if r.instance != nil {
-			e.conclude(r.instance, end.Decided.Time)
-		}
-		*r = run{}
-		return
-	}
-	d.refused++
-	if r.length++; r.first == nil {
-		r.first = end
-	}
-	// Out of sight, a run of denials can only be the acceptor's: one that had gone would be missing.
-	if answer == Denied && (end.acceptor != nil || e.inSight(end) == nil) {
-		r.declined++
-	} else if answer == Missing {
-		r.missing++
-	}
-	if r.instance == nil && r.length == longRun {
-		r.instance = e.refusedRun(d, end)
-	}
-	if r.instance != nil {
-		e.repeat(r.instance, r.length, end.Decided.Time, Facts{Missing: r.missing, Declined: r.declined, Up: len(d.acceptors) > 0})
-	}
-}
-
-func (e *Engine) refusedRun(d *Daemon, latest *End) *instance {
-	first := d.run.first
-	in := &instance{verdict: verdict{kind: ConnectsRefused, daemon: d}, at: first.Decided, since: first.Asked.Time, socket: first.socket}
-	if first.acceptor != nil {
-		in.peer = first.acceptor.socket
-	}
-	if d.run.declined > longRun/2 {
-		in.party = AcceptorParty
-	} else {
-		in.cause = e.absence(d, latest.socket, in.since)
-	}
-	if in.party == "" && in.cause == nil {
-		d.missed = append(d.missed[max(0, len(d.missed)-flaps+1):], in)
-	}
-	in.subject = &Wait{Kind: ForAnswer, At: first.Decided, Socket: first.socket, End: first}
-	return in
-}
-
-// absence returns the problem that explains why a daemon has not been accepting since a time.
-func (e *Engine) absence(d *Daemon, s *Socket, since int64) *entry {
-	for _, in := range []*instance{d.held, d.flapping} {
-		if in != nil && in.ended == 0 {
-			return in.entry
-		}
-	}
-	if d.last == nil || len(d.acceptors) > 0 && d.acceptors[0].opened.Time < since {
-		return nil
-	}
-	if l := e.listeners[s.Listener()]; l != nil && l.latest != nil && l.latest.since >= d.last.ended.Time-settle {
-		return l.latest.entry
-	}
-	return d.last.socket.fate
-}
-
 // cameUp records that a daemon accepts again, and finds flapping.
 func (e *Engine) cameUp(d *Daemon, a *Acceptor) {
 	d.resting.leave()
-	if d.acceptors = append(d.acceptors, a); d.held != nil {
+	d.acceptors = append(d.acceptors, a)
+	if d.held != nil {
 		e.conclude(d.held, a.opened.Time)
 		d.held = nil
 	}
@@ -225,7 +145,8 @@ func (e *Engine) downfall(outages []Outage) *entry {
 
 func (e *Engine) wentDown(d *Daemon, a *Acceptor) {
 	d.acceptors = slices.DeleteFunc(d.acceptors, func(open *Acceptor) bool { return open == a })
-	if d.last = a; len(d.acceptors) > 0 {
+	d.last = a
+	if len(d.acceptors) > 0 {
 		return
 	}
 	if len(d.outages) == maxOutages {
@@ -278,36 +199,4 @@ func (e *Engine) Daemons() []Status {
 		all = append(all, s)
 	}
 	return all
-}
-
-const (
-	maxAddresses = 4096
-	// rejections is how many rejected credentials from one address are a problem.
-	rejections = 3
-)
-
-// logins is the rejected credentials from one address.
-type logins struct {
-	first    reassembly.Position
-	socket   *Socket
-	count    uint64
-	instance *instance
-}
-
-// Rejected notes that the credential which came from an address was rejected.
-func (e *Engine) Rejected(s *Socket, from netip.Addr, at reassembly.Position) {
-	l := e.logins[from]
-	if l == nil || l.instance != nil && l.instance.ended != 0 {
-		if len(e.logins) >= maxAddresses {
-			clear(e.logins)
-		}
-		l = &logins{first: at, socket: s}
-		e.logins[from] = l
-	}
-	if l.count++; l.count == rejections {
-		l.instance = &instance{verdict: verdict{kind: LoginsRejected}, at: l.first, since: l.first.Time, socket: l.socket}
-	}
-	if l.instance != nil {
-		e.repeat(l.instance, l.count, at.Time, Facts{Address: netip.AddrPortFrom(from, 0)})
-	}
 }

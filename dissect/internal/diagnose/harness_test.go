@@ -92,7 +92,8 @@ func (s *scene) dial(credential uint64) *Socket {
 func (s *scene) accept(name string) *Acceptor {
 	a, socket := new(Acceptor), s.dial(uint64(len(name)))
 	s.send(socket, providerSide, func(at reassembly.Position) {
-		if s.Accepting(a, socket, at); name != "" {
+		s.Accepting(a, socket, at)
+		if name != "" {
 			s.Name(a, name, true)
 		}
 	})
@@ -165,7 +166,8 @@ func (s *scene) want(want ...string) {
 		if p.CausedBy != 0 {
 			text += " < " + string(s.all[p.CausedBy-1].kind)
 		}
-		if got = append(got, text); len(p.Examples) == 0 {
+		got = append(got, text)
+		if len(p.Examples) == 0 {
 			s.t.Errorf("%s has no example", text)
 		}
 	}

@@ -67,7 +67,8 @@ func (e *Engine) listener(address netip.AddrPort) *listener {
 		if e.failing.len < maxListeners {
 			break
 		}
-		if old.link.leave(); old.party == "" {
+		old.link.leave()
+		if old.party == "" {
 			delete(e.listeners, old.address)
 		}
 	}
@@ -82,7 +83,8 @@ func (e *Engine) listener(address netip.AddrPort) *listener {
 // Serves notes that a socket carries Diverge, and that this is one of its listener's addresses.
 func (e *Engine) Serves(s *Socket, address netip.AddrPort) {
 	l := e.listener(address)
-	if l.party = Listener; s.party(s.Dialer.Peer()) == Provider {
+	l.party = Listener
+	if s.party(s.Dialer.Peer()) == Provider {
 		l.party = Provider
 	}
 	if o := l.outage; o != nil {
@@ -102,7 +104,8 @@ func (e *Engine) DialFailed(dial Dial) {
 		o = &outage{first: dial, servedBeforehand: l.party != ""}
 		l.outage = o
 	}
-	if o.last = dial.At.Time; dial.ID > o.latestID {
+	o.last = dial.At.Time
+	if dial.ID > o.latestID {
 		o.latestID = dial.ID
 		o.dials++
 	}

@@ -200,7 +200,8 @@ func TestIdleCut(t *testing.T) {
 			s := newScene(t)
 			socket := s.dial(1)
 			s.pass(31 * second)
-			if s.chat(socket); c.frame {
+			s.chat(socket)
+			if c.frame {
 				c.end.LastFrame = s.time
 			}
 			c.end.At = s.at()

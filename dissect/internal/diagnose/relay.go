@@ -50,7 +50,8 @@ func (e *Engine) reviewRelays(margin int64) {
 			e.lookAgain(end)
 			continue
 		}
-		if e.awaitRelay(end, at); end.relay != nil && !end.relay.settled {
+		e.awaitRelay(end, at)
+		if end.relay != nil && !end.relay.settled {
 			e.judge(end.relay, e.now)
 		}
 	}

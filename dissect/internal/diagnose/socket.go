@@ -157,7 +157,8 @@ func (e *Engine) Heard(s *Socket, from reassembly.Side, at reassembly.Position) 
 	if at.Time-s.heard.Time >= idleTime {
 		s.silence = silence{from: s.heard, until: at.Time, breaker: from, losses: max(s.lostAt[0], s.lostAt[1])}
 	}
-	if e.Reached(at); at.Input != s.heard.Input {
+	e.Reached(at)
+	if at.Input != s.heard.Input {
 		s.otherInput = s.heard.Input
 		if old := &e.inputs[s.heard.Input]; old.last <= e.inputs[at.Input].first {
 			old.successor = at.Input + 1

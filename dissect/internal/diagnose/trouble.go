@@ -173,7 +173,8 @@ func (e *Engine) credible(t *trouble, until int64) bool {
 func (e *Engine) endTroubles(s *Socket, end Ending) (troubled bool) {
 	for t := range s.troubles {
 		wasOn := t.current.signs > 0
-		if e.endEpisode(t, end.At.Time); wasOn && t.latest != nil && t.latest.state == counted {
+		e.endEpisode(t, end.At.Time)
+		if wasOn && t.latest != nil && t.latest.state == counted {
 			troubled, s.fate = true, t.latest.entry
 		}
 	}

@@ -214,7 +214,8 @@ func (e *Engine) Pair(connect, accepted *End) {
 	if connect.socket == nil || accepted.socket == nil {
 		return
 	}
-	if accepted.peer = connect; connect.peer == nil || accepted.view != requestsOnly {
+	accepted.peer = connect
+	if connect.peer == nil || accepted.view != requestsOnly {
 		connect.peer = accepted
 	}
 	connect.acceptor = accepted.acceptor
@@ -256,7 +257,8 @@ func (e *Engine) HangUp(end *End, at reassembly.Position) {
 	case end.connector:
 		e.Leave(end, at)
 	case end.hungUp.Packet == 0:
-		if end.hungUp = at; end.peer == nil && end.left == 0 {
+		end.hungUp = at
+		if end.peer == nil && end.left == 0 {
 			end.acceptor.abandoned = at.Time
 		}
 		e.Leave(end, at)
