@@ -24,6 +24,7 @@ import (
 
 const (
 	refreshInterval = 100 * time.Millisecond // of the status line and the metrics
+	refreshShare    = 30                     // a refresh takes one part in so many at most, even with thousands of problems to copy
 	progressDelay   = 500 * time.Millisecond // a read that is quicker shows no progress bar
 	// pipePatience lets a capture that is piped in faster than life wait for a reader that is only slow.
 	pipePatience = time.Second
@@ -215,10 +216,10 @@ func (a *analysis) caughtUp() bool {
 // refresh updates what shows the run's progress, a few times a second.
 func (a *analysis) refresh() {
 	now := time.Now()
-	if now.Before(a.nextRefresh) {
+	if now.Before(a.nextRefresh) || a.metrics == nil && !a.console.HasStatus() {
 		return
 	}
-	a.nextRefresh = now.Add(refreshInterval)
+	defer func() { a.nextRefresh = now.Add(max(refreshInterval, refreshShare*time.Since(now))) }()
 	result := a.reader.Result()
 	if a.metrics != nil {
 		a.metrics.Update(&metrics.State{Result: result, Gauges: a.reader.Dissector().Gauges(), DroppedLines: a.console.Dropped()})

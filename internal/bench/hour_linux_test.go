@@ -50,7 +50,7 @@ func hour(sink func(*w.Segment)) {
 			now = s.Time
 			for ; int64(opened) < (now-w.Start)/int64(time.Hour/hourSockets); opened++ {
 				socket := short.Open(dialer(opened))
-				socket.Connect(1, fmt.Sprint("retired-", opened%1000))
+				socket.Connect(1, fmt.Sprint("retired-", opened%3))
 				socket.Refuse(1, codec.KindMissing)
 				if opened%(hourSockets/hourFaults) == hourSockets/hourFaults/2 {
 					violate(socket, 1)

@@ -90,6 +90,9 @@ func (c *Console) Say(line string) {
 // Status redraws the status line, if standard error is a terminal. An empty text erases it.
 func (c *Console) Status(text string) { c.status.show(text) }
 
+// HasStatus reports whether Status shows anything.
+func (c *Console) HasStatus() bool { return c.status.terminal != nil }
+
 // Dropped counts the lines that standard output has lost. Any goroutine may call it.
 func (c *Console) Dropped() uint64 {
 	if c.queued == nil {

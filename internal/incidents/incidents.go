@@ -4,6 +4,7 @@ package incidents
 
 import (
 	"io"
+	"sync/atomic"
 	"time"
 
 	"dvsniff/dissect"
@@ -68,6 +69,7 @@ type Recorder struct {
 	findings []*dissect.Finding
 	problems []*dissect.Problem
 
+	writing atomic.Bool // Only one incident is held at a time, since each pins its packets in memory.
 	toWrite chan incident
 	written chan struct{}
 }
@@ -85,7 +87,9 @@ func New(options Options) (*Recorder, error) {
 	go func() {
 		defer close(r.written)
 		for i := range r.toWrite {
-			options.Saved(folder.save(i))
+			stem, err := folder.save(i)
+			r.writing.Store(false)
+			options.Saved(stem, err)
 		}
 	}()
 	return r, nil
@@ -127,9 +131,9 @@ func (r *Recorder) admit(c cause, began dissect.Time) bool {
 	return true
 }
 
-// Poll starts to save what has begun, if the rate allows it and the disk keeps up.
+// Poll starts to save what has begun, if the rate allows it and the last incident has been written.
 func (r *Recorder) Poll() {
-	if r.pending() == 0 || len(r.toWrite) > 0 || r.now().Sub(r.recent[0]) < window {
+	if r.pending() == 0 || r.writing.Load() || r.now().Sub(r.recent[0]) < window {
 		return
 	}
 	copy(r.recent[:], r.recent[1:])
@@ -139,6 +143,7 @@ func (r *Recorder) Poll() {
 
 func (r *Recorder) gather() {
 	r.next.files = r.options.Gather(r.findings, r.problems)
+	r.writing.Store(true)
 	r.toWrite <- r.next
 	r.next, r.findings, r.problems = incident{}, nil, nil
 }
