@@ -27,6 +27,7 @@ func (c frameChecker) Recognised(dropped int) {
 	c.noteRecognised(dropped)
 	c.d.servesDiverge(c.tcp.Endpoints[c.dialer().Peer()])
 	c.watchAs(diagnose.Unread)
+	c.adoptLegs()
 }
 
 var laterSigns = [...]recognise.Sign{

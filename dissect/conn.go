@@ -46,6 +46,7 @@ type conn struct {
 	watch      watch
 
 	damage
+	legs
 	reporting
 }
 
@@ -53,6 +54,7 @@ func newConn(d *Dissector, tcp *reassembly.Conn) *conn {
 	c := &conn{d: d, tcp: tcp, last: tcp.Start}
 	c.outer = d.sockets.Open(d.tapped(c, tcp.ID), tcp.Handshake)
 	c.socket = c.outer
+	c.leg.Init(&d.proxies, legOwner{c}, tcp)
 	c.recogniser.Init(&d.recognisers, frameChecker{c})
 	c.scopes.Init(&d.endpoints, scopeObserver{c})
 	c.scopes.ID, c.scopes.Layout = tcp.ID, d.options.Layout
@@ -75,9 +77,9 @@ func (c *conn) sideName(side reassembly.Side) Party {
 func (c *conn) address(role codec.Role) netip.AddrPort {
 	switch side := c.recogniser.Side(role); {
 	case side != c.dialer():
-		return c.tcp.Endpoints[side]
-	case c.trueClient.IsValid():
-		return netip.AddrPortFrom(c.trueClient.Addr(), 0)
+		return c.outerAddress(side)
+	case c.client().IsValid():
+		return netip.AddrPortFrom(c.client().Addr(), 0)
 	default:
 		return netip.AddrPortFrom(c.tcp.Endpoints[side].Addr(), 0)
 	}
@@ -94,13 +96,25 @@ func (c *conn) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 func (c *conn) Gap(from reassembly.Side, length int64, at reassembly.Position) {
 	c.watchGap(from, at)
 	c.noteGap(from, length, at)
+	c.leg.Gap()
 	c.recogniser.Gap(from)
 	c.outer.Gap(from, length, at)
 }
 
 func (c *conn) Close(end reassembly.End) {
 	c.outer.Close(end)
+	c.leg.Close()
+	if c.reader != nil || c.path != nil {
+		c.legEnd = new(end)
+	}
+	if c.reader != nil {
+		c.closeFollower(end)
+		return
+	}
 	c.recogniser.Close()
+	if c.path != nil {
+		c.legEnded()
+	}
 	if c.carries == carriesWebSocket {
 		c.d.totals.WebSocketMessages += c.socket.Messages
 	}
@@ -114,6 +128,25 @@ func (c *conn) Close(end reassembly.End) {
 		c.noteUnrecognised()
 		return
 	}
+	c.finish(end)
+}
+
+// closeFollower ends a leg that was not read.
+func (c *conn) closeFollower(end reassembly.End) {
+	c.recogniser.Close()
+	c.d.sockets.Recycle(c.outer)
+	c.outer, c.socket = nil, nil
+	if !c.diverge() {
+		c.watchEnd(end)
+	}
+	if c.reader.diverge() {
+		c.giveSecrets()
+	}
+	c.reader.legEnded()
+}
+
+// finish ends a Diverge connection and its scopes.
+func (c *conn) finish(end reassembly.End) {
 	c.noteSilentSides()
 	c.giveSecrets()
 	if c.closing != nil && end.Cause != reassembly.Reset {
@@ -173,6 +206,12 @@ func (c *conn) Upgraded(u websocket.Upgrade) {
 	c.upgrade = &u
 	c.recogniser.Upgraded(u)
 	c.countWebSocket()
+	if !c.trueClient.IsValid() {
+		c.trueClient = u.Client
+	}
+	if c.d.merging() {
+		c.leg.Upgraded(c.upgrade)
+	}
 }
 
 func (c *conn) countWebSocket() {
@@ -188,6 +227,9 @@ func (c *conn) Judge(from reassembly.Side, head []byte) websocket.Likelihood {
 
 // Interest keeps the few payloads that are decoded, and hashes those that the relay audit compares.
 func (c *conn) Interest(from reassembly.Side, head []byte) (interest websocket.Interest) {
+	if c.reader != nil {
+		return interest
+	}
 	if c.d.options.Payloads {
 		interest.Keep = shownPayload
 	}
@@ -209,11 +251,17 @@ func (c *conn) Interest(from reassembly.Side, head []byte) (interest websocket.I
 }
 
 func (c *conn) Message(m *websocket.Message) {
-	c.recogniser.Message(m)
+	if !c.d.merging() || c.leg.Message(m) {
+		c.recogniser.Message(m)
+	}
 	c.d.clock.Relieve()
 }
 
-func (c *conn) Lost(from reassembly.Side) { c.recogniser.Lost(from) }
+func (c *conn) Lost(from reassembly.Side) {
+	if c.leg.Lost(from) {
+		c.recogniser.Lost(from)
+	}
+}
 
 func (c *conn) Closing(from reassembly.Side, at reassembly.Position) {
 	if c.closing == nil {

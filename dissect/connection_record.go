@@ -3,6 +3,7 @@ package dissect
 import (
 	"math"
 	"net/netip"
+	"slices"
 	"strconv"
 	"time"
 
@@ -32,21 +33,22 @@ func (c *conn) record() *Connection {
 	}
 	r := &Connection{
 		ID: c.tcp.ID, Dialer: c.tcp.Endpoints[dialer].String(), Listener: c.tcp.Endpoints[listener].String(),
-		Client: Nobody, Build: builds[c.recogniser.Build()], Protocol: c.scopes.Protocol(), Layout: c.scopes.Layout,
+		Aliases: c.aliasRecords(),
+		Client:  Nobody, Build: builds[c.recogniser.Build()], Protocol: c.scopes.Protocol(), Layout: c.scopes.Layout,
 		Deflate: c.upgrade != nil && c.upgrade.Deflate, Midstream: c.joinedLate(),
 		Span:       c.d.span(c.tcp.Start, end.At),
 		FromDialer: c.traffic[dialer], FromListener: c.traffic[listener],
 		Gaps: c.gaps[0].count + c.gaps[1].count, MissingBytes: c.gaps[0].bytes + c.gaps[1].bytes,
 		End: endNames[end.Cause], ProbablyRejected: c.probablyRejected(), Handshake: c.handshake(), TCP: c.tcpHealth(), Filter: c.filter(),
 	}
-	for _, ends := range c.aliases {
-		r.Aliases = append(r.Aliases, Alias{ends[dialer].String(), ends[listener].String()})
-	}
 	if c.tls != nil {
 		r.TLS = new(*c.tls)
 	}
-	if c.trueClient.IsValid() {
-		r.TrueClient = c.trueClient.String()
+	switch client := c.client(); {
+	case client.Port() != 0:
+		r.TrueClient = client.String()
+	case client.IsValid():
+		r.TrueClient = client.Addr().String()
 	}
 	if c.recogniser.Stage() == recognise.RolesKnown {
 		r.Client = c.sideName(c.recogniser.Side(codec.Client))
@@ -54,7 +56,32 @@ func (c *conn) record() *Connection {
 	if c.scopes.End.Deliberate() {
 		r.EndedBy = c.sideName(end.By)
 	}
+	if c.path != nil {
+		c.describeLegs(r)
+	}
 	return r
+}
+
+// aliasRecords lists the other addresses under which the connection was captured.
+func (c *conn) aliasRecords() *Aliases {
+	if c.aliases == nil && c.path == nil {
+		return nil
+	}
+	var all Aliases
+	add := func(dialer reassembly.Side, pairs ...[2]netip.AddrPort) {
+		for _, endpoints := range pairs {
+			if alias := (Alias{endpoints[dialer].String(), endpoints[dialer.Peer()].String()}); !slices.Contains(all, alias) {
+				all = append(all, alias)
+			}
+		}
+	}
+	add(c.dialer(), c.tcp.Endpoints)
+	add(c.dialer(), c.aliases...)
+	for _, l := range c.path {
+		add(l.leg.Dialer(), l.tcp.Endpoints)
+		add(l.leg.Dialer(), l.aliases...)
+	}
+	return new(all[1:])
 }
 
 func (c *conn) endedBy(side reassembly.Side) bool {

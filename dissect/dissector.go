@@ -16,6 +16,7 @@ import (
 	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/proxy"
 	"dvsniff/dissect/internal/recognise"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/tlsstream"
@@ -34,6 +35,7 @@ type Dissector struct {
 	keys        tlsstream.Keys
 	decryptor   tlsstream.Decryptor
 	sockets     websocket.Pool
+	proxies     proxy.Pool
 	recognisers recognise.Pool
 	endpoints   endpoint.Pool
 	auditor     *relay.Auditor
@@ -53,7 +55,7 @@ func New(events Events, options Options) *Dissector {
 	d.keys.Live, d.decryptor.Keys = options.Live, &d.keys
 	d.sockets.MaxMessage = limit(options.MaxMessage, DefaultMaxMessage)
 	d.sockets.MaxBuffered = limit(options.MaxBuffered, DefaultMaxBuffered)
-	d.recognisers.Clock = &d.clock
+	d.proxies.Clock, d.recognisers.Clock = &d.clock, &d.clock
 	d.auditor = relay.New(&d.clock, auditObserver{d}, relay.Options{
 		Live:        options.Live,
 		MaxFrames:   limit(options.MaxRelayFrames, DefaultMaxRelayFrames),

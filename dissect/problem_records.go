@@ -73,6 +73,8 @@ type Example struct {
 	InputPacket uint64 `json:"-"`
 	// Socket is the reassembly.Conn.ID of the packet, also where that is a dial or carries no known Diverge.
 	Socket uint64 `json:"-"`
+	// Legs are the TCP connections on each side of a proxy, if the socket is one of them.
+	Legs []uint64 `json:"-"`
 }
 
 // Awaited is a frame or segment that was due and did not come in time.

@@ -132,7 +132,11 @@ func (c *conn) watchRefusal(status int, at reassembly.Position) {
 
 // Health implements reassembly.HealthStream.
 func (c *conn) Health(sign reassembly.Sign) {
-	c.d.diagnosis.Health(&c.watch.Socket, sign)
+	// What a proxy's own ends show only follows from the state of the two outer ones.
+	if whole, side := c.endOfWhole(sign.Side); whole != nil {
+		sign.Side = side
+		c.d.diagnosis.Health(&whole.watch.Socket, sign)
+	}
 }
 
 // watchEnd comes before the socket's scopes end.
@@ -144,8 +148,8 @@ func (c *conn) watchEnd(end reassembly.End) {
 	c.d.diagnosis.Closed(&c.watch.Socket, c.ending(end))
 	if c.diverge() && c.probablyRejected() {
 		from := c.tcp.Endpoints[c.dialer()]
-		if c.trueClient.IsValid() {
-			from = c.trueClient
+		if client := c.client(); client.IsValid() {
+			from = client
 		}
 		c.d.diagnosis.Rejected(&c.watch.Socket, from.Addr(), end.At)
 	}
@@ -174,6 +178,9 @@ func (c *conn) tcpHealth() *TCPHealth {
 	}
 	of := func(side reassembly.Side) TCPEnd {
 		h := c.end.Health[side]
+		if outer, its := c.outerLeg(side); outer.legEnd != nil {
+			h = outer.legEnd.Health[its]
+		}
 		return TCPEnd{
 			Retransmissions: uint64(h.Retransmissions), ZeroWindows: uint64(h.ZeroWindows), RoundTrip: MillisOf(h.RoundTrip),
 			Full: MillisOf(c.watch.Full(side, c.horizon())),

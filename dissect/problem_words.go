@@ -16,12 +16,19 @@ type wording func(p *wordedProblem) (message, next string)
 type wordedProblem struct {
 	*diagnose.Problem
 	earlier string // where Facts.Earlier is
+	proxy   string // that ended the first example's socket
 }
 
 func (d *Dissector) wordProblem(p *diagnose.Problem) (message, next string) {
 	worded := wordedProblem{Problem: p}
 	if len(p.Examples) > 0 && scope.Seen(p.Facts.Earlier) {
 		worded.earlier = " in " + d.wordPacket(p.Facts.Earlier, p.Examples[0].At)
+	}
+	if len(p.Examples) > 0 {
+		if c, ok := p.Examples[0].Socket.Subject.(*conn); ok && c.endedByProxy() {
+			_, address := c.path[0].legAddresses()
+			worded.proxy = address.String()
+		}
 	}
 	return wordings[p.Kind](&worded)
 }
@@ -167,7 +174,11 @@ var wordings = map[diagnose.Kind]wording{
 		if p.Facts.Up {
 			sockets += " with open scopes"
 		}
-		return fmt.Sprintf("%s %s %s after %s of silence, from the %s's side (%s)", sockets, p.number("was", "were"), verb, spoken(p.Worst), p.Facts.Party, p.Facts.Address),
+		by := fmt.Sprintf("from the %s's side (%s)", p.Facts.Party, p.Facts.Address)
+		if p.proxy != "" {
+			by = fmt.Sprintf("by the proxy (%s)", p.proxy)
+		}
+		return fmt.Sprintf("%s %s %s after %s of silence, %s", sockets, p.number("was", "were"), verb, spoken(p.Worst), by),
 			"Unless that was meant, it is an idle timeout: raise it on the proxy, load balancer or firewall, or have the daemons send WebSocket pings."
 	},
 }

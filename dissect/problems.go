@@ -164,6 +164,9 @@ func (d *Dissector) example(p *diagnose.Problem, x *diagnose.Example) Example {
 		if subject.diverge() {
 			r.Connection = subject.tcp.ID
 		}
+		for _, l := range subject.path {
+			r.Legs = append(r.Legs, l.tcp.ID)
+		}
 	}
 	if x.Peer != nil && x.Peer != x.Socket {
 		r.PeerConnection = x.Peer.Subject.(*conn).tcp.ID

@@ -47,6 +47,7 @@ const (
 	Dialer    Party = "dialer"
 	Listener  Party = "listener"
 	Nobody    Party = "unknown"
+	ByProxy   Party = "proxy" // only ever ends a socket
 )
 
 // Finding is one violation, warning or note.
@@ -319,9 +320,10 @@ type Connection struct {
 	ID       uint64 `json:"id"`
 	Dialer   string `json:"dialer"`
 	Listener string `json:"listener"`
-	// Aliases are the other addresses under which it was captured, such as those after NAT.
-	Aliases []Alias `json:"aliases,omitempty"`
-	// TrueClient is the address that a PROXY protocol header gave for the dialer.
+	// Aliases are its other addresses: across NAT or an overlay, and on the other legs of a proxy.
+	Aliases *Aliases `json:"aliases,omitempty"`
+	// TrueClient is who is behind a proxy that dialled: from a PROXY protocol header, X-Forwarded-For or Forwarded, or
+	// else from the proxy's other leg. It has a port where that is known.
 	TrueClient string         `json:"true_client,omitempty"`
 	Client     Party          `json:"client"` // Dialer, Listener or Nobody
 	Build      Build          `json:"build"`
@@ -340,8 +342,31 @@ type Connection struct {
 	EndedBy          Party      `json:"ended_by,omitempty"`
 	ProbablyRejected bool       `json:"probably_rejected,omitempty"`
 	Handshake        *Handshake `json:"handshake,omitempty"`
+	Proxy            *Proxy     `json:"proxy,omitempty"`
 	TCP              *TCPHealth `json:"tcp,omitempty"`
 	Filter           string     `json:"filter"`
+}
+
+// Aliases is a list. A Connection points to it, so as to stay comparable.
+type Aliases []Alias
+
+// Proxy describes a WebSocket that was captured on both sides of a proxy.
+type Proxy struct {
+	Legs []ProxyLeg `json:"legs"` // from the dialer's to the listener's
+}
+
+// ProxyLeg is one socket of a WebSocket that passes through a proxy.
+type ProxyLeg struct {
+	Dialer   string `json:"dialer"`
+	Listener string `json:"listener"`
+	// Read marks the leg whose packets the connection's frames, scopes and findings refer to.
+	Read bool `json:"read"`
+	TLS  *TLS `json:"tls,omitempty"`
+	// End is as for a Connection, but by TCP alone.
+	End         string `json:"end"`
+	EndedBy     Party  `json:"ended_by,omitempty"` // Dialer, Listener or ByProxy
+	ClosedFirst bool   `json:"closed_first,omitempty"`
+	Filter      string `json:"filter"`
 }
 
 // TLS describes a decrypted connection.

@@ -51,6 +51,7 @@ const (
 	SealedBuild      RuleID = "sealed"
 	LaterBuild       RuleID = "later-build"
 	StreamUnreadable RuleID = "stream-unreadable"
+	LegUnread        RuleID = "leg-unread"
 	PacketsUndecoded RuleID = "packets-undecoded"
 	InputSkipped     RuleID = "input-skipped"
 	UpgradeRefused   RuleID = "upgrade-refused"
@@ -144,6 +145,8 @@ var rules = []Rule{
 		"Check which release the two ends run. This is not a fault."},
 	{StreamUnreadable, Note, "Captured bytes that are or may be Diverge could not be read as WebSocket messages.",
 		"If a deflate context was lost, capture from the start of the connection and without loss."},
+	{LegUnread, Note, "One leg of a proxy carried messages that the other, which was read, did not. They were not checked.",
+		"The proxy dropped, changed or still held them. To check them, read that leg alone, with --port or --host."},
 	{PacketsUndecoded, Note, "Some packets could not be decoded down to TCP. They are counted by reason.",
 		"If they may hold Diverge, capture where the traffic is plain: on the host, or inside the tunnel."},
 	{InputSkipped, Note, "A folder holds something that is not a capture file.",

@@ -49,6 +49,13 @@ func (c *conn) reportPostponed() {
 }
 
 func (c scopeObserver) SocketSettled() {
+	c.recordWaits = c.anyLegOpen()
+	if !c.recordWaits {
+		c.report()
+	}
+}
+
+func (c *conn) report() {
 	delete(c.d.unreported, c.tcp.ID)
 	if c.d.events.Connection != nil {
 		c.d.events.Connection(c.record())

@@ -2,6 +2,7 @@ package dissect
 
 import (
 	"fmt"
+	"net/netip"
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/endpoint"
@@ -132,4 +133,13 @@ func wordUnreadable(dialer, listener, why string) string {
 
 func wordHTTP2(endpoints string) string {
 	return fmt.Sprintf("%s speaks HTTP/2, which is not read; if it carries a WebSocket, capture behind the proxy that speaks it; others like it get no note", endpoints)
+}
+
+func wordLegUnread(messages int, dialer, listener netip.AddrPort) string {
+	what := "1 message"
+	if messages > 1 {
+		what = fmt.Sprint(messages, " messages")
+	}
+	return fmt.Sprintf("the proxy's leg %s > %s carried %s that the leg that was read did not; to check what it carried, read it alone with --port %d",
+		dialer, listener, what, dialer.Port())
 }

@@ -148,10 +148,13 @@ func (d *Dissector) wordEnding(e relay.Ending, about reassembly.Position) string
 	if !strings.Contains(sentence, "%") {
 		return sentence
 	}
-	who, how := Provider, "closed"
+	who, how := string(Provider), "closed"
 	if e.Cause == relay.SocketEnded || e.Cause == relay.AcceptSocketEnded {
 		if e.Socket.End.By == codec.Client {
-			who = map[relay.Cause]Party{relay.SocketEnded: Connector, relay.AcceptSocketEnded: Acceptor}[e.Cause]
+			who = string(map[relay.Cause]Party{relay.SocketEnded: Connector, relay.AcceptSocketEnded: Acceptor}[e.Cause])
+		}
+		if c := d.unreported[e.Socket.ID]; c != nil {
+			who = c.wordCloser(who)
 		}
 		if e.Socket.End.Cause == reassembly.Reset {
 			how = "reset"

@@ -97,7 +97,14 @@ func (a *Assembler) Idle(span time.Duration) {
 func (a *Assembler) Close() {
 	a.reportProgress()
 	for a.table.open > 0 { // A close may end a trial, and so start a connection.
-		for _, c := range a.table.sorted(byAge) {
+		open := a.table.sorted(byAge)
+		// What one connection still holds back may bear on another, so none closes before all have delivered.
+		for _, c := range open {
+			if c.trials == 0 && !c.closed {
+				a.deliverRest(c)
+			}
+		}
+		for _, c := range open {
 			a.close(c, CaptureEnded)
 		}
 	}

@@ -250,19 +250,7 @@ func (a *Assembler) close(c *connection, cause Cause) {
 	if c.closed {
 		return
 	}
-	c.applyReset()
-	if c.stream != nil || c.pages() > 0 {
-		for i := range c.halves {
-			h := &c.halves[i]
-			if h.claimed() {
-				h.believeClaim()
-			}
-			if h.sent > h.acked {
-				h.acked, h.ackedAt = h.sent, c.last
-			}
-		}
-		a.flush(c)
-	}
+	a.deliverRest(c)
 	end := c.end
 	if end.Cause == CaptureEnded {
 		end = End{Cause: cause, At: c.last}
@@ -277,4 +265,21 @@ func (a *Assembler) close(c *connection, cause Cause) {
 	}
 	c.stream, c.closed = nil, true
 	a.retire(c)
+}
+
+// deliverRest gives up every wait of a connection that is about to close.
+func (a *Assembler) deliverRest(c *connection) {
+	c.applyReset()
+	if c.stream != nil || c.pages() > 0 {
+		for i := range c.halves {
+			h := &c.halves[i]
+			if h.claimed() {
+				h.believeClaim()
+			}
+			if h.sent > h.acked {
+				h.acked, h.ackedAt = h.sent, c.last
+			}
+		}
+		a.flush(c)
+	}
 }

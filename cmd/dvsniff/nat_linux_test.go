@@ -56,7 +56,7 @@ func TestOneConnectionThroughARealKernelsNAT(t *testing.T) {
 					t.Fatalf("%s has %d connections, seen %d times", from, len(doc.Connections), doc.Summary.TCPConnections)
 				}
 				c := doc.Connections[0]
-				if len(c.Aliases) != 1 || c.Aliases[0].Listener != p.Listener.Addr().String() || (c.Aliases[0].Dialer == c.Dialer) != (name == "DNAT") {
+				if c.Aliases == nil || len(*c.Aliases) != 1 || (*c.Aliases)[0].Listener != p.Listener.Addr().String() || ((*c.Aliases)[0].Dialer == c.Dialer) != (name == "DNAT") {
 					t.Errorf("%s has %s > %s, with the aliases %v", from, c.Dialer, c.Listener, c.Aliases)
 				}
 			}

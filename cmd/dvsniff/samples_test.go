@@ -243,6 +243,16 @@ var samples = []sample{
 	}},
 	inTunnel(dissect.LaterBuild, w.Frame(codec.Credit, 1, 0, "\x08"), w.Response(1, "\x00")),
 	awaiting(dissect.StreamUnreadable, func(s *w.Socket) { s.Write(w.Listener, []byte("\xb5\x01x")) }),
+	{name: string(dissect.LegUnread), script: func(c *w.Capture) {
+		s := c.Open(w.Connector)
+		s.Connect(1, "archive")
+		s.Refuse(1, codec.KindMissing)
+		passedOn := len(c.Segments)
+		s.Connect(2, "archive")
+		c.Wait(2 * time.Second)
+		s.Shut(w.Dialer)
+		c.Segments = append(w.ThroughProxy(c.Segments[:passedOn]), c.Segments[passedOn:]...)
+	}},
 	{name: string(dissect.PacketsUndecoded), script: func(c *w.Capture) {
 		healthy(c)
 		c.Segments[2].Snap = 40

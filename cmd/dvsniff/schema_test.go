@@ -42,7 +42,7 @@ func generateSchema(t *testing.T) []byte {
 	add(enum(dissect.Clean, dissect.Partial, dissect.Violations, dissect.Unchecked))
 	add(enum(dissect.Violation, dissect.Warning, dissect.Note))
 	add(enum(dissect.Closed, dissect.Refused, dissect.Unserved, dissect.Cut, dissect.Open, dissect.Unknown, dissect.Declined))
-	add(enum(dissect.Server, dissect.Client, dissect.Connector, dissect.Acceptor, dissect.Provider, dissect.Dialer, dissect.Listener, dissect.FarSide, dissect.Nobody))
+	add(enum(dissect.Server, dissect.Client, dissect.Connector, dissect.Acceptor, dissect.Provider, dissect.Dialer, dissect.Listener, dissect.FarSide, dissect.Nobody, dissect.ByProxy))
 	add(enum(dissect.ByConnector, dissect.ByAcceptor, dissect.ByAcceptScope, dissect.ByFarSide, dissect.ByProvider, dissect.BySocketClose, dissect.BySocketReset))
 	add(enum(dissect.Certain, dissect.ByOrder, dissect.Ambiguous))
 	add(enum(dissect.Checked, dissect.Later, dissect.Sealed))

@@ -96,7 +96,7 @@ func (c *charges) addProblem(p *dissect.Problem, withStory bool) {
 }
 
 func socketsOf(e *dissect.Example) []uint64 {
-	return []uint64{e.Socket, e.Connection, e.PeerConnection}
+	return append([]uint64{e.Socket, e.Connection, e.PeerConnection}, e.Legs...)
 }
 
 func (c *charges) comment(at place, text, input string, packet uint64) {

@@ -52,10 +52,29 @@ func traits(c *report.ListedConnection) string {
 	add(c.TLS != nil, "TLS")
 	add(c.Deflate, "deflate")
 	add(c.TrueClient != "", "proxied for "+c.TrueClient)
+	if c.Proxy != nil {
+		traits = append(traits, legTraits(c.Proxy.Legs)...)
+	}
 	add(c.Midstream, "midstream")
 	add(c.Gaps > 0, words.Count(c.Gaps, "gap"))
 	add(c.ProbablyRejected, "probably rejected")
 	return strings.Join(traits, ", ")
+}
+
+func legTraits(legs []dissect.ProxyLeg) []string {
+	var traits []string
+	for _, leg := range legs {
+		name := "this leg"
+		if !leg.Read {
+			name = "other leg " + leg.Dialer + " > " + leg.Listener
+		}
+		if leg.ClosedFirst {
+			traits = append(traits, name+" closed first")
+		} else if !leg.Read {
+			traits = append(traits, name)
+		}
+	}
+	return traits
 }
 
 func partyRow(party string, token *dissect.Token, sent dissect.Traffic) Row {

@@ -1,0 +1,173 @@
+package proxy
+
+import "slices"
+
+// part is what a leg does in a pair.
+type part uint8
+
+const (
+	reader part = iota
+	follower
+)
+
+func (p part) other() part { return p ^ 1 }
+
+// clue is what first suggested that two legs are twins.
+type clue uint8
+
+const (
+	byPayload clue = iota // an unmasked message, which any two sockets may share
+	byMask
+	byKey
+)
+
+type state uint8
+
+const (
+	suspected state = iota // the follower's messages are held, in case they have to be read after all
+	proven
+	dissolved
+)
+
+// minPayloadTwins is how many unmasked messages must agree where only the addresses speak for a proxy.
+const minPayloadTwins = 2
+
+// pair is a leg that is read, and one that follows it.
+type pair struct {
+	legs  [2]*Leg // by part
+	clue  clue
+	state state
+	lead  int64 // above zero if the follower is nearer the dialer, and the more so the further
+
+	lanes   [2]lane // what the listener sends, and what the dialer does
+	twins   int     // messages that both legs carried
+	masks   int     // those among them with a fresh mask
+	excused bool    // the reader has had a gap, which may hold what the follower alone has shown
+	timing  bool
+}
+
+func newPair(read, follow *Leg, by clue, lead int64) {
+	p := &pair{legs: [2]*Leg{read, follow}, clue: by, lead: lead}
+	read.followers, follow.following = append(read.followers, p), p
+	if follow.held == nil {
+		follow.held = &backlog{}
+	}
+	if follow.Owner.Committed() {
+		// Whatever it has under way must not be judged by what it no longer sees.
+		follow.resumeLosses([2]bool{true, true})
+	}
+	for who, l := range p.legs {
+		for _, mark := range l.early[:min(l.messages, earlyMessages)] {
+			p.add(part(who), entry{mark, beforePair})
+		}
+		if l.messages > earlyMessages {
+			p.lanes[0].skipped, p.lanes[1].skipped = true, true
+		}
+	}
+	if by == byMask {
+		p.twins, p.masks = max(p.twins, 1), max(p.masks, 1)
+	}
+	p.review()
+}
+
+// exact reports whether both legs have shown every message of a lane.
+func (p *pair) exact(mark fingerprint) bool {
+	for _, l := range p.legs {
+		sender := l.dialer
+		if !mark.fromDialer() {
+			sender = sender.Peer()
+		}
+		if l.lost[sender] {
+			return false
+		}
+	}
+	return !p.lanes[mark.lane()].skipped
+}
+
+func (p *pair) add(who part, e entry) {
+	if p.lanes[e.mark.lane()].add(who, e, p.exact(e.mark)) {
+		p.twins++
+		if e.mark.freshMask() {
+			p.masks++
+		}
+	}
+}
+
+// see takes a message of either leg.
+func (p *pair) see(who part, mark fingerprint) {
+	clock := p.legs[reader].pool.Clock
+	p.add(who, entry{mark, clock.Now()})
+	if p.state != suspected {
+		return
+	}
+	if p.exact(mark) && p.lanes[mark.lane()].differs() {
+		p.dissolve()
+		return
+	}
+	p.review()
+	if p.state == suspected && who == follower && !p.timing {
+		p.timing = true
+		clock.After(maxLag, p)
+	}
+}
+
+// review proves the pair once two independent signs agree.
+func (p *pair) review() {
+	if p.masks > 1 || p.masks == 1 && (p.clue == byKey || adjoin(p.legs[reader], p.legs[follower])) {
+		p.prove()
+	}
+}
+
+// Fire implements clock.Timer. A follower that says what the reader does not is a socket of its own.
+func (p *pair) Fire() {
+	if p.state != suspected || p.excused {
+		return
+	}
+	clock := p.legs[reader].pool.Clock
+	oldest := min(p.lanes[0].oldestUnread(), p.lanes[1].oldestUnread())
+	p.timing = oldest != never
+	switch {
+	case !p.timing:
+	case clock.Passed(maxLag, oldest):
+		p.dissolve()
+	default:
+		clock.At(oldest+maxLag, p)
+	}
+}
+
+// conclude decides on what there is, when no more can be waited for.
+func (p *pair) conclude() {
+	if p.state != suspected {
+		return
+	}
+	held := len(p.legs[follower].held.messages)
+	agreed := 2*p.twins > held
+	switch {
+	case p.clue == byKey && (agreed || held == 0),
+		agreed && p.masks > 0,
+		agreed && p.twins >= minPayloadTwins && adjoin(p.legs[reader], p.legs[follower]):
+		p.prove()
+	default:
+		p.dissolve()
+	}
+}
+
+func (p *pair) prove() {
+	p.state = proven
+	p.legs[follower].release()
+	p.legs[follower].Owner.Follow(p.legs[reader])
+}
+
+func (p *pair) dissolve() {
+	p.detach()
+	p.legs[follower].resume()
+}
+
+func (p *pair) detach() {
+	read := p.legs[reader]
+	p.state, p.legs[follower].following = dissolved, nil
+	read.followers = slices.DeleteFunc(read.followers, func(other *pair) bool { return other == p })
+	if len(read.followers) == 0 {
+		read.followers = nil
+	}
+}
