@@ -33,10 +33,21 @@ func CheckJSON(data []byte) error {
 	return ErrNotJSON
 }
 
+// shallowJSON is a length at which nesting cannot be deep.
+const shallowJSON = 1024
+
+// validJSON uses gjson where it is safe. That is several times quicker, but recurses without a limit.
+func validJSON(data []byte) bool {
+	if len(data) <= shallowJSON {
+		return gjson.ValidBytes(data)
+	}
+	return json.Valid(data)
+}
+
 // members fills values with the named members of a JSON object, and returns how many members it has in all: none if
 // data is anything else. Unlike encoding/json, it matches names exactly.
 func members(data []byte, names []string, values []gjson.Result) int {
-	if !json.Valid(data) {
+	if !validJSON(data) {
 		return 0
 	}
 	object := gjson.ParseBytes(data)

@@ -214,12 +214,15 @@ func (t *Tunnel) close(outcome scope.Outcome, finish reassembly.Position) {
 	t.End.Close(outcome, finish)
 }
 
-// Calls lists the latest calls, those in flight included, in the order of their requests.
+// Calls lists the latest calls, those in flight included, in the order of their requests. The list is lent until the next frame.
 func (t *Tunnel) Calls() []Call {
-	calls := slices.Clone(t.calls.All())
+	calls := slices.Clip(t.calls.All())
 	for s := range t.tracker.Open() {
 		calls = append(calls, Call{Summary: s.Summary})
 	}
-	slices.SortFunc(calls, func(a, b Call) int { return cmp.Compare(a.Serial, b.Serial) })
-	return calls
+	byRequest := func(a, b Call) int { return cmp.Compare(a.Serial, b.Serial) }
+	if slices.IsSortedFunc(calls, byRequest) {
+		return calls
+	}
+	return slices.SortedFunc(slices.Values(calls), byRequest)
 }

@@ -14,3 +14,20 @@ func TestOrderIsKeptInBoundedStorage(t *testing.T) {
 		t.Errorf("%v in room for %d", q.All(), cap(q.items))
 	}
 }
+
+func TestSparesAllocateOnlyOnce(t *testing.T) {
+	var spares Spares[int]
+	use := func() {
+		var q Queue[int]
+		for i := range 20 {
+			spares.Push(&q, i)
+		}
+		if q.Len() != 20 || q.Pop() != 0 {
+			t.Fatalf("%v", q.All())
+		}
+		spares.Empty(&q)
+	}
+	if allocations := testing.AllocsPerRun(10, use); allocations > 0 {
+		t.Errorf("%v allocations", allocations)
+	}
+}

@@ -11,6 +11,7 @@ import (
 const (
 	// exactValues is how many durations are kept as they are.
 	exactValues = 256
+	firstValues = 8 // room that is made at once
 	// With 1<<binBits bins for each doubling, a quantile of more is at most 0.8% too low.
 	binBits = 7
 )
@@ -36,7 +37,7 @@ func (s *Sketch) Add(d time.Duration) {
 	s.total++
 	s.worst = max(s.worst, d)
 	if s.octaves == nil && len(s.exact) < exactValues {
-		s.exact = append(s.exact, d)
+		s.exact = append(slices.Grow(s.exact, max(0, firstValues-len(s.exact))), d)
 		return
 	}
 	s.addToBin(d, 1)

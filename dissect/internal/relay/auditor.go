@@ -100,8 +100,10 @@ type Auditor struct {
 	closing           bool // the capture has ended, so nothing is worth waiting for
 	unpairedNoted     bool
 
-	candidates []*End // scratch space
-	passage    Passage
+	candidates   []*End // scratch space
+	spareLogs    fifo.Spares[record]
+	spareRecents fifo.Spares[forwarded]
+	passage      Passage
 }
 
 // New returns an Auditor that reports to an Observer.

@@ -5,7 +5,6 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/clock"
-	"dvsniff/dissect/internal/fifo"
 	"dvsniff/reassembly"
 )
 
@@ -107,7 +106,7 @@ func (e *End) push(sender codec.Role, r *record) {
 		all[len(all)-1].At.Time = max(all[len(all)-1].At.Time, r.At.Time)
 		return
 	}
-	l.push(r)
+	l.push(r, &e.auditor.spareLogs)
 	e.auditor.frames++
 	if l.leg != nil {
 		l.leg.compare(patiently)
@@ -167,7 +166,11 @@ func (e *End) dropLog(sender codec.Role) {
 		e.unindex(sender, &l.All()[i])
 	}
 	e.auditor.frames -= l.Len()
-	l.Queue, l.leg = fifo.Queue[record]{}, nil
+	e.auditor.spareLogs.Empty(&l.Queue)
+	if l.leg != nil {
+		e.auditor.spareRecents.Empty(&l.leg.recent)
+	}
+	l.leg = nil
 }
 
 // entryKnownUntil reports whether every frame that entered at this end before a packet is in its log, or marked as lost.
@@ -192,7 +195,7 @@ func (e *End) Undelivered() (Frame, bool) {
 	}
 	for i := range l.All() {
 		r := &l.All()[i]
-		if h := e.auditor.loose.frames[r.key]; r.standing == due && h[leaving].copies < h[entering].copies {
+		if h := e.auditor.loose.holders(r.key); r.standing == due && h[leaving].copies < h[entering].copies {
 			return r.Frame, true
 		}
 	}
@@ -232,7 +235,7 @@ func (e *End) seenEntering(key uint64) bool {
 		entry := e.pair.legs[e.side^1].entry
 		return entry != nil && entry.start == fromItsRequest
 	}
-	return e.claim != nil || key != 0 && e.auditor.loose.frames[key][entering].copies > 0
+	return e.claim != nil || key != 0 && e.auditor.loose.holders(key)[entering].copies > 0
 }
 
 func (e *End) runChecks() {

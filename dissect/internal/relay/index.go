@@ -1,9 +1,8 @@
 package relay
 
 import (
-	"math"
-
-	"dvsniff/reassembly"
+	"math/bits"
+	"math/rand/v2"
 )
 
 // way says whether a frame was seen on its way into the provider or out of it.
@@ -14,112 +13,101 @@ const (
 	leaving
 )
 
-// looseIndex finds frames by content, among those that wait for their end to be paired.
+// looseIndex finds frames by content, among those that wait for their end to be paired. Every frame of a young tunnel
+// passes through it, so it is a table with linear probing, which takes a third of a map's time for keys that are digests.
 type looseIndex struct {
-	frames map[uint64]holders
-	ends   map[uint32]*End // by serial
+	slots   []looseSlot // a power of two of them, at most half in use
+	used    int
+	scatter uint64          // an odd multiplier that the traffic cannot know
+	ends    map[uint32]*End // by serial
+}
+
+type looseSlot struct {
+	key uint64 // 0 if it is free
+	holders
 }
 
 // holders counts the copies of a frame each way. With one copy, the sum of the serials names its end.
 type holders [2]struct{ copies, serials uint32 }
 
+func (x *looseIndex) home(key uint64) int {
+	return int(key * x.scatter >> bits.LeadingZeros64(uint64(len(x.slots)-1)))
+}
+
+// find returns the index of a key's slot, or of the free one where it belongs.
+func (x *looseIndex) find(key uint64) int {
+	i := x.home(key)
+	for x.slots[i].key != key && x.slots[i].key != 0 {
+		i = (i + 1) & (len(x.slots) - 1)
+	}
+	return i
+}
+
+func (x *looseIndex) holders(key uint64) holders {
+	if x.used == 0 {
+		return holders{}
+	}
+	return x.slots[x.find(key)].holders
+}
+
 func (x *looseIndex) add(key uint64, w way, e *End) {
 	if key == 0 {
 		return
 	}
-	if x.frames == nil {
-		x.frames, x.ends = map[uint64]holders{}, map[uint32]*End{}
+	if 2*x.used >= len(x.slots) {
+		x.grow()
 	}
 	if !e.indexed {
 		e.indexed, x.ends[e.serial] = true, e
 	}
-	h := x.frames[key]
-	h[w].copies++
-	h[w].serials += e.serial
-	x.frames[key] = h
+	slot := &x.slots[x.find(key)]
+	if slot.key == 0 {
+		slot.key = key
+		x.used++
+	}
+	slot.holders[w].copies++
+	slot.holders[w].serials += e.serial
+}
+
+func (x *looseIndex) grow() {
+	if x.slots == nil {
+		x.scatter, x.ends = rand.Uint64()|1, map[uint32]*End{}
+	}
+	old := x.slots
+	x.slots = make([]looseSlot, max(256, 2*len(old)))
+	for _, slot := range old {
+		if slot.key != 0 {
+			x.slots[x.find(slot.key)] = slot
+		}
+	}
 }
 
 func (x *looseIndex) remove(key uint64, w way, e *End) {
 	if key == 0 {
 		return
 	}
-	h := x.frames[key]
+	hole := x.find(key)
+	h := &x.slots[hole].holders
 	h[w].copies--
 	h[w].serials -= e.serial
-	if h[entering].copies+h[leaving].copies == 0 {
-		delete(x.frames, key)
-	} else {
-		x.frames[key] = h
+	if h[entering].copies+h[leaving].copies > 0 {
+		return
 	}
+	// Later keys of the run move up, where that keeps them at or after their home.
+	mask := len(x.slots) - 1
+	for i := (hole + 1) & mask; x.slots[i].key != 0; i = (i + 1) & mask {
+		if (i-x.home(x.slots[i].key))&mask >= (i-hole)&mask {
+			x.slots[hole], hole = x.slots[i], i
+		}
+	}
+	x.slots[hole] = looseSlot{}
+	x.used--
 }
 
 // counterpart returns the only end that has a frame the other way, if there is just one copy each way.
 func (x *looseIndex) counterpart(key uint64, w way) *End {
-	if h := x.frames[key]; h[entering].copies == 1 && h[leaving].copies == 1 {
+	if h := x.holders(key); h[entering].copies == 1 && h[leaving].copies == 1 {
 		return x.ends[h[w^1].serials]
 	}
 	return nil
 }
-
-// sightingSlots bounds the sightings. A frame is remembered until another takes its slot.
-const sightingSlots = 1 << 15
-
-// sightings remembers the latest distinctive frames of all tunnels, paired or not, to tell a frame that only one tunnel
-// has carried from one that any might.
-type sightings struct {
-	slots *[sightingSlots]sighting
-}
-
-type sighting struct {
-	key     uint64
-	source  *End // where it first entered
-	entered reassembly.Position
-	left    int64 // the capture time at which it first left
-	copies  [2]uint8
-	leaked  bool // it is known to have left on another tunnel
-}
-
-func (s *sightings) add(r *record, w way, e *End) {
-	if !r.distinctive() {
-		return
-	}
-	if s.slots == nil {
-		s.slots = new([sightingSlots]sighting)
-	}
-	slot := &s.slots[r.key>>1%sightingSlots]
-	if slot.key != r.key {
-		*slot = sighting{key: r.key}
-	}
-	if w == entering && slot.source == nil {
-		slot.source, slot.entered = e, r.At
-	}
-	if w == leaving && slot.copies[w] == 0 {
-		slot.left = r.At.Time
-	}
-	if slot.copies[w] < math.MaxUint8 {
-		slot.copies[w]++
-	}
-}
-
-// find returns nil for a frame that is not remembered.
-func (s *sightings) find(key uint64) *sighting {
-	if s.slots == nil || key == 0 || s.slots[key>>1%sightingSlots].key != key {
-		return nil
-	}
-	return &s.slots[key>>1%sightingSlots]
-}
-
-// once reports whether a frame has had no twin, as far as is remembered.
-func (s *sightings) once(key uint64) bool {
-	slot := s.find(key)
-	return slot == nil || slot.copies[entering] <= 1 && slot.copies[leaving] <= 1
-}
-
-// neverLeft reports whether a rare frame has been seen only on its way in.
-func (s *sightings) neverLeft(r *record) bool {
-	slot := s.find(r.key)
-	return s.rare(r) && slot != nil && slot.copies[leaving] == 0
-}
-
-// rare reports whether a frame can stand for its tunnel.
-func (s *sightings) rare(r *record) bool { return r.distinctive() && s.once(r.key) }

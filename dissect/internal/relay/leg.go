@@ -7,6 +7,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/clock"
+	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/quantile"
 	"dvsniff/reassembly"
 )
@@ -55,7 +56,7 @@ type leg struct {
 	exitWhole int64 // the capture time from which nothing left unseen
 	anchored  int
 	anchors   [anchorsKept]uint64 // rare frames that were matched
-	recent    []forwarded
+	recent    fifo.Queue[forwarded]
 	overtaken []overtaken
 }
 
@@ -165,11 +166,10 @@ func (l *leg) match() {
 			l.realign()
 		}
 	}
-	if f := (forwarded{in.key, in.At, out.At}); len(l.recent) < recentMatches {
-		l.recent = append(l.recent, f)
-	} else {
-		l.recent[l.Matched%recentMatches] = f
+	if l.recent.Len() == recentMatches {
+		l.recent.Pop()
 	}
+	a.spareRecents.Push(&l.recent, forwarded{in.key, in.At, out.At})
 	l.Matched++
 	if comparable && !a.before(out.At, in.At) && p.pairing == Certain {
 		a.passage = Passage{Connector: p.connector, Acceptor: p.acceptors()[l.sender], Sender: l.sender, Header: in.Header, Entered: in.At, Left: out.At}
@@ -207,13 +207,13 @@ func (l *leg) anchor(in, out *record) {
 }
 
 func (l *leg) twinOf(r *record) *forwarded {
-	var latest *forwarded
-	for i := range l.recent {
-		if f := &l.recent[i]; f.key == r.key && f.key != 0 && (latest == nil || f.left.Time > latest.left.Time) {
-			latest = f
+	recent := l.recent.All()
+	for i := range slices.Backward(recent) {
+		if recent[i].key == r.key && r.key != 0 {
+			return &recent[i]
 		}
 	}
-	return latest
+	return nil
 }
 
 // explain deals with a leaving frame that is not the next to have entered. It returns false if it is too early to say.

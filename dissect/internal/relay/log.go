@@ -62,14 +62,14 @@ type log struct {
 	reviewed int    // records that have been searched for a peer
 }
 
-func (l *log) push(r *record) {
+func (l *log) push(r *record, spares *fifo.Spares[record]) {
 	if l.unbroken() && r.key != 0 {
 		l.intact++
 		l.chain = mix(l.chain, r.key)
 		r.chain = l.chain
 	}
 	l.count++
-	l.Push(*r)
+	spares.Push(&l.Queue, *r)
 }
 
 func (l *log) pop() record {

@@ -12,9 +12,9 @@ import (
 
 const (
 	// rememberedFinishes is how many finished scopes a tracker keeps whole. Of older ones it keeps only the number.
-	rememberedFinishes = 32
+	rememberedFinishes = 8
 	// unindexedScopes is how many scopes a tracker searches one by one. Most tunnels never need a map.
-	unindexedScopes = 8
+	unindexedScopes = 2 * rememberedFinishes
 )
 
 // Owner is the socket or tunnel that a Tracker works for.
@@ -33,6 +33,7 @@ type Tracker[T any] struct {
 	owner          Owner[T]
 	pool           *Pool[T]
 	index          map[uint32]*Scope[T]
+	highest        uint32 // clients count upwards, so a new number is seldom looked for
 	recent         *Scope[T]
 	open, finished list[T]
 	done           numberSet // finished for certain, and no longer kept whole
@@ -46,6 +47,8 @@ func (t *Tracker[T]) Init(owner Owner[T], pool *Pool[T]) { t.owner, t.pool = own
 func (t *Tracker[T]) Find(number uint32) *Scope[T] {
 	switch {
 	case t.recent != nil && t.recent.Number == number:
+	case number > t.highest:
+		return nil
 	case t.index != nil:
 		t.recent = t.index[number]
 	default:
@@ -201,7 +204,7 @@ func (t *Tracker[T]) Start(f *Frame) *Scope[T] {
 }
 
 func (t *Tracker[T]) remember(s *Scope[T]) {
-	t.recent = s
+	t.recent, t.highest = s, max(t.highest, s.Number)
 	switch {
 	case t.index != nil:
 		t.index[s.Number] = s
