@@ -1,12 +1,15 @@
 package text
 
 import (
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/reporttest"
+	w "dvsniff/internal/wiretest"
 )
 
 func TestFramesAreListedOnceWhetherWatchedOrNot(t *testing.T) {
@@ -61,5 +64,38 @@ func TestAProblemLeadsAndOnlyItsCauseIsBlamed(t *testing.T) {
 		if strings.Contains(got, "CLEAN") || strings.Contains(got, "owed by the acceptor") || strings.Contains(got, "Restart it") || !strings.Contains(got, "farm has not taken it") {
 			t.Errorf("%s gives:\n%s", verdict, got)
 		}
+	}
+}
+
+func TestAliasesAndClocksAreShown(t *testing.T) {
+	doc := reporttest.Document(10, reporttest.Refusals(1))
+	doc.Connections[0].Aliases = []dissect.Alias{{Dialer: "192.0.2.7:41000", Listener: "192.0.2.1:80"}}
+	doc.Inputs = append([]dissect.Input{{Name: "first.pcap"}}, doc.Inputs...)
+	doc.Inputs[1].ClockOffset = 2000
+	got := written(t, doc)
+	for _, want := range []string{"also seen as 192.0.2.7:41000 > 192.0.2.1:80", "clock 2.00 s behind the first input", "\n   09:26:55."} {
+		if !strings.Contains(got, want) {
+			t.Errorf("it lacks %q:\n%s", want, got)
+		}
+	}
+}
+
+func TestALiveRunAnnouncesProblemsAndAcceptors(t *testing.T) {
+	var out strings.Builder
+	recorder := report.NewRecorder(report.Options{MaxListed: 10})
+	recorder.Listen(New(&out, report.Settings{Watched: true, Live: true}).Events())
+	reporttest.Record(recorder, func(c *w.Capture) {
+		acceptor, connector := c.Open(w.Acceptor).Accept("farm"), c.Open(w.Connector)
+		connector.Connect(2, "farm")
+		half := acceptor.Announce(2, connector)
+		c.Wait(7 * time.Second)
+		half.Take()
+		connector.Connected(2)
+		c.Wait(time.Minute)
+		acceptor.Close(w.Dialer)
+	})
+	want := regexp.MustCompile(`(?s)acceptor up: .*problem 1 connect-untaken, owed by the acceptor: .*Next: .*problem 1 connect-untaken ended: .*acceptor down: `)
+	if !want.MatchString(out.String()) {
+		t.Errorf("it says:\n%s", &out)
 	}
 }

@@ -55,6 +55,9 @@ func traits(c *report.ListedConnection) string {
 	if c.Proxy != nil {
 		traits = append(traits, legTraits(c.Proxy.Legs)...)
 	}
+	for _, alias := range c.Aliases {
+		traits = append(traits, "also seen as "+alias.Dialer+" > "+alias.Listener)
+	}
 	add(c.Midstream, "midstream")
 	add(c.Gaps > 0, words.Count(c.Gaps, "gap"))
 	add(c.ProbablyRejected, "probably rejected")
