@@ -54,12 +54,14 @@ func printableJSON(encoded []byte) []byte {
 
 // NewJSONEncoder returns an encoder whose output is safe to show in a terminal.
 func NewJSONEncoder(w io.Writer) *json.Encoder {
-	encoder := json.NewEncoder(printableWriter{w})
+	encoder := json.NewEncoder(PrintableJSON(w))
 	encoder.SetEscapeHTML(false)
 	return encoder
 }
 
-// printableWriter takes whole JSON values.
+// PrintableJSON returns a writer that takes whole JSON values, and escapes in them what Printable would.
+func PrintableJSON(w io.Writer) io.Writer { return printableWriter{w} }
+
 type printableWriter struct{ w io.Writer }
 
 func (p printableWriter) Write(encoded []byte) (int, error) {
