@@ -69,7 +69,7 @@ func TestAProblemLeadsAndOnlyItsCauseIsBlamed(t *testing.T) {
 
 func TestAliasesAndClocksAreShown(t *testing.T) {
 	doc := reporttest.Document(10, reporttest.Refusals(1))
-	doc.Connections[0].Aliases = []dissect.Alias{{Dialer: "192.0.2.7:41000", Listener: "192.0.2.1:80"}}
+	doc.Connections[0].Aliases = &dissect.Aliases{{Dialer: "192.0.2.7:41000", Listener: "192.0.2.1:80"}}
 	doc.Inputs = append([]dissect.Input{{Name: "first.pcap"}}, doc.Inputs...)
 	doc.Inputs[1].ClockOffset = 2000
 	got := written(t, doc)

@@ -1,7 +1,9 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"dvsniff/dissect"
@@ -52,11 +54,14 @@ func traits(c *report.ListedConnection) string {
 	add(c.TLS != nil, "TLS")
 	add(c.Deflate, "deflate")
 	add(c.TrueClient != "", "proxied for "+c.TrueClient)
+	var legs []dissect.ProxyLeg
 	if c.Proxy != nil {
-		traits = append(traits, legTraits(c.Proxy.Legs)...)
+		legs = c.Proxy.Legs
 	}
-	for _, alias := range c.Aliases {
-		traits = append(traits, "also seen as "+alias.Dialer+" > "+alias.Listener)
+	traits = append(traits, legTraits(legs)...)
+	for _, alias := range *cmp.Or(c.Aliases, &dissect.Aliases{}) {
+		isLeg := slices.ContainsFunc(legs, func(leg dissect.ProxyLeg) bool { return leg.Dialer == alias.Dialer && leg.Listener == alias.Listener })
+		add(!isLeg, "also seen as "+alias.Dialer+" > "+alias.Listener)
 	}
 	add(c.Midstream, "midstream")
 	add(c.Gaps > 0, words.Count(c.Gaps, "gap"))
