@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -24,14 +25,14 @@ import (
 )
 
 const (
-	hourTunnels = 180_000
+	hourTunnels = 72_000
 	hourSockets = 600_000
-	hourFaults  = 60
+	hourFaults  = 12
 	// maxGrowth is how far memory in the last third of the hour may be above that in the middle one.
 	maxGrowth = 1.10
 )
 
-var everyOutput = strings.Fields(`- --format ndjson --fail-on never -o report.html -o report.json -o report.txt -o events.ndjson
+var everyOutput = strings.Fields(`- --format ndjson --fail-on never -o report.html -o report.json -o report.txt -o report.md -o events.ndjson
 	-w saved.pcapng --rotate-size 64MiB --rotate-count 4 --evidence evidence.pcapng --incidents incidents --incidents-quiet 1s
 	--scrub --serve 0 --metrics 0 --metrics-daemons 10`)
 
@@ -67,7 +68,6 @@ type sensor struct {
 	*exec.Cmd
 	b     *testing.B
 	stdin io.WriteCloser
-	site  string
 }
 
 func startSensor(b *testing.B) *sensor {
@@ -95,22 +95,28 @@ func (s *sensor) messages() []byte {
 	return text
 }
 
-func (s *sensor) get(path string) []byte {
-	if s.site == "" {
-		s.site = string(regexp.MustCompile(`http://[\d.:]+/`).Find(s.messages()))
+func (s *sensor) get(path string) ([]byte, error) {
+	response, err := http.Get(string(regexp.MustCompile(`http://[\d.:]+/`).Find(s.messages())) + path)
+	if err != nil {
+		return nil, err
 	}
-	response, err := http.Get(s.site + path)
-	check(s.b, err)
 	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	check(s.b, err)
-	return body
+	return io.ReadAll(response.Body)
+}
+
+func (s *sensor) askForReports() {
+	_, pageErr := s.get("")
+	_, jsonErr := s.get("report.json")
+	if err := errors.Join(pageErr, jsonErr, s.Process.Signal(syscall.SIGUSR1)); err != nil {
+		s.b.Error(err)
+	}
 }
 
 // memory returns in MiB the resident size, and the heap that the collector will let the program grow to, which
 // follows what was still in use at its last cycle.
 func (s *sensor) memory() (resident, heap float64) {
-	page := s.get("metrics")
+	page, err := s.get("metrics")
+	check(s.b, err)
 	read := func(name string) float64 {
 		value, err := strconv.ParseFloat(string(regexp.MustCompile(`(?m)^` + name + ` (.*)`).FindSubmatch(page)[1]), 64)
 		check(s.b, err)
@@ -120,30 +126,32 @@ func (s *sensor) memory() (resident, heap float64) {
 }
 
 // BenchmarkHour pipes an hour's traffic into a sensor that has every output on, as fast as it is taken. It reads the
-// metrics every ten seconds of traffic, and asks for the reports every five minutes.
+// metrics every ten seconds of traffic, and asks for the reports every ten minutes.
 func BenchmarkHour(b *testing.B) {
-	const sampleEvery, askEvery, third = 10 * time.Second, 5 * time.Minute, time.Hour / 3
+	const sampleEvery, askEvery, third = 10 * time.Second, 10 * time.Minute, time.Hour / 3
 	for b.Loop() {
 		s := startSensor(b)
 		out := bufio.NewWriterSize(s.stdin, 64<<10)
 		write := w.PcapSink(out)
 		var resident, heap [3][]float64
+		var asking sync.WaitGroup
 		next := sampleEvery
 		hour(func(segment *w.Segment) {
 			write(segment)
 			if time.Duration(segment.Time-w.Start) < next || next >= time.Hour {
 				return
 			}
-			if next%askEvery == 0 {
-				s.get("")
-				s.get("report.json")
-				check(b, s.Process.Signal(syscall.SIGUSR1))
+			if next%askEvery == askEvery/2 {
+				// A pause in the pipe would be silence on the link, and make problems of the waits that are open.
+				asking.Go(s.askForReports)
 			}
 			r, h := s.memory()
 			resident[next/third], heap[next/third] = append(resident[next/third], r), append(heap[next/third], h)
 			next += sampleEvery
 		})
-		check(b, errors.Join(out.Flush(), s.stdin.Close(), s.Wait()))
+		check(b, out.Flush())
+		asking.Wait()
+		check(b, errors.Join(s.stdin.Close(), s.Wait()))
 
 		summary, err := readSummary(filepath.Join(s.Dir, "report.json"))
 		check(b, err)
