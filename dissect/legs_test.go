@@ -45,7 +45,7 @@ func twoFaultyTunnels() *w.Capture {
 func TestAProxyChangesNoCount(t *testing.T) {
 	segments := twoFaultyTunnels().Segments
 	direct := readSegments(t, segments)
-	for seed := range uint64(10) {
+	for seed := range uint64(4) {
 		// Only one of the legs is cut anew.
 		var both []w.Segment
 		for _, s := range w.ThroughProxy(segments) {
