@@ -19,13 +19,18 @@ type archive interface {
 type facts struct {
 	// dialled is where its first SYN went, for as long as it has carried no data.
 	dialled netip.AddrPort
+	span    window // from its first packet, or from when it was recognised, to its latest
 	keylog  []byte
 	diverge bool
 	excerpt bool // some of its packets are no longer held
 }
 
-func (f *facts) learn(placement reassembly.Placement, s *reassembly.Segment) {
+func (f *facts) learn(time int64, placement reassembly.Placement, s *reassembly.Segment) {
 	const syn, ack = 0x02, 0x10
+	if f.span == (window{}) {
+		f.span.from = time
+	}
+	f.span.until = time
 	f.diverge = f.diverge || placement.Pinned
 	if s.Captured+s.Missing > 0 {
 		f.dialled = netip.AddrPort{}

@@ -8,7 +8,10 @@ import (
 	"dvsniff/reassembly"
 )
 
-const maxComments = 100_000
+const (
+	maxComments = 100_000
+	maxStories  = 10_000
+)
 
 // place names a packet.
 type place struct {
@@ -33,7 +36,7 @@ type charges struct {
 	sockets  map[uint64]bool // those, their peers, and the sockets of the problems' examples
 	// listeners are those whose failed dials are a problem.
 	listeners map[netip.AddrPort]bool
-	// stories has, for each violation and example, the moments that it rests on. It is kept only for narrowing.
+	// stories has, for each violation and example, the moments that it rests on.
 	stories [][]moment
 }
 
@@ -54,7 +57,7 @@ func (c *charges) want(sockets ...uint64) {
 	}
 }
 
-func (c *charges) addFinding(f *dissect.Finding, withStory bool) {
+func (c *charges) addFinding(f *dissect.Finding) {
 	violation := f.Severity == dissect.Violation
 	if violation {
 		c.tally.addFinding(f)
@@ -70,12 +73,12 @@ func (c *charges) addFinding(f *dissect.Finding, withStory bool) {
 		text += fmt.Sprintf(" (blame: %s)", f.Blame)
 	}
 	c.comment(place{f.InputIndex, f.InputPacket}, text, f.Input, f.Packet)
-	if violation && withStory {
+	if violation && len(c.stories) < maxStories {
 		c.addStory(f.Context, moment{f.Input, f.Time})
 	}
 }
 
-func (c *charges) addProblem(p *dissect.Problem, withStory bool) {
+func (c *charges) addProblem(p *dissect.Problem) {
 	c.tally.addProblem(p)
 	text := fmt.Sprintf("problem %s: %s", p.Kind, p.Message)
 	if p.OwedBy != "" {
@@ -88,10 +91,7 @@ func (c *charges) addProblem(p *dissect.Problem, withStory bool) {
 		if listener, err := netip.ParseAddrPort(e.Listener); err == nil && p.Kind == dissect.ListenerDown {
 			c.listeners[listener] = true
 		}
-		if withStory {
-			end := moment{e.Input, e.Time + dissect.Time(e.Waited.Duration())}
-			c.addStory(e.Context, moment{e.Input, e.Time}, end)
-		}
+		c.addStory(e.Context, moment{e.Input, e.Time}, moment{e.Input, e.Time + dissect.Time(e.Waited.Duration())})
 	}
 }
 

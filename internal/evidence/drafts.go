@@ -32,9 +32,10 @@ func (d *draft) duration() (total int64) {
 	return total
 }
 
-func (d *draft) covers(time int64) bool {
-	i, _ := slices.BinarySearchFunc(d.windows, time, func(w window, time int64) int { return cmp.Compare(w.until, time) })
-	return d.windows == nil || i < len(d.windows) && d.windows[i].from <= time
+// overlaps takes windows that are in order and apart, or nil for the whole capture.
+func overlaps(windows []window, span window) bool {
+	i, _ := slices.BinarySearchFunc(windows, span.from, func(w window, time int64) int { return cmp.Compare(w.until, time) })
+	return windows == nil || i < len(windows) && windows[i].from <= span.until
 }
 
 func (d *draft) until() int64 {
@@ -46,19 +47,21 @@ func (d *draft) until() int64 {
 
 // drafts returns the choices, the smallest first.
 func (i *Incident) drafts() []draft {
+	const near, nearby, far = 5 * time.Millisecond, 100 * time.Millisecond, 2 * time.Second
 	var drafts []draft
-	everySocket := i.everySocket()
-	if len(i.charges.stories) > 0 {
-		const near, nearby, far = 5 * time.Millisecond, 100 * time.Millisecond, 2 * time.Second
+	if i.options.Listing == SomeScopes {
 		for _, windows := range [][]window{i.aroundMoments(near), i.aroundStories(near), i.aroundStories(nearby), i.aroundStories(far)} {
 			drafts = append(drafts, draft{sockets: i.sockets, windows: windows})
 		}
 		// Compression and TLS may need every byte that went before.
 		drafts = append(drafts, draft{sockets: i.sockets, windows: []window{{i.span.from, drafts[1].until()}}})
 		slices.SortStableFunc(drafts, func(a, b draft) int { return cmp.Compare(a.duration(), b.duration()) })
-		drafts = append(drafts, draft{sockets: everySocket, windows: i.aroundStories(nearby)})
+		drafts = append(drafts, draft{sockets: i.socketsDuring(i.aroundStories(nearby)), windows: i.aroundStories(nearby)})
 	}
-	drafts = append(drafts, draft{sockets: i.sockets}, draft{sockets: everySocket})
+	drafts = append(drafts, draft{sockets: i.sockets})
+	for _, windows := range [][]window{i.aroundMoments(nearby), i.aroundStories(nearby), i.aroundStories(far), nil} {
+		drafts = append(drafts, draft{sockets: i.socketsDuring(windows)})
+	}
 	drafts = slices.CompactFunc(drafts, func(a, b draft) bool { return maps.Equal(a.sockets, b.sockets) && slices.Equal(a.windows, b.windows) })
 	if !slices.ContainsFunc(i.offsets, func(offset time.Duration) bool { return offset != 0 }) {
 		return drafts
@@ -70,12 +73,12 @@ func (i *Incident) drafts() []draft {
 	return both
 }
 
-// everySocket adds all that can bear on a finding: other tunnels that a frame may have taken, and other waits and dials
-// that a problem counts.
-func (i *Incident) everySocket() map[uint64]bool {
+// socketsDuring adds those that can bear on a finding: other tunnels that a frame may have taken, and other waits and
+// dials that a problem counts.
+func (i *Incident) socketsDuring(windows []window) map[uint64]bool {
 	sockets := maps.Clone(i.sockets)
 	for socket, facts := range i.archive.sockets() {
-		if facts.diverge || i.charges.listeners[facts.dialled] {
+		if (facts.diverge || i.charges.listeners[facts.dialled]) && overlaps(windows, facts.span) {
 			sockets[socket] = true
 		}
 	}

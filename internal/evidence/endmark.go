@@ -1,6 +1,10 @@
 package evidence
 
-import "dvsniff/reassembly"
+import (
+	"slices"
+
+	"dvsniff/reassembly"
+)
 
 const endComment = "dvsniff added this packet to show how long the capture went on, since a wait is measured up to the last packet"
 
@@ -27,6 +31,6 @@ func endMark(link uint16, time int64) *reassembly.Packet {
 	default:
 		link, header = linkEthernet, []byte{12: 0x08, 13: 0x00}
 	}
-	data := append(header, emptyDatagram...)
+	data := slices.Concat(header, []byte(emptyDatagram))
 	return &reassembly.Packet{Data: data, Length: len(data), Link: link, At: reassembly.Position{Time: time}}
 }

@@ -46,6 +46,8 @@ type store interface {
 	add(p *reassembly.Packet, placement reassembly.Placement, assembler *reassembly.Assembler)
 	// preserve keeps what is held of a socket until the end, and reports whether there was room.
 	preserve(socket uint64) bool
+	// preserveShort does so for the short sockets that were last active at or after a time.
+	preserveShort(since int64)
 	setSecrets(socket uint64, keylog []byte)
 	// ended says that a Diverge connection is over.
 	ended(socket uint64)
@@ -116,10 +118,12 @@ func (c *Case) finding(f *dissect.Finding) {
 		}
 		c.store.preserve(f.PeerConnection)
 	}
-	c.charges.addFinding(f, c.options.Listing == SomeScopes)
+	c.charges.addFinding(f)
 }
 
 func (c *Case) problem(p *dissect.Problem) {
+	// It may count refusals, logins or dials on sockets that are none of its examples.
+	c.store.preserveShort(int64(p.Since))
 	for i := range p.Examples {
 		for _, socket := range socketsOf(&p.Examples[i]) {
 			c.store.preserve(socket)
@@ -165,7 +169,7 @@ func (c *Case) Write(w io.Writer, end Conclusion) (Result, error) {
 		c.known.addProblem(p)
 	}
 	for _, p := range end.Listed {
-		c.charges.addProblem(p, c.options.Listing == SomeScopes)
+		c.charges.addProblem(p)
 	}
 	return c.incident(c.charges, c.options.Listing, end.Offsets).Write(w)
 }
@@ -175,11 +179,11 @@ func (c *Case) Write(w io.Writer, end Conclusion) (Result, error) {
 func (c *Case) Incident(findings []*dissect.Finding, problems []*dissect.Problem, offsets []time.Duration) *Incident {
 	charges := newCharges()
 	for _, f := range findings {
-		charges.addFinding(f, false)
+		charges.addFinding(f)
 	}
 	for _, p := range problems {
 		c.known.addProblem(p)
-		charges.addProblem(p, false)
+		charges.addProblem(p)
 	}
 	return c.incident(charges, Everything, offsets)
 }

@@ -107,6 +107,24 @@ func TestAWaitOutlastsItsSockets(t *testing.T) {
 	})
 }
 
+func TestAProblemTakesTheOtherSocketsOfItsTime(t *testing.T) {
+	var c wiretest.Capture
+	for n := range 60 {
+		s := c.Open(fmt.Sprint("198.51.100.7:", 41000+n))
+		if n < 30 {
+			s.Connect(1, "farm")
+			s.Refuse(1, "missing")
+		} else {
+			c.Wait(time.Second)
+		}
+		s.Close(wiretest.Dialer)
+	}
+	got := run{}.on(t, save(t, c.Segments))
+	if got.expectSame(t); len(got.found) != 1 || got.result.Connections > 31 {
+		t.Errorf("found %q, and the evidence %s", got.found, got.result)
+	}
+}
+
 func TestAWaitGoesOnWhileTheLinkIsQuiet(t *testing.T) {
 	var script wiretest.Capture
 	script.Open(wiretest.Connector).Connect(1, "farm")

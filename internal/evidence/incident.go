@@ -169,7 +169,7 @@ func (i *Incident) originals(d *draft, yield func(*reassembly.Packet) error) err
 	return i.archive.each(d.sockets, i.offsets, func(p *reassembly.Packet, socket uint64) error {
 		if d.windows != nil {
 			counts[socket]++
-			if opening := counts[socket] <= openingPackets && p.At.Time <= d.until(); !opening && !d.covers(p.At.Time) {
+			if opening := counts[socket] <= openingPackets && p.At.Time <= d.until(); !opening && !overlaps(d.windows, window{p.At.Time, p.At.Time}) {
 				return nil
 			}
 		}

@@ -38,13 +38,13 @@ func (x *index) add(p *reassembly.Packet, placement reassembly.Placement, assemb
 	// Most sockets of a busy host are neither Diverge nor a failed dial, and need no facts.
 	segment, f := assembler.Segment(), x.facts[placement.Conn]
 	if f != nil {
-		if f.learn(placement, &segment); !f.diverge && !f.dialled.IsValid() {
+		if f.learn(p.At.Time, placement, &segment); !f.diverge && !f.dialled.IsValid() {
 			delete(x.facts, placement.Conn)
 		}
 		return
 	}
 	var fresh facts
-	if fresh.learn(placement, &segment); fresh.diverge || fresh.dialled.IsValid() {
+	if fresh.learn(p.At.Time, placement, &segment); fresh.diverge || fresh.dialled.IsValid() {
 		x.facts[placement.Conn] = new(fresh)
 	}
 }
@@ -66,6 +66,7 @@ func (x *index) diverge(socket uint64) *facts {
 
 func (x *index) setSecrets(socket uint64, keylog []byte) { x.diverge(socket).keylog = keylog }
 func (x *index) ended(socket uint64)                     { x.diverge(socket) }
+func (x *index) preserveShort(int64)                     {}
 func (x *index) preserve(uint64) bool                    { return true }
 func (x *index) sockets() map[uint64]*facts              { return x.facts }
 

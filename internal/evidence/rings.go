@@ -99,7 +99,7 @@ func (s *rings) add(p *reassembly.Packet, placement reassembly.Placement, assemb
 			r.leave()
 			r.join(&s.open)
 		}
-		r.learn(placement, new(assembler.Segment()))
+		r.learn(p.At.Time, placement, new(assembler.Segment()))
 		r.queue.MoveToBack(r.element)
 		for _, packet := range append(earlier, clone(p)) {
 			s.serial++
@@ -194,6 +194,17 @@ func (s *rings) preserve(socket uint64) bool {
 		s.due[socket] = true
 	}
 	return true
+}
+
+func (s *rings) preserveShort(since int64) {
+	const most = 64
+	for _, q := range []*queue{&s.open, &s.minor} {
+		for n, element := 0, q.Back(); n < most && element != nil; n, element = n+1, element.Prev() {
+			if r := element.Value.(*ring); r.span.until >= since && (r.diverge || r.dialled.IsValid()) && len(r.recent) == 0 {
+				s.preserve(r.id)
+			}
+		}
+	}
 }
 
 func (s *rings) setAsideDue() {
