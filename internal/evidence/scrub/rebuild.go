@@ -121,6 +121,9 @@ func (s *socket) heads(dialer reassembly.Side, key uint64) (request, response st
 		path = "/daemon" // It tells the daemon protocol. Any other path may be a secret.
 	}
 	if client := s.record.TrueClient; client != "" {
+		if address, err := netip.ParseAddr(client); err == nil && address.Is6() {
+			client = "[" + client + "]"
+		}
 		forwarded = fmt.Sprintf("Forwarded: for=%q\r\n", client)
 	}
 	encoded := base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint64([]byte("scrubbed"), key))
