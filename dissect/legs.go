@@ -206,7 +206,7 @@ func (c *conn) describeLegs(r *Connection) {
 		dialer, listener := l.legAddresses()
 		leg := ProxyLeg{
 			Dialer: dialer.String(), Listener: listener.String(), Read: l == c,
-			End: endNames[reassembly.CaptureEnded], ClosedFirst: l == first, Filter: l.filter(),
+			End: endNames[reassembly.CaptureEnded], ClosedFirst: l == first, Filter: l.filter(), Socket: l.tcp.ID,
 		}
 		if l.tls != nil {
 			leg.TLS = new(*l.tls)

@@ -367,6 +367,9 @@ type ProxyLeg struct {
 	EndedBy     Party  `json:"ended_by,omitempty"` // Dialer, Listener or ByProxy
 	ClosedFirst bool   `json:"closed_first,omitempty"`
 	Filter      string `json:"filter"`
+
+	// Socket is the reassembly.Conn.ID of the leg.
+	Socket uint64 `json:"-"`
 }
 
 // TLS describes a decrypted connection.

@@ -19,7 +19,8 @@ type archive interface {
 type facts struct {
 	// dialled is where its first SYN went, for as long as it has carried no data.
 	dialled netip.AddrPort
-	span    window // from its first packet, or from when it was recognised, to its latest
+	span    window   // from its first packet, or from when it was recognised, to its latest
+	legs    []uint64 // through a proxy, itself included; known once it has ended
 	keylog  []byte
 	diverge bool
 	excerpt bool // some of its packets are no longer held

@@ -50,7 +50,7 @@ type store interface {
 	preserveShort(since int64)
 	setSecrets(socket uint64, keylog []byte)
 	// ended says that a Diverge connection is over.
-	ended(socket uint64)
+	ended(socket uint64, legs []uint64)
 	// archive returns what is held now. It does not change with the store.
 	archive() archive
 }
@@ -132,7 +132,13 @@ func (c *Case) problem(p *dissect.Problem) {
 }
 
 func (c *Case) connection(r *dissect.Connection) {
-	c.store.ended(r.ID)
+	var legs []uint64
+	if r.Proxy != nil {
+		for _, leg := range r.Proxy.Legs {
+			legs = append(legs, leg.Socket)
+		}
+	}
+	c.store.ended(r.ID, legs)
 	if listener, err := netip.ParseAddrPort(r.Listener); err == nil && len(c.listeners) < maxRemembered {
 		c.listeners[listener] = true
 	}
@@ -198,6 +204,13 @@ func (c *Case) incident(charges charges, listing Listing, offsets []time.Duratio
 	for l := range c.links {
 		if listing != SomeScopes && charges.touches(l) {
 			i.sockets[l.connector], i.sockets[l.acceptor] = true, true
+		}
+	}
+	for socket, facts := range i.archive.sockets() {
+		for _, leg := range facts.legs {
+			if i.sockets[socket] {
+				i.sockets[leg] = true
+			}
 		}
 	}
 	return i

@@ -12,6 +12,7 @@ import (
 
 	"dvsniff/dissect"
 	"dvsniff/internal/evidence"
+	"dvsniff/internal/simulate"
 	"dvsniff/internal/wiretest"
 	"dvsniff/reassembly"
 )
@@ -57,6 +58,27 @@ func connectTwice(s *wiretest.Socket, scope uint32) {
 	s.Connect(scope, "farm")
 	s.Connected(scope)
 	s.FromServer(wiretest.Response(scope, "\x00"))
+}
+
+func TestBothLegsOfAProxy(t *testing.T) {
+	fleet := new(simulate.Result)
+	for seed := uint64(0); len(fleet.Planted) == 0; seed++ {
+		fleet = simulate.Run(simulate.Faulty(seed, simulate.Proxy, simulate.ConnectedTwice))
+	}
+	paths, err := fleet.Save(filepath.Join(t.TempDir(), "proxy.pcap"))
+	check(t, err)
+	bothWays(t, func(t *testing.T, r run) {
+		got, proxied := r.on(t, paths...), 0
+		got.expectSame(t)
+		_, err := dissect.ReadFiles(t.Context(), []string{write(t, got.file)}, dissect.Events{Connection: func(c *dissect.Connection) {
+			if c.Proxy != nil {
+				proxied++
+			}
+		}}, dissect.Options{})
+		if check(t, err); proxied == 0 || 2*proxied != got.result.Connections {
+			t.Errorf("%d connections have both legs, and the evidence %s", proxied, got.result)
+		}
+	})
 }
 
 func TestNarrowingLeavesPacketsOut(t *testing.T) {

@@ -19,7 +19,7 @@ type Incident struct {
 	options Options
 	charges charges
 	known   tally
-	sockets map[uint64]bool // those of the charges, and the other sockets of their relays
+	sockets map[uint64]bool // those of the charges, and the other sockets of their relays and proxies
 	archive archive
 	span    window
 	offsets []time.Duration // by input; nil where all are zero

@@ -65,7 +65,7 @@ func (x *index) diverge(socket uint64) *facts {
 }
 
 func (x *index) setSecrets(socket uint64, keylog []byte) { x.diverge(socket).keylog = keylog }
-func (x *index) ended(socket uint64)                     { x.diverge(socket) }
+func (x *index) ended(socket uint64, legs []uint64)      { x.diverge(socket).legs = legs }
 func (x *index) preserveShort(int64)                     {}
 func (x *index) preserve(uint64) bool                    { return true }
 func (x *index) sockets() map[uint64]*facts              { return x.facts }

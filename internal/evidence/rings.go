@@ -174,15 +174,17 @@ func (s *rings) setSecrets(socket uint64, keylog []byte) {
 	}
 }
 
-func (s *rings) ended(socket uint64) {
-	if r := s.byID[socket]; r != nil {
-		r.diverge = true
-		r.leave()
-		r.join(&s.minor)
-	}
-	// The end of a socket is part of its story, and its ring will not last.
-	if s.preserved[socket] != nil {
-		s.preserve(socket)
+func (s *rings) ended(socket uint64, legs []uint64) {
+	for _, leg := range append([]uint64{socket}, legs...) {
+		if r := s.byID[leg]; r != nil {
+			r.diverge, r.legs = true, legs
+			r.leave()
+			r.join(&s.minor)
+		}
+		// The end of a socket is part of its story, and its ring will not last.
+		if s.preserved[socket] != nil {
+			s.preserve(leg)
+		}
 	}
 }
 

@@ -24,7 +24,7 @@ func tshark(t *testing.T, capture, filter string, fields []string, flags ...stri
 	if err := os.WriteFile(plugin, []byte(wireshark.Plugin()), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	args := slices.Concat(flags, []string{"-n", "-X", "lua_script:"+plugin, "-r", capture, "-Y", "("+filter+") || _ws.lua.error", "-T", "fields", "-E", "separator=|"})
+	args := slices.Concat(flags, []string{"-n", "-X", "lua_script:" + plugin, "-r", capture, "-Y", "(" + filter + ") || _ws.lua.error", "-T", "fields", "-E", "separator=|"})
 	for _, field := range append(fields, "_ws.lua.error") {
 		args = append(args, "-e", field)
 	}
