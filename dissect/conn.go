@@ -88,6 +88,7 @@ func (c *conn) address(role codec.Role) netip.AddrPort {
 // Data implements reassembly.Stream, like Gap and Close.
 func (c *conn) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 	c.last = at
+	c.watchInput(at)
 	c.noteData(from, data, at)
 	c.outer.Data(from, data, at)
 	c.watchData(from, at)

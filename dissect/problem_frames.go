@@ -7,6 +7,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"dvsniff/codec"
+	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/relay"
@@ -26,6 +27,9 @@ func (c *conn) beforeFrame(f *endpoint.Frame) {
 func (c *conn) watchFrame(f *endpoint.Frame, did *endpoint.Result) {
 	if c.watch.Protocol != diagnose.ToProvider {
 		c.watchProtocol(did)
+	}
+	if did.Faults != nil && did.Faults[0].Kind == breach.AfterFinish && did.Faults[0].Tunnel == nil {
+		c.watch.revived = did.Exchange
 	}
 	switch x := did.Exchange; {
 	case did.Tunnel != nil:
@@ -146,6 +150,9 @@ func (c *conn) watchTunnel(f *endpoint.Frame, did *endpoint.Result) {
 	switch end := &t.Watch; did.Meaning {
 	case endpoint.Announced:
 		end.Subject = t
+		if c.watch.revived == did.Exchange {
+			return // The accept scope may well be over, and then nobody reads this.
+		}
 		g.Announce(end, c.acceptor(t.End.AcceptScope(), f.At), t.End.Mode(), f.At)
 	case endpoint.Took:
 		g.Decide(end, true, f.At)

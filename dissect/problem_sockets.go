@@ -7,6 +7,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/diagnose"
+	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/recognise"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/reassembly"
@@ -61,6 +62,7 @@ type watch struct {
 	diagnose.Socket
 	acceptors []watchedAccept
 	listeners []netip.AddrPort    // its listener's other addresses
+	revived   *endpoint.Exchange  // the latest that began with a frame after a finish
 	now       reassembly.Position // the frame being checked, or the socket's end
 }
 
@@ -97,6 +99,12 @@ func (c *conn) watchAlias(endpoints [2]netip.AddrPort) {
 		c.watch.listeners = append(c.watch.listeners, listener)
 	}
 }
+
+// SeenIn implements reassembly.InputStream.
+func (c *conn) SeenIn(input int) { c.watch.SeenIn(input) }
+
+// watchInput comes before the frames in the data.
+func (c *conn) watchInput(at reassembly.Position) { c.d.diagnosis.Hearing(&c.watch.Socket, at) }
 
 // watchData comes after the frames in the data.
 func (c *conn) watchData(from reassembly.Side, at reassembly.Position) {
@@ -142,6 +150,7 @@ func (c *conn) Health(sign reassembly.Sign) {
 // watchEnd comes before the socket's scopes end.
 func (c *conn) watchEnd(end reassembly.End) {
 	c.watch.now = end.At
+	c.watchInput(end.At)
 	if end.Cause == reassembly.CaptureEnded {
 		c.d.diagnosis.flush()
 	}

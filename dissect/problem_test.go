@@ -81,11 +81,10 @@ func sealedSocket(c *w.Capture) *w.Socket {
 	return s
 }
 
-func undecryptedSocket(c *w.Capture) *w.Socket {
+func undecryptedSocket(c *w.Capture) {
 	s := c.Dial(w.Connector, "198.51.100.1:443")
 	s.Write(w.Dialer, []byte("\x17\x03\x03\x00\x40"+strings.Repeat("\xa5", 0x40)))
 	c.Segments = c.Segments[3:]
-	return s
 }
 
 var problemScripts = map[string]struct {
@@ -116,6 +115,13 @@ var problemScripts = map[string]struct {
 		c.Segments = c.Segments[:before]
 		later(c, time.Minute)
 		s.FromClient(w.Request(2, "\x00{}"))
+	}},
+	"announcement after the finish, captured late": {script: func(c *w.Capture) {
+		acceptor, connector := c.Open(w.Acceptor).Accept("farm"), c.Open(w.Connector)
+		c.Segments = nil
+		acceptor.Announce(1, connector).Take()
+		acceptor.FromServer(w.Finish(w.AcceptScope))
+		acceptor.Announce(2, connector)
 	}},
 	"silent handler": {script: func(c *w.Capture) { farmRelay(c).Up(w.Request(1, aCall)) }, want: []string{"call-unanswered acceptor farm"}},
 	"quiet stream": {script: func(c *w.Capture) {

@@ -56,6 +56,9 @@ func (a *Assembler) Packet(p *Packet) Placement {
 	if at.Packet == 0 {
 		at.Packet = a.packets
 	}
+	if at.Input != a.latest.Input && a.latest.Packet != 0 {
+		a.reportProgress()
+	}
 	a.latest = at
 	a.releaseMuted()
 	if a.clock.observe(at.Time); a.clock.now >= a.nextTick {

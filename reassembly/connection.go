@@ -39,6 +39,7 @@ type connection struct {
 
 	copies   []*sighting         // the other sightings
 	aliases  [][2]netip.AddrPort // those that the Stream has been told
+	inputs   uint64              // a bit for each that the Stream has been told, modulo 64
 	trials   int                 // how many of the copies are on trial
 	marks    [trialMarks]mark
 	marked   int
@@ -79,6 +80,9 @@ func (a *Assembler) receive(v *sighting, from int, segment *decode.Segment, at P
 	}
 	if c.dialling {
 		a.followDial(c, s)
+	}
+	if s.at.Input != c.Start.Input {
+		c.noteInput(s.at.Input)
 	}
 	a.checkHealth(c, s)
 	if c.marked < trialMarks || c.trials > 0 {
@@ -207,6 +211,17 @@ func (a *Assembler) open(c *connection) Stream {
 		}
 	}
 	return c.stream
+}
+
+func (c *connection) noteInput(input int) {
+	bit := uint64(1) << (uint(input) % 64)
+	if c.inputs&bit != 0 {
+		return
+	}
+	if stream, wanted := c.stream.(InputStream); wanted {
+		c.inputs |= bit
+		stream.SeenIn(input)
+	}
 }
 
 func (a *Assembler) ignores(c *connection) bool {

@@ -45,6 +45,7 @@ const (
 	closeCall
 	signCall
 	aliasCall
+	inputCall
 	advanceCall
 	reachedCall
 	dialCall
@@ -112,6 +113,10 @@ func (s *conveyed) Alias(endpoints [2]netip.AddrPort) {
 	s.conveyor.add(call{to: s, kind: aliasCall, amount: stow(&s.conveyor.filling().aliases, endpoints)})
 }
 
+func (s *conveyed) SeenIn(input int) {
+	s.conveyor.add(call{to: s, kind: inputCall, amount: int64(input)})
+}
+
 func (v *conveyor) add(c call) {
 	l := &v.loads[v.turn]
 	if l.calls = append(l.calls, c); len(l.calls) < loadCalls && len(l.bytes) < loadBytes {
@@ -168,6 +173,10 @@ func (l *load) deliver(handler Handler) {
 		case signCall:
 			if stream, wanted := to.stream.(HealthStream); wanted && !to.conn.ignored {
 				stream.Health(l.signs[c.amount])
+			}
+		case inputCall:
+			if stream, wanted := to.stream.(InputStream); wanted {
+				stream.SeenIn(int(c.amount))
 			}
 		case aliasCall:
 			if stream, wanted := to.stream.(AliasStream); wanted {

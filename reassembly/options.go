@@ -75,7 +75,8 @@ type Handler interface {
 // ProgressHandler is a Handler that wants to know how far the capture has got.
 type ProgressHandler interface {
 	Handler
-	// Reached gives the latest packet of any kind, before each Advance and at the start of Assembler.Close.
+	// Reached gives the latest packet of any kind, before each Advance, before a packet of another input, and at the
+	// start of Assembler.Close.
 	Reached(at Position)
 }
 

@@ -100,3 +100,10 @@ type AliasStream interface {
 	// Alias gives a further pair of addresses, indexed by Side, such as those after NAT. Each pair comes once.
 	Alias(endpoints [2]netip.AddrPort)
 }
+
+// InputStream is a Stream that wants to know which inputs have its socket. Data names only the one that had a byte first.
+type InputStream interface {
+	Stream
+	// SeenIn gives an input other than that of Conn.Start.
+	SeenIn(input int)
+}

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -220,6 +221,11 @@ func earliestFor(connect *End, decisions []decision) int {
 	return best
 }
 
+// sameProvider compares two providers' addresses, of which one that dials has no port.
+func sameProvider(a, b netip.AddrPort) bool {
+	return a == b || a.Addr() == b.Addr() && (a.Port() == 0 || b.Port() == 0)
+}
+
 // inSight returns the accept scope, open or ended, to which the provider of a connect would announce it.
 func (e *Engine) inSight(connect *End) *Acceptor {
 	if connect.acceptor != nil || connect.daemon == nil {
@@ -228,7 +234,7 @@ func (e *Engine) inSight(connect *End) *Acceptor {
 	s, d := connect.socket, connect.daemon
 	serves := func(a *Acceptor) bool {
 		address := a.socket.providerAddress()
-		return e.sameClock(s, a.socket) && (address == s.providerAddress() || address == s.provider)
+		return e.sameClock(s, a.socket) && (sameProvider(address, s.providerAddress()) || address == s.provider)
 	}
 	if i := slices.IndexFunc(d.acceptors, serves); i >= 0 {
 		return d.acceptors[i]

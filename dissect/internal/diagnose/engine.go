@@ -120,28 +120,36 @@ func (e *Engine) Horizon(s *Socket) int64 {
 	if e.config.Live || len(e.inputs) <= 1 {
 		return max(e.now, s.heard.Time)
 	}
-	until := s.heard.Time
-	for _, index := range [...]int{s.heard.Input, s.otherInput} {
-		in := &e.inputs[index]
-		for hops := 0; in.successor != 0 && hops < len(e.inputs); hops++ {
-			in = &e.inputs[in.successor-1]
+	until := max(s.heard.Time, e.end(s.heard.Input))
+	for _, index := range s.inputs {
+		if index < len(e.inputs) && e.clock(index) == e.clock(s.heard.Input) {
+			until = max(until, e.end(index))
 		}
-		until = max(until, in.last)
 	}
 	return until
+}
+
+// end returns the time of an input's latest packet, or that of the files which go on from it.
+func (e *Engine) end(index int) int64 {
+	in := &e.inputs[index]
+	for hops := 0; in.successor != 0 && hops < len(e.inputs); hops++ {
+		in = &e.inputs[in.successor-1]
+	}
+	return in.last
 }
 
 // SetClocks takes a number for each input. Times can be compared only between inputs that have the same.
 func (e *Engine) SetClocks(groups []int) { e.clocks = groups }
 
-func (e *Engine) sameClock(a, b *Socket) bool {
-	group := func(s *Socket) int {
-		if s.heard.Input < len(e.clocks) {
-			return e.clocks[s.heard.Input]
-		}
-		return 0
+func (e *Engine) clock(input int) int {
+	if input < len(e.clocks) {
+		return e.clocks[input]
 	}
-	return group(a) == group(b)
+	return 0
+}
+
+func (e *Engine) sameClock(a, b *Socket) bool {
+	return e.clock(a.heard.Input) == e.clock(b.heard.Input)
 }
 
 // lossy reports whether the capture drops packets, so that silence on a socket proves nothing.

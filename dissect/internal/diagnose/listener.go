@@ -159,7 +159,7 @@ func (e *Engine) judgeOutage(l *listener, margin int64) {
 	}
 	lasted := until-since >= e.stall && o.last-since >= e.stall/3
 	if o.instance == nil && (lasted || o.refused > 0 && o.servedBeforehand) {
-		socket := &Socket{Endpoints: [2]netip.AddrPort{o.first.Dialer, l.address}, heard: o.first.At, otherInput: o.first.At.Input, Subject: o.first}
+		socket := &Socket{Endpoints: [2]netip.AddrPort{o.first.Dialer, l.address}, heard: o.first.At, Subject: o.first}
 		o.instance = &instance{verdict: verdict{kind: ListenerDown, party: party}, at: o.first.At, since: since, socket: socket}
 		l.latest, l.earlier = o.instance, append(l.earlier[max(0, len(l.earlier)-maxFailures+1):], o.instance)
 	}

@@ -16,6 +16,8 @@ const (
 	// maxCalled bounds the daemons that are remembered for a socket. One that calls more counts as calling all.
 	maxCalled = 16
 
+	maxInputs = 4
+
 	providerPort = 14979
 )
 
@@ -47,15 +49,15 @@ type Socket struct {
 	called   []*Daemon
 	provider netip.AddrPort // the provider's address on the sockets that its connects have led to
 
-	heard      reassembly.Position
-	otherInput int       // the latest other input that has shown it
-	lostAt     [2]uint64 // by side, Engine.losses after its latest loss
-	lostWhen   int64
-	lastFrom   [2]int64 // by side, the time of its latest data
-	fate       *entry   // the problem that ended it
-	silence    silence
-	overdue    *overdue
-	health     *[2]sideHealth
+	heard    reassembly.Position
+	inputs   []int     // the latest others that have it
+	lostAt   [2]uint64 // by side, Engine.losses after its latest loss
+	lostWhen int64
+	lastFrom [2]int64 // by side, the time of its latest data
+	fate     *entry   // the problem that ended it
+	silence  silence
+	overdue  *overdue
+	health   *[2]sideHealth
 }
 
 // silence is the latest long stretch without data.
@@ -148,8 +150,36 @@ func coupled(a, b *Socket) bool {
 
 // Opened starts a socket at its first packet.
 func (e *Engine) Opened(s *Socket, at reassembly.Position) {
-	s.heard, s.otherInput = at, at.Input
+	s.heard = at
 	e.Reached(at)
+}
+
+// SeenIn notes that another input has the socket too.
+func (s *Socket) SeenIn(input int) {
+	if !slices.Contains(s.inputs, input) {
+		s.inputs = append(s.inputs[max(0, len(s.inputs)-maxInputs+1):], input)
+	}
+}
+
+// Hearing comes before a socket's data or its end.
+func (e *Engine) Hearing(s *Socket, at reassembly.Position) {
+	if at.Input != s.heard.Input {
+		e.changeInput(s, at)
+	}
+}
+
+func (e *Engine) changeInput(s *Socket, at reassembly.Position) {
+	e.Reached(at)
+	s.SeenIn(s.heard.Input)
+	if old := &e.inputs[s.heard.Input]; old.last <= e.inputs[at.Input].first {
+		old.successor = at.Input + 1
+	}
+	if e.clock(at.Input) != e.clock(s.heard.Input) {
+		// Nothing can be measured from one clock to another.
+		e.Lost(s, reassembly.First)
+		e.Lost(s, reassembly.Second)
+		s.heard = at
+	}
 }
 
 // Heard notes that a socket carried data, after the frames in that data have been told.
@@ -158,12 +188,6 @@ func (e *Engine) Heard(s *Socket, from reassembly.Side, at reassembly.Position) 
 		s.silence = silence{from: s.heard, until: at.Time, breaker: from, losses: max(s.lostAt[0], s.lostAt[1])}
 	}
 	e.Reached(at)
-	if at.Input != s.heard.Input {
-		s.otherInput = s.heard.Input
-		if old := &e.inputs[s.heard.Input]; old.last <= e.inputs[at.Input].first {
-			old.successor = at.Input + 1
-		}
-	}
 	s.heard, s.lastFrom[from] = at, at.Time
 	if s.overdue != nil {
 		e.proveOverdue(s, at.Time)

@@ -196,7 +196,7 @@ func (e *Engine) Announce(end *End, a *Acceptor, mode uint64, at reassembly.Posi
 
 // Decide notes that the acceptor took an announced connection, or declined it.
 func (e *Engine) Decide(end *End, taken bool, at reassembly.Position) {
-	if end.stage != asking {
+	if !end.Asking() {
 		return
 	}
 	e.done(end, &end.wait, at.Time)
@@ -254,6 +254,7 @@ func (e *Engine) attach(connect *End) {
 // HangUp notes that the party on an end's own socket has left the tunnel.
 func (e *Engine) HangUp(end *End, at reassembly.Position) {
 	switch {
+	case end.socket == nil:
 	case end.connector:
 		e.Leave(end, at)
 	case end.hungUp.Packet == 0:

@@ -162,7 +162,7 @@ func (e *Engine) reviewWaits(margin int64) {
 // judge makes an instance of a wait that has lasted until a time, unless it is no problem.
 func (e *Engine) judge(w *Wait, until int64) {
 	w.link.leave()
-	if w.Hidden() || w.wantedUntil(until)-w.At.Time < e.stall {
+	if w.Hidden() || e.clock(w.At.Input) != e.clock(w.Socket.heard.Input) || w.wantedUntil(until)-w.At.Time < e.stall {
 		w.giveUp()
 		return
 	}

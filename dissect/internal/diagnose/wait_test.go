@@ -55,6 +55,10 @@ func TestWhoOwesAWait(t *testing.T) {
 			caller.Endpoints[providerSide] = caller.Endpoints[clientSide]
 			s.connect(caller, "farm")
 		}, []string{"connect-unanswered far-side farm 1"}},
+		"provider dialled the acceptor": {func(s *scene, caller *Socket, farm *Acceptor) {
+			farm.socket.Dialer = providerSide
+			s.connect(caller, "farm")
+		}, []string{"connect-unannounced provider farm 1"}},
 		"announcement may be lost": {func(s *scene, caller *Socket, farm *Acceptor) {
 			s.connect(caller, "farm")
 			s.Lost(farm.socket, providerSide)
@@ -236,6 +240,27 @@ func TestAWaitStopsWithItsInput(t *testing.T) {
 	s.connect(s.dial(1), "db")
 	s.Reached(reassembly.Position{Input: 1, Packet: 1, Time: s.time})
 	s.pass(60 * second)
+	s.want()
+}
+
+func TestAWaitGoesOnInAnotherInputThatHasItsSocket(t *testing.T) {
+	s := newScene(t)
+	caller := s.dial(1)
+	s.connect(caller, "db")
+	caller.SeenIn(1)
+	s.pass(60 * second)
+	s.Reached(reassembly.Position{Input: 1, Packet: 1, Time: s.time})
+	s.want("connect-unanswered far-side db 1")
+}
+
+func TestNoWaitSpansTwoClocks(t *testing.T) {
+	s := newScene(t)
+	s.SetClocks([]int{0, 1})
+	caller := s.dial(1)
+	w := s.Request(caller, nil, 16, s.at())
+	s.pass(90 * second)
+	s.Hearing(caller, reassembly.Position{Input: 1, Packet: 1, Time: s.time})
+	s.Done(w, s.time)
 	s.want()
 }
 
