@@ -25,8 +25,8 @@ func TestEachSocketOfAFleetIsOneStream(t *testing.T) {
 			inputs = append(inputs, later(file.Segments, -file.Clock))
 		}
 		var r recorder
-		r.read(inputs...)
-		if len(r.streams) > len(fleet.Sockets) || len(r.streams) < len(fleet.Sockets) && !config.Vantage.Has(simulate.Late|simulate.Lossy) {
+		_, placed := r.read(inputs...)
+		if len(r.streams) > len(fleet.Sockets) || len(placed) < len(fleet.Sockets) && !config.Vantage.Has(simulate.Late|simulate.Lossy) {
 			t.Errorf("seed %d, %v: %d streams of %d sockets", seed, config.Vantage, len(r.streams), len(fleet.Sockets))
 		}
 	}
