@@ -98,6 +98,7 @@ type Auditor struct {
 	sawSide           [2]bool
 	frames            int  // in all logs
 	closing           bool // the capture has ended, so nothing is worth waiting for
+	comparing         bool // it has, and some pairs are yet to be compared
 	unpairedNoted     bool
 
 	candidates   []*End // scratch space
@@ -151,7 +152,7 @@ func (a *Auditor) passed(span, since time.Duration) bool {
 
 // Close decides everything that is still open. Every End must have been closed.
 func (a *Auditor) Close() {
-	a.closing = true
+	a.closing, a.comparing = true, true
 	for _, e := range a.placed.all() {
 		if e.side == Connector && e.pair.revisable() {
 			e.pair.compareRest()
@@ -170,6 +171,7 @@ func (a *Auditor) Close() {
 			e.pair.compareRest()
 		}
 	}
+	a.comparing = false
 	for _, e := range a.placed.all() {
 		if e.side == Connector {
 			e.pair.review()

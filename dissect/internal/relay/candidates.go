@@ -105,10 +105,15 @@ func (a *Auditor) rank(connect, announcement *End) int {
 	if connect.answer != Connected {
 		decided = announcement.began.At
 	}
-	if scope.Seen(decided) && !a.before(connect.answered, decided) {
+	if scope.Seen(decided) && !a.before(connect.answered, decided) || !scope.Seen(decided) && announcement.mayHaveDecided(connect.answered.Time) {
 		rank++
 	}
 	return rank
+}
+
+// mayHaveDecided reports whether the acceptor may have taken or declined an announcement unseen by a capture time.
+func (e *End) mayHaveDecided(by int64) bool {
+	return e.Socket.Losses.Since(e.opening, codec.Client) && e.Socket.Losses.Between(codec.Client, e.asked.Time, by)
 }
 
 // coverage is what can be concluded from a list of candidates.
@@ -122,9 +127,11 @@ const (
 
 // field is what a connect's candidates looked like at its latest review.
 type field struct {
-	size     int // how many announcements it may belong to
-	ended    int // and how many of those the far side had ended first
-	coverage coverage
+	size  int // how many announcements it may belong to
+	ended int // and how many of those the far side had ended first
+	// outranked is how many more it might belong to, if NAT or the provider had not behaved as expected.
+	outranked int
+	coverage  coverage
 }
 
 // holdsOwn reports whether the connect's own announcement is surely among the candidates.
@@ -156,7 +163,7 @@ func (a *Auditor) candidatesOf(connect *End) (candidates []*End, best int) {
 		}
 	}
 	a.candidates = candidates
-	connect.field = field{size: best}
+	connect.field = field{size: best, outranked: len(candidates) - best}
 	if whole {
 		connect.field.coverage = complete
 	}

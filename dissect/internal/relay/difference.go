@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"slices"
 	"time"
 
 	"dvsniff/codec"
@@ -166,7 +167,11 @@ func (p *pair) judge(d *Difference, urgent bool) verdict {
 	}
 	d.leaked = d.leaked || d.Kind == Skipped && leftElsewhere && missing.leaked
 	mayHaveLeaked := d.Kind == Skipped && (leftElsewhere || a.patient() && (missing == nil || missing.copies[entering] > 1))
-	if mayHaveLeaked && !d.leaked && !urgent && !a.passed(2*clock.Settle, d.found) {
+	wait := 2 * clock.Settle
+	if leftElsewhere && a.patient() {
+		wait = reach // The tunnel where it left may be slow to be paired.
+	}
+	if mayHaveLeaked && !d.leaked && !urgent && (a.comparing || !a.passed(wait, d.found)) {
 		return undecided
 	}
 	up, down := p.legs[codec.Client].rareAnchors(), p.legs[codec.Server].rareAnchors()
@@ -183,6 +188,10 @@ func (p *pair) judge(d *Difference, urgent bool) verdict {
 		blame = reportedElsewhere
 	}
 	switch {
+	case p.acceptor.start == oneChannel && p.legs[d.Sender].backwards:
+		return wrongPair // The channel may be that of a twin, which ran a little behind.
+	case p.untested() && p.connector.field.outranked > 0:
+		return unproven // It is too late to try the announcement that a byte 0 out of turn would make the connect's.
 	case (timed && p.basis != byContent || timed && anchors > 0 || tied) && link.vouches(&a.sightings, p.connector.serial):
 		return blame
 	case !urgent && !a.options.Live && !a.passed(reach, d.found):
@@ -216,7 +225,17 @@ func (l *leg) rareAnchors() int {
 			n++
 		}
 	}
-	return n
+	if n == l.anchored {
+		return n
+	}
+	// Tunnels that begin alike spoil each other's anchors. Their latest frames may stand in.
+	a := l.pair.auditor
+	for _, f := range l.recent.All() {
+		if s := a.sightings.find(f.key); s != nil && s.copies == [2]uint8{1, 1} && a.inGoodTime(f.entered, f.left) && !slices.Contains(l.anchors[:], f.key) {
+			n++
+		}
+	}
+	return min(n, anchorsKept)
 }
 
 // leftBeforeEntering reports whether a frame's one passage through the provider ran backwards in time.

@@ -151,11 +151,11 @@ func (a *Auditor) connectEnding(e *End) Ending {
 	if peer != nil && peer.start == oneChannel {
 		peer = e.pair.acceptors()[codec.Server]
 	}
-	unsure := peer == nil && e.field.ended > 0 || peer != nil && peer.mayHaveHungUp(own.At.Time)
+	unsure := peer == nil && (e.field.ended > 0 || e.mayHaveBeenFinished(own.At.Time)) || peer != nil && peer.mayHaveHungUp(own.At.Time)
 	switch {
 	case e.outcome == scope.Unserved:
 		return e.Socket.ending(NotServed, e.finished)
-	case peer != nil && a.endedFirst(peer, e) && e.outcome != scope.Refused && e.mayHaveHungUp(peer.began.At.Time):
+	case peer != nil && a.endedFirst(peer, e) && e.outcome != scope.Refused && (e.mayHaveHungUp(peer.began.At.Time) || peer.mayHaveAnswered(e)):
 		return Ending{Cause: EndedUnseen}
 	case peer != nil && a.endedFirst(peer, e):
 		return peer.began
@@ -180,6 +180,19 @@ func (e *End) mayHaveHungUp(by int64) bool {
 	lostSince := e.start != fromItsRequest || e.Socket.Losses.Since(e.opening, codec.Client)
 	return lostSince && !e.began.Cause.byAcceptor() && e.began.Cause != ConnectorHungUp && e.heard < by &&
 		e.Socket.Losses.Between(codec.Client, e.heard+1, by)
+}
+
+// mayHaveBeenFinished reports whether the provider may have finished a connect unseen by a capture time. What the
+// connector did after that ended nothing.
+func (e *End) mayHaveBeenFinished(by int64) bool {
+	return e.outcome != scope.Closed && e.Socket.Losses.Since(e.opening, codec.Server) && e.Socket.Losses.Between(codec.Server, e.asked.Time, by)
+}
+
+// mayHaveAnswered reports whether an acceptor's hang-up may only be its answer to a lost finish of its half, because the
+// connector's socket had ended unseen.
+func (e *End) mayHaveAnswered(connect *End) bool {
+	return connect.outcome != scope.Closed && connect.Socket.Losses.AnySince(connect.opening) && e.began.Cause.byAcceptor() &&
+		e.Socket.Losses.Since(e.opening, codec.Server) && e.Socket.Losses.Between(codec.Server, e.asked.Time, e.began.At.Time)
 }
 
 // whole reports whether both sockets show everything that happened to a tunnel, on one clock.

@@ -57,6 +57,7 @@ type leg struct {
 	anchored  int
 	anchors   [anchorsKept]uint64 // rare frames that were matched
 	recent    fifo.Queue[forwarded]
+	backwards bool // one of those left before it entered
 	overtaken []overtaken
 }
 
@@ -88,7 +89,27 @@ func (l *leg) start(p *pair, sender codec.Role, announcement *End) {
 	}
 	l.entry.attach(sender, l)
 	l.exit.attach(sender, l)
-	l.Matched = uint64(min(l.entered().count-l.entered().Len(), l.left().count-l.left().Len(), l.left().intact))
+	l.catchUp()
+	l.Matched = uint64(min(l.entered().taken(), l.left().taken(), l.left().intact))
+}
+
+// catchUp follows a pairing that was undone, which has taken frames from one log that the other still holds.
+func (l *leg) catchUp() {
+	ahead, behind := l.entered(), l.left()
+	if ahead.taken() < behind.taken() {
+		ahead, behind = behind, ahead
+	}
+	n := ahead.taken()
+	if n == behind.taken() {
+		return
+	}
+	if chain, _ := behind.chainAt(n); min(ahead.intact, behind.intact) < n || chain != ahead.before {
+		l.loseAlignment()
+		return
+	}
+	for behind.taken() < n {
+		l.take(behind)
+	}
 }
 
 func (l *leg) entered() *log { return &l.entry.logs[l.sender] }
@@ -199,7 +220,7 @@ func (l *leg) anchor(in, out *record) {
 		// On one clock, frames take some time both ways.
 		link.skewed = link.skewed && (p.hurried || p.legs[l.sender.Peer()].anchored == 0)
 	case comparable && a.before(out.At, in.At):
-		p.hurried = true
+		p.hurried, l.backwards = true, true
 		a.markSkewed(p.connector.Socket, p.acceptor.Socket)
 	default:
 		p.hurried = true

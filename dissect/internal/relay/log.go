@@ -80,11 +80,14 @@ func (l *log) pop() record {
 
 func (l *log) unbroken() bool { return l.intact == l.count }
 
+// taken counts the records that have left the queue.
+func (l *log) taken() int { return l.count - l.Len() }
+
 func (l *log) head() *record { return &l.All()[0] }
 
 // at returns the record with an index, or nil if it has left the queue or is yet to come.
 func (l *log) at(index int) *record {
-	if i := index - (l.count - l.Len()); i >= 0 && i < l.Len() {
+	if i := index - l.taken(); i >= 0 && i < l.Len() {
 		return &l.All()[i]
 	}
 	return nil
@@ -95,7 +98,7 @@ func (l *log) chainAt(n int) (chain uint64, known bool) {
 	if r := l.at(n - 1); r != nil {
 		return r.chain, true
 	}
-	return l.before, n == l.count-l.Len()
+	return l.before, n == l.taken()
 }
 
 // beginsLike reports whether two logs agree for as long as both are intact.

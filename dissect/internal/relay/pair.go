@@ -117,8 +117,11 @@ func (p *pair) become(pairing Pairing) {
 }
 
 // revisable reports whether only time speaks for the pair, so that a difference is first taken for a wrong pairing.
-func (p *pair) revisable() bool {
-	return p.basis == byExclusion && !p.connector.revised && !p.doubted && !p.anchored() && p.acceptor.life != settled
+func (p *pair) revisable() bool { return p.untested() && p.acceptor.life != settled }
+
+// untested reports whether the pair is the first that time suggested, and no rare frame has borne it out.
+func (p *pair) untested() bool {
+	return p.basis == byExclusion && !p.connector.revised && !p.doubted && !p.anchored()
 }
 
 // reconsider follows a loss on the acceptor's socket, which may turn out to hide the connect's own announcement.
