@@ -66,16 +66,20 @@ func near(times []time.Duration, from, to time.Duration) bool {
 
 func (w *world) proves(plan *planting) bool {
 	t := plan.tunnel
-	switch w.Fault {
-	case ConnectedTwice:
+	if w.Fault == ConnectedTwice {
 		return plan.arrived && !t.Socket.damaged && t.evidence.fromStart
+	}
+	if w.Vantage.Has(Merged) {
+		return false // The others take both sockets, and nothing in the file says which clock a packet is on.
+	}
+	switch w.Fault {
 	case Misrouted:
 		return t.Evident && t.Acceptor.fromStart() && t.Socket.fromStart()
 	case ConnectedEarly, UncausedFinish, UntrueMissing, UntrueDenied:
 		return w.provesUntimely(plan)
 	}
 	// Tunnels that look alike are judged as a group, which takes all of it, on one clock.
-	group := t.evidence.bothWays() && w.Fault != Crossed && !w.Vantage.Has(Late|Lossy|NoProvider|Merged)
+	group := t.evidence.bothWays() && w.Fault != Crossed && !w.Vantage.Has(Late|Lossy|NoProvider)
 	if !plan.inView || !group && (t.content != Distinct || !t.Evident) {
 		return false
 	}
@@ -90,14 +94,14 @@ func (w *world) proves(plan *planting) bool {
 
 // paired tells whether the capture shows, by content, which two ends are this tunnel.
 func (t *tunnel) paired() bool {
-	return t.evidence.bothWays() && t.evidence.unique > 0 && !t.Socket.damaged && !t.Acceptor.damaged
+	return t.evidence.bothWays() && t.evidence.unique >= 2 && !t.Socket.damaged && !t.Acceptor.damaged
 }
 
 // provesUntimely is for an answer that nothing called for. That takes whole sockets, one clock, and a quiet moment.
 func (w *world) provesUntimely(plan *planting) bool {
 	t := plan.tunnel
 	a := w.acceptors[slices.IndexFunc(w.acceptors, func(a *acceptor) bool { return a.identity == t.Daemon })]
-	if w.Vantage.Has(Late|Lossy|NoProvider|Merged) || w.NetworkLoss > 0 ||
+	if w.Vantage.Has(Late|Lossy|NoProvider) || w.NetworkLoss > 0 ||
 		near(a.disruptions, t.requestedAt, plan.happenedAt) || near(t.Socket.daemon.disruptions, t.requestedAt, plan.happenedAt) {
 		return false
 	}

@@ -99,15 +99,17 @@ func (r *recorder) record(into *tap, p *packet, v view) {
 	if r.world.now < r.start {
 		return
 	}
+	from, socket := p.from, p.from.link.socket
 	if into.losing == 0 && r.world.Vantage.Has(Lossy) && r.rng.IntN(r.lossEvery) == 0 {
 		into.losing = 1 + r.rng.IntN(r.burst)
 	}
 	if into.losing > 0 {
 		into.losing--
-		p.from.link.socket.damaged = true
+		socket.damaged = true
+		socket.lostLast[from.side] = socket.lostLast[from.side] || len(p.payload) > 0 || p.flags != wiretest.ACK
 		return
 	}
-	from := p.from
+	socket.lostLast[from.side] = socket.lostLast[from.side] && len(p.payload) == 0
 	s := wiretest.Segment{
 		Src: v.dialer, Dst: v.listener[from.side], VNI: v.vni[from.side],
 		Seq: from.isn + 1 + uint32(p.offset), Flags: p.flags, Payload: p.payload, Unread: uint16(p.unread),

@@ -39,9 +39,13 @@ type Socket struct {
 	dialledAt      time.Duration
 	lastScope      uint32
 	tunnels        []*tunnel
-	damaged        bool   // a capture lacks one of its packets
-	captured       [2]int // messages from each side since the capture began
+	damaged        bool    // a capture lacks one of its packets
+	lostLast       [2]bool // by side: see LostItsLast
+	captured       [2]int  // messages from each side since the capture began
 }
+
+// LostItsLast tells whether a capture lacks the last that one end said, which nothing in it may give away.
+func (s *Socket) LostItsLast() bool { return s != nil && (s.lostLast[0] || s.lostLast[1]) }
 
 // SocketAt returns the socket that has the address for its dialer at some point of capture, or nil.
 func (r *Result) SocketAt(address string) *Socket {

@@ -1,0 +1,141 @@
+package dissect_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"dvsniff/dissect"
+	sim "dvsniff/internal/simulate"
+)
+
+var (
+	fleetSeed  = flag.Uint64("fleet.seed", 1, "the first seed of each simulated fleet test")
+	fleetCases = flag.Uint64("fleet.cases", 8, "how many seeds each runs, for each point of capture")
+	fleetPcap  = flag.String("fleet.pcap", "", "save the last case's capture under this name, and log its findings")
+)
+
+// vantages are the points of capture that have a subtest of their own. Another, "mixed", combines them by the seed.
+var vantages = []sim.Vantage{
+	sim.Direct, sim.DNAT, sim.Masquerade, sim.Overlay, sim.SplitVNI, sim.Sidecar, sim.Proxy, sim.Late, sim.Lossy,
+	sim.Hosts, sim.Hosts | sim.NoProvider, sim.Merged,
+}
+
+// A faithful provider is never accused, and nothing untrue is said about its tunnels.
+func TestFleetFaithful(t *testing.T) {
+	eachVantage(t, sim.Faithful, (*trial).findings, (*trial).sightings, (*trial).tunnels)
+}
+
+// Every fault that the capture proves is found, once, and nothing else is.
+func TestFleetFaults(t *testing.T) {
+	eachVantage(t, func(seed uint64, v sim.Vantage) sim.Config {
+		return sim.Faulty(seed, v, sim.Faults[seed%uint64(len(sim.Faults))])
+	}, (*trial).findings)
+}
+
+// A healthy fleet has no problem, whatever the capture lacks.
+func TestFleetHealthy(t *testing.T) {
+	eachVantage(t, func(seed uint64, v sim.Vantage) sim.Config {
+		if seed%2 == 0 {
+			v |= sim.Lossy
+		}
+		return sim.Faithful(seed, v)
+	}, (*trial).problems)
+}
+
+// Each outage is diagnosed, and laid at the door of the right party alone.
+func TestFleetOutages(t *testing.T) {
+	eachVantage(t, func(seed uint64, v sim.Vantage) sim.Config {
+		return sim.Troubled(seed, v, sim.Problems[seed%uint64(len(sim.Problems))].Outage)
+	}, (*trial).findings, (*trial).problems)
+}
+
+type scenario func(seed uint64, v sim.Vantage) sim.Config
+
+func eachVantage(t *testing.T, configure scenario, checks ...func(*trial)) {
+	for _, v := range vantages {
+		t.Run(v.String(), func(t *testing.T) {
+			// Each gets fleets of its own, and starts at another fault or outage.
+			offset := uint64(v) * 1_000_003
+			eachSeed(t, func(seed uint64) sim.Config { return configure(seed+offset, v) }, checks)
+		})
+	}
+	t.Run("mixed", func(t *testing.T) {
+		eachSeed(t, func(seed uint64) sim.Config { return configure(seed, sim.Mixed(seed)) }, checks)
+	})
+}
+
+// eachSeed reports each sort of failure once, with its count and its smallest case.
+func eachSeed(t *testing.T, configure func(seed uint64) sim.Config, checks []func(*trial)) {
+	type failure struct {
+		cases, packets int
+		example        string
+	}
+	failures, counts := map[string]failure{}, fleetCounts{}
+	path := *fleetPcap
+	if path == "" {
+		path = filepath.Join(t.TempDir(), "fleet.pcap")
+	}
+	for seed := *fleetSeed; seed < *fleetSeed+*fleetCases; seed++ {
+		v := judgeFleet(t, configure(seed), path, &counts)
+		for _, check := range checks {
+			check(v)
+		}
+		for sort, detail := range v.complaints {
+			f := failures[sort]
+			if f.cases == 0 || v.packets < f.packets {
+				f.packets = v.packets
+				f.example = fmt.Sprintf("%s\n(%s, %d packets) go test ./dissect -run '%s$' -fleet.cases 1 -fleet.seed %d -fleet.pcap /tmp/fleet.pcap",
+					detail, v.config.Vantage, v.packets, subtestPattern(t), seed)
+			}
+			f.cases++
+			failures[sort] = f
+		}
+		if *fleetPcap != "" {
+			t.Logf("%+v\n%s", v.config, v.describe())
+		}
+	}
+	for _, sort := range slices.Sorted(maps.Keys(failures)) {
+		t.Errorf("%s, in %d of %d cases: %s", sort, failures[sort].cases, *fleetCases, failures[sort].example)
+	}
+	t.Logf("%+v", counts)
+}
+
+// subtestPattern selects this subtest alone. A dot stands for the plus, which a pattern would take for a repeat.
+func subtestPattern(t *testing.T) string {
+	return strings.NewReplacer("/", "/^", "+", ".").Replace(t.Name())
+}
+
+// fleetCounts shows that a property had something to hold on to.
+type fleetCounts struct{ Cases, Connects, Certain, Planted, Provable, Found int }
+
+// judgeFleet simulates a fleet, and reads its captures as the command does.
+func judgeFleet(t *testing.T, config sim.Config, path string, counts *fleetCounts) *trial {
+	v := &trial{config: config, truth: sim.Run(config), complaints: map[string]string{}, counts: counts}
+	counts.Cases++
+	counts.Connects += len(v.truth.Connects)
+	paths, err := v.truth.Save(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(paths) == 0 {
+		return v // The capture began after the last packet.
+	}
+	for _, f := range v.truth.Files {
+		v.packets += len(f.Segments)
+	}
+	events := dissect.Events{
+		Finding:    func(f *dissect.Finding) { v.found = append(v.found, f) },
+		Scope:      func(s *dissect.Scope) { v.scopes = append(v.scopes, s) },
+		Connection: func(c *dissect.Connection) { v.connections = append(v.connections, c) },
+	}
+	if v.result, err = dissect.ReadFiles(context.Background(), paths, events, dissect.Options{}); err != nil {
+		t.Fatalf("seed %d: %v", config.Seed, err)
+	}
+	return v
+}
