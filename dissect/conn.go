@@ -44,6 +44,7 @@ type conn struct {
 	closing    *reassembly.End // the first Close frame
 	end        *reassembly.End
 	watch      watch
+	cost       int // in the ledger
 
 	damage
 	legs
@@ -59,6 +60,7 @@ func newConn(d *Dissector, tcp *reassembly.Conn) *conn {
 	c.scopes.Init(&d.endpoints, scopeObserver{c})
 	c.scopes.ID, c.scopes.Layout = tcp.ID, d.options.Layout
 	c.startWatch()
+	c.setCost(connCost)
 	return c
 }
 
@@ -91,6 +93,9 @@ func (c *conn) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 	c.watchInput(at)
 	c.noteData(from, data, at)
 	c.outer.Data(from, data, at)
+	if c.tlsLayers != nil {
+		c.weighTLS(at)
+	}
 	c.watchData(from, at)
 }
 
@@ -105,6 +110,7 @@ func (c *conn) Gap(from reassembly.Side, length int64, at reassembly.Position) {
 func (c *conn) Close(end reassembly.End) {
 	c.outer.Close(end)
 	c.leg.Close()
+	defer c.releaseIfDone()
 	if c.reader != nil || c.path != nil {
 		c.legEnd = new(end)
 	}

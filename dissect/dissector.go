@@ -21,6 +21,7 @@ import (
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/tlsstream"
 	"dvsniff/dissect/internal/websocket"
+	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
@@ -32,6 +33,7 @@ type Dissector struct {
 
 	// What the connections share, layer by layer.
 	clock       clock.Clock
+	memory      *budget.Ledger
 	keys        tlsstream.Keys
 	decryptor   tlsstream.Decryptor
 	sockets     websocket.Pool
@@ -45,12 +47,15 @@ type Dissector struct {
 	frame       endpoint.Frame   // the one being checked
 	listeners   listeners
 	limitsNoted [3]bool // by reassembly.Limit, for other traffic than Diverge
+	memoryNoted memoryNotes
 }
 
 // New returns a Dissector that reports to events. A limit that is not positive takes its default.
 func New(events Events, options Options) *Dissector {
 	limit := func(given, usual int) int { return cmp.Or(max(given, 0), usual) }
 	d := &Dissector{options: options, events: events, unreported: map[uint64]*conn{}}
+	d.memory = budget.NewLedger(options.memory().Dissector(len(options.Inputs)))
+	d.sockets.Memory, d.recognisers.Memory = d.memory, d.memory
 	d.listeners = listeners{serving: map[netip.AddrPort]*listener{}, unreadable: map[netip.AddrPort]*unreadable{}}
 	d.keys.Live, d.decryptor.Keys = options.Live, &d.keys
 	d.sockets.MaxMessage = limit(options.MaxMessage, DefaultMaxMessage)
@@ -114,7 +119,12 @@ func (d *Dissector) Snapshot() (scopes []*Scope, connections []*Connection) {
 }
 
 // Open implements reassembly.Handler.
-func (d *Dissector) Open(tcp *reassembly.Conn) reassembly.Stream { return newConn(d, tcp) }
+func (d *Dissector) Open(tcp *reassembly.Conn) reassembly.Stream {
+	if d.memory.Spent() {
+		return d.turnAway(tcp)
+	}
+	return newConn(d, tcp)
+}
 
 // Advance implements reassembly.Handler.
 func (d *Dissector) Advance(now time.Duration) {

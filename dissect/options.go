@@ -4,11 +4,13 @@ import (
 	"time"
 
 	"dvsniff/codec"
+	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
 // The limits that apply where Options leaves them zero.
 const (
+	DefaultMaxMemory      = budget.Default
 	DefaultMaxScopes      = 250_000
 	DefaultMaxCalls       = 100
 	DefaultMaxMessage     = 16 << 20
@@ -39,6 +41,10 @@ type Options struct {
 	IgnoreProblems []ProblemKind
 	// DivergePorts are taken to serve Diverge, so that their TCP health is followed even where nothing can be read.
 	DivergePorts []uint16
+
+	// MaxMemory is the bytes that a run may take. The Dissector keeps to its share, and ReadFiles gives the files and
+	// TCP theirs. The limits below apply within it. Garbage is not counted: see runtime/debug.SetMemoryLimit.
+	MaxMemory int
 
 	MaxScopes      int // open scopes, calls and accepted connections, in all
 	MaxCalls       int // calls listed per tunnel, and accepted connections per accept scope

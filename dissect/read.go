@@ -1,6 +1,7 @@
 package dissect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -23,7 +24,7 @@ func ReadFiles(ctx context.Context, paths []string, events Events, options Optio
 	if len(paths) == 0 {
 		return Result{}, errors.New("nothing to read: name a capture file")
 	}
-	files, err := capture.Open(paths, capture.Options{Hash: options.Hash, Stdin: os.Stdin})
+	files, err := capture.Open(paths, capture.Options{Hash: options.Hash, Stdin: os.Stdin, Memory: options.memory().Files()})
 	if err != nil {
 		return Result{}, err
 	}
@@ -94,6 +95,7 @@ func NewReader(source capture.Source, events Events, options Options, hooks Hook
 	files, _ := source.(*capture.Files)
 	options.Live = options.Live || files != nil && files.Streaming()
 	options.DivergePorts = slices.Concat(options.DivergePorts, options.Reassembly.Ports)
+	options.Reassembly.Memory = cmp.Or(options.Reassembly.Memory, options.memory().TCP())
 	// A stream's findings are due at once.
 	options.Reassembly.Concurrent = !options.Live && hooks.Packet == nil
 

@@ -57,6 +57,7 @@ func (c scopeObserver) SocketSettled() {
 
 func (c *conn) report() {
 	delete(c.d.unreported, c.tcp.ID)
+	c.setCost(0)
 	if c.d.events.Connection != nil {
 		c.d.events.Connection(c.record())
 	}

@@ -17,6 +17,10 @@ const (
 	sayAuthRejected    = "the listener closed the connection right after the auth frame and sent no frame, so it probably rejected the credential"
 	sayLateTLS         = "its handshake is not in the capture; start capturing before the connection opens"
 	sayTooManyUnpaired = "too many tunnels were waiting for their other socket (--max-unpaired), so the oldest are not audited even if it turns up; raise the limit"
+
+	sayListsShortened       = "memory was short (--max-memory), so tunnels list fewer of their latest calls, and accept scopes fewer connections; that costs no checking"
+	sayNoRoomForConnections = "memory was used up (--max-memory), so new connections were not read until some was free again; raise the limit, or narrow the traffic with --port or --host"
+	sayNoRoomForTLS         = "memory was used up (--max-memory), so the decryption was given up; raise the limit"
 )
 
 var scopeLimits = [...]string{
@@ -29,8 +33,8 @@ var scopeLimits = [...]string{
 }
 
 var tcpLimits = [...]string{
-	reassembly.ConnectionLimit: "the connection table was full (--max-connections)",
-	reassembly.QueueLimit:      "too many segments were waiting for earlier bytes (--max-queued)",
+	reassembly.ConnectionLimit: "the connection table was full (--max-connections, or its share of --max-memory)",
+	reassembly.QueueLimit:      "too many segments were waiting for earlier bytes (--max-queued, or their share of --max-memory)",
 	reassembly.IdleLimit:       "nothing was sent for too long (--idle-timeout)",
 }
 

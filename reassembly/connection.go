@@ -140,8 +140,6 @@ func (c *connection) track(s *arrival) {
 	}
 }
 
-func (a *Assembler) queuesFull() bool { return a.pages > a.options.MaxQueuedSegments }
-
 func (c *connection) noteControl(from int, flags decode.Flags, end int64, at Position) {
 	h := &c.halves[from]
 	if flags&decode.SYN != 0 && c.settling {

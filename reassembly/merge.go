@@ -145,7 +145,7 @@ func (a *Assembler) flushIfIgnored(c *connection) {
 // shed empties queues until an eighth of the budget is free.
 func (a *Assembler) shed(at Position) {
 	for _, c := range a.leastWorthFirst() {
-		if a.pages <= a.options.MaxQueuedSegments/8*7 {
+		if a.pages <= a.maxPages()/8*7 {
 			return
 		}
 		if c.settling && c.pages() > 0 {

@@ -2,6 +2,7 @@ package reassembly
 
 import (
 	"cmp"
+	"math"
 	"net/netip"
 	"slices"
 	"time"
@@ -26,6 +27,9 @@ type Options struct {
 	MaxConnections    int           // open connections; an eighth more while nearly all are pinned
 	MaxQueuedSegments int           // segments that wait for earlier bytes, over all connections; each costs 2 KiB
 	IdleTimeout       time.Duration // capture time after which a silent connection is given up
+	// Memory, if positive, is the bytes that connections and queued segments may take together. Past it, the first two
+	// limits are reached early.
+	Memory int
 
 	// Concurrent lets the Handler and its Streams run on a second goroutine, some thousands of calls behind. They get
 	// the same calls, one at a time, except that an ignored connection is buffered a little longer and may close later.
@@ -37,6 +41,7 @@ func (o Options) withDefaults() Options {
 	o.MaxConnections = cmp.Or(max(0, o.MaxConnections), DefaultMaxConnections)
 	o.MaxQueuedSegments = cmp.Or(max(0, o.MaxQueuedSegments), DefaultMaxQueuedSegments)
 	o.IdleTimeout = cmp.Or(max(0, o.IdleTimeout), DefaultIdleTimeout)
+	o.Memory = cmp.Or(max(0, o.Memory), math.MaxInt)
 	return o
 }
 

@@ -163,7 +163,7 @@ func (c *connection) worth() int64 {
 
 // makeRoom comes before a connection is added.
 func (a *Assembler) makeRoom(at Position) {
-	full := max(a.options.MaxConnections, a.table.evictAt)
+	full := max(a.maxConnections(), a.table.evictAt)
 	if a.table.open < full {
 		return
 	}
@@ -176,7 +176,7 @@ func (a *Assembler) makeRoom(at Position) {
 // evict makes room for an eighth of the table at once, which spreads the cost of sorting it. Pinned connections go
 // only when they reach the limit by themselves.
 func (a *Assembler) evict(at Position) {
-	open, limit := a.leastWorthFirst(), a.options.MaxConnections
+	open, limit := a.leastWorthFirst(), a.maxConnections()
 	evicted := open[:len(open)-limit+limit/8+1]
 	if !open[len(open)-limit].pinned {
 		evicted = slices.DeleteFunc(evicted, (*connection).Pinned)

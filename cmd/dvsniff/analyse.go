@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -58,6 +59,10 @@ type analysis struct {
 }
 
 func analyse(c *config) (int, error) {
+	// The collector works harder rather than let garbage take the process past its budget.
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(int64(c.memory().Heap()))
+	}
 	a := &analysis{config: c, reportRequests: reportRequests(), pageRequests: make(chan chan<- *report.Document), ended: make(chan struct{})}
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
@@ -114,7 +119,7 @@ func (a *analysis) openSource() (err error) {
 	if slices.Contains(c.files, "-") && console.IsTerminal(os.Stdin) {
 		return errors.New("standard input (-) is a terminal; pipe a capture into it, as in tcpdump -U -w - | dvsniff -")
 	}
-	if a.files, err = capture.Open(c.files, capture.Options{Hash: c.dissect.Hash, Stdin: os.Stdin}); err != nil {
+	if a.files, err = capture.Open(c.files, capture.Options{Hash: c.dissect.Hash, Stdin: os.Stdin, Memory: c.memory().Files()}); err != nil {
 		return err
 	}
 	a.source, a.streaming = a.files, a.files.Streaming()

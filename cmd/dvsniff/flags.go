@@ -12,6 +12,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
+	"dvsniff/internal/budget"
 	"dvsniff/internal/incidents"
 	"dvsniff/internal/live"
 	"dvsniff/internal/manual"
@@ -117,6 +118,7 @@ func (c *config) define() {
 	limit := func(target *int, name string, value int, usage string) {
 		f.Var(one(target, fmt.Sprint(value), parsePositive), name, usage)
 	}
+	f.Var(one(&c.dissect.MaxMemory, fmt.Sprint(dissect.DefaultMaxMemory>>30, "GiB"), parseMemory), "max-memory", "`SIZE` of all the memory for reading, checking and listing; the other limits apply within it")
 	limit(&c.report.MaxListed, "max-listed", report.DefaultMaxListed, "list `N` connections, scopes, and findings per rule")
 	limit(&c.dissect.MaxCalls, "max-calls", dissect.DefaultMaxCalls, "`N` calls listed per tunnel")
 	limit(&c.dissect.Reassembly.MaxConnections, "max-connections", reassembly.DefaultMaxConnections, "`N` open TCP connections")
@@ -164,6 +166,7 @@ func parseFlags(args []string) (*config, error) {
 	}
 	c.files = append(c.files, all.Args()...)
 	c.frames = c.frames || c.dissect.Payloads
+	c.report.Memory, c.report.NoLimitNote = c.memory().Report(), slices.Contains(c.dissect.Ignore, dissect.LimitReached)
 	switch {
 	case c.iface != "" && len(c.files) > 0:
 		return nil, fmt.Errorf("-i %s and the file %s cannot be read together; to filter a live capture, use --port or --host", c.iface, c.files[0])
@@ -182,6 +185,8 @@ func parseFlags(args []string) (*config, error) {
 	}
 	return c, nil
 }
+
+func (c *config) memory() budget.Total { return budget.Total(c.dissect.MaxMemory) }
 
 func (c *config) tool() report.Tool {
 	return report.Tool{Name: "dvsniff", Version: fullVersion(), Protocol: protocol, Flags: c.given}

@@ -23,13 +23,7 @@ const (
 	protocol = "2.3.0"
 )
 
-// memoryLimit makes the collector work harder rather than let the process near 1 GiB.
-const memoryLimit = 768 << 20
-
 func main() {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memoryLimit)
-	}
 	// The collector paces itself by the heap's size, and each cycle scans gopacket's large tables. Memory that is never
 	// touched costs nothing, and spares a small heap most of its cycles.
 	ballast := make([]byte, 12<<20)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"dvsniff/dissect"
+	"dvsniff/internal/budget"
 	"dvsniff/internal/report"
 )
 
@@ -105,6 +106,14 @@ func parseSize(text string) (int, error) {
 		return 0, errors.New("want a size below 2GiB, such as 512KiB or 64MiB")
 	}
 	return int(n), nil
+}
+
+func parseMemory(text string) (int, error) {
+	n, err := parseLargeSize(text)
+	if err != nil || n < budget.Least {
+		return 0, fmt.Errorf("want a size of %dMiB or more, such as 512MiB or 4GiB", budget.Least>>20)
+	}
+	return int(min(n, math.MaxInt)), nil
 }
 
 func parseHost(text string) (netip.Prefix, error) {

@@ -12,11 +12,13 @@ import (
 // is constant, and spares what a listed finding refers to.
 
 func (l *lists) forgetFindings(kind findingKind) {
+	half := l.listedByKind[kind] / 2
 	l.findings = slices.DeleteFunc(l.findings, func(f *dissect.Finding) bool {
-		if kindOf(f) != kind || l.listedByKind[kind] <= l.limit/2 {
+		if kindOf(f) != kind || l.listedByKind[kind] <= half {
 			return false
 		}
 		l.listedByKind[kind]--
+		l.rooms.findings.used -= findingSize(f)
 		l.findingsOmitted[f.Rule]++
 		return true
 	})
@@ -36,9 +38,14 @@ func (l *lists) forgetScopes() {
 	slices.SortFunc(all, func(a, b *dissect.Scope) int {
 		return cmp.Or(cmp.Compare(End(&b.Span), End(&a.Span)), cmp.Compare(b.Connection, a.Connection), cmp.Compare(b.Order, a.Order))
 	})
-	l.ordinaryScopes, l.mismatchedScopes, l.calls = min(len(all), l.limit/2), 0, 0
-	for _, s := range all[:l.ordinaryScopes] {
+	l.ordinaryScopes, l.mismatchedScopes, l.calls, l.rooms.scopes.used = 0, 0, 0, 0
+	for _, s := range all[:min(len(all), l.limit/2)] {
+		if l.rooms.scopes.used > l.rooms.scopes.limit/2 {
+			break
+		}
 		kept[s] = true
+		l.ordinaryScopes++
+		l.rooms.scopes.used += scopeSize(s)
 		l.calls += CountCalls(s)
 	}
 	for _, c := range connections {

@@ -21,6 +21,7 @@ type held struct {
 	nWaiting int
 	ready    []heldEvent
 	sequence uint64
+	room     room // for the events, waiting and ready
 	// selected has the scope numbers whose latest use was selected, for what comes after a finish.
 	selected map[subject]bool
 
@@ -47,17 +48,29 @@ type heldEvent struct {
 	sequence uint64
 }
 
-func newHeld() *held { return &held{waiting: map[subject]*heldEvents{}, selected: map[subject]bool{}} }
+func (e *heldEvent) size() int {
+	if e.frame == nil {
+		return findingSize(e.finding)
+	}
+	return frameSize(e.frame)
+}
+
+func newHeld(r room) *held {
+	return &held{waiting: map[subject]*heldEvents{}, selected: map[subject]bool{}, room: r}
+}
+
+func (h *held) full() bool { return h.nWaiting >= maxHeld || h.room.full() }
 
 // pass queues an event that is selected already, so that it keeps its place among the others.
 func (h *held) pass(e heldEvent) {
 	h.sequence++
 	e.sequence = h.sequence
 	h.ready = append(h.ready, e)
+	h.room.used += e.size()
 }
 
 func (h *held) hold(on subject, e heldEvent) {
-	if h.nWaiting >= maxHeld && e.finding != nil {
+	if h.full() && e.finding != nil {
 		// Better listed in vain than lost.
 		h.pass(e)
 		return
@@ -71,12 +84,13 @@ func (h *held) hold(on subject, e heldEvent) {
 		w = new(heldEvents)
 		h.waiting[on] = w
 	}
-	if e.frame != nil && (h.nWaiting >= maxHeld || len(w.events) >= maxHeldFrames) {
+	if e.frame != nil && (h.full() || len(w.events) >= maxHeldFrames) {
 		w.omitted++
 		return
 	}
 	h.sequence++
 	h.nWaiting++
+	h.room.used += e.size()
 	e.sequence = h.sequence
 	w.events = append(w.events, e)
 }
@@ -118,7 +132,10 @@ func (h *held) decide(on subject, selected bool, keep func(heldEvent) bool) {
 	for _, e := range w.events {
 		if keep(e) {
 			h.ready = append(h.ready, e)
-		} else if e.finding != nil {
+			continue
+		}
+		h.room.used -= e.size()
+		if e.finding != nil {
 			h.findingsDropped++
 		}
 	}
@@ -136,6 +153,9 @@ func (h *held) settle() {
 func (h *held) take() []heldEvent {
 	ready := h.ready
 	h.ready = nil
+	for i := range ready {
+		h.room.used -= ready[i].size()
+	}
 	slices.SortFunc(ready, func(a, b heldEvent) int { return cmp.Compare(a.sequence, b.sequence) })
 	return ready
 }

@@ -29,6 +29,9 @@ func compareSeverity(a, b dissect.Severity) int {
 type lists struct {
 	limit  int
 	latest bool // as in Options
+	rooms  rooms
+	// shortened says that something was left out for want of room.
+	shortened bool
 
 	findings        []*dissect.Finding
 	listedByKind    map[findingKind]int
@@ -61,9 +64,9 @@ type keptConnection struct {
 	referred map[uint32]bool
 }
 
-func newLists(limit int, latest bool) lists {
+func newLists(options Options) lists {
 	return lists{
-		limit: limit, latest: latest, findings: []*dissect.Finding{},
+		limit: options.MaxListed, latest: options.Latest, rooms: newRooms(options.Memory), findings: []*dissect.Finding{},
 		listedByKind: map[findingKind]int{}, findingsOmitted: map[dissect.RuleID]uint64{}, open: map[uint64]*keptConnection{},
 	}
 }
@@ -71,7 +74,7 @@ func newLists(limit int, latest bool) lists {
 // clone returns lists that can take what is still open, with room for as much again, and be filled into a Document.
 func (l *lists) clone() lists {
 	c := *l
-	c.limit, c.latest = 2*l.limit, false
+	c.limit, c.latest, c.rooms.scopes.used = 2*l.limit, false, 0
 	c.findings, c.findingsOmitted, c.listedByKind = slices.Clone(l.findings), maps.Clone(l.findingsOmitted), nil
 	c.ended, c.frames, c.open = slices.Clone(l.ended), slices.Clone(l.frames), make(map[uint64]*keptConnection, len(l.open))
 	for id, open := range l.open {
@@ -92,14 +95,15 @@ func (l *lists) opened(id uint64) *keptConnection {
 
 func (l *lists) finding(f *dissect.Finding) {
 	kind := kindOf(f)
-	if l.latest && l.listedByKind[kind] >= l.limit {
+	full := l.listedByKind[kind] >= l.limit || l.listedByKind[kind] >= keptFindings && l.lacks(l.rooms.findings)
+	if full && l.latest {
 		l.forgetFindings(kind)
-	}
-	if l.listedByKind[kind] >= l.limit {
+	} else if full {
 		l.findingsOmitted[f.Rule]++
 		return
 	}
 	l.listedByKind[kind]++
+	l.rooms.findings.used += findingSize(f)
 	l.findings = append(l.findings, f)
 	// The latest lists take every connection and scope anyway.
 	if !l.latest {
@@ -134,7 +138,8 @@ func (l *lists) refer(connection uint64, scope *uint32) {
 	c.referred[*scope] = true
 	for i, s := range slices.Backward(c.spare) {
 		if s.Scope == *scope {
-			c.scopes, c.spare = append(c.scopes, s), slices.Delete(c.spare, i, i+1)
+			l.rooms.spare.used -= scopeSize(s)
+			c.scopes, c.spare = append(c.scopes, l.fit(s, &l.rooms.scopes)), slices.Delete(c.spare, i, i+1)
 			c.omitted--
 			break
 		}
@@ -142,7 +147,7 @@ func (l *lists) refer(connection uint64, scope *uint32) {
 }
 
 func (l *lists) scope(s *dissect.Scope) {
-	if l.latest && l.ordinaryScopes >= l.limit {
+	if l.latest && (l.ordinaryScopes >= l.limit || l.lacks(l.rooms.scopes)) {
 		l.forgetScopes()
 	}
 	c := l.opened(s.Connection)
@@ -153,7 +158,7 @@ func (l *lists) scope(s *dissect.Scope) {
 		// Its findings may come only at the end of the capture.
 		c.listed = true
 		l.mismatchedScopes++
-	case c.listed && l.ordinaryScopes < l.limit:
+	case c.listed && l.ordinaryScopes < l.limit && !l.lacks(l.rooms.scopes):
 		l.ordinaryScopes++
 		l.calls += CountCalls(s)
 		if l.calls > detailFactor*l.limit {
@@ -167,16 +172,26 @@ func (l *lists) scope(s *dissect.Scope) {
 		l.failedScopes++
 	default:
 		c.omitted++
-		if len(c.spare) == spareScopes {
-			c.spare = slices.Delete(c.spare, 0, 1)
-		}
-		c.spare = append(c.spare, withoutFinishedCalls(s))
+		l.keepSpare(c, s)
 		return
 	}
-	c.scopes = append(c.scopes, s)
+	c.scopes = append(c.scopes, l.fit(s, &l.rooms.scopes))
+}
+
+func (l *lists) keepSpare(c *keptConnection, s *dissect.Scope) {
+	if len(c.spare) == spareScopes || len(c.spare) > 0 && l.rooms.spare.full() {
+		l.rooms.spare.used -= scopeSize(c.spare[0])
+		c.spare = slices.Delete(c.spare, 0, 1)
+	}
+	if !l.rooms.spare.full() {
+		c.spare = append(c.spare, l.fit(withoutFinishedCalls(s), &l.rooms.spare))
+	}
 }
 
 func (l *lists) connection(record *dissect.Connection, selected bool) {
+	if c := l.open[record.ID]; c != nil {
+		l.rooms.spare.used -= sizeOfAll(c.spare, scopeSize)
+	}
 	if !selected {
 		delete(l.open, record.ID)
 		return
@@ -200,16 +215,18 @@ func (l *lists) omit(c *keptConnection) {
 }
 
 func (l *lists) frame(f *dissect.Frame) {
-	if l.latest && len(l.frames) == detailFactor*l.limit {
-		older := len(l.frames) / 2
+	full := len(l.frames) >= detailFactor*l.limit || l.lacks(l.rooms.frames)
+	if full && l.latest {
+		older := (len(l.frames) + 1) / 2
+		l.rooms.frames.used -= sizeOfAll(l.frames[:older], frameSize)
 		l.frames = slices.Delete(l.frames, 0, older)
 		l.framesOmitted += uint64(older)
-	}
-	if len(l.frames) < detailFactor*l.limit {
-		l.frames = append(l.frames, f)
-	} else {
+	} else if full {
 		l.framesOmitted++
+		return
 	}
+	l.frames = append(l.frames, f)
+	l.rooms.frames.used += frameSize(f)
 }
 
 // fill hands the lists of a clone over to a document.

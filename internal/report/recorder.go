@@ -18,6 +18,10 @@ type Options struct {
 	Frames    bool // and frames among them
 	// Latest makes a full list give up its older half, where it would otherwise take no more. It is for a run without end.
 	Latest bool
+	// Memory is the bytes that the lists may take, or zero for their share of the default budget.
+	Memory int
+	// NoLimitNote leaves out the note that they had too little.
+	NoLimitNote bool
 }
 
 // Recorder counts a run's events, passes them on, and keeps those that the Document lists.
@@ -27,6 +31,7 @@ type Recorder struct {
 	tally     tally
 	lists     lists
 	repeats   repeats
+	ownNotes  uint64
 	observers receivers // get every event
 	listeners receivers // get what narrowing selects
 
@@ -43,13 +48,13 @@ type Recorder struct {
 // NewRecorder returns an empty Recorder.
 func NewRecorder(options Options) *Recorder {
 	r := &Recorder{
-		options: options, tally: newTally(options.MaxListed), lists: newLists(options.MaxListed, options.Latest), repeats: repeats{},
+		options: options, tally: newTally(options.MaxListed), lists: newLists(options), repeats: repeats{},
 		selected: map[uint64]bool{}, selectedProblems: map[int]bool{},
 	}
 	n := &options.Narrowing
 	r.tally.window = newWindowTally(n, options.MaxListed)
 	if len(n.Scopes) > 0 || n.byWholeScope() {
-		r.held = newHeld()
+		r.held = newHeld(r.lists.rooms.frames)
 	}
 	return r
 }
@@ -72,6 +77,7 @@ func (r *Recorder) End() {
 		r.held.settle()
 		r.release()
 	}
+	r.noteShortened()
 }
 
 // Events returns the Recorder's input. Call it after Listen and Observe, since it asks only for the events that someone
@@ -202,7 +208,7 @@ func (r *Recorder) listFrame(f *dissect.Frame) {
 
 // releaseIfDue keeps the order of events where it can: a run without end cannot wait for the earlier ones.
 func (r *Recorder) releaseIfDue() {
-	if h := r.held; h.nWaiting == 0 || len(h.ready) >= maxHeld || r.options.Latest {
+	if h := r.held; h.nWaiting == 0 || len(h.ready) >= maxHeld || h.room.full() || r.options.Latest {
 		r.release()
 	}
 }
@@ -281,6 +287,7 @@ func (r *Recorder) Document(run *Run) *Document {
 	doc.ProblemsOmitted = uint64(len(problems) - len(doc.Problems))
 
 	doc.Summary.NarrowedOut = r.narrowedOut
+	doc.Summary.Notes += r.ownNotes
 	if r.held != nil {
 		doc.Summary.NarrowedOut += r.held.findingsDropped
 		doc.FramesOmitted += r.held.framesOmitted

@@ -7,6 +7,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/websocket"
+	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
@@ -34,13 +35,17 @@ type held struct {
 	greeting   bool
 }
 
+var heldCost = 2 * budget.SizeOf[held]() // The list doubles as it grows.
+
+func (h *held) size() int { return heldCost + len(h.Head) }
+
 func (r *Recogniser) hold(m *websocket.Message, greeting bool) {
 	b := &r.backlog
 	f, err := codec.DecodeFrame(m.Head)
 	if err != nil || f.Type > codec.Credit {
 		b.junk++
 	}
-	if len(b.held) >= MaxHeld || r.pool.held >= maxHeldInAll && len(b.held) >= handshakeFrames {
+	if len(b.held) >= MaxHeld || (r.pool.held >= maxHeldInAll || r.pool.Memory.Full()) && len(b.held) >= handshakeFrames {
 		r.makeRoom()
 	}
 	if r.stage == RolesKnown {
@@ -52,6 +57,7 @@ func (r *Recogniser) hold(m *websocket.Message, greeting bool) {
 	h.Cut = h.Cut || len(h.Head) < len(m.Head)
 	b.held, b.lost = append(b.held, h), [2]bool{}
 	r.pool.held++
+	r.pool.Memory.Add(h.size())
 
 	// A frame that may be a fault must not wait for ever on a quiet link.
 	if r.stage != Undecided && !greeting && f.Type != codec.Request && !b.replayDue {
@@ -78,6 +84,9 @@ func (r *Recogniser) release() []held {
 	messages := r.backlog.held
 	r.backlog.held = nil
 	r.pool.held -= len(messages)
+	for i := range messages {
+		r.pool.Memory.Add(-messages[i].size())
+	}
 	return messages
 }
 

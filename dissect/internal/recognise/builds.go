@@ -2,6 +2,7 @@ package recognise
 
 import (
 	"bytes"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -142,6 +143,9 @@ func (r *Recogniser) greet(m *websocket.Message) bool {
 
 	greeting := decodeGreeting(f.Payload, m.Whole())
 	evidence := greeting.Claims != nil
+	if evidence {
+		greeting.Claims.Issuer, greeting.Claims.Subject = keptClaim(greeting.Claims.Issuer), keptClaim(greeting.Claims.Subject)
+	}
 	switch {
 	case greeting.Scheme != codec.Unbrokered && evidence:
 		b.see(TokenInAuth, m.At)
@@ -186,3 +190,8 @@ func (r *Recogniser) actOnSign() {
 	}
 	r.consumer.LaterBuild(b.build, b.sign, b.signAt)
 }
+
+// maxClaim is more than a report shows.
+const maxClaim = 512
+
+func keptClaim(text string) string { return strings.Clone(text[:min(len(text), maxClaim)]) }

@@ -6,6 +6,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/websocket"
+	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
@@ -58,9 +59,10 @@ type Consumer interface {
 
 // Pool is what the Recognisers of one capture share.
 type Pool struct {
-	Clock *clock.Clock
-	held  int
-	frame Frame
+	Clock  *clock.Clock
+	Memory *budget.Ledger
+	held   int
+	frame  Frame
 }
 
 // Recogniser follows one WebSocket.

@@ -8,6 +8,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/websocket"
+	"dvsniff/internal/budget"
 	w "dvsniff/internal/wiretest"
 	"dvsniff/reassembly"
 )
@@ -31,7 +32,7 @@ type listener struct {
 
 func newListener() *listener {
 	l := &listener{waiting: map[uint32]uint64{}}
-	l.Init(&Pool{Clock: new(clock.Clock)}, consumer{l})
+	l.Init(&Pool{Memory: budget.NewLedger(budget.Default), Clock: new(clock.Clock)}, consumer{l})
 	return l
 }
 

@@ -21,6 +21,7 @@ const (
 	reasonMalformedHello = "the handshake is not well-formed TLS; check that this port carries TLS and that the capture is undamaged"
 	reasonRecordsLost    = "too much is missing or damaged to find the records again; capture whole packets, with a larger buffer"
 	reasonCompressed     = "the records are compressed; turn TLS compression off"
+	reasonNoMemory       = "there was no memory left for its records; raise --max-memory"
 )
 
 // unsupported returns the reason why a session with this hello cannot be decrypted, or "" if it can.

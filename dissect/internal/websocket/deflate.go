@@ -61,7 +61,7 @@ func (z *deflate) remember(p *Pool, data []byte) bool {
 	// The slack spares most messages a move. The data is at most one window.
 	if excess := len(z.history) + len(data) - deflateWindow; excess > deflateWindow/8 {
 		z.history = z.history[:copy(z.history, z.history[excess:])]
-		p.buffered -= excess
+		p.count(-excess)
 	}
 	return z.history.extend(p, data)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"dvsniff/internal/budget"
 	w "dvsniff/internal/wiretest"
 	"dvsniff/reassembly"
 )
@@ -105,7 +106,7 @@ const testMaxMessage = 100_000
 // read cuts each write into pieces of at most the given size.
 func read(t *testing.T, writes []write, piece int, fromStart bool) *recorder {
 	t.Helper()
-	r, pool := &recorder{}, &Pool{MaxMessage: testMaxMessage, MaxBuffered: 4 * MaxHead}
+	r, pool := &recorder{}, &Pool{Memory: budget.NewLedger(budget.Default), MaxMessage: testMaxMessage, MaxBuffered: 4 * MaxHead}
 	s := pool.Open(r, fromStart)
 	for _, write := range writes {
 		for data := range slices.Chunk(write.data, piece) {

@@ -1,5 +1,7 @@
 package websocket
 
+import "dvsniff/internal/budget"
+
 // The limits that cannot be adjusted.
 const (
 	MaxHead  = 1 << 20 // of an HTTP request or response
@@ -15,6 +17,8 @@ type Pool struct {
 	MaxMessage int
 	// MaxBuffered bounds heads, kept payloads and deflate state, over all sockets.
 	MaxBuffered int
+	// Memory counts them too.
+	Memory *budget.Ledger
 
 	spare    []*Socket
 	buffered int
@@ -36,22 +40,29 @@ const (
 
 // extend appends data, unless the budget is spent.
 func (b *buffer) extend(p *Pool, data []byte) bool {
-	if p.buffered+len(data) > p.MaxBuffered && len(*b)+len(data) > keptCapacity {
+	if len(*b)+len(data) > keptCapacity && (p.buffered+len(data) > p.MaxBuffered || p.Memory.Full()) {
 		return false
 	}
 	if cap(*b) == 0 {
 		*b = make(buffer, 0, max(len(data), firstCapacity))
 	}
-	p.buffered += len(data)
+	p.count(len(data))
 	*b = append(*b, data...)
 	return true
 }
 
 func (b *buffer) reset(p *Pool) {
-	p.buffered -= len(*b)
+	p.count(-len(*b))
 	if *b = (*b)[:0]; cap(*b) > keptCapacity {
 		*b = nil
 	}
 }
 
-var overBudget = Obstacle{Reason: "the messages being buffered on all connections together passed --max-buffered", Limit: true}
+// count allows for the quarter by which append overshoots.
+func (p *Pool) count(bytes int) {
+	before := p.buffered
+	p.buffered += bytes
+	p.Memory.Add(bytes + p.buffered/4 - before/4)
+}
+
+var overBudget = Obstacle{Reason: "the messages being buffered on all connections together passed --max-buffered, or what --max-memory leaves them", Limit: true}

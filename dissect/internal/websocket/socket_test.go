@@ -12,6 +12,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"dvsniff/internal/budget"
 	w "dvsniff/internal/wiretest"
 	"dvsniff/reassembly"
 )
@@ -164,7 +165,7 @@ func TestCopyInAPayloadEarnsNoTrustByItsLength(t *testing.T) {
 			n := min(len(stream), c.sizes[len(writes)%len(c.sizes)])
 			writes, stream = append(writes, write{data: stream[:n]}), stream[n:]
 		}
-		pool, r := &Pool{MaxMessage: testMaxMessage, MaxBuffered: MaxHead}, &trustCounter{}
+		pool, r := &Pool{Memory: budget.NewLedger(budget.Default), MaxMessage: testMaxMessage, MaxBuffered: MaxHead}, &trustCounter{}
 		s := pool.Open(r, false)
 		for _, write := range writes {
 			s.Data(write.from, write.data, reassembly.Position{})
