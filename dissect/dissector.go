@@ -65,9 +65,10 @@ func New(events Events, options Options) *Dissector {
 		Live:        options.Live,
 		MaxFrames:   limit(options.MaxRelayFrames, DefaultMaxRelayFrames),
 		MaxUnpaired: limit(options.MaxUnpaired, DefaultMaxUnpaired),
+		Memory:      d.memory,
 	})
 	d.endpoints = endpoint.Pool{Auditor: d.auditor, MaxCalls: limit(options.MaxCalls, DefaultMaxCalls), MaxMessage: d.sockets.MaxMessage}
-	d.endpoints.LimitScopes(limit(options.MaxScopes, DefaultMaxScopes))
+	d.endpoints.LimitScopes(limit(options.MaxScopes, DefaultMaxScopes), d.memory)
 	d.diagnosis.Engine = diagnose.New(problemHost{d}, diagnose.Config{
 		Stall: cmp.Or(max(options.Stall, 0), DefaultStall), Live: options.Live, Ports: options.DivergePorts,
 	})

@@ -31,11 +31,17 @@ func (c scopeObserver) ScopeEnded(x *endpoint.Exchange, fault *endpoint.Fault) {
 func (c scopeObserver) ScopeSettled(x *endpoint.Exchange) {
 	switch {
 	case c.d.events.Scope == nil:
+		x.Forget()
 	case c.postponing:
 		c.postponed = append(c.postponed, x)
 	default:
-		c.d.events.Scope(c.scopeRecord(x))
+		c.reportScope(x)
 	}
+}
+
+func (c *conn) reportScope(x *endpoint.Exchange) {
+	c.d.events.Scope(c.scopeRecord(x))
+	x.Forget()
 }
 
 func (c *conn) postponeScopes() { c.postponing = true }
@@ -43,7 +49,7 @@ func (c *conn) postponeScopes() { c.postponing = true }
 func (c *conn) reportPostponed() {
 	c.postponing = false
 	for _, x := range c.postponed {
-		c.d.events.Scope(c.scopeRecord(x))
+		c.reportScope(x)
 	}
 	c.postponed = nil
 }
@@ -81,7 +87,14 @@ func (c *conn) overflow(x *endpoint.Exchange, o *Overflow) {
 }
 
 func (c scopeObserver) LimitReached(limit endpoint.Limit, at reassembly.Position) {
-	c.noteOnce(LimitReached, at, scopeLimits[limit])
+	switch {
+	case limit == endpoint.ListShortened:
+		c.d.noteShortened(at)
+	case int(limit) < len(memoryLimits) && c.d.memory.Full():
+		c.noteOnce(LimitReached, at, memoryLimits[limit])
+	default:
+		c.noteOnce(LimitReached, at, scopeLimits[limit])
+	}
 }
 
 var outcomes = [...]Outcome{

@@ -32,6 +32,13 @@ var scopeLimits = [...]string{
 	endpoint.ErrorTooDeep:    "a connect's error is nested more than 10,000 levels deep, so its JSON was not checked",
 }
 
+// memoryLimits words the same losses where it was memory that ran out.
+var memoryLimits = [...]string{
+	endpoint.TooManyScopes:   "memory was used up (--max-memory), so the oldest open scopes are no longer followed; raise the limit",
+	endpoint.TooManyAccepted: "memory was used up (--max-memory), so new accepted connections were not followed; raise the limit",
+	endpoint.TooManyRelayed:  "memory was used up (--max-memory), so some relayed frames were not compared; raise the limit",
+}
+
 var tcpLimits = [...]string{
 	reassembly.ConnectionLimit: "the connection table was full (--max-connections, or its share of --max-memory)",
 	reassembly.QueueLimit:      "too many segments were waiting for earlier bytes (--max-queued, or their share of --max-memory)",

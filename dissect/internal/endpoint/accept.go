@@ -84,6 +84,7 @@ func acceptByAnswer(s *tracked, f *Frame) grammar {
 	if x.AcceptScope == nil {
 		x.AcceptScope = k.pool.Auditor.AcceptScope(&k.Socket, s.Number, s.First)
 	}
+	x.charge(acceptCost)
 	x.Trail.Client, s.Habit = Acceptor, scope.MayGoOn
 	k.learnLayout(codec.EndpointAccept, s.Tag)
 	return x.Accept
@@ -173,6 +174,7 @@ func (a *Accept) announce(f *Frame) Result {
 	x.channels[codec.Server], x.halves[codec.Server] = half, flowing
 	x.init(k, a.Exchange, &x.steps, x.opening)
 	x.Accepted = x
+	x.charge(acceptedCost + len(x.Connector))
 	x.End = accept.Announce(&x.Tunnel, relay.Request{ID: x.ID, Caller: x.Connector, Address: x.Address, Mode: modeDigest(announcement.Mode), At: f.At})
 	a.byID[x.ID], a.halves[half], r.Tunnel = x, x, &x.Tunnel
 	return r
@@ -239,8 +241,9 @@ func (x *Accepted) end(outcome scope.Outcome) {
 	k.pool.scopes.Open--
 	x.Outcome = outcome
 	a.closed.Push(x)
+	k.pool.memory.AddList(acceptedCost)
 	x.close(outcome, reassembly.Position{})
-	if a.closed.Len() > k.pool.MaxCalls {
+	for limit := k.listLimit(a.closed.Len(), &x.Last); a.closed.Len() > limit; {
 		a.Omitted++
 		a.closed.Pop().drop()
 	}
@@ -250,6 +253,7 @@ func (x *Accepted) end(outcome scope.Outcome) {
 func (x *Accepted) drop() {
 	if x.stage == tunnelSettled {
 		x.Socket.observer.AcceptedDropped(x)
+		x.forget()
 	} else {
 		x.stage = tunnelDropped
 	}

@@ -50,6 +50,7 @@ func connectByRequest(s *tracked, f *Frame) grammar {
 	c.End = c.Socket.pool.Auditor.Connect(&c.Tunnel, &c.Socket.Socket, relay.Request{
 		Scope: s.Number, Daemon: relay.NameOf(request.Daemon), Mode: modeDigest(request.Mode), At: f.At,
 	})
+	c.charge(len(c.End.Daemon().Text))
 	return c
 }
 
@@ -102,6 +103,7 @@ func newConnect(s *tracked, state connectState) *Connect {
 	k := x.Socket
 	c := &Connect{state: state, vouched: k.Losses.Mark(), steadyFrom: k.Losses.Mark()}
 	c.init(k, x, &x.Trail, s.Opening)
+	c.charge(connectCost)
 	x.Connect, x.Trail.Client = c, Connector
 	k.pool.Connects++
 	k.pool.OpenConnects++
@@ -261,6 +263,7 @@ func (c *Connect) takeError(s *tracked, f *Frame, body []byte) Result {
 		r.add(b, c.Exchange)
 	case validJSON:
 		c.Error, c.ErrorKind = e.shown, e.kind
+		c.charge(cap(e.shown))
 		if e.kind != codec.KindMissing && e.kind != codec.KindDenied {
 			c.ErrorKind = ""
 			r.add(f.Breach(breach.ErrorKindUnknown), c.Exchange)

@@ -26,6 +26,7 @@ type Exchange struct {
 	outcome    scope.Outcome
 	clues      clues
 	holds      int // the open scope itself, and each tunnel end that is not settled
+	cost       int // in the ledger
 	prev, next *Exchange
 }
 
@@ -104,6 +105,7 @@ func (x *Exchange) release() {
 		x.next.prev = x.prev
 	}
 	x.prev, x.next = nil, nil
+	x.charge(-x.cost)
 	k.observer.ScopeSettled(x)
 	k.release()
 }

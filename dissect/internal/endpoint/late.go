@@ -85,6 +85,7 @@ func (k *Socket) lateScope(f *Frame) *lateScope {
 func (k *Socket) lateTunnel(client Client) *Tunnel {
 	t := &Tunnel{}
 	t.init(k, nil, &Trail{Client: client}, k.Losses.Mark())
+	t.charge(lateCost)
 	k.pool.scopes.Open++
 	return t
 }

@@ -7,6 +7,7 @@ import (
 	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
@@ -18,6 +19,7 @@ const (
 	TooManyScopes Limit = iota
 	TooManyAccepted
 	TooManyRelayed
+	ListShortened
 	RequestTooLarge
 	ErrorTooLarge
 	ErrorTooDeep
@@ -53,12 +55,15 @@ type Pool struct {
 	Connects     uint64
 	OpenConnects int
 
+	memory *budget.Ledger
 	scopes scope.Pool[slot]
 	inner  Frame // the relayed frame being checked
 }
 
-// LimitScopes bounds the open scopes, calls and accepted connections of all sockets together.
-func (p *Pool) LimitScopes(limit int) { p.scopes.Max = limit }
+// LimitScopes bounds the open scopes, calls and accepted connections of all sockets together, by number and by size.
+func (p *Pool) LimitScopes(limit int, memory *budget.Ledger) {
+	p.memory, p.scopes = memory, scope.NewPool[slot](limit, memory, waitCost)
+}
 
 // Socket follows the scopes of one connection.
 type Socket struct {
@@ -77,6 +82,7 @@ type Socket struct {
 func (k *Socket) Init(pool *Pool, observer Observer) {
 	k.pool, k.observer, k.holds, k.Losses = pool, observer, 1, &k.tracker.Losses
 	k.tracker.Init(k, &pool.scopes)
+	k.tracker.Retained = exchangeCost + connectCost
 }
 
 // Unread describes a frame by its header alone.
@@ -175,6 +181,7 @@ func (k *Socket) ScopeOpened(s *tracked) {
 		k.last.next = x
 	}
 	k.last, s.Data = x, slot{call{}, x}
+	x.charge(exchangeCost)
 	k.holds++
 }
 

@@ -10,6 +10,7 @@ import (
 	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/internal/budget"
 	w "dvsniff/internal/wiretest"
 	"dvsniff/reassembly"
 )
@@ -27,8 +28,9 @@ type bench struct {
 
 func newBench() *bench {
 	b := &bench{}
-	pool := &Pool{Auditor: relay.New(&clock.Clock{}, nil, relay.Options{MaxFrames: 1000, MaxUnpaired: 1000}), MaxCalls: 2, MaxMessage: 1 << 20}
-	pool.LimitScopes(100)
+	memory := budget.NewLedger(budget.Default)
+	pool := &Pool{Auditor: relay.New(&clock.Clock{}, nil, relay.Options{Memory: memory, MaxFrames: 1000, MaxUnpaired: 1000}), MaxCalls: 2, MaxMessage: 1 << 20}
+	pool.LimitScopes(100, memory)
 	b.Init(pool, observer{b})
 	return b
 }

@@ -51,6 +51,8 @@ type Tunnel struct {
 	synced scope.Mark // the socket's losses, as far as they have been passed on to the tracker
 	calls  fifo.Queue[Call]
 	stage  tunnelStage
+	// What is in the ledger: bytes, and places in the list of calls.
+	cost, callRoom int
 }
 
 // Call is what is kept of a scope in a tunnel.
@@ -80,7 +82,9 @@ func (t *Tunnel) belongTo(x *Exchange) {
 func (t *Tunnel) Settled() {
 	if t.stage == tunnelDropped {
 		t.Socket.observer.AcceptedDropped(t.Accepted)
+		t.Accepted.forget()
 	}
+	t.charge(-t.cost)
 	t.stage = tunnelSettled
 	if t.Exchange != nil {
 		t.Exchange.release()
@@ -197,11 +201,16 @@ func (t *Tunnel) ScopeEnded(s *tracked, outcome scope.Outcome) {
 	k := t.Socket
 	t.calls.Push(Call{s.Summary, s.Data.grammar.ended(s, outcome) == scope.Closed})
 	k.observer.CallEnded(t, &s.State)
-	if t.calls.Len() > k.pool.MaxCalls {
+	limit := k.listLimit(t.calls.Len(), &s.Last)
+	for t.calls.Len() > limit {
 		t.CallsOmitted++
 		k.observer.CallDropped(t, &t.calls.All()[0])
 		t.calls.Pop()
 	}
+	if limit < k.pool.MaxCalls {
+		t.calls.Shrink()
+	}
+	t.countCalls()
 }
 
 // TooManyScopes implements scope.Owner.

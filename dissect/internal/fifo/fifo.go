@@ -10,6 +10,16 @@ type Queue[T any] struct {
 // Len returns how many items wait.
 func (q *Queue[T]) Len() int { return len(q.items) - q.first }
 
+// Cap returns how many items the storage has room for.
+func (q *Queue[T]) Cap() int { return cap(q.items) }
+
+// Shrink frees the storage if most of it is unused.
+func (q *Queue[T]) Shrink() {
+	if room := q.Len() + 1; cap(q.items) > 2*room {
+		q.items, q.first = append(make([]T, 0, room), q.All()...), 0
+	}
+}
+
 // All returns the items, oldest first. It is valid until the next Push.
 func (q *Queue[T]) All() []T { return q.items[q.first:] }
 

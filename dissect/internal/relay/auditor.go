@@ -11,6 +11,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/fifo"
+	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
@@ -33,6 +34,7 @@ type Options struct {
 	Live        bool
 	MaxFrames   int // that wait to be compared, in all
 	MaxUnpaired int // ends that wait for their other end
+	Memory      *budget.Ledger
 }
 
 // Limit names one of the limits in Options.
@@ -109,7 +111,7 @@ type Auditor struct {
 
 // New returns an Auditor that reports to an Observer.
 func New(c *clock.Clock, observer Observer, options Options) *Auditor {
-	return &Auditor{options: options, clock: c, observer: observer, groups: map[uint64]*group{}}
+	return &Auditor{options: options, clock: c, observer: observer, groups: map[uint64]*group{}, roster: roster{memory: options.Memory}}
 }
 
 // SetClocks describes the inputs' clocks, if there are several inputs. Call it before the first End is made.

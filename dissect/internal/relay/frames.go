@@ -108,6 +108,7 @@ func (e *End) push(sender codec.Role, r *record) {
 	}
 	l.push(r, &e.auditor.spareLogs)
 	e.auditor.frames++
+	e.auditor.countLog(l)
 	if l.leg != nil {
 		l.leg.compare(patiently)
 		return
@@ -121,7 +122,7 @@ func (e *End) push(sender codec.Role, r *record) {
 // makeRoom turns the older half of a long log into a gap.
 func (e *End) makeRoom(sender codec.Role, at reassembly.Position) {
 	a, l := e.auditor, &e.logs[sender]
-	overall := a.frames >= a.options.MaxFrames && l.Len() >= openingFrames
+	overall := e.overLimit(l)
 	if !overall && (l.leg != nil || l.Len() < maxLoose) {
 		return
 	}
@@ -133,6 +134,7 @@ func (e *End) makeRoom(sender codec.Role, at reassembly.Position) {
 		l.pop()
 		a.frames--
 	}
+	a.trim(l)
 	oldest := l.head()
 	e.unindex(sender, oldest)
 	oldest.standing, oldest.key = gap, 0
@@ -167,6 +169,7 @@ func (e *End) dropLog(sender codec.Role) {
 	}
 	e.auditor.frames -= l.Len()
 	e.auditor.spareLogs.Empty(&l.Queue)
+	e.auditor.countLog(l)
 	if l.leg != nil {
 		e.auditor.spareRecents.Empty(&l.leg.recent)
 	}

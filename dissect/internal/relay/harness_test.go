@@ -13,6 +13,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
@@ -38,6 +39,7 @@ type stage struct {
 func newStage(options Options) *stage {
 	s := &stage{}
 	options.MaxFrames, options.MaxUnpaired = 1<<20, 4096
+	options.Memory = budget.NewLedger(budget.Default)
 	s.Auditor = New(&s.clock, s, options)
 	s.connector, s.accept = newSocket(1), s.accepting(newSocket(2), "farm")
 	return s

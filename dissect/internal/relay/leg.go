@@ -116,8 +116,10 @@ func (l *leg) entered() *log { return &l.entry.logs[l.sender] }
 func (l *leg) left() *log    { return &l.exit.logs[l.sender] }
 
 func (l *leg) take(from *log) record {
-	l.pair.auditor.frames--
-	return from.pop()
+	a, r := l.pair.auditor, from.pop()
+	a.frames--
+	a.trim(from)
+	return r
 }
 
 // compare accounts for the frames that have left.

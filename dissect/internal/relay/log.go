@@ -60,6 +60,7 @@ type log struct {
 	chain    uint64 // at the last of those
 	before   uint64 // the chain at the last record that has left the queue
 	reviewed int    // records that have been searched for a peer
+	room     int    // places in the ledger
 }
 
 func (l *log) push(r *record, spares *fifo.Spares[record]) {

@@ -8,6 +8,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
@@ -15,6 +16,8 @@ const (
 	maxNameText       = 256
 	maxIdentities     = 1 << 16
 	scopesPerIdentity = 4
+	// leastPurged is how many scopes are worth a purge.
+	leastPurged = 1024
 )
 
 // Name is a daemon's identity. A long one is kept only as its start and a digest. The zero value is unknown.
@@ -101,20 +104,39 @@ func (s *AcceptScope) endedBy(time int64) bool {
 // roster remembers each identity's latest accept scopes, oldest first.
 type roster struct {
 	scopes map[uint64][]*AcceptScope
+	memory *budget.Ledger
+	// held counts the scopes, and spared is how many of them the last purge left.
+	held, spared int
 }
 
 func (r *roster) add(s *AcceptScope) {
 	if r.scopes == nil {
 		r.scopes = map[uint64][]*AcceptScope{}
 	}
-	if len(r.scopes) >= maxIdentities {
-		maps.DeleteFunc(r.scopes, func(_ uint64, scopes []*AcceptScope) bool { return scope.Seen(scopes[len(scopes)-1].Ended) })
-		if len(r.scopes) > maxIdentities/2 {
-			clear(r.scopes)
-		}
+	if len(r.scopes) >= maxIdentities || r.held >= 2*r.spared+leastPurged && !r.memory.Roomy() {
+		r.purge()
 	}
 	scopes := r.scopes[s.Name.Digest]
 	r.scopes[s.Name.Digest] = append(scopes[max(0, len(scopes)-scopesPerIdentity+1):], s)
+	r.setHeld(r.held + len(r.scopes[s.Name.Digest]) - len(scopes))
+}
+
+// purge forgets the identities that no longer accept, and all if that leaves too many.
+func (r *roster) purge() {
+	maps.DeleteFunc(r.scopes, func(_ uint64, scopes []*AcceptScope) bool { return scope.Seen(scopes[len(scopes)-1].Ended) })
+	if len(r.scopes) > maxIdentities/2 {
+		clear(r.scopes)
+	}
+	r.spared = 0
+	for _, scopes := range r.scopes {
+		r.spared += len(scopes)
+	}
+	r.setHeld(r.spared)
+}
+
+func (r *roster) setHeld(n int) {
+	r.memory.AddList((n - r.held) * rosterEntry)
+	r.held = n
 }
 
 // at returns the accept scope that had opened last by a capture time, or else the first to open after it.

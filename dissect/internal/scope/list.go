@@ -45,28 +45,3 @@ func (l *list[T]) find(number uint32) *Scope[T] {
 	}
 	return s
 }
-
-// Pool is what all trackers share: the limit on open scopes, and spare memory, since tunnels open and finish calls all
-// the time.
-type Pool[T any] struct {
-	Max   int
-	Open  int
-	spare *Scope[T]
-}
-
-// Full reports whether no more scopes may be open.
-func (p *Pool[T]) Full() bool { return p.Open >= p.Max }
-
-func (p *Pool[T]) get() *Scope[T] {
-	s := p.spare
-	if s == nil {
-		return new(Scope[T])
-	}
-	p.spare = s.next
-	return s
-}
-
-func (p *Pool[T]) put(s *Scope[T]) {
-	var none T
-	s.Data, s.prev, s.next, p.spare = none, nil, p.spare, s
-}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"dvsniff/codec"
+	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
@@ -127,7 +128,7 @@ type State struct {
 func (s *State) contested() bool { return s.requests > 1 }
 
 // count records a frame that is in order on this scope.
-func (s *State) count(f *Frame) {
+func (s *State) count(f *Frame, memory *budget.Ledger) {
 	s.Last = f.At
 	s.Traffic[f.Sender].Add(f.Size)
 	switch f.Type {
@@ -139,7 +140,9 @@ func (s *State) count(f *Frame) {
 	case codec.ChannelRequest:
 		s.Opened[f.Sender]++
 		if c := (Channel{f.Sender, f.Channel}); len(s.openChannels) < maxOpenChannels && !slices.Contains(s.openChannels, c) {
+			before := cap(s.openChannels)
 			s.openChannels = append(s.openChannels, c)
+			memory.Add((cap(s.openChannels) - before) * pairSize)
 			s.Unfinished++
 		}
 	case codec.ChannelFinish:

@@ -13,6 +13,8 @@ import (
 const (
 	// rememberedFinishes is how many finished scopes a tracker keeps whole. Of older ones it keeps only the number.
 	rememberedFinishes = 8
+	// fewFinishes is how many it keeps when memory is short.
+	fewFinishes = 1
 	// unindexedScopes is how many scopes a tracker searches one by one. Most tunnels never need a map.
 	unindexedScopes = 2 * rememberedFinishes
 )
@@ -29,6 +31,8 @@ type Owner[T any] interface {
 // Tracker follows one set of scope numbers. T is what the Owner keeps with each scope.
 type Tracker[T any] struct {
 	Losses Losses
+	// Retained is the bytes that a finished scope keeps from being freed.
+	Retained int
 
 	owner          Owner[T]
 	pool           *Pool[T]
@@ -38,6 +42,7 @@ type Tracker[T any] struct {
 	open, finished list[T]
 	done           numberSet // finished for certain, and no longer kept whole
 	forgotten      numberSet // nothing can be said about these
+	ranges         int       // of those two, in the ledger
 }
 
 // Init prepares the zero Tracker.
@@ -90,7 +95,7 @@ func (t *Tracker[T]) Request(f *Frame) (*Scope[T], *breach.Breach) {
 	if inUse {
 		s.Footing = Guessed // If the old scope's finish is not in the lost bytes after all, its frames will go on.
 	}
-	s.count(f)
+	s.count(f, t.pool.memory)
 	return s, nil
 }
 
@@ -104,7 +109,7 @@ func (t *Tracker[T]) ClientFrame(f *Frame) *Scope[T] {
 	if s == nil || s.Phase == Finished {
 		return nil
 	}
-	s.count(f)
+	s.count(f, t.pool.memory)
 	return s
 }
 
@@ -158,7 +163,7 @@ func (t *Tracker[T]) afterFinish(s *State) (Placement, breach.Excuse) {
 
 // ServerFrame records a server's frame on its open scope, and acts on a finish.
 func (t *Tracker[T]) ServerFrame(s *Scope[T], f *Frame) {
-	s.count(f)
+	s.count(f, t.pool.memory)
 	s.Phase, s.latest = Answered, t.Losses.Mark()
 	if f.Type != codec.Finish {
 		return
@@ -169,15 +174,33 @@ func (t *Tracker[T]) ServerFrame(s *Scope[T], f *Frame) {
 	}
 	t.end(s, Closed)
 	t.finished.add(s)
-	if t.finished.len <= rememberedFinishes {
-		return
+	t.countFinished(1)
+	for t.finished.len > rememberedFinishes || t.finished.len > fewFinishes && !t.pool.memory.Roomy() {
+		t.forget(t.finished.head)
 	}
-	old := t.finished.head
+}
+
+// countFinished moves scopes into the ledger's lists, or with a negative number out of them.
+func (t *Tracker[T]) countFinished(n int) {
+	t.pool.memory.Add(-n * t.pool.cost)
+	t.pool.memory.AddList(n * (t.pool.cost + t.Retained))
+}
+
+// countNumbers brings the ledger up to date with the sets of numbers.
+func (t *Tracker[T]) countNumbers() {
+	ranges := cap(t.done) + cap(t.forgotten)
+	t.pool.memory.Add((ranges - t.ranges) * pairSize)
+	t.ranges = ranges
+}
+
+// forget keeps only the number of a finished scope.
+func (t *Tracker[T]) forget(old *Scope[T]) {
 	certain := old.Origin != Unseen && !old.contested() && old.Footing == Observed && old.Habit == FallsSilent
 	remembered := certain && t.done.add(old.Number)
 	if !remembered {
 		t.forgotten.cover(old.Number)
 	}
+	t.countNumbers()
 	t.discard(old)
 }
 
@@ -186,9 +209,12 @@ func (t *Tracker[T]) Start(f *Frame) *Scope[T] {
 	if old := t.Find(f.Scope); old != nil {
 		t.discard(old)
 	}
-	if oldest := t.open.head; oldest != nil && t.pool.Full() {
+	// Up to two go, since the new scope may take more memory than the oldest gives back.
+	for gone := 0; gone < 2 && t.open.len > 0 && t.pool.fullFor(t.open.len); gone++ {
+		oldest := t.open.head
 		t.owner.TooManyScopes(f.At)
 		t.forgotten.cover(oldest.Number)
+		t.countNumbers()
 		t.discard(oldest)
 	}
 	s := t.pool.get()
@@ -228,6 +254,7 @@ func (t *Tracker[T]) end(s *Scope[T], outcome Outcome) {
 func (t *Tracker[T]) discard(s *Scope[T]) {
 	if s.Phase == Finished {
 		t.finished.remove(s)
+		t.countFinished(-1)
 	} else {
 		t.end(s, Unknown)
 	}
@@ -250,11 +277,14 @@ func (t *Tracker[T]) Close(ending Outcome) {
 		t.end(s, t.OutcomeOf(&s.State, ending))
 		t.pool.put(s)
 	}
+	t.countFinished(-t.finished.len)
 	for s := t.finished.head; s != nil; s = t.finished.head {
 		t.finished.remove(s)
 		t.pool.put(s)
 	}
 	t.index, t.recent = nil, nil
+	t.pool.memory.Add(-t.ranges * pairSize)
+	t.ranges = 0
 }
 
 // AwaitsFirstAnswer reports whether a scope was requested after the frame with the given serial, and has had no answer.

@@ -9,6 +9,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/breach"
+	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
@@ -22,7 +23,7 @@ type player struct {
 
 func newPlayer(maxOpen int) *player {
 	p := &player{}
-	p.Init(p, &Pool[struct{}]{Max: maxOpen})
+	p.Init(p, new(NewPool[struct{}](maxOpen, budget.NewLedger(budget.Default), 0)))
 	return p
 }
 

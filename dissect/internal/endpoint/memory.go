@@ -1,0 +1,73 @@
+package endpoint
+
+import (
+	"dvsniff/dissect/internal/diagnose"
+	"dvsniff/dissect/internal/fifo"
+	"dvsniff/dissect/internal/relay"
+	"dvsniff/internal/budget"
+	"dvsniff/reassembly"
+)
+
+// shortList is how many calls, or accepted connections, a list keeps when memory is short.
+const shortList = 3
+
+var (
+	trailCost    = 5 * budget.SizeOf[Step]()
+	waitCost     = budget.SizeOf[diagnose.Wait]()
+	callCost     = budget.SizeOf[Call]()
+	exchangeCost = budget.SizeOf[Exchange]()
+	connectCost  = budget.SizeOf[Connect]() + trailCost + relay.EndCost
+	acceptCost   = budget.SizeOf[Accept]() + budget.SizeOf[relay.AcceptScope]() + budget.SizeOf[diagnose.Acceptor]() + maxShownError
+	// The acceptor's end pays for the pair.
+	acceptedCost = budget.SizeOf[Accepted]() + trailCost + relay.EndCost + relay.PairCost
+	lateCost     = budget.SizeOf[Tunnel]() + budget.SizeOf[Trail]() + relay.EndCost + relay.PairCost
+)
+
+// charge counts bytes until the exchange is settled.
+func (x *Exchange) charge(bytes int) {
+	x.cost += bytes
+	x.Socket.pool.memory.Add(bytes)
+}
+
+// charge counts bytes until the tunnel is settled.
+func (t *Tunnel) charge(bytes int) {
+	t.cost += bytes
+	t.Socket.pool.memory.Add(bytes)
+}
+
+// listLimit returns how many entries a list that has so many may keep.
+func (k *Socket) listLimit(entries int, at *reassembly.Position) int {
+	if entries <= shortList || k.pool.MaxCalls <= shortList || k.pool.memory.Roomy() {
+		return k.pool.MaxCalls
+	}
+	k.observer.LimitReached(ListShortened, *at)
+	return shortList
+}
+
+// countCalls brings the ledger up to date with the list of calls.
+func (t *Tunnel) countCalls() {
+	t.Socket.pool.memory.AddList((t.calls.Cap() - t.callRoom) * callCost)
+	t.callRoom = t.calls.Cap()
+}
+
+func (t *Tunnel) forgetCalls() {
+	t.calls = fifo.Queue[Call]{}
+	t.countCalls()
+}
+
+// Forget frees the lists of an exchange that is settled. The Observer calls it once it has reported them.
+func (x *Exchange) Forget() {
+	switch {
+	case x.Connect != nil:
+		x.Connect.forgetCalls()
+	case x.Accept != nil:
+		for x.Accept.closed.Len() > 0 {
+			x.Accept.closed.Pop().forget()
+		}
+	}
+}
+
+func (x *Accepted) forget() {
+	x.forgetCalls()
+	x.Socket.pool.memory.AddList(-acceptedCost)
+}
