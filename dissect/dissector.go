@@ -48,6 +48,7 @@ type Dissector struct {
 	listeners   listeners
 	limitsNoted [3]bool // by reassembly.Limit, for other traffic than Diverge
 	memoryNoted memoryNotes
+	donors      donors
 }
 
 // New returns a Dissector that reports to events. A limit that is not positive takes its default.
@@ -121,6 +122,9 @@ func (d *Dissector) Snapshot() (scopes []*Scope, connections []*Connection) {
 
 // Open implements reassembly.Handler.
 func (d *Dissector) Open(tcp *reassembly.Conn) reassembly.Stream {
+	if d.memory.Full() {
+		d.makeRoom(tcp)
+	}
 	if d.memory.Spent() {
 		return d.turnAway(tcp)
 	}

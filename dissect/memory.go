@@ -2,6 +2,8 @@ package dissect
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"dvsniff/dissect/internal/websocket"
 	"dvsniff/internal/budget"
@@ -13,6 +15,8 @@ const (
 	connExtras = 512
 	// smallTLS is what an idle TLS connection holds. Giving one up would free little.
 	smallTLS = 8 << 10
+	// scopesPerNewcomer take more memory than a connection with one scope.
+	scopesPerNewcomer = 3
 )
 
 var (
@@ -31,6 +35,27 @@ func (d *Dissector) noteShortened(at reassembly.Position) {
 	if !d.memoryNoted.shortened {
 		d.memoryNoted.shortened = true
 		d.emit(d.finding(LimitReached, at, sayListsShortened))
+	}
+}
+
+// donors lists the connections whose scopes are next to make room, oldest first.
+type donors struct {
+	ids     []uint64
+	renewAt uint64 // a connection's ID, which spreads the cost of sorting
+}
+
+// makeRoom gives up old scopes for a new connection, so that what comes after a flood is still checked.
+func (d *Dissector) makeRoom(tcp *reassembly.Conn) {
+	q := &d.donors
+	if len(q.ids) == 0 && tcp.ID >= q.renewAt {
+		q.ids, q.renewAt = slices.Sorted(maps.Keys(d.unreported)), tcp.ID+uint64(len(d.unreported)/8)
+	}
+	for gone := 0; gone < scopesPerNewcomer && len(q.ids) > 0 && d.memory.Full(); {
+		if c := d.unreported[q.ids[0]]; c != nil && c.scopes.GiveUpOldest(tcp.Start) {
+			gone++
+		} else {
+			q.ids = q.ids[1:]
+		}
 	}
 }
 

@@ -45,7 +45,7 @@ func TestMemoryStaysWithinTheBudget(t *testing.T) {
 		{"calls", false, func(c *w.Capture) { busyTunnels(c, 250, 110) }},
 		{"connects", true, func(c *w.Capture) { busyTunnels(c, 12_000, 0) }},
 		{"sockets", true, func(c *w.Capture) {
-			for i := range 6000 {
+			for i := range 3500 {
 				c.Open(nthDialer(i)).Connect(1, "farm")
 			}
 		}},

@@ -71,3 +71,15 @@ func (x *Accepted) forget() {
 	x.forgetCalls()
 	x.Socket.pool.memory.AddList(-acceptedCost)
 }
+
+// GiveUpOldest frees the oldest open scope for another socket's sake, and reports whether there was one. It spares an
+// accept scope, on which many tunnels depend.
+func (k *Socket) GiveUpOldest(at reassembly.Position) bool {
+	for s := range k.tracker.Open() {
+		if s.Data.exchange.AcceptScope == nil {
+			k.tracker.GiveUp(s, at)
+			return true
+		}
+	}
+	return false
+}

@@ -34,7 +34,7 @@ func (a *Auditor) trim(l *log) {
 }
 
 // overLimit reports whether a log has to make room for the sake of all. In a capture that has not shown the other kind
-// of socket it will hardly be compared, so it goes a stage earlier.
+// of socket it will hardly be compared, so it goes a step earlier.
 func (e *End) overLimit(l *log) bool {
 	if l.Len() < shortLog {
 		return false

@@ -211,11 +211,7 @@ func (t *Tracker[T]) Start(f *Frame) *Scope[T] {
 	}
 	// Up to two go, since the new scope may take more memory than the oldest gives back.
 	for gone := 0; gone < 2 && t.open.len > 0 && t.pool.fullFor(t.open.len); gone++ {
-		oldest := t.open.head
-		t.owner.TooManyScopes(f.At)
-		t.forgotten.cover(oldest.Number)
-		t.countNumbers()
-		t.discard(oldest)
+		t.GiveUp(t.open.head, f.At)
 	}
 	s := t.pool.get()
 	s.State = State{
@@ -227,6 +223,14 @@ func (t *Tracker[T]) Start(f *Frame) *Scope[T] {
 	t.remember(s)
 	t.owner.ScopeOpened(s)
 	return s
+}
+
+// GiveUp stops following an open scope, to stay within the Pool's limits.
+func (t *Tracker[T]) GiveUp(s *Scope[T], at reassembly.Position) {
+	t.owner.TooManyScopes(at)
+	t.forgotten.cover(s.Number)
+	t.countNumbers()
+	t.discard(s)
 }
 
 func (t *Tracker[T]) remember(s *Scope[T]) {
