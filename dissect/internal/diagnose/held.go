@@ -43,7 +43,8 @@ func (e *Engine) reviewHeld(margin int64) {
 }
 
 // ghostOf returns the accept scope that had ended by a time and belonged to a socket's daemon, unless that daemon may
-// still have been accepting. The refusal names nobody, so it goes by the credential, or else by the address.
+// still have been accepting. The refusal names nobody, so it goes by the credential, or else by the address or
+// by the connects that the provider leaves waiting.
 func (e *Engine) ghostOf(s *Socket, time int64) *Acceptor {
 	over := func(a *Acceptor) bool {
 		if a == nil || a.ended.Time >= time || !e.sameClock(s, a.socket) {
@@ -59,9 +60,24 @@ func (e *Engine) ghostOf(s *Socket, time int64) *Acceptor {
 	}
 	host := s.Endpoints[s.client()].Addr()
 	for a := range e.departed.newest {
-		if a.socket.Endpoints[a.socket.client()].Addr() == host && time-a.ended.Time < memory && over(a) {
+		sameHost := a.socket.Endpoints[a.socket.client()].Addr() == host
+		if (sameHost || a.haunts(time)) && time-a.ended.Time < memory && over(a) {
 			return a
 		}
 	}
 	return nil
+}
+
+// haunts reports whether the provider acts as if an ended accept scope were open: it has not refused a connect to it
+// that came well before a time.
+func (a *Acceptor) haunts(time int64) bool {
+	if a.daemon == nil {
+		return false
+	}
+	for connect := range a.daemon.pending.newest {
+		if asked := connect.Asked.Time; asked > a.ended.Time && time-asked > announceTime {
+			return true
+		}
+	}
+	return false
 }

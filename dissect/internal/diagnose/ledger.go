@@ -163,6 +163,9 @@ func (e *Engine) count(in *instance) {
 	if in.leader != nil {
 		return
 	}
+	if in.party == FarSide && in.cause == nil {
+		in.cause = e.farCause(in.daemon)
+	}
 	p := e.entryFor(in.verdict)
 	if p.count == 0 || in.since < p.since {
 		p.since = in.since

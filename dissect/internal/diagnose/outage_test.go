@@ -155,6 +155,22 @@ func TestHeldIsAProblemOnlyAfterTheEarlierSocketEnded(t *testing.T) {
 	}
 }
 
+func TestAHeldIdentityBehindNATIsKnownByItsWaitingConnects(t *testing.T) {
+	s := newScene(t)
+	farm := s.accept("")
+	s.Name(farm, "farm", false)
+	s.reset(farm)
+	again := s.dial(4)
+	again.Endpoints[clientSide] = netip.MustParseAddrPort("172.17.0.1:5")
+	s.Held(again, nil, s.at())
+	s.connect(s.dial(1), "farm")
+	s.pass(2 * second)
+	s.want()
+	s.Held(again, nil, s.at())
+	s.pass(second)
+	s.want("identity-held provider farm 1")
+}
+
 func TestFlapping(t *testing.T) {
 	for pause, want := range map[time.Duration][]string{20 * second: {"acceptor-flapping acceptor farm 4"}, 6 * time.Minute: nil} {
 		s := newScene(t)
