@@ -127,7 +127,7 @@ func (a *Auditor) SetClocks(clocks []InputClock) {
 func (a *Auditor) Totals() Totals { return a.totals }
 
 // slack returns by how much the difference between two packets' times may be wrong, if they can be compared at all.
-func (a *Auditor) slack(x, y reassembly.Position) (slack int64, comparable bool) {
+func (a *Auditor) slack(x, y reassembly.Position) (slack int64, related bool) {
 	if x.Input == y.Input {
 		return 0, true
 	}

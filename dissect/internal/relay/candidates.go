@@ -33,11 +33,12 @@ func (a *Auditor) nominate(e *End, mode uint64) {
 		g = &group{mode: mode}
 		a.groups[mode] = g
 	}
-	ends := append(g.ends[e.side], e)
+	g.ends[e.side] = append(g.ends[e.side], e)
+	ends := g.ends[e.side]
 	for i := len(ends) - 1; i > 0 && i >= len(ends)-maxScanned && ends[i-1].asked.Time > e.asked.Time; i-- {
 		ends[i], ends[i-1] = ends[i-1], ends[i]
 	}
-	e.group, g.ends[e.side] = g, ends
+	e.group = g
 	if e.side == Connector {
 		g.unanswered++
 	}
@@ -73,8 +74,8 @@ func (a *Auditor) between(g *group, side Side, from, until int64) []*End {
 
 // inWindow reports whether an announcement came between a connect's request and its answer.
 func (a *Auditor) inWindow(connect, announcement *End) bool {
-	_, comparable := a.slack(connect.asked, announcement.asked)
-	return comparable && connect.start == fromItsRequest && announcement.start == fromItsRequest &&
+	_, related := a.slack(connect.asked, announcement.asked)
+	return related && connect.start == fromItsRequest && announcement.start == fromItsRequest &&
 		!a.before(announcement.asked, connect.asked) && scope.Seen(connect.answered) && !a.before(connect.answered, announcement.asked)
 }
 
@@ -88,8 +89,8 @@ func (a *Auditor) nominates(connect, announcement *End) bool {
 // accounted reports whether the connect's own announcement has to be on the accept scope, in plain sight: an identity
 // accepts in one place at a time.
 func (a *Auditor) accounted(connect *End, s *AcceptScope) bool {
-	slack, comparable := a.slack(connect.asked, s.Opened)
-	return comparable && s.Name.Known() && s.Name.Digest == connect.daemon.Digest && scope.Seen(connect.answered) &&
+	slack, related := a.slack(connect.asked, s.Opened)
+	return related && s.Name.Known() && s.Name.Digest == connect.daemon.Digest && scope.Seen(connect.answered) &&
 		sameProvider(connect.Socket, s.Socket) && !a.offClock(connect.Socket, s.Socket) &&
 		s.watched(connect.asked.Time-slack, connect.answered.Time+slack)
 }

@@ -132,8 +132,8 @@ func (a *Auditor) endedFirst(announcement, connect *End) bool {
 		return false
 	}
 	if scope.Seen(own.At) {
-		_, comparable := a.slack(far.At, own.At)
-		return !comparable || far.At.Time < own.At.Time
+		_, related := a.slack(far.At, own.At)
+		return !related || far.At.Time < own.At.Time
 	}
 	answer := connect.finished
 	if connect.answer == Denied {
@@ -197,8 +197,8 @@ func (e *End) mayHaveAnswered(connect *End) bool {
 
 // whole reports whether both sockets show everything that happened to a tunnel, on one clock.
 func (a *Auditor) whole(connect, announcement *End) bool {
-	_, comparable := a.slack(connect.asked, announcement.asked)
-	return comparable && announcement.start == fromItsRequest && !connect.pair.offClock() &&
+	_, related := a.slack(connect.asked, announcement.asked)
+	return related && announcement.start == fromItsRequest && !connect.pair.offClock() &&
 		!connect.Socket.Losses.AnySince(connect.opening) && !announcement.Socket.Losses.AnySince(announcement.opening) &&
 		a.watchedPast(announcement.Socket, announcement.asked, connect.last())
 }

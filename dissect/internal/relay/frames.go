@@ -178,12 +178,12 @@ func (e *End) dropLog(sender codec.Role) {
 
 // entryKnownUntil reports whether every frame that entered at this end before a packet is in its log, or marked as lost.
 func (e *End) entryKnownUntil(at reassembly.Position) bool {
-	slack, comparable := e.auditor.slack(e.asked, at)
+	slack, related := e.auditor.slack(e.asked, at)
 	until := e.knownUntil
 	if e.life == open {
 		until = e.Socket.clientKnownUntil()
 	}
-	return e.sealed || comparable && until > at.Time+slack
+	return e.sealed || related && until > at.Time+slack
 }
 
 // Undelivered returns the oldest frame that entered the provider at this end and, though the socket where it has to
@@ -236,7 +236,9 @@ func (e *End) CheckEntry(sender codec.Role, answer func(seenEntering bool)) {
 func (e *End) seenEntering(key uint64) bool {
 	if e.pair != nil {
 		entry := e.pair.legs[e.side^1].entry
-		return entry != nil && entry.start == fromItsRequest
+		s := e.auditor.sightings.find(key)
+		crossed := s != nil && s.copies[entering] == 1 && s.source != entry
+		return entry != nil && (entry.start == fromItsRequest || crossed)
 	}
 	return e.claim != nil || key != 0 && e.auditor.loose.holders(key)[entering].copies > 0
 }

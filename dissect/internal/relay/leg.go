@@ -174,14 +174,14 @@ func (l *leg) realign() {
 func (l *leg) match() {
 	p, a := l.pair, l.pair.auditor
 	in, out := l.take(l.entered()), l.take(l.left())
-	_, comparable := a.slack(in.At, out.At)
+	_, related := a.slack(in.At, out.At)
 	delay := time.Duration(out.At.Time - in.At.Time)
 	switch {
 	case l.alignment == aligned && l.anchored == anchorsKept:
 	case out.key != 0 && a.sightings.rare(&in):
 		l.anchor(&in, &out)
 	case l.alignment == aligned:
-	case delay < 0 || !comparable || l.twinOf(&in) != nil:
+	case delay < 0 || !related || l.twinOf(&in) != nil:
 		l.run = 0
 	default:
 		l.run++
@@ -194,7 +194,7 @@ func (l *leg) match() {
 	}
 	a.spareRecents.Push(&l.recent, forwarded{in.key, in.At, out.At})
 	l.Matched++
-	if comparable && !a.before(out.At, in.At) && p.pairing == Certain {
+	if related && !a.before(out.At, in.At) && p.pairing == Certain {
 		a.passage = Passage{Connector: p.connector, Acceptor: p.acceptors()[l.sender], Sender: l.sender, Header: in.Header, Entered: in.At, Left: out.At}
 		a.observer.Passed(&a.passage)
 		l.Delays.Add(max(0, delay-a.passage.Blocked))
@@ -212,7 +212,7 @@ func (l *leg) anchor(in, out *record) {
 	l.anchors[l.anchored] = in.key
 	l.anchored++
 	link := p.acceptor.Socket.makeLinkTo(p.connector.Socket)
-	_, comparable := a.slack(in.At, out.At)
+	_, related := a.slack(in.At, out.At)
 	switch {
 	case a.inGoodTime(in.At, out.At):
 		if link.witnesses[0].tunnel != p.connector.serial {
@@ -221,7 +221,7 @@ func (l *leg) anchor(in, out *record) {
 		link.witnesses[0] = witness{p.connector.serial, in.key}
 		// On one clock, frames take some time both ways.
 		link.skewed = link.skewed && (p.hurried || p.legs[l.sender.Peer()].anchored == 0)
-	case comparable && a.before(out.At, in.At):
+	case related && a.before(out.At, in.At):
 		p.hurried, l.backwards = true, true
 		a.markSkewed(p.connector.Socket, p.acceptor.Socket)
 	default:
@@ -260,9 +260,9 @@ func (l *leg) explain(out *record, h haste) bool {
 		l.loseAlignment()
 		l.exitWhole = math.MaxInt64
 	}
-	_, comparable := a.slack(l.entry.asked, out.At)
+	_, related := a.slack(l.entry.asked, out.At)
 	// In a file, only a frame that has passed this way in good time shows that the entry's socket does not lag.
-	inStep := comparable && !l.pair.offClock() && (l.anchored > 0 || !a.patient())
+	inStep := related && !l.pair.offClock() && (l.anchored > 0 || !a.patient())
 	overdue := h == finally || entered.Len() >= lookAhead || (l.entry.sealed || inStep) && a.passed(clock.Settle, out.logged)
 	switch {
 	case skipped <= 0 && !overdue:

@@ -194,8 +194,8 @@ func (a *Auditor) count(b *ballot, e *End, sender codec.Role, r *record) {
 
 // inGoodTime reports whether a frame left after it entered, and soon enough to suggest one clock.
 func (a *Auditor) inGoodTime(entered, left reassembly.Position) bool {
-	slack, comparable := a.slack(entered, left)
-	return comparable && !a.before(left, entered) && left.Time-entered.Time < int64(grace/2)+slack
+	slack, related := a.slack(entered, left)
+	return related && !a.before(left, entered) && left.Time-entered.Time < int64(grace/2)+slack
 }
 
 // convinces decides whether a ballot shows two ends to be one tunnel. The less else speaks for them, the more it takes.
