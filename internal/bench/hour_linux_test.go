@@ -28,7 +28,7 @@ const (
 	hourTunnels = 72_000
 	hourSockets = 600_000
 	hourFaults  = 12
-	// maxGrowth is how far memory in the last third of the hour may be above that in the middle one.
+	// maxGrowth is how far the lowest heap goal in the last third of the hour may be above that in the middle one.
 	maxGrowth = 1.10
 )
 
@@ -159,9 +159,11 @@ func BenchmarkHour(b *testing.B) {
 			b.Errorf("%d violations instead of %d, or no incident:\n%s", summary.Violations, hourFaults, s.messages())
 		}
 		for i := range resident {
-			b.Logf("third %d: resident %.0f MiB (at most %.0f), heap goal %.0f MiB", i+1, median(resident[i]), slices.Max(resident[i]), median(heap[i]))
+			b.Logf("third %d: resident %.0f MiB (at most %.0f), heap goal %.0f MiB (at least %.0f)",
+				i+1, median(resident[i]), slices.Max(resident[i]), median(heap[i]), slices.Min(heap[i]))
 		}
-		growth := median(resident[2]) / median(resident[1])
+		// A leak raises the floor. The median also follows how long reports take to write, and so the machine's load.
+		growth := slices.Min(heap[2]) / slices.Min(heap[1])
 		if growth > maxGrowth {
 			b.Errorf("memory is still growing, by %.0f%% in a third of the hour", 100*(growth-1))
 		}
