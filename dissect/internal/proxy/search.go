@@ -92,8 +92,11 @@ func nested(a, b *Leg) bool {
 	return front.asked.Input != back.asked.Input || front.asked.Time <= back.asked.Time && back.answered.Time <= front.answered.Time
 }
 
-// adjoin reports whether the addresses show a proxy: the host that one leg reaches dials the other.
-func adjoin(a, b *Leg) bool { return dialsOn(a, b) || dialsOn(b, a) }
+// adjoin reports whether the addresses show a proxy: the host that one leg reaches dials the other, or both are open
+// at once on the same addresses and ports, as around a SYN proxy.
+func adjoin(a, b *Leg) bool {
+	return dialsOn(a, b) || dialsOn(b, a) || a.tcp.Endpoints == b.tcp.Endpoints && !a.closed && !b.closed
+}
 
 func dialsOn(front, back *Leg) bool {
 	_, proxy := front.ends()
