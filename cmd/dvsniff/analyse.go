@@ -123,6 +123,9 @@ func (a *analysis) openSource() (err error) {
 		return err
 	}
 	a.source, a.streaming = a.files, a.files.Streaming()
+	if _, size := a.files.Progress(); !a.streaming && size >= largeInput {
+		collectSeldom()
+	}
 	return nil
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"runtime/debug"
 	"strings"
 
@@ -24,11 +23,7 @@ const (
 )
 
 func main() {
-	// The collector paces itself by the heap's size, and each cycle scans gopacket's large tables. Memory that is never
-	// touched costs nothing, and spares a small heap most of its cycles.
-	ballast := make([]byte, 12<<20)
 	status, err := run(os.Args[1:])
-	runtime.KeepAlive(ballast)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, errorMessage(err))
 		status = exitFailure

@@ -16,6 +16,9 @@ const Forever time.Duration = math.MaxInt64
 // keeps the count of dropped lines exact and leaves the reader no half line.
 const atomicWrite = 4096
 
+// largeWrite is the size of the writes where no line is dropped.
+const largeWrite = 64 << 10
+
 var newline = []byte{'\n'}
 
 // queue passes lines to a reader that may stop reading. One goroutine writes to it.
@@ -54,7 +57,11 @@ const (
 
 func (q *queue) start() *queue {
 	q.filled, q.drained = make(chan struct{}, 1), make(chan struct{}, 1)
-	go q.deliver()
+	chunk := atomicWrite
+	if q.patience == Forever {
+		chunk, q.limit = largeWrite, min(q.limit, 16*largeWrite)
+	}
+	go q.deliver(make([]byte, 0, chunk))
 	return q
 }
 
@@ -65,8 +72,7 @@ func wake(c chan struct{}) {
 	}
 }
 
-func (q *queue) deliver() {
-	chunk := make([]byte, 0, atomicWrite)
+func (q *queue) deliver(chunk []byte) {
 	for range q.filled {
 		for chunk = q.peek(chunk); len(chunk) > 0; chunk = q.peek(chunk) {
 			_, err := q.to.Write(chunk)
@@ -92,8 +98,8 @@ func (q *queue) peek(chunk []byte) []byte {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	next := q.waiting.Bytes()
-	if len(next) > atomicWrite {
-		next = next[:atomicWrite]
+	if len(next) > cap(chunk) {
+		next = next[:cap(chunk)]
 		if end := bytes.LastIndexByte(next, '\n'); end >= 0 {
 			next = next[:end+1]
 		}
