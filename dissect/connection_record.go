@@ -26,20 +26,29 @@ var (
 
 // record describes the connection as it stands.
 func (c *conn) record() *Connection {
+	r := c.briefRecord()
+	r.Dialer, r.Listener = c.tcp.Endpoints[c.dialer()].String(), c.tcp.Endpoints[c.dialer().Peer()].String()
+	r.Aliases, r.TCP, r.Filter = c.aliasRecords(), c.tcpHealth(), c.filter()
+	if c.path != nil {
+		c.describeLegs(r)
+	}
+	return r
+}
+
+// briefRecord is what a summary needs of the connection.
+func (c *conn) briefRecord() *Connection {
 	dialer, listener := c.dialer(), c.dialer().Peer()
 	end := reassembly.End{At: c.last}
 	if c.end != nil {
 		end = *c.end
 	}
 	r := &Connection{
-		ID: c.tcp.ID, Dialer: c.tcp.Endpoints[dialer].String(), Listener: c.tcp.Endpoints[listener].String(),
-		Aliases: c.aliasRecords(),
-		Client:  Nobody, Build: builds[c.recogniser.Build()], Protocol: c.scopes.Protocol(), Layout: c.scopes.Layout,
+		ID: c.tcp.ID, Client: Nobody, Build: builds[c.recogniser.Build()], Protocol: c.scopes.Protocol(), Layout: c.scopes.Layout,
 		Deflate: c.upgrade != nil && c.upgrade.Deflate, Midstream: c.joinedLate(),
 		Span:       c.d.span(c.tcp.Start, end.At),
 		FromDialer: c.traffic[dialer], FromListener: c.traffic[listener],
 		Gaps: c.gaps[0].count + c.gaps[1].count, MissingBytes: c.gaps[0].bytes + c.gaps[1].bytes,
-		End: endNames[end.Cause], ProbablyRejected: c.probablyRejected(), Handshake: c.handshake(), TCP: c.tcpHealth(), Filter: c.filter(),
+		End: endNames[end.Cause], ProbablyRejected: c.probablyRejected(), Handshake: c.handshake(),
 	}
 	if c.tls != nil {
 		r.TLS = new(*c.tls)
@@ -55,9 +64,6 @@ func (c *conn) record() *Connection {
 	}
 	if c.scopes.End.Deliberate() {
 		r.EndedBy = c.sideName(end.By)
-	}
-	if c.path != nil {
-		c.describeLegs(r)
 	}
 	return r
 }

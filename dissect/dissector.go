@@ -113,7 +113,7 @@ func (d *Dissector) Snapshot() (scopes []*Scope, connections []*Connection) {
 	for _, id := range slices.Sorted(maps.Keys(d.unreported)) {
 		c := d.unreported[id]
 		for x := range c.scopes.Unsettled() {
-			scopes = append(scopes, c.scopeRecord(x))
+			scopes = append(scopes, c.scopeRecord(x, nil))
 		}
 		connections = append(connections, c.record())
 	}

@@ -89,6 +89,11 @@ type Events struct {
 	Connection func(*Connection) // after the last of its scopes
 	Frame      func(*Frame)
 	Overflow   func(*Overflow)
+	// ListsScope and ListsConnection let a receiver that only counts some records spare the work of describing them. They
+	// are asked just before Scope and Connection. A connect that is not listed has no Ending, Split or Calls, and such a
+	// connection no addresses, TCP or Filter.
+	ListsScope      func(connect *Scope) bool
+	ListsConnection func(id uint64) bool
 	// Connected gives each connect's time to connect at its byte 0, since the scope may stay open for days.
 	Connected func(time.Duration)
 	// Secrets gives the key log lines of a Diverge connection that was decrypted, when it is recognised, and all of them

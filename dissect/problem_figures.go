@@ -22,10 +22,9 @@ func (c *conn) lastUntilEnd(span *Span, outcome Outcome, first, last reassembly.
 	return new(elapsed(last.Time, until)), until
 }
 
-// timeScope adds to a scope's record how long it waited, and for whom.
-func (c *conn) timeScope(r *Scope, x *endpoint.Exchange) {
+// timeScope adds to a scope's record how long it waited. It returns the time up to which the scope lasted.
+func (c *conn) timeScope(r *Scope, x *endpoint.Exchange) (until int64) {
 	s := x.Summary()
-	var until int64
 	r.Idle, until = c.lastUntilEnd(&r.Span, r.Outcome, s.First, s.Last)
 	if x.Connect == nil {
 		r.Problems = c.d.problemIDs(x.Problem, x.Wait.Problem())
@@ -37,10 +36,14 @@ func (c *conn) timeScope(r *Scope, x *endpoint.Exchange) {
 				r.TimeToFirstResponse = new(elapsed(s.First.Time, s.FirstResponse))
 			}
 		}
-		return
+		return until
 	}
-	t := &x.Connect.Tunnel
-	r.Problems = c.d.problemIDs(t.Watch.Problems()...)
+	r.Problems = c.d.problemIDs(x.Connect.Watch.Problems()...)
+	return until
+}
+
+// timeTunnel adds to a connect's record whom it and its calls waited for.
+func (c *conn) timeTunnel(r *Scope, t *endpoint.Tunnel, until int64) {
 	c.ageCalls(r.Calls, t, until)
 	if peer := t.End.Peer(); peer != nil && peer.Announced() && t.End.Announced() {
 		far := endpoint.TunnelOf(peer)

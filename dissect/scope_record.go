@@ -40,7 +40,7 @@ func (c scopeObserver) ScopeSettled(x *endpoint.Exchange) {
 }
 
 func (c *conn) reportScope(x *endpoint.Exchange) {
-	c.d.events.Scope(c.scopeRecord(x))
+	c.d.events.Scope(c.scopeRecord(x, c.d.events.ListsScope))
 	x.Forget()
 }
 
@@ -64,8 +64,12 @@ func (c scopeObserver) SocketSettled() {
 func (c *conn) report() {
 	delete(c.d.unreported, c.tcp.ID)
 	c.setCost(0)
-	if c.d.events.Connection != nil {
-		c.d.events.Connection(c.record())
+	switch events := &c.d.events; {
+	case events.Connection == nil:
+	case events.ListsConnection == nil || events.ListsConnection(c.tcp.ID):
+		events.Connection(c.record())
+	default:
+		events.Connection(c.briefRecord())
 	}
 }
 
@@ -113,8 +117,8 @@ func tagOf(tag scope.Tag) *uint8 {
 	return new(tag.Byte)
 }
 
-// scopeRecord describes a scope as it stands.
-func (c *conn) scopeRecord(x *endpoint.Exchange) *Scope {
+// scopeRecord describes a scope as it stands. A connect is described in full unless listed is set and declines it.
+func (c *conn) scopeRecord(x *endpoint.Exchange, listed func(*Scope) bool) *Scope {
 	s := x.Summary()
 	if c.host == "" {
 		c.host = c.scopes.Client.String()
@@ -125,9 +129,14 @@ func (c *conn) scopeRecord(x *endpoint.Exchange) *Scope {
 		FromClient: Traffic(s.Traffic[codec.Client]), FromServer: Traffic(s.Traffic[codec.Server]), Channels: channelsOf(s),
 		Violations: x.Violations,
 	}
+	until := c.timeScope(r, x)
 	switch {
 	case x.Connect != nil:
-		c.describeConnect(r, x.Connect)
+		report := x.Connect.End.Report()
+		c.countConnect(r, x.Connect, &report)
+		if listed == nil || listed(r) {
+			c.describeConnect(r, x.Connect, &report, until)
+		}
 	case x.Accept != nil:
 		r.Error, r.Accepted, r.AcceptedOmitted = x.Accept.Error, []*Accepted{}, x.Accept.Omitted
 		for _, accepted := range x.Accept.Connections() {
@@ -136,17 +145,23 @@ func (c *conn) scopeRecord(x *endpoint.Exchange) *Scope {
 	case r.Endpoint == "" && s.Tag.Known:
 		r.Endpoint = endpointName(c.scopes.Protocol(), c.scopes.Layout, s.Tag.Byte)
 	}
-	c.timeScope(r, x)
 	return r
 }
 
-func (c *conn) describeConnect(r *Scope, k *endpoint.Connect) {
-	s, report := k.Exchange.Summary(), k.End.Report()
-	r.Error, r.Calls, r.CallsOmitted = k.Error, c.callRecords(&k.Tunnel), k.CallsOmitted
+func (c *conn) describeConnect(r *Scope, k *endpoint.Connect, report *relay.Report, until int64) {
+	r.Calls, r.CallsOmitted = c.callRecords(&k.Tunnel), k.CallsOmitted
+	r.Ending = c.d.wordEnding(report.Ending, k.Exchange.Summary().First)
+	c.timeTunnel(r, &k.Tunnel, until)
+}
+
+// countConnect fills in what a summary needs of a connect.
+func (c *conn) countConnect(r *Scope, k *endpoint.Connect, report *relay.Report) {
+	s := k.Exchange.Summary()
+	r.Error, r.Calls, r.CallsOmitted = k.Error, []Call{}, k.CallsOmitted+uint64(len(k.Calls()))
 	if scope.Seen(k.ConnectedAt) && s.Origin == scope.Requested {
 		r.TimeToConnect = new(elapsed(s.First.Time, k.ConnectedAt.Time))
 	}
-	r.EndedBy, r.Ending = ender(report.Ending), c.d.wordEnding(report.Ending, s.First)
+	r.EndedBy = ender(report.Ending)
 	if report.Pairing == relay.Certain && report.Peer.Caller != "" {
 		c.caller = report.Peer.Caller
 	}

@@ -146,36 +146,60 @@ func (l *lists) refer(connection uint64, scope *uint32) {
 	}
 }
 
+// place is why a scope is listed.
+type place uint8
+
+const (
+	noPlace place = iota
+	asReferred
+	asMismatched // its findings may come only at the end of the capture
+	asOrdinary
+	asTroubled
+	asFailed
+)
+
+func (l *lists) placeOf(s *dissect.Scope) place {
+	switch c := l.opened(s.Connection); {
+	case c.referred[s.Scope]:
+		return asReferred
+	case s.Relay != nil && s.Relay.ToAcceptor.Mismatched+s.Relay.ToConnector.Mismatched > 0 && l.mismatchedScopes < l.limit:
+		return asMismatched
+	case c.listed && l.ordinaryScopes < l.limit && !l.lacks(l.rooms.scopes):
+		return asOrdinary
+	case len(s.Problems) > 0 && l.problemScopes < l.limit/troubledShare:
+		return asTroubled
+	case (Failed(s) || Unanswered(s)) && l.failedScopes < l.limit/troubledShare:
+		return asFailed
+	}
+	return noPlace
+}
+
 func (l *lists) scope(s *dissect.Scope) {
 	if l.latest && (l.ordinaryScopes >= l.limit || l.lacks(l.rooms.scopes)) {
 		l.forgetScopes()
 	}
 	c := l.opened(s.Connection)
-	switch {
-	case c.referred[s.Scope]:
+	switch l.placeOf(s) {
+	case noPlace:
+		c.omitted++
+		l.keepSpare(c, s)
+		return
+	case asReferred:
 		delete(c.referred, s.Scope)
-	case s.Relay != nil && s.Relay.ToAcceptor.Mismatched+s.Relay.ToConnector.Mismatched > 0 && l.mismatchedScopes < l.limit:
-		// Its findings may come only at the end of the capture.
-		c.listed = true
+	case asMismatched:
 		l.mismatchedScopes++
-	case c.listed && l.ordinaryScopes < l.limit && !l.lacks(l.rooms.scopes):
+	case asOrdinary:
 		l.ordinaryScopes++
 		l.calls += CountCalls(s)
 		if l.calls > detailFactor*l.limit {
 			s = withoutFinishedCalls(s)
 		}
-	case len(s.Problems) > 0 && l.problemScopes < l.limit/troubledShare:
-		c.listed = true
+	case asTroubled:
 		l.problemScopes++
-	case (Failed(s) || Unanswered(s)) && l.failedScopes < l.limit/troubledShare:
-		c.listed = true
+	case asFailed:
 		l.failedScopes++
-	default:
-		c.omitted++
-		l.keepSpare(c, s)
-		return
 	}
-	c.scopes = append(c.scopes, l.fit(s, &l.rooms.scopes))
+	c.listed, c.scopes = true, append(c.scopes, l.fit(s, &l.rooms.scopes))
 }
 
 func (l *lists) keepSpare(c *keptConnection, s *dissect.Scope) {

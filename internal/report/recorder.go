@@ -98,6 +98,11 @@ func (r *Recorder) Events() dissect.Events {
 	if r.options.Frames || wanted(r.listeners, onFrame) {
 		events.Frame = r.frame
 	}
+	others := slices.Concat(r.observers, r.listeners)
+	if r.options.Lists && !r.options.Latest && !r.options.Narrowing.active() && !wanted(others, onScope) && !wanted(others, onConnection) {
+		events.ListsScope = func(s *dissect.Scope) bool { return r.lists.placeOf(s) != noPlace }
+		events.ListsConnection = func(id uint64) bool { return r.lists.opened(id).listed }
+	}
 	if wanted(r.listeners, onOverflow) {
 		events.Overflow = r.overflow
 	}

@@ -113,3 +113,19 @@ func TestAnEndlessRunListsTheLatestInFlatMemory(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyWhatIsListedIsAskedFor(t *testing.T) {
+	events := report.NewRecorder(report.Options{Lists: true, MaxListed: 1}).Events()
+	for id, want := range []bool{true, false} {
+		s := &dissect.Scope{Connection: uint64(id + 1), Outcome: dissect.Closed}
+		if events.ListsScope(s) != want || events.ListsConnection(s.Connection) != want {
+			t.Errorf("connection %d: want %t", s.Connection, want)
+		}
+		events.Scope(s)
+	}
+	streaming := report.NewRecorder(report.Options{Lists: true, MaxListed: 1})
+	streaming.Listen(dissect.Events{Scope: func(*dissect.Scope) {}})
+	if streaming.Events().ListsScope != nil {
+		t.Error("a listener would get scopes without their detail")
+	}
+}

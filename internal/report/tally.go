@@ -62,7 +62,7 @@ func (t *tally) scope(s *dissect.Scope, start dissect.Time) {
 	if s.Endpoint != codec.EndpointConnect {
 		return
 	}
-	if s.TimeToConnect != nil || s.Relay != nil || len(s.Calls) > 0 {
+	if s.TimeToConnect != nil || s.Relay != nil || len(s.Calls) > 0 || s.CallsOmitted > 0 {
 		t.tunnels++
 	}
 	t.whole.connect(s)

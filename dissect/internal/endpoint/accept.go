@@ -175,7 +175,7 @@ func (a *Accept) announce(f *Frame) Result {
 	x.init(k, a.Exchange, &x.steps, x.opening)
 	x.Accepted = x
 	x.charge(acceptedCost + len(x.Connector))
-	x.End = accept.Announce(&x.Tunnel, relay.Request{ID: x.ID, Caller: x.Connector, Address: x.Address, Mode: modeDigest(announcement.Mode), At: f.At})
+	x.End = accept.Announce(&x.Tunnel, relay.Request{ID: x.ID, Caller: x.Connector, Address: x.Address, Mode: k.pool.modes.of(announcement.Mode), At: f.At})
 	a.byID[x.ID], a.halves[half], r.Tunnel = x, x, &x.Tunnel
 	return r
 }

@@ -34,11 +34,20 @@ type Connect struct {
 	steadyFrom scope.Mark
 }
 
-func modeDigest(mode json.RawMessage) uint64 {
+// modeDigests remembers the digests of recent modes by those of their bytes, since a fleet has few credentials.
+type modeDigests [64]struct{ written, meant uint64 }
+
+// of returns 0 for a mode that was not captured.
+func (m *modeDigests) of(mode json.RawMessage) uint64 {
 	if mode == nil {
 		return 0
 	}
-	return xxhash.Sum64String(codec.ModeKey(mode)) | 1
+	written := xxhash.Sum64(mode)
+	known := &m[written%uint64(len(m))]
+	if known.written != written {
+		known.written, known.meant = written, xxhash.Sum64String(codec.ModeKey(mode))|1
+	}
+	return known.meant
 }
 
 func connectByRequest(s *tracked, f *Frame) grammar {
@@ -48,7 +57,7 @@ func connectByRequest(s *tracked, f *Frame) grammar {
 	}
 	c := newConnect(s, awaiting)
 	c.End = c.Socket.pool.Auditor.Connect(&c.Tunnel, &c.Socket.Socket, relay.Request{
-		Scope: s.Number, Daemon: relay.NameOf(request.Daemon), Mode: modeDigest(request.Mode), At: f.At,
+		Scope: s.Number, Daemon: relay.NameOf(request.Daemon), Mode: c.Socket.pool.modes.of(request.Mode), At: f.At,
 	})
 	c.charge(len(c.End.Daemon().Text))
 	return c

@@ -57,6 +57,7 @@ type Pool struct {
 
 	memory *budget.Ledger
 	scopes scope.Pool[slot]
+	modes  modeDigests
 	inner  Frame // the relayed frame being checked
 }
 
