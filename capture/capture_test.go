@@ -74,7 +74,8 @@ func TestEveryCutIsNoticedAndKeepsWhatCameBefore(t *testing.T) {
 			if len(r.packets) < kept || !slices.Equal(r.packets, whole.packets[:len(r.packets)]) {
 				t.Fatalf("%s cut at %d: %q, %v", name, size, r.packets, err)
 			}
-			if kept = len(r.packets); err == nil && r.inputs[0].Damage == nil {
+			kept = len(r.packets)
+			if err == nil && r.inputs[0].Damage == nil {
 				clean++
 			}
 		}
@@ -126,7 +127,8 @@ func TestSilentPipeReportsIdleTime(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if packets += len(batch.Packets); packets == 1 && batch.Idle > 0 {
+		packets += len(batch.Packets)
+		if packets == 1 && batch.Idle > 0 {
 			return
 		}
 	}

@@ -99,7 +99,8 @@ func readAll(t *testing.T, options Options, names ...string) (reading, error) {
 	r.skipped = files.Skipped()
 	for {
 		batch, err := files.Next(t.Context())
-		if r.inputs = files.Inputs(); errors.Is(err, io.EOF) {
+		r.inputs = files.Inputs()
+		if errors.Is(err, io.EOF) {
 			return r, nil
 		} else if err != nil {
 			return r, err

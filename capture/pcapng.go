@@ -82,7 +82,8 @@ func (p *parser) pcapngBlock(data []byte, batch *Batch) (int, error) {
 	}
 	kind := p.order.u32(data)
 	if kind == blockSection {
-		if p.order = byteOrder(true).u32(data[8:]) == byteOrderMagic; p.order.u32(data[8:]) != byteOrderMagic {
+		p.order = byteOrder(true).u32(data[8:]) == byteOrderMagic
+		if p.order.u32(data[8:]) != byteOrderMagic {
 			return 0, p.damage("a section header is corrupt")
 		}
 	}

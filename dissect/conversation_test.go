@@ -42,7 +42,8 @@ func newConversation(rng *rand.Rand, faulty, twoSockets bool) *conversation {
 	for len(actors) > 0 {
 		i := rng.IntN(len(actors))
 		actors[i][0]()
-		if actors[i] = actors[i][1:]; len(actors[i]) == 0 {
+		actors[i] = actors[i][1:]
+		if len(actors[i]) == 0 {
 			actors = slices.Delete(actors, i, i+1)
 		}
 	}

@@ -134,7 +134,8 @@ func judgeFleet(t *testing.T, config sim.Config, path string, counts *fleetCount
 		Scope:      func(s *dissect.Scope) { v.scopes = append(v.scopes, s) },
 		Connection: func(c *dissect.Connection) { v.connections = append(v.connections, c) },
 	}
-	if v.result, err = dissect.ReadFiles(context.Background(), paths, events, dissect.Options{}); err != nil {
+	v.result, err = dissect.ReadFiles(context.Background(), paths, events, dissect.Options{})
+	if err != nil {
 		t.Fatalf("seed %d: %v", config.Seed, err)
 	}
 	return v

@@ -33,7 +33,8 @@ func ReadFiles(ctx context.Context, paths []string, events Events, options Optio
 	if err != nil {
 		return Result{}, err
 	}
-	if err = reader.Read(ctx); err == nil && reader.progress == stopped {
+	err = reader.Read(ctx)
+	if err == nil && reader.progress == stopped {
 		err = ctx.Err()
 	}
 	result, closeErr := reader.Close()

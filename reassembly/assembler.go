@@ -137,7 +137,8 @@ func (a *Assembler) catchUp() {
 func (a *Assembler) releaseMuted() {
 	for v := a.conveyor; v != nil && len(v.muted) > 0; {
 		c := v.muted[0]
-		if v.muted = v.muted[1:]; !c.closed {
+		v.muted = v.muted[1:]
+		if !c.closed {
 			a.flushIfIgnored(c)
 			a.review(c)
 		}

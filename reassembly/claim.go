@@ -19,7 +19,8 @@ func (h *half) acknowledge(s *arrival) {
 	case unseen && !h.claimed():
 		h.claim, h.ackedAt = claim{s.ack, h.sent}, s.at
 	case !unseen || seconded:
-		if h.acked = s.ack; s.ack > h.next {
+		h.acked = s.ack
+		if s.ack > h.next {
 			h.ackedAt = s.at
 		}
 		// Its sender has gone on to bytes that came after the claim, so the claim is met or was wrong.

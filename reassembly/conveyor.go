@@ -119,7 +119,8 @@ func (s *conveyed) SeenIn(input int) {
 
 func (v *conveyor) add(c call) {
 	l := &v.loads[v.turn]
-	if l.calls = append(l.calls, c); len(l.calls) < loadCalls && len(l.bytes) < loadBytes {
+	l.calls = append(l.calls, c)
+	if len(l.calls) < loadCalls && len(l.bytes) < loadBytes {
 		return
 	}
 	previous, done := v.loads[(v.turn+loadsInFlight-1)%loadsInFlight].done, make(chan struct{})

@@ -101,7 +101,8 @@ func TestReorderingAllAlongALongStream(t *testing.T) {
 		}{{-5, "AB"}, {3, "IJ"}, {-1, "EFGH"}, {-3, "CD"}} {
 			data.Seq, data.Payload = edge+uint32(part.offset), []byte(part.text)
 			add(data, time.Millisecond)
-			if ack.Ack = edge - 3; i == 0 {
+			ack.Ack = edge - 3
+			if i == 0 {
 				add(ack, time.Millisecond)
 				add(ack, time.Second)
 				add(ack, time.Second)

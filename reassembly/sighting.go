@@ -157,7 +157,8 @@ func (a *Assembler) newConnection(key *flowKey, end int, s *decode.Segment, at P
 func (a *Assembler) link(v *sighting) {
 	a.table.link(v)
 	for range maxRivals {
-		if v = v.rival; v == nil {
+		v = v.rival
+		if v == nil {
 			return
 		}
 	}

@@ -119,7 +119,8 @@ func (a *analysis) openSource() (err error) {
 	if slices.Contains(c.files, "-") && console.IsTerminal(os.Stdin) {
 		return errors.New("standard input (-) is a terminal; pipe a capture into it, as in tcpdump -U -w - | dvsniff -")
 	}
-	if a.files, err = capture.Open(c.files, capture.Options{Hash: c.dissect.Hash, Stdin: os.Stdin, Memory: c.memory().Files()}); err != nil {
+	a.files, err = capture.Open(c.files, capture.Options{Hash: c.dissect.Hash, Stdin: os.Stdin, Memory: c.memory().Files()})
+	if err != nil {
 		return err
 	}
 	a.source, a.streaming = a.files, a.files.Streaming()

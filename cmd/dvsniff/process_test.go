@@ -47,7 +47,8 @@ type process struct {
 func start(t *testing.T, command *exec.Cmd) *process {
 	t.Helper()
 	p := &process{Cmd: command, t: t}
-	if p.Stderr = &p.stderr; p.Stdout == nil {
+	p.Stderr = &p.stderr
+	if p.Stdout == nil {
 		p.Stdout = &p.stdout
 	}
 	if err := p.Start(); err != nil {

@@ -45,7 +45,8 @@ func (a *analysis) connectSites() error {
 	var site *web.Site
 	var err error
 	if c.metrics != "" {
-		if site, err = web.Listen(c.metrics); err != nil {
+		site, err = web.Listen(c.metrics)
+		if err != nil {
 			return fmt.Errorf("cannot serve metrics at %s: %w", c.metrics, err)
 		}
 		a.metrics = metrics.New(c.metricsDaemons)
@@ -56,7 +57,8 @@ func (a *analysis) connectSites() error {
 		return nil
 	}
 	if c.serve != c.metrics {
-		if site, err = web.Listen(c.serve); err != nil {
+		site, err = web.Listen(c.serve)
+		if err != nil {
 			return fmt.Errorf("cannot serve the report at %s: %w", c.serve, err)
 		}
 	}
@@ -124,7 +126,8 @@ func (a *analysis) connectIncidents() (err error) {
 			a.say("saved an incident as %s.*", stem)
 		}
 	}
-	if a.incidents, err = incidents.New(options); err != nil {
+	a.incidents, err = incidents.New(options)
+	if err != nil {
 		return err
 	}
 	a.listeners = append(a.listeners, dissect.Events{Finding: a.incidents.Finding, ProblemBegan: a.incidents.Problem})

@@ -62,7 +62,8 @@ func run(only []string) error {
 	}
 	defer os.RemoveAll(scratch)
 	if *binary == "" && *runs > 0 {
-		if *binary, err = build(scratch); err != nil {
+		*binary, err = build(scratch)
+		if err != nil {
 			return err
 		}
 	}
@@ -110,15 +111,18 @@ func (r *row) measure(scratch string) (err error) {
 	if *folder == "" {
 		defer os.RemoveAll(path)
 	}
-	if r.size, err = r.generate(path); err != nil || *runs == 0 {
+	r.size, err = r.generate(path)
+	if err != nil || *runs == 0 {
 		return err
 	}
 	arguments := []string{"--format", "json", "--fail-on", "never", path}
 	ours := append([]string{*binary}, arguments...)
-	if r.peak, err = peakMemory(output, ours); err != nil {
+	r.peak, err = peakMemory(output, ours)
+	if err != nil {
 		return err
 	}
-	if r.summary, err = readSummary(output); err != nil {
+	r.summary, err = readSummary(output)
+	if err != nil {
 		return err
 	}
 	programs := []struct {

@@ -28,10 +28,12 @@ func open(t *testing.T, options Options) *fixture {
 	t.Helper()
 	f := &fixture{stderr: filepath.Join(t.TempDir(), "stderr"), stop: make(chan struct{})}
 	var err error
-	if f.reader, f.writer, err = os.Pipe(); err != nil {
+	f.reader, f.writer, err = os.Pipe()
+	if err != nil {
 		t.Fatal(err)
 	}
-	if options.Stderr, err = os.Create(f.stderr); err != nil {
+	options.Stderr, err = os.Create(f.stderr)
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { f.reader.Close(); f.writer.Close(); options.Stderr.Close() })

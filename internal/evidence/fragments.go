@@ -19,7 +19,8 @@ type fragments struct {
 func (f *fragments) place(p *reassembly.Packet, placement reassembly.Placement, assembler *reassembly.Assembler) []*reassembly.Packet {
 	if placement.Fragment {
 		p = clone(p)
-		if f.bytes += cost(p); f.fresh == nil || f.bytes > maxFragmentBytes {
+		f.bytes += cost(p)
+		if f.fresh == nil || f.bytes > maxFragmentBytes {
 			f.old, f.fresh, f.bytes = f.fresh, map[place]*reassembly.Packet{}, 0
 		}
 		f.fresh[placeOf(p.At)] = p

@@ -34,7 +34,8 @@ func (r run) on(t testing.TB, paths ...string) run {
 	files, err := capture.Open(paths, capture.Options{})
 	check(t, err)
 	defer files.Close()
-	if r.Dissect.Inputs = paths; !r.once {
+	r.Dissect.Inputs = paths
+	if !r.once {
 		r.Files = paths
 	}
 	c := evidence.New(r.Options)
@@ -45,7 +46,8 @@ func (r run) on(t testing.TB, paths ...string) run {
 		if observe(f); r.lists != nil && !r.lists(f) {
 			return
 		}
-		if r.found = appendViolation(r.found, f); listed.Finding != nil {
+		r.found = appendViolation(r.found, f)
+		if listed.Finding != nil {
 			listed.Finding(f)
 		}
 		if r.onFinding != nil && f.Severity == dissect.Violation {
@@ -62,7 +64,8 @@ func (r run) on(t testing.TB, paths ...string) run {
 	check(t, reader.Read(context.Background()))
 	result, err := reader.Close()
 	check(t, err)
-	if r.found = withProblems(r.found, result.Problems); !r.IncidentsOnly {
+	r.found = withProblems(r.found, result.Problems)
+	if !r.IncidentsOnly {
 		var file bytes.Buffer
 		r.result, err = c.Write(&file, evidence.Conclusion{Problems: result.Problems, Listed: result.Problems, Offsets: reader.Offsets()})
 		check(t, err)
@@ -116,7 +119,8 @@ type tolerance struct{ cases, admitted int }
 
 func (tol *tolerance) expectSameOrAdmitted(t *testing.T, r run) {
 	t.Helper()
-	if tol.cases++; r.result.Faithful() {
+	tol.cases++
+	if r.result.Faithful() {
 		r.expectSame(t)
 	} else {
 		t.Log("the evidence", r.result)

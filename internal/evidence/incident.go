@@ -151,7 +151,8 @@ func (i *Incident) packets(d *draft, to sink) error {
 	var err error
 	if i.options.Scrub {
 		transcript := scrub.New(i.analysisOptions(), i.secrets(d))
-		if err = i.originals(d, transcript.Add); err == nil {
+		err = i.originals(d, transcript.Add)
+		if err == nil {
 			err = transcript.Packets(pass)
 		}
 	} else {

@@ -93,7 +93,8 @@ func (t *pcapTap) read(packets []reassembly.Packet, _ time.Duration) ([]reassemb
 	}
 	if stopped {
 		// The size of the buffer is the bound if the clock is set back.
-		if t.drained += len(data); info.Timestamp.After(t.stoppedAt) || t.drained > t.ringBytes {
+		t.drained += len(data)
+		if info.Timestamp.After(t.stoppedAt) || t.drained > t.ringBytes {
 			return packets, io.EOF
 		}
 	}

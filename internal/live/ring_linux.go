@@ -48,7 +48,8 @@ func (r *ring) start(d device, o Options) (err error) {
 	if err := r.attachFilter(socketFilter(d, o)); err != nil {
 		return err
 	}
-	if r.memory, err = r.mapRing(r.geometry); err != nil {
+	r.memory, err = r.mapRing(r.geometry)
+	if err != nil {
 		return err
 	}
 	return r.bind(d, o.Promiscuous)

@@ -40,7 +40,8 @@ func visit(move func() error, f func()) (err error) {
 	}
 	defer func() {
 		// A thread that cannot come back stays locked, so that no other goroutine ever runs on it.
-		if err = enter(home); err == nil {
+		err = enter(home)
+		if err == nil {
 			runtime.UnlockOSThread()
 		}
 	}()

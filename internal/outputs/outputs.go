@@ -93,7 +93,8 @@ func (o *Outputs) openFile(name string) (*file, error) {
 	if !format.Stream {
 		return f, outfile.CheckWritable(name)
 	}
-	if f.pending, err = outfile.Create(name, o.options.Mode); err != nil {
+	f.pending, err = outfile.Create(name, o.options.Mode)
+	if err != nil {
 		return nil, err
 	}
 	f.stream = format.New(f.pending, o.settings())

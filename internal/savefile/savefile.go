@@ -57,7 +57,8 @@ func Create(options Options) (*Saver, error) {
 		s.series, err = openSeries(options)
 		return s, err
 	}
-	if s.current, err = createFile(options.Name, os.O_TRUNC); err != nil {
+	s.current, err = createFile(options.Name, os.O_TRUNC)
+	if err != nil {
 		return nil, outfile.Error(options.Name, err)
 	}
 	if options.Link != nil {

@@ -17,7 +17,8 @@ func Resegment(rng *rand.Rand, segments []Segment, largest int) []Segment {
 			n := min(len(rest), 1+rng.IntN(largest))
 			run.Payload, rest = rest[:n], rest[n:]
 			out = append(out, run)
-			if run.Seq += uint32(n); len(rest) == 0 {
+			run.Seq += uint32(n)
+			if len(rest) == 0 {
 				break
 			}
 		}

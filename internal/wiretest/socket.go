@@ -75,7 +75,8 @@ func (s *Socket) Write(from reassembly.Side, data []byte) {
 	for sent := 1; len(data) > 0; sent++ {
 		n := min(len(data), MSS)
 		s.segment(from, PSH|ACK, data[:n])
-		if data = data[n:]; s.capture.ACKEvery > 0 && (len(data) == 0 || sent%s.capture.ACKEvery == 0) {
+		data = data[n:]
+		if s.capture.ACKEvery > 0 && (len(data) == 0 || sent%s.capture.ACKEvery == 0) {
 			s.control(from.Peer(), ACK)
 		}
 	}

@@ -102,7 +102,8 @@ func (s *Sketch) At(q float64) time.Duration {
 	}
 	var seen uint64
 	for b := range s.bins {
-		if seen += b.count; seen >= rank {
+		seen += b.count
+		if seen >= rank {
 			return b.least
 		}
 	}

@@ -30,7 +30,8 @@ func (u *unread) maxRecords() uint64 {
 // skipDamaged passes over n bytes of a record that a gap has hit. The loss is announced when the record ends, which is
 // when its receiver could first act on it.
 func (s *Stream) skipDamaged(d *direction, n int64, at reassembly.Position) {
-	if d.toSkip -= n; d.toSkip > 0 {
+	d.toSkip -= n
+	if d.toSkip > 0 {
 		return
 	}
 	header := d.partial

@@ -65,7 +65,8 @@ func (s *Stream) takeOpened(d *direction, o opened, at reassembly.Position) {
 	case o.contentType == handshake:
 		s.readHandshake(d, o.content, at)
 	case o.contentType == changeCipherSpec && s.speaks(tls12):
-		if d.key = d.key.next; d.key == nil {
+		d.key = d.key.next
+		if d.key == nil {
 			s.giveUp(d, reasonRenegotiated, at)
 		}
 	}

@@ -72,7 +72,8 @@ func (s *Stream) searchRecords(d *direction, data []byte, at reassembly.Position
 		}
 	}
 	f.trim()
-	if f.searched += len(data); f.searched > maxSearchedBytes {
+	f.searched += len(data)
+	if f.searched > maxSearchedBytes {
 		s.giveUp(d, reasonRecordsLost, at)
 	}
 	return nil

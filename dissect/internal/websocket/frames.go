@@ -22,7 +22,8 @@ func (d *direction) readFrames(data []byte, at reassembly.Position) []byte {
 	f := &d.frame
 	for len(data) > 0 && d.state == inFrames {
 		if !f.inPayload {
-			if data = f.readHeader(data); !f.inPayload || !d.startFrame(at, len(data)) {
+			data = f.readHeader(data)
+			if !f.inPayload || !d.startFrame(at, len(data)) {
 				return data
 			}
 		}
@@ -33,7 +34,8 @@ func (d *direction) readFrames(data []byte, at reassembly.Position) []byte {
 			f.key = f.key.after(n)
 		}
 		data = data[n:]
-		if d.remaining -= int64(n); d.remaining == 0 && d.state == inFrames {
+		d.remaining -= int64(n)
+		if d.remaining == 0 && d.state == inFrames {
 			d.endFrame()
 		}
 	}
@@ -107,7 +109,8 @@ func (d *direction) skipFrames(length int64) {
 		d.message.Cut = true
 		d.message.Size += length
 	}
-	if d.remaining -= length; d.remaining == 0 {
+	d.remaining -= length
+	if d.remaining == 0 {
 		d.endFrame()
 	}
 	if d.doubt.active {

@@ -56,7 +56,8 @@ func (r *recorder) Judge(_ reassembly.Side, head []byte) Likelihood {
 func (r *recorder) Message(m *Message) {
 	kept := *m
 	kept.Head = bytes.Clone(m.Head)
-	if r.messages = append(r.messages, kept); m.Cut {
+	r.messages = append(r.messages, kept)
+	if m.Cut {
 		r.note("%.12s cut from %d", m.Head, m.Size)
 	} else {
 		r.note("%.12s", m.Head)

@@ -43,12 +43,14 @@ func (h *header) parse(data []byte) int {
 	size := 2
 	switch h.length {
 	case 126:
-		if size = 4; len(data) < size {
+		size = 4
+		if len(data) < size {
 			return 0
 		}
 		h.length = uint64(binary.BigEndian.Uint16(data[2:]))
 	case 127:
-		if size = 10; len(data) < size {
+		size = 10
+		if len(data) < size {
 			return 0
 		}
 		h.length = binary.BigEndian.Uint64(data[2:])

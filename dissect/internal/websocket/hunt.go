@@ -65,7 +65,8 @@ func (d *direction) hunt(data []byte, segmentStart bool, at reassembly.Position)
 	}
 	s.handler.Lost(d.from)
 	d.tellLostContext(at)
-	if s.skipped += segment; s.pristine && !s.framed && s.skipped > foreignBytes {
+	s.skipped += segment
+	if s.pristine && !s.framed && s.skipped > foreignBytes {
 		s.giveUp()
 	}
 	return nil
@@ -131,7 +132,8 @@ func (d *direction) probe(data []byte, aligned bool) verdict {
 			continue
 		}
 		if opener.compressed() {
-			if head = d.inflateHead(payload, h.key, peek[:]); len(head) < judgedBytes {
+			head = d.inflateHead(payload, h.key, peek[:])
+			if len(head) < judgedBytes {
 				return rejected
 			}
 		} else {
@@ -144,7 +146,8 @@ func (d *direction) probe(data []byte, aligned bool) verdict {
 			if likelihood == Impossible {
 				return rejected
 			}
-			if judged, opinions = true, opinions+1; opinions == 1 {
+			judged, opinions = true, opinions+1
+			if opinions == 1 {
 				first = likelihood
 			}
 		}

@@ -53,7 +53,8 @@ func (b *buffer) extend(p *Pool, data []byte) bool {
 
 func (b *buffer) reset(p *Pool) {
 	p.count(-len(*b))
-	if *b = (*b)[:0]; cap(*b) > keptCapacity {
+	*b = (*b)[:0]
+	if cap(*b) > keptCapacity {
 		*b = nil
 	}
 }

@@ -65,7 +65,8 @@ func (s *shown) scopesOf(socket *socket) iter.Seq2[*message, scopeKind] {
 			if f, err := codec.DecodeFrame(m.Head); err == nil && f.Type != codec.Auth {
 				reported := s.kinds[scopeNumber{socket.tcp.ID, f.Scope}]
 				var known bool
-				switch u, known = uses[f.Scope]; {
+				u, known = uses[f.Scope]
+				switch {
 				case f.Type == codec.Request && (!known || u.finished || u.losses != losses):
 					u = use{kind: requested(m, f.Payload, reported), losses: losses}
 				case !known || u.losses != losses && u.kind == otherScope && u.finished:

@@ -29,7 +29,8 @@ type terminal struct {
 }
 
 func (t *terminal) paint(s view.Tone, text string) string {
-	if text = report.Printable(text); !t.colour || s == view.Plain || text == "" {
+	text = report.Printable(text)
+	if !t.colour || s == view.Plain || text == "" {
 		return text
 	}
 	return "\x1b[" + colours[s] + "m" + text + "\x1b[0m"

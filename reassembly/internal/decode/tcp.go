@@ -15,7 +15,8 @@ func (d *Decoder) tcp(s span, out *Segment) Result {
 	out.SrcPort, out.DstPort = be16(h), be16(h[2:])
 	out.Seq, out.Ack = be32(h[4:]), be32(h[8:])
 	out.Flags, out.Window = Flags(h[13]), be16(h[14:])
-	if out.Scaling = (Scaling{}); out.Flags&SYN != 0 {
+	out.Scaling = (Scaling{})
+	if out.Flags&SYN != 0 {
 		out.Scaling = scaling(h[tcpLength:min(headerLength, len(h))])
 	}
 	out.Overlay = d.overlay.id
