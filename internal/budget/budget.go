@@ -14,19 +14,19 @@ const (
 // perInput is ample for one file's buffers and its decompressor.
 const perInput = 16 << 20
 
-// Total is a whole budget. The stages run on different goroutines, so each has a fixed share. The shares come to seven
-// eighths.
+// Total is a whole budget. The stages run on different goroutines, so each has a fixed share. The shares come to
+// 13/16, which leaves the collector room to work.
 type Total int
 
 // Files is the share of the readers of capture files.
 func (t Total) Files() int { return int(t) / 8 }
 
 // TCP is the share of the connection table and the queued segments.
-func (t Total) TCP() int { return int(t) / 16 * 5 }
+func (t Total) TCP() int { return int(t) / 32 * 9 }
 
 // Dissector is the share of the layers above TCP. It includes what so few inputs cannot use of theirs.
 func (t Total) Dissector(inputs int) int {
-	return int(t)/16*5 + t.Files() - min(inputs, t.Files()/perInput)*perInput
+	return int(t)/32*9 + t.Files() - min(inputs, t.Files()/perInput)*perInput
 }
 
 // Report is the share of the report's lists.

@@ -1,7 +1,11 @@
 // Package clock runs work at a given capture time. It never reads the wall clock.
 package clock
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // Settle is how long a decision that involves two connections waits. Reassembly may hold back either for 100 ms.
 const Settle = 120 * time.Millisecond
@@ -9,8 +13,17 @@ const Settle = 120 * time.Millisecond
 // maxPending bounds the waiting timers when a capture's timestamps stand still.
 const maxPending = 1 << 17
 
+// leastSwept is how many timers are worth a search for lapsed ones.
+const leastSwept = 1 << 14
+
 // Timer is work to be done later. A pointer that implements it is scheduled without an allocation.
 type Timer interface{ Fire() }
+
+// Lapsing is a Timer that can become needless long before it is due. The Clock then lets go of it, and so of its memory.
+type Lapsing interface {
+	Timer
+	Lapsed() bool
+}
 
 // Func makes a Timer of a function.
 type Func func()
@@ -23,6 +36,7 @@ func (f Func) Fire() { f() }
 type Clock struct {
 	now     time.Duration
 	set     uint64
+	kept    int     // by the last sweep
 	pending []entry // a binary heap, kept by hand because container/heap would allocate for each entry
 }
 
@@ -47,11 +61,27 @@ func (c *Clock) After(span time.Duration, t Timer) { c.At(c.now+span, t) }
 
 // At fires a timer at a moment, or at the next Advance if that has passed.
 func (c *Clock) At(due time.Duration, t Timer) {
+	if len(c.pending) >= 2*c.kept+leastSwept {
+		c.sweep()
+	}
 	c.set++
 	c.pending = append(c.pending, entry{max(due, c.now+1), c.set, t})
 	heap := c.pending
 	for i := len(heap) - 1; i > 0 && heap[i].before(&heap[(i-1)/2]); i = (i - 1) / 2 {
 		heap[i], heap[(i-1)/2] = heap[(i-1)/2], heap[i]
+	}
+}
+
+func (c *Clock) sweep() {
+	before := len(c.pending)
+	c.pending = slices.DeleteFunc(c.pending, func(e entry) bool {
+		t, lapsing := e.timer.(Lapsing)
+		return lapsing && t.Lapsed()
+	})
+	c.kept = len(c.pending)
+	if c.kept < before {
+		// A sorted list is a heap.
+		slices.SortFunc(c.pending, func(a, b entry) int { return cmp.Or(cmp.Compare(a.due, b.due), cmp.Compare(a.order, b.order)) })
 	}
 }
 

@@ -46,3 +46,6 @@ func (e *End) overLimit(l *log) bool {
 	}
 	return memory.Spent() || idle && memory.Full()
 }
+
+// Lapsed implements clock.Lapsing. An end that was given up may have set its timer for a second clock, minutes ahead.
+func (e *End) Lapsed() bool { return e.search == retired && len(e.checks) == 0 }

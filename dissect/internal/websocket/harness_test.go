@@ -36,7 +36,7 @@ func (r *recorder) Interest(reassembly.Side, []byte) Interest {
 
 func (r *recorder) TLS(reassembly.Side) reassembly.Stream {
 	r.note("tls")
-	inner := new(Pool).Open(r, false)
+	inner := (&Pool{Memory: budget.NewLedger(budget.Default)}).Open(r, false)
 	inner.foreign = true
 	return inner
 }
