@@ -1,6 +1,7 @@
 package dissect_test
 
 import (
+	"flag"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 type sighted struct {
 	dissect.Result
 	rules       []dissect.RuleID
+	accused     []string // what the provider is said to have violated
 	connections []*dissect.Connection
 }
 
@@ -23,7 +25,12 @@ func readSegments(t *testing.T, segments []w.Segment) sighted {
 	t.Helper()
 	var s sighted
 	s.Result = readSimulated(t, &sim.Result{Files: []sim.File{{Segments: segments}}}, dissect.Events{
-		Finding:    func(f *dissect.Finding) { s.rules = append(s.rules, f.Rule) },
+		Finding: func(f *dissect.Finding) {
+			s.rules = append(s.rules, f.Rule)
+			if f.Severity == dissect.Violation && f.Blame == dissect.Server {
+				s.accused = append(s.accused, f.Message)
+			}
+		},
 		Connection: func(c *dissect.Connection) { s.connections = append(s.connections, c) },
 	})
 	return s
@@ -70,7 +77,7 @@ func TestAProxyChangesNoCount(t *testing.T) {
 func TestLossOnOneLegOrALateStartDoublesNothing(t *testing.T) {
 	segments := w.ThroughProxy(twoFaultyTunnels().Segments)
 	for i := range segments {
-		if len(segments[i].Payload) == 0 {
+		if len(segments[i].Payload) == 0 || i > len(segments)/2 { // The second tunnel is like the first.
 			continue
 		}
 		for name, damaged := range map[string][]w.Segment{"lost": slices.Delete(slices.Clone(segments), i, i+1), "the first": segments[i:]} {
@@ -121,3 +128,42 @@ func TestAProxysIdleTimeoutIsLaidAtItsDoor(t *testing.T) {
 		t.Errorf("it was ended by %s, with the legs %+v", c.EndedBy, c.Proxy.Legs)
 	}
 }
+
+func TestSimulatedProxiesCountOnce(t *testing.T) {
+	for _, vantage := range []sim.Vantage{sim.Proxy, sim.Proxy | sim.Late, sim.Proxy | sim.Lossy, sim.Proxy | sim.Late | sim.Lossy} {
+		t.Run(vantage.String(), func(t *testing.T) {
+			var sockets, doubled, unread int
+			for seed := range *proxyCases {
+				truth := sim.Run(sim.Faithful(seed, vantage))
+				if len(truth.Files) == 0 {
+					continue
+				}
+				got, listed := readSegments(t, truth.Files[0].Segments), map[*sim.Socket]bool{}
+				for _, c := range got.connections {
+					socket := truth.SocketAt(c.Dialer)
+					if listed[socket] {
+						doubled++
+					}
+					listed[socket] = true
+					if c.Proxy != nil && slices.ContainsFunc(c.Proxy.Legs, func(l dissect.ProxyLeg) bool { return truth.SocketAt(l.Dialer) != socket }) {
+						t.Errorf("seed %d: connection %d has another's leg: %+v", seed, c.ID, c.Proxy.Legs)
+					}
+				}
+				sockets += len(listed)
+				if slices.Contains(got.rules, dissect.LegUnread) {
+					unread++
+				}
+				if got.accused != nil {
+					t.Errorf("seed %d: a faithful provider is accused: %q", seed, got.accused)
+				}
+			}
+			t.Logf("%d of %d sockets are listed twice, and %d captures have an unread leg", doubled, sockets, unread)
+			// Without its upgrade, a leg may show Diverge before it has anything in common with the other.
+			if doubled > 0 && vantage == sim.Proxy || 10*doubled > sockets {
+				t.Fail()
+			}
+		})
+	}
+}
+
+var proxyCases = flag.Uint64("proxy.cases", 12, "how many simulated fleets are captured on both sides of a proxy")

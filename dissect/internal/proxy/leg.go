@@ -34,7 +34,7 @@ type Owner interface {
 type Pool struct {
 	Clock *clock.Clock
 
-	recent    *[recentSlots]sighting
+	recent    *[recentSlots][2]sighting
 	heldBytes int
 }
 
@@ -58,12 +58,6 @@ type Leg struct {
 	held      *backlog
 }
 
-// opening is the HTTP upgrade. Its key is 0 unless both the request and the answer were seen.
-type opening struct {
-	key             uint64
-	asked, answered reassembly.Position
-}
-
 // Init prepares the zero Leg.
 func (l *Leg) Init(pool *Pool, owner Owner, tcp *reassembly.Conn) {
 	l.Owner, l.pool, l.tcp, l.lost = owner, pool, tcp, [2]bool{true, true}
@@ -79,15 +73,13 @@ func (l *Leg) ends() (dialer, listener netip.AddrPort) {
 // Upgraded takes the start of the WebSocket.
 func (l *Leg) Upgraded(u *websocket.Upgrade) {
 	l.dialer, l.lost = u.Dialer, [2]bool{!u.Intact[0], !u.Intact[1]}
-	if u.Key != 0 && u.Answered.Packet != 0 {
-		l.opening = opening{u.Key, u.Asked, u.Answered}
-		l.seekByKey()
-	}
+	l.opening = opening{u.Key, u.Accept, u.Asked, u.Answered}
+	l.seekByKey()
 }
 
 // Message takes the next binary message, and reports whether the owner is to read it.
 func (l *Leg) Message(m *websocket.Message) (read bool) {
-	if l.messages == 0 && l.opening.key == 0 {
+	if l.messages == 0 {
 		l.dialer = m.From
 		if !m.Masked {
 			l.dialer = m.From.Peer()
@@ -98,7 +90,7 @@ func (l *Leg) Message(m *websocket.Message) (read bool) {
 		l.lastMask = m.Mask
 	}
 	l.messages++
-	if l.messages > earlyMessages && l.following == nil && l.followers == nil && !(freshMask && sampled(m.Mask)) {
+	if l.messages > earlyMessages && l.following == nil && l.followers == nil && (!freshMask || !sampled(m.Mask)) {
 		return true
 	}
 	return l.compare(m, freshMask)
@@ -120,7 +112,7 @@ func (l *Leg) compare(m *websocket.Message, freshMask bool) (read bool) {
 	if l.Follows() != nil {
 		return false
 	}
-	if l.messages <= earlyMessages && (freshMask || !m.Masked && l.opening.key == 0) || freshMask && sampled(m.Mask) {
+	if l.messages <= earlyMessages && (freshMask || !m.Masked) || freshMask && sampled(m.Mask) {
 		l.seekByMessage(digest, mark, m.At.Time)
 	}
 	switch {

@@ -70,6 +70,8 @@ func newPair(read, follow *Leg, by clue, lead int64) {
 	p.review()
 }
 
+func (p *pair) byKey() bool { return p != nil && p.clue == byKey }
+
 // exact reports whether both legs have shown every message of a lane.
 func (p *pair) exact(mark fingerprint) bool {
 	for _, l := range p.legs {
@@ -113,7 +115,8 @@ func (p *pair) see(who part, mark fingerprint) {
 
 // review proves the pair once two independent signs agree.
 func (p *pair) review() {
-	if p.masks > 1 || p.masks == 1 && (p.clue == byKey || adjoin(p.legs[reader], p.legs[follower])) {
+	read, follow := p.legs[reader], p.legs[follower]
+	if p.masks > 1 || p.masks == 1 && (read.opening.matches(&follow.opening) || adjoin(read, follow)) {
 		p.prove()
 	}
 }
@@ -145,11 +148,18 @@ func (p *pair) conclude() {
 	switch {
 	case p.clue == byKey && (agreed || held == 0),
 		agreed && p.masks > 0,
-		agreed && p.twins >= minPayloadTwins && adjoin(p.legs[reader], p.legs[follower]):
+		p.alikeThroughout() && adjoin(p.legs[reader], p.legs[follower]):
 		p.prove()
 	default:
 		p.dissolve()
 	}
+}
+
+// alikeThroughout reports whether unmasked messages are all that there is to go by, and those agree.
+func (p *pair) alikeThroughout() bool {
+	silent := p.legs[reader].lastMask == 0 && p.legs[follower].lastMask == 0
+	follow := p.legs[follower]
+	return silent && p.twins >= minPayloadTwins && 4*p.twins >= 3*min(follow.messages, maxHeld)
 }
 
 func (p *pair) prove() {

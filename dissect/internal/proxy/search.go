@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	recentSlots = 4096
+	recentSlots = 2048
 	// maxLag is how long a proxy may take to pass something on, when it is not held up.
 	maxLag = time.Second
 )
@@ -31,15 +31,18 @@ type sighting struct {
 	leg    *Leg
 }
 
-// swap notes a sighting, in the place of whatever was in its slot. It returns another leg that has just carried
-// the same, and when.
+// swap notes a sighting, and returns another leg that has just carried the same, and when. A slot has room for two, so
+// that the many clients of one listener, which often get the same bytes, do not push out their other legs.
 func (p *Pool) swap(l *Leg, digest uint64, at int64) (*Leg, int64) {
 	if p.recent == nil {
-		p.recent = new([recentSlots]sighting)
+		p.recent = new([recentSlots][2]sighting)
 	}
 	slot := &p.recent[digest>>32%recentSlots]
-	before := *slot
-	*slot = sighting{digest, at, l}
+	if latest := &slot[0]; latest.digest != digest || latest.leg == nil || latest.leg != l && !siblings(l, latest.leg) {
+		slot[1] = *latest
+	}
+	slot[0] = sighting{digest, at, l}
+	before := &slot[1]
 	other := before.leg
 	if before.digest != digest || other == nil || other == l || time.Duration(at-before.time).Abs() > maxLag ||
 		other.closed && !other.Owner.Committed() {
@@ -48,16 +51,23 @@ func (p *Pool) swap(l *Leg, digest uint64, at int64) (*Leg, int64) {
 	return other, before.time
 }
 
+// seekByKey goes by both halves of the upgrade, since either leg may have lost one.
 func (l *Leg) seekByKey() {
-	other, _ := l.pool.swap(l, l.opening.key, l.opening.answered.Time)
-	if other != nil && nested(l, other) {
-		join(l, other, byKey, leadByUpgrade(l, other))
+	o := &l.opening
+	for _, digest := range [...]uint64{o.key, o.accept} {
+		if digest == 0 {
+			continue
+		}
+		other, _ := l.pool.swap(l, digest, max(o.asked.Time, o.answered.Time))
+		if other != nil && o.matches(&other.opening) && o.nests(&other.opening) {
+			join(l, other, byKey, o.leadOver(&other.opening))
+		}
 	}
 }
 
 func (l *Leg) seekByMessage(digest uint64, mark fingerprint, at int64) {
 	other, before := l.pool.swap(l, digest, at)
-	if other == nil {
+	if other == nil || l.opening.contradicts(&other.opening) {
 		return
 	}
 	// The leg that had it first is nearer to its sender.
@@ -65,31 +75,17 @@ func (l *Leg) seekByMessage(digest uint64, mark fingerprint, at int64) {
 	if mark.fromDialer() {
 		lead = -lead
 	}
-	switch keyed := l.opening.key != 0 && other.opening.key != 0; {
-	case keyed && l.opening.key != other.opening.key:
-	case keyed && nested(l, other):
-		join(l, other, byKey, leadByUpgrade(l, other))
-	case keyed && !adjoin(l, other): // Scripts use one key and one series of masks for every socket.
+	switch matches := l.opening.matches(&other.opening); {
+	case matches && l.opening.nests(&other.opening):
+		if mark.freshMask() {
+			join(l, other, byMask, l.opening.leadOver(&other.opening))
+		}
+	case matches && !adjoin(l, other): // Scripts use one key and one series of masks for every socket.
 	case mark.freshMask():
 		join(l, other, byMask, lead)
 	case l.following == nil && !l.Owner.Committed():
 		join(l, other, byPayload, lead)
 	}
-}
-
-// leadByUpgrade returns how much longer a waited for its 101 than b did, which needs no common clock. Of two that
-// waited alike, the one that was told later is in front.
-func leadByUpgrade(a, b *Leg) int64 {
-	return cmp.Or(a.opening.answered.Time-a.opening.asked.Time-(b.opening.answered.Time-b.opening.asked.Time), 1)
-}
-
-// nested reports whether one leg's upgrade could have been passed on in the other's.
-func nested(a, b *Leg) bool {
-	front, back := &a.opening, &b.opening
-	if leadByUpgrade(a, b) < 0 {
-		front, back = back, front
-	}
-	return front.asked.Input != back.asked.Input || front.asked.Time <= back.asked.Time && back.answered.Time <= front.answered.Time
 }
 
 // adjoin reports whether the addresses show a proxy: the host that one leg reaches dials the other, or both are open
@@ -114,7 +110,8 @@ func siblings(a, b *Leg) bool {
 // join makes one of two legs follow the other, or follow the leg that the other follows. Lead is how far a is in front
 // of b.
 func join(a, b *Leg, by clue, lead int64) {
-	if siblings(a, b) || a.root() == b.root() {
+	together := a.root() == b.root() && a.following.byKey() && b.following.byKey()
+	if together || siblings(a, b) || a.root() == b || b.root() == a {
 		return
 	}
 	lead += b.leadIf(by) - a.leadIf(by)
@@ -122,7 +119,7 @@ func join(a, b *Leg, by clue, lead int64) {
 	if rank := cmp.Or(cmp.Compare(a.claim(), b.claim()), cmp.Compare(0, lead)); rank > 0 && by != byPayload {
 		a, b, lead = b, a, -lead
 	}
-	if a.followers != nil || siblings(a, b) || a.closed {
+	if a == b || a.root() == b || a.followers != nil || siblings(a, b) || a.closed {
 		return
 	}
 	for _, l := range [...]*Leg{a, b} {
@@ -144,7 +141,7 @@ func (l *Leg) root() *Leg {
 // yields reports whether the leg's present pair, if it has one, rests on less than this clue.
 func (l *Leg) yields(by clue) bool {
 	p := l.following
-	return p == nil || p.state == suspected && p.clue == byPayload && p.masks == 0 && by != byPayload
+	return p == nil || p.state == suspected && p.masks == 0 && (by == byMask || by == byKey && p.clue == byPayload)
 }
 
 // representative returns the leg that is to be joined in this one's place.

@@ -30,6 +30,16 @@ func readOrigin(request []byte) (o origin) {
 	return o
 }
 
+// readAccept returns a digest of a 101's Sec-WebSocket-Accept, or 0.
+func readAccept(response []byte) uint64 {
+	for line := range bytes.Lines(response) {
+		if accept, ok := fieldValue(line, "sec-websocket-accept:"); ok {
+			return xxhash.Sum64(accept)
+		}
+	}
+	return 0
+}
+
 func fieldValue(line []byte, name string) ([]byte, bool) {
 	n := len(name)
 	if len(line) < n || line[n-1] != ':' || !bytes.EqualFold(line[:n], []byte(name)) {

@@ -62,7 +62,7 @@ type Upgrade struct {
 	Deflate bool    // the server agreed to permessage-deflate
 	Intact  [2]bool // this side's messages are followed from its very first
 
-	Key             uint64              // a digest of Sec-WebSocket-Key, or 0
+	Key, Accept     uint64              // digests of Sec-WebSocket-Key and Sec-WebSocket-Accept, or 0
 	Client          netip.AddrPort      // from X-Forwarded-For or Forwarded; its port may be 0
 	Asked, Answered reassembly.Position // the request and the 101; zero if not seen
 }

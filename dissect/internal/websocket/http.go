@@ -24,6 +24,7 @@ type exchange struct {
 	asked      bool // the latest request asks for a WebSocket and has not been refused
 	path       string
 	origin     origin
+	accept     uint64
 	askedAt    reassembly.Position
 }
 
@@ -108,6 +109,9 @@ func (d *direction) takeHead(kind opening, text []byte, at reassembly.Position) 
 	case kind == httpRequest:
 		d.takeRequest(parsed, text, at)
 	default:
+		if parsed.webSocket {
+			s.http.accept = readAccept(text)
+		}
 		d.takeResponse(parsed, at)
 	}
 }
@@ -162,7 +166,7 @@ func (d *direction) takeResponse(r *head, at reassembly.Position) {
 
 // upgrade switches to frames. The answer is the head of the 101, or nil if frames came without it.
 func (s *Socket) upgrade(answer *head, at reassembly.Position) {
-	u := Upgrade{Dialer: s.dialer, Path: s.http.path, Key: s.http.origin.key, Client: s.http.origin.client, Asked: s.http.askedAt, Answered: at}
+	u := Upgrade{Dialer: s.dialer, Path: s.http.path, Key: s.http.origin.key, Accept: s.http.accept, Client: s.http.origin.client, Asked: s.http.askedAt, Answered: at}
 	dialer, listener := &s.sides[s.dialer], &s.sides[s.dialer.Peer()]
 	if answer != nil {
 		u.Deflate = negotiate(answer.extensions, &dialer.deflate, &listener.deflate)
