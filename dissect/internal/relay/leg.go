@@ -163,6 +163,9 @@ func (l *leg) loseAlignment() {
 }
 
 func (l *leg) realign() {
+	if l.pair.offClock() {
+		l.loseAlignment() // Only time said that the tentative frames did not leave during the loss.
+	}
 	l.alignment = aligned
 	for i := range l.overtaken {
 		if o := &l.overtaken[i]; o.state == tentative {
@@ -180,6 +183,7 @@ func (l *leg) match() {
 	case l.alignment == aligned && l.anchored == anchorsKept:
 	case out.key != 0 && a.sightings.rare(&in):
 		l.anchor(&in, &out)
+		l.realign()
 	case l.alignment == aligned:
 	case delay < 0 || !related || l.twinOf(&in) != nil:
 		l.run = 0
@@ -205,7 +209,6 @@ func (l *leg) match() {
 // sockets are on one clock.
 func (l *leg) anchor(in, out *record) {
 	p, a := l.pair, l.pair.auditor
-	l.realign()
 	if l.anchored == anchorsKept {
 		return
 	}

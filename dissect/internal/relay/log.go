@@ -64,7 +64,7 @@ type log struct {
 }
 
 func (l *log) push(r *record, spares *fifo.Spares[record]) {
-	if l.unbroken() && r.key != 0 {
+	if l.unbroken() && r.key != 0 && r.standing == due { // The other log may or may not have an optional frame.
 		l.intact++
 		l.chain = mix(l.chain, r.key)
 		r.chain = l.chain
