@@ -109,8 +109,47 @@ func TestWhatEndsTheDoubt(t *testing.T) {
 		}, []string{"client?", "reversed", "server?"}},
 	} {
 		l := newListener()
-		if c.play(l); !slices.Equal(l.events, c.want) {
+		c.play(l)
+		if !slices.Equal(l.events, c.want) {
 			t.Errorf("%s: %q, want %q", name, l.events, c.want)
+		}
+	}
+}
+
+func TestWhatIsEvidenceOfDiverge(t *testing.T) {
+	type message struct {
+		from  reassembly.Side
+		frame string
+	}
+	relayed := w.Response(4, "\x02"+w.Response(1, "answer"))
+	for name, c := range map[string]struct {
+		messages []message
+		stage    Stage
+		client   reassembly.Side
+	}{
+		"a connect":                   {[]message{{w.Dialer, w.Connect(1, "farm")}}, RolesKnown, w.Dialer},
+		"a connect from the listener": {[]message{{w.Listener, w.Connect(1, "farm")}}, RolesKnown, w.Listener},
+		"an answered request":         {[]message{{w.Listener, w.Request(3, "\x01")}, {w.Dialer, w.Finish(3)}}, RolesKnown, w.Listener},
+		"two relayed frames":          {[]message{{w.Listener, relayed}, {w.Listener, relayed}}, RolesKnown, w.Dialer},
+		"one relayed frame":           {messages: []message{{w.Listener, relayed}}},
+		"an answer on another scope":  {messages: []message{{w.Dialer, w.Request(3, "\x01")}, {w.Listener, w.Finish(4)}}},
+		"an answer from the asker":    {messages: []message{{w.Dialer, w.Request(3, "\x01")}, {w.Dialer, w.Finish(3)}}},
+		"channel frames alone": {messages: []message{
+			{w.Dialer, w.Frame(codec.ChannelRequest, 1, 1, "a")}, {w.Listener, w.Frame(codec.ChannelResponse, 1, 1, "b")}, {w.Listener, w.Frame(codec.ChannelFinish, 1, 1, "")},
+		}},
+		"a match among junk": {messages: []message{{w.Dialer, "hi"}, {w.Listener, "ho"}, {w.Dialer, w.Request(3, "\x01")}, {w.Listener, w.Finish(3)}}},
+	} {
+		l := newListener()
+		for _, m := range c.messages {
+			l.send(m.from, sure, m.frame)
+		}
+		l.Close()
+		passed := 0
+		if c.stage != Undecided {
+			passed = len(c.messages)
+		}
+		if l.Stage() != c.stage || int(l.passed) != passed || c.stage == RolesKnown && l.Side(codec.Client) != c.client {
+			t.Errorf("%s: the stage is %d and the client %d, and %d frames were passed on", name, l.Stage(), l.Side(codec.Client), l.passed)
 		}
 	}
 }
