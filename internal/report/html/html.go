@@ -38,6 +38,7 @@ type page struct {
 	Facts    []string
 	Quality  []view.Row
 	Articles []*article
+	Unlisted string // the problems that have no article
 	Timeline *timeline
 	Scopes   *scopeTable
 	Sections []section
@@ -58,6 +59,7 @@ func write(w io.Writer, doc *report.Document) error {
 		Title:  view.Title(doc), Leads: view.Leads(doc), Facts: view.Facts(&doc.Summary), Quality: view.QualityRows(doc),
 		Articles: a.articles(), Timeline: a.timeline(), Scopes: a.scopeTable(), Sections: a.sections(),
 	}
+	p.Unlisted = omitted(uint64(len(doc.Problems)-len(a.problems))+doc.ProblemsOmitted, "more problem")
 	if view.HasPayloads(doc) {
 		p.Alerts = append(p.Alerts, view.PayloadWarning+" Do not share it.")
 	}

@@ -225,3 +225,17 @@ func TestTheHeaderWarns(t *testing.T) {
 		t.Errorf("with nothing read, the zeros are %q", zeros)
 	}
 }
+
+func TestThePageCountsTheProblemsThatItLeavesOut(t *testing.T) {
+	doc := document(10, reporttest.HostileRelay)
+	if strings.Contains(written(t, doc), "more problem") {
+		t.Error("it speaks of problems that there are not")
+	}
+	doc.Problems, doc.ProblemsOmitted = nil, 5
+	for id := range maxProblems + 2 {
+		doc.Problems = append(doc.Problems, &dissect.Problem{ID: id + 1, Kind: dissect.IdleCut, Message: "cut"})
+	}
+	if !strings.Contains(written(t, doc), "7 more problems not listed") {
+		t.Error("it does not say that it leaves out 7")
+	}
+}
