@@ -4,6 +4,7 @@ import (
 	"net/netip"
 
 	"dvsniff/codec"
+	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/recognise"
@@ -25,7 +26,7 @@ func (c frameChecker) Recognised(dropped int) {
 	c.d.unreported[c.tcp.ID] = c.conn
 	c.giveSecrets()
 	c.noteRecognised(dropped)
-	c.d.servesDiverge(c.tcp.Endpoints[c.dialer().Peer()])
+	c.markServing(c.dialer().Peer())
 	c.watchAs(diagnose.Unread)
 	c.adoptLegs()
 }
@@ -74,10 +75,15 @@ func (c frameChecker) take(f *endpoint.Frame) endpoint.Result {
 	}
 	did := c.scopes.Take(f)
 	c.watchFrame(f, &did)
-	if x, tell := did.Exchange, c.d.events.Connected; tell != nil && did.Meaning == endpoint.ToldConnected && did.Faults == nil && x.Connect != nil && x.Connect.End.Announced() {
-		tell(elapsed(x.Summary().First.Time, f.At.Time).Duration())
+	if tell := c.d.events.Connected; tell != nil && connected(&did) && did.Exchange.Connect.End.Announced() {
+		tell(elapsed(did.Exchange.Summary().First.Time, f.At.Time).Duration())
 	}
 	return did
+}
+
+// connected reports whether a frame was a byte 0 in its place. Trailing bytes do not undo it.
+func connected(did *endpoint.Result) bool {
+	return did.Meaning == endpoint.ToldConnected && (did.Faults == nil || did.Faults[0].Kind == breach.BytesAfterZero)
 }
 
 func (c frameChecker) opening() endpoint.Opening {
@@ -103,7 +109,7 @@ func (c frameChecker) Lost(sender codec.Role) {
 func (c frameChecker) RolesReversed() {
 	c.scopes.Abandon()
 	c.scopes.Provider = netip.AddrPort{}
-	c.d.servesDiverge(c.tcp.Endpoints[c.dialer().Peer()])
+	c.markServing(c.dialer().Peer())
 }
 
 func (c frameChecker) LaterBuild(build recognise.Build, sign recognise.Sign, at reassembly.Position) {

@@ -164,7 +164,7 @@ func (c *conn) finish(end reassembly.End) {
 	c.scopes.End = &relay.SocketEnd{
 		Cause: end.Cause, By: c.recogniser.Role(end.By), At: end.At, ClientDrained: end.Drained[c.recogniser.Side(codec.Client)],
 	}
-	c.flushRepeats()
+	c.reportAllStragglers()
 	if c.probablyRejected() {
 		c.emitNote(c.d.finding(AuthRejected, end.At, sayAuthRejected))
 	}

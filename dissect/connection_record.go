@@ -143,6 +143,9 @@ func (c *conn) endpoints() string {
 // Alias implements reassembly.AliasStream.
 func (c *conn) Alias(endpoints [2]netip.AddrPort) {
 	c.aliases = append(c.aliases, endpoints)
+	if c.diverge() {
+		c.d.servesDiverge(endpoints[c.dialer().Peer()])
+	}
 	c.watchAlias(endpoints)
 }
 

@@ -6,15 +6,11 @@ import (
 	"time"
 
 	"dvsniff/dissect/internal/breach"
-	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/recognise"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/reassembly"
 )
-
-// repeatWindow is how long a finding waits for more frames of its kind, so as to count them.
-const repeatWindow = time.Second
 
 func elapsed(from, to int64) Millis { return MillisOf(max(0, time.Duration(to-from))) }
 
@@ -150,8 +146,8 @@ func (c *conn) reportFault(fault *endpoint.Fault, step *endpoint.Step, m *recogn
 		if !c.reportInTunnel(fault, f) {
 			return broke
 		}
-	case fault.Excuse == breach.ReferenceHabit:
-		c.countRepeat(fault.Exchange, f)
+	case fault.Excuse == breach.ReferenceHabit, fault.Excuse == breach.UnseenRequest:
+		c.countStraggler(fault, f)
 	default:
 		c.d.emitOn(fault.Exchange, f)
 	}
@@ -179,49 +175,6 @@ func (c *conn) reportInTunnel(fault *endpoint.Fault, f *Finding) bool {
 		}
 	})
 	return !t.End.PeerInSight()
-}
-
-// repeats is a warning that waits for more of its kind. The reference provider earns one for each tunnel that is open
-// when an acceptor stops.
-type repeats struct {
-	finding  *Finding
-	exchange *endpoint.Exchange
-	count    uint64
-}
-
-func (c *conn) countRepeat(x *endpoint.Exchange, f *Finding) {
-	if r := c.repeats; r != nil && r.exchange == x {
-		r.count++
-		return
-	}
-	c.flushRepeats()
-	r := &repeats{f, x, 1}
-	c.repeats = r
-	counted := r.count
-	var flush clock.Func
-	flush = func() {
-		switch {
-		case c.repeats != r:
-		case r.count == counted:
-			c.flushRepeats()
-		default:
-			counted = r.count
-			c.d.clock.After(repeatWindow, flush)
-		}
-	}
-	c.d.clock.After(repeatWindow, flush)
-}
-
-func (c *conn) flushRepeats() {
-	r := c.repeats
-	if r == nil {
-		return
-	}
-	c.repeats = nil
-	if r.count > 1 {
-		r.finding.Count, r.finding.Message = r.count, wordRepeated(r.finding.Message, r.count)
-	}
-	c.d.emit(r.finding)
 }
 
 // reportAtEnd reports a fault that the socket's end has shown.

@@ -66,7 +66,7 @@ func (c *conn) adoptLegs() {
 	for _, l := range c.path {
 		_, listener := l.legAddresses()
 		l.tcp.Pin()
-		c.d.servesDiverge(listener)
+		l.markServing(l.leg.Dialer().Peer())
 		c.d.diagnosis.Serves(&c.watch.Socket, listener)
 	}
 }

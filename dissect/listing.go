@@ -24,6 +24,7 @@ func (c *conn) frameRecord(m *recognise.Frame, f *endpoint.Frame, did *endpoint.
 		Input: input, Packet: packet, Time: c.d.time(m.At), Connection: c.tcp.ID,
 		From: c.sideName(m.From), To: c.sideName(m.From.Peer()), Daemon: did.Exchange.Daemon(), Bytes: m.Size, Cut: m.Cut,
 		Type: f.Type.String(), Meaning: wordStep(&did.Step, &c.scopes.Naming), Findings: append([]RuleID{}, broke...),
+		LateChannel: did.LateChannel,
 	}
 	if c.recogniser.Stage() == recognise.RolesKnown {
 		client := endpoint.AnyClient

@@ -17,11 +17,11 @@ func endpointName(protocol codec.Protocol, layout codec.Layout, tag byte) string
 }
 
 // party names a role on one of a socket's scopes.
-func party(_ *endpoint.Socket, client endpoint.Client, role codec.Role) Party {
+func party(k *endpoint.Socket, client endpoint.Client, role codec.Role) Party {
 	switch {
 	case role == codec.Client:
 		return [...]Party{endpoint.AnyClient: Client, endpoint.Connector: Connector, endpoint.Acceptor: Acceptor}[client]
-	case client != endpoint.AnyClient:
+	case client != endpoint.AnyClient, k.Protocol() == codec.ProviderProtocol:
 		return Provider
 	}
 	return Server

@@ -276,31 +276,3 @@ func (c *conn) endAccept(a watchedAccept) {
 		c.d.diagnosis.Stopped(a.Acceptor, diagnose.Provider, at)
 	}
 }
-
-func connOf(t *endpoint.Tunnel) *conn { return t.Socket.Observer().(scopeObserver).conn }
-
-// Paired implements relay.Observer, like the next two.
-func (d auditObserver) Paired(connect, accepted *relay.End) {
-	near, far := endpoint.TunnelOf(connect), endpoint.TunnelOf(accepted)
-	a, b := connOf(near).joined(near), connOf(far).joined(far)
-	if name := accepted.Daemon(); name.Known() && b.Acceptor() != nil {
-		d.diagnosis.Name(b.Acceptor(), name.Text, false)
-	}
-	d.diagnosis.Pair(a, b)
-}
-
-func (d auditObserver) Unpaired(connect *relay.End) {
-	d.diagnosis.Unpair(&endpoint.TunnelOf(connect).Watch)
-}
-
-func (d auditObserver) Passed(p *relay.Passage) {
-	entry, exit, to := endpoint.TunnelOf(p.Connector), endpoint.TunnelOf(p.Acceptor), Acceptor
-	if p.Sender == codec.Server {
-		entry, exit, to = exit, entry, Connector
-	}
-	d.diagnosis.Passed(&entry.Watch, p.Entered, p.Left)
-	p.Blocked = diagnose.Blocked(entry.Watch.Socket(), exit.Watch.Socket(), p.Entered.Time, p.Left.Time)
-	if tell := d.events.Relayed; tell != nil {
-		tell(RelayDelay{Time(p.Left.Time), p.Connector.Daemon().Text, to, max(0, time.Duration(p.Left.Time-p.Entered.Time)-p.Blocked)})
-	}
-}

@@ -2,6 +2,7 @@ package dissect
 
 import (
 	"encoding/json"
+	"net/netip"
 	"time"
 
 	"dvsniff/codec"
@@ -175,6 +176,8 @@ type Scope struct {
 	Inferred bool `json:"inferred,omitempty"`
 	// Address is the host that the connection's client is on, as far as proxies tell.
 	Address string `json:"address,omitempty"`
+	// OtherAddresses are those under which that host was captured as well, before or after NAT.
+	OtherAddresses []netip.Addr `json:"-"`
 	// Caller is the name under which the provider announces this connection's connects, once that is certain.
 	Caller string `json:"caller,omitempty"`
 	// Daemon is the identity that a connect asked for, or that an accept scope accepts under.
@@ -278,6 +281,8 @@ type Relay struct {
 	Pairing     Pairing `json:"pairing"`
 	ToAcceptor  Leg     `json:"to_acceptor"`
 	ToConnector Leg     `json:"to_connector"`
+	// LateChannels has the Frame.LateChannel of each direction on the acceptor's socket, if the pairing is certain.
+	LateChannels [2]uint64 `json:"-"`
 }
 
 // Leg is one direction of a Relay.
@@ -421,6 +426,8 @@ type Frame struct {
 	Payload    *Payload    `json:"payload,omitempty"`
 	// ConnectionID is the announced connection that a frame of an accept scope belongs to.
 	ConnectionID *uint32 `json:"connection_id,omitempty"`
+	// LateChannel stands in for that where the announcement was not captured, as in Relay.LateChannels. Zero is none.
+	LateChannel uint64 `json:"-"`
 }
 
 // InnerFrame is the header of a relayed frame.

@@ -1,6 +1,9 @@
 package dissect
 
 import (
+	"net/netip"
+	"slices"
+
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/relay"
@@ -10,12 +13,15 @@ import (
 
 // reporting is what a connection keeps until it can be reported.
 type reporting struct {
-	repeats *repeats
+	stragglers []*stragglers
 	// postponed holds the scopes that the frame being checked has settled, so that its findings come before them.
 	postponed  []*endpoint.Exchange
 	postponing bool
 	host       string // the client's address, worded once
 	caller     string
+	// hosts has its other addresses, as of so many sightings.
+	hosts   []netip.Addr
+	hostsOf int
 }
 
 // scopeObserver is a connection as the Observer of its scopes.
@@ -117,6 +123,30 @@ func tagOf(tag scope.Tag) *uint8 {
 	return new(tag.Byte)
 }
 
+// otherHosts returns the addresses under which the client was captured, other than the one that it is known by.
+func (c *conn) otherHosts() []netip.Addr {
+	leg, side := c.outerLeg(c.recogniser.Side(codec.Client))
+	if sightings := 1 + len(leg.aliases) + len(c.path); sightings != c.hostsOf {
+		c.hosts, c.hostsOf = nil, sightings
+		for _, endpoints := range append([][2]netip.AddrPort{leg.tcp.Endpoints}, leg.aliases...) {
+			if host := endpoints[side].Addr(); host != c.scopes.Client && !slices.Contains(c.hosts, host) {
+				c.hosts = append(c.hosts, host)
+			}
+		}
+	}
+	return c.hosts
+}
+
+// daemonOf also names a connect that is older than the capture, once another connect has named its acceptor.
+func daemonOf(x *endpoint.Exchange) string {
+	if x.Connect != nil && x.Daemon() == "" {
+		if peer := x.Connect.End.Peer(); peer != nil {
+			return peer.Daemon().Text
+		}
+	}
+	return x.Daemon()
+}
+
 // scopeRecord describes a scope as it stands. A connect is described in full unless listed is set and declines it.
 func (c *conn) scopeRecord(x *endpoint.Exchange, listed func(*Scope) bool) *Scope {
 	s := x.Summary()
@@ -125,7 +155,7 @@ func (c *conn) scopeRecord(x *endpoint.Exchange, listed func(*Scope) bool) *Scop
 	}
 	r := &Scope{
 		Connection: c.tcp.ID, Scope: s.Number, Endpoint: x.Endpoint(), Tag: tagOf(s.Tag), Inferred: s.Origin != scope.Requested,
-		Address: c.host, Daemon: x.Daemon(), Outcome: outcomes[x.Outcome()], Span: c.d.span(s.First, s.Last), Order: s.Serial,
+		Address: c.host, OtherAddresses: c.otherHosts(), Daemon: daemonOf(x), Outcome: outcomes[x.Outcome()], Span: c.d.span(s.First, s.Last), Order: s.Serial,
 		FromClient: Traffic(s.Traffic[codec.Client]), FromServer: Traffic(s.Traffic[codec.Server]), Channels: channelsOf(s),
 		Violations: x.Violations,
 	}
@@ -172,7 +202,10 @@ func (c *conn) countConnect(r *Scope, k *endpoint.Connect, report *relay.Report)
 			Pairing: Ambiguous, ToAcceptor: legRecord(&report.Legs[codec.Client]), ToConnector: legRecord(&report.Legs[codec.Server]),
 		}
 		if report.Pairing == relay.Certain {
-			r.Relay.Pairing = Certain
+			r.Relay.Pairing, r.Relay.LateChannels = Certain, k.LateChannels
+		}
+		if peer := k.End.Peer(); peer != nil && onTwoClocks(k.End, peer) {
+			r.Relay.ToAcceptor.Delay, r.Relay.ToConnector.Delay = nil, nil
 		}
 	}
 }

@@ -2,6 +2,7 @@ package dissect
 
 import (
 	"net/netip"
+	"slices"
 
 	"dvsniff/reassembly"
 )
@@ -22,10 +23,11 @@ type listener struct{ noted bool }
 
 // unreadable is the first such connection to an address.
 type unreadable struct {
-	endpoints [2]netip.AddrPort
+	sightings [][2]netip.AddrPort
 	start     reassembly.Position
 	filter    string
 	why       string
+	noted     bool
 }
 
 // whyUnreadable says what may have hidden Diverge on a connection that showed none, or returns "".
@@ -34,7 +36,7 @@ func (c *conn) whyUnreadable() string {
 	case c.socket.HTTP2():
 		return "it speaks HTTP/2; capture behind the proxy that does"
 	case c.undecrypted, c.carries == carriesLateTLS:
-		return "its TLS was not decrypted; capture its handshake, and pass its secrets with --keylog"
+		// It has a note of its own, and does not count towards the verdict.
 	case c.socket.PlainHTTP():
 	case c.joinedLate():
 		return "it was open before the capture began; start capturing before the daemons connect"
@@ -53,15 +55,25 @@ func (c *conn) noteIfUnreadable() {
 		return
 	}
 	l := &c.d.listeners
-	u := &unreadable{c.tcp.Endpoints, c.tcp.Start, c.filter(), why}
-	// After a late start, either end may be the listener.
-	for _, address := range c.tcp.Endpoints {
-		switch known := l.serving[address]; {
-		case known != nil:
-			c.d.noteUnreadable(known, address, u)
-		case l.unreadable[address] == nil && len(l.unreadable) < maxListeners:
-			l.unreadable[address] = u
+	u := &unreadable{sightings: append([][2]netip.AddrPort{c.tcp.Endpoints}, c.aliases...), start: c.tcp.Start, filter: c.filter(), why: why}
+	for _, endpoints := range u.sightings {
+		// After a late start, either end may be the listener.
+		for _, address := range endpoints {
+			switch known := l.serving[address]; {
+			case known != nil:
+				c.d.noteUnreadable(known, address, u)
+			case l.unreadable[address] == nil && len(l.unreadable) < maxListeners:
+				l.unreadable[address] = u
+			}
 		}
+	}
+}
+
+// markServing takes the listener's side of a socket that carries Diverge, under all its addresses.
+func (c *conn) markServing(listener reassembly.Side) {
+	c.d.servesDiverge(c.tcp.Endpoints[listener])
+	for _, endpoints := range c.aliases {
+		c.d.servesDiverge(endpoints[listener])
 	}
 }
 
@@ -79,17 +91,21 @@ func (d *Dissector) servesDiverge(address netip.AddrPort) {
 }
 
 func (d *Dissector) noteUnreadable(l *listener, address netip.AddrPort, u *unreadable) {
-	if l.noted {
+	if l.noted || u.noted {
 		return
 	}
-	l.noted = true
-	dialer := u.endpoints[0]
-	if dialer == address {
-		dialer = u.endpoints[1]
-	}
-	f := d.finding(StreamUnreadable, u.start, wordUnreadable(dialer.String(), address.String(), u.why))
+	l.noted, u.noted = true, true
+	f := d.finding(StreamUnreadable, u.start, wordUnreadable(u.peerOf(address).String(), address.String(), u.why))
 	f.Filter, f.Partial = u.filter, true
 	d.emit(f)
+}
+
+func (u *unreadable) peerOf(address netip.AddrPort) netip.AddrPort {
+	endpoints := u.sightings[slices.IndexFunc(u.sightings, func(e [2]netip.AddrPort) bool { return e[0] == address || e[1] == address })]
+	if endpoints[0] == address {
+		return endpoints[1]
+	}
+	return endpoints[0]
 }
 
 // noteHTTP2 speaks once, since a capture may hold thousands of connections of gRPC.

@@ -1,6 +1,7 @@
 package dissect_test
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -80,5 +81,58 @@ func TestHTTP2IsNamedAndNotSearchedForFrames(t *testing.T) {
 	})
 	if len(r.Findings) != 1 || !strings.Contains(r.Findings[0].Message, "HTTP/2") || r.Totals.Frames > 0 {
 		t.Errorf("%+v\n%s", r.Totals, r.messages())
+	}
+}
+
+func TestUndecryptedTLSToADivergeListenerDoesNotCount(t *testing.T) {
+	r := play(t, func(c *w.Capture) {
+		openTunnel(c)
+		var s *w.Socket
+		unseen(c, func() { s = c.Dial(w.Acceptor, w.Provider) })
+		s.Write(w.Dialer, []byte("\x17\x03\x03\x00\x20"+strings.Repeat("\xa5", 0x20)))
+	})
+	if len(r.Findings) != 1 || r.Findings[0].Rule != dissect.TLSUndecrypted || r.Findings[0].Partial {
+		t.Errorf("the findings are\n%s", r.messages())
+	}
+}
+
+func TestAListenerServesDivergeUnderAllItsAddresses(t *testing.T) {
+	public, inner := netip.MustParseAddrPort(w.Provider), netip.MustParseAddrPort("172.17.0.2:14979")
+	// translate shows every segment that a part of the script makes both before and after DNAT.
+	translate := func(c *w.Capture, part func()) {
+		before := len(c.Segments)
+		part()
+		made := slices.Clone(c.Segments[before:])
+		c.Segments = c.Segments[:before]
+		for _, s := range made {
+			twin := s
+			if s.Dst == public {
+				twin.Dst = inner
+			} else {
+				twin.Src = inner
+			}
+			c.Segments = append(c.Segments, s, twin)
+		}
+	}
+	for name, script := range map[string]func(c *w.Capture){
+		"the Diverge connection has the alias": func(c *w.Capture) {
+			translate(c, func() { openTunnel(c) })
+			c.Dial(w.Acceptor, inner.String()).Write(w.Dialer, []byte(http2Preface))
+		},
+		"the unreadable one has it": func(c *w.Capture) {
+			c.Dial(w.Connector, inner.String()).Upgrade(false).Authenticate()
+			translate(c, func() { c.Dial(w.Acceptor, w.Provider).Write(w.Dialer, []byte(http2Preface)) })
+		},
+		"both have it": func(c *w.Capture) {
+			translate(c, func() {
+				openTunnel(c)
+				c.Dial(w.Acceptor, w.Provider).Write(w.Dialer, []byte(http2Preface))
+			})
+		},
+	} {
+		r := play(t, script)
+		if partial := slices.DeleteFunc(slices.Clone(r.Findings), func(f *dissect.Finding) bool { return !f.Partial }); len(partial) != 1 {
+			t.Errorf("%s:\n%s", name, r.messages())
+		}
 	}
 }

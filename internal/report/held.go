@@ -28,11 +28,21 @@ type held struct {
 	findingsDropped, framesOmitted uint64
 }
 
-// subject is a scope number, or one announced connection on an accept scope.
+// subject is a scope number, or a part of an accept scope: one announced connection, or one channel that was joined late.
 type subject struct {
 	scopeKey
 	announced    bool
 	connectionID uint32
+	lateChannel  uint64
+}
+
+// farSubject returns the tunnel that a frame on an acceptor's socket belongs to.
+func farSubject(f *dissect.Frame) subject {
+	on := subject{scopeKey: scopeKey{f.Connection, *f.Scope}, lateChannel: f.LateChannel}
+	if f.ConnectionID != nil {
+		on.announced, on.connectionID = true, *f.ConnectionID
+	}
+	return on
 }
 
 type heldEvents struct {
@@ -101,11 +111,24 @@ func (h *held) scope(s *dissect.Scope, start dissect.Time, selected bool) {
 	earlier := h.selected[own]
 	h.decide(own, selected, func(e heldEvent) bool { return e.at >= start && selected || e.at < start && earlier })
 	h.remember(own, selected)
-	if r := s.Relay; r != nil && !r.JoinedLate {
-		far, wanted := subject{scopeKey{r.Connection, r.Scope}, true, r.ConnectionID}, selected && r.Pairing == dissect.Certain
-		h.decide(far, wanted, func(heldEvent) bool { return wanted })
-		h.remember(far, wanted)
+	r := s.Relay
+	if r == nil {
+		return
 	}
+	accept, wanted := scopeKey{r.Connection, r.Scope}, selected && r.Pairing == dissect.Certain
+	if !r.JoinedLate {
+		h.decideFar(subject{scopeKey: accept, announced: true, connectionID: r.ConnectionID}, wanted)
+	}
+	for _, channel := range r.LateChannels {
+		if channel != 0 {
+			h.decideFar(subject{scopeKey: accept, lateChannel: channel}, wanted)
+		}
+	}
+}
+
+func (h *held) decideFar(far subject, wanted bool) {
+	h.decide(far, wanted, func(heldEvent) bool { return wanted })
+	h.remember(far, wanted)
 }
 
 func (h *held) remember(on subject, selected bool) {

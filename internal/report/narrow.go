@@ -33,8 +33,10 @@ func (c Caller) is(name, address string) bool {
 		return name == c.Name
 	}
 	host, err := netip.ParseAddr(address)
-	return err == nil && c.Hosts.Contains(host.Unmap())
+	return err == nil && c.has(host)
 }
+
+func (c Caller) has(host netip.Addr) bool { return c.Hosts.Contains(host.Unmap()) }
 
 func (n *Narrowing) begin(start dissect.Time) {
 	for _, m := range []*Moment{n.Since, n.Until} {
@@ -88,7 +90,8 @@ func (n *Narrowing) scope(s *dissect.Scope, start dissect.Time) bool {
 
 func (n *Narrowing) from(s *dissect.Scope) bool {
 	return len(n.From) == 0 || slices.ContainsFunc(n.From, func(c Caller) bool {
-		return c.is(s.Caller, s.Address) || slices.ContainsFunc(s.Accepted, func(a *dissect.Accepted) bool { return c.is(a.Connector, a.Address) })
+		return c.is(s.Caller, s.Address) || slices.ContainsFunc(s.OtherAddresses, c.has) ||
+			slices.ContainsFunc(s.Accepted, func(a *dissect.Accepted) bool { return c.is(a.Connector, a.Address) })
 	})
 }
 
@@ -121,7 +124,11 @@ func (n *Narrowing) acceptor(a *dissect.AcceptorChange, at dissect.Time) bool {
 
 // connection tells whether one is selected for its own sake, and not only for a scope or a finding.
 func (n *Narrowing) connection(c *dissect.Connection, start dissect.Time) bool {
-	return selects(n.Connections, c.ID) && len(n.Scopes)+len(n.Daemons)+len(n.Outcomes) == 0 && n.SlowerThan == 0 && n.dialer(c.Dialer) && n.during(start, c.Duration)
+	return selects(n.Connections, c.ID) && len(n.Scopes)+len(n.Daemons)+len(n.Outcomes) == 0 && n.SlowerThan == 0 && n.dialed(c) && n.during(start, c.Duration)
+}
+
+func (n *Narrowing) dialed(c *dissect.Connection) bool {
+	return n.dialer(c.Dialer) || c.Aliases != nil && slices.ContainsFunc(*c.Aliases, func(a dissect.Alias) bool { return n.dialer(a.Dialer) })
 }
 
 func (n *Narrowing) frame(f *dissect.Frame, at dissect.Time) bool {

@@ -120,3 +120,59 @@ func TestAScopesFramesIncludeTheAcceptorsSocket(t *testing.T) {
 		t.Errorf("the relayed frames are %s; in order: %v", got, inOrder)
 	}
 }
+
+func TestAScopesFramesIncludeTheAcceptorsSocketAfterALateStart(t *testing.T) {
+	doc := narrowed(report.Narrowing{Scopes: []uint32{3}}, func(c *w.Capture) {
+		connector, acceptor := c.Open(w.Connector), c.Open(w.Acceptor).Accept("farm")
+		other, wanted := w.OpenRelay(connector, acceptor, 2, "farm"), w.OpenRelay(connector, acceptor, 3, "farm")
+		c.Segments = nil
+		for call := range uint32(5) {
+			for i, r := range []*w.Relay{wanted, other} {
+				number := 100*uint32(i) + call
+				r.Up(w.Request(number, fmt.Sprintf("\x05{\"name\":\"%060d\"}", number)))
+				r.Down(w.Response(number, fmt.Sprintf("\x00\"%060d\"", number)), w.Finish(number))
+			}
+		}
+	})
+	byChannel := map[uint32]int{}
+	for _, f := range doc.Frames {
+		if f.Connection == 2 {
+			byChannel[*f.Channel]++
+		}
+	}
+	// The first frames are in doubt, and belong to no tunnel.
+	if len(byChannel) != 2 || byChannel[103] < 3 || byChannel[3] < 8 {
+		t.Errorf("the acceptor's frames by channel are %v", byChannel)
+	}
+}
+
+func TestFromTakesEveryAddressOfACaller(t *testing.T) {
+	inside, masqueraded := netip.MustParseAddrPort(w.Connector), netip.MustParseAddrPort("203.0.113.9:61000")
+	for _, from := range []netip.AddrPort{inside, masqueraded} {
+		doc := narrowed(report.Narrowing{From: []report.Caller{{Hosts: netip.PrefixFrom(from.Addr(), 32)}}}, func(c *w.Capture) {
+			s := c.Open(w.Connector)
+			s.Connect(1, "farm")
+			s.Connected(1)
+			for call := range uint32(10) {
+				s.Up(1, w.Request(call, "\x05{}"))
+			}
+			s.FromServer(w.Finish(1))
+			c.Open("203.0.113.5:40000").Connect(4, "farm")
+			var both []w.Segment
+			for _, s := range c.Segments {
+				both = append(both, s)
+				switch inside {
+				case s.Src:
+					s.Src = masqueraded
+				case s.Dst:
+					s.Dst = masqueraded
+				}
+				both = append(both, s)
+			}
+			c.Segments = both
+		})
+		if got := doc.Summary.Selection; got.Scopes != 1 || got.Connections != 1 {
+			t.Errorf("from %s there are %+v", from, got)
+		}
+	}
+}

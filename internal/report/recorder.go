@@ -197,8 +197,8 @@ func (r *Recorder) frame(f *dissect.Frame) {
 	case matches && !n.byWholeScope():
 		r.held.pass(e)
 		r.releaseIfDue()
-	case f.ConnectionID != nil && n.during(e.at, 0):
-		r.held.hold(subject{scopeKey{f.Connection, *f.Scope}, true, *f.ConnectionID}, e)
+	case (f.ConnectionID != nil || f.LateChannel != 0) && n.during(e.at, 0):
+		r.held.hold(farSubject(f), e)
 	case matches:
 		r.held.hold(subject{scopeKey: scopeKey{f.Connection, *f.Scope}}, e)
 	}

@@ -60,6 +60,8 @@ type Result struct {
 	Call     *scope.State // the scope in that tunnel, lent until the next frame
 	Faults   []Fault
 	Novelty  Novelty
+	// LateChannel is the one that it is on, if any.
+	LateChannel LateChannel
 
 	// misfit says that the frame makes sense only as the start of another scope with the same number.
 	misfit bool

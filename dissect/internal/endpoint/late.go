@@ -22,13 +22,16 @@ type lateScope struct {
 	channels map[scope.Channel]*Tunnel // each carries one direction of an accepted connection
 }
 
+// LateChannel names a channel whose opening was not captured, by the serial of its first frame. Zero is none.
+type LateChannel = uint64
+
 // takeLate takes a frame that no grammar had a use for, on a socket that has lost some.
-func (k *Socket) takeLate(f *Frame) {
+func (k *Socket) takeLate(f *Frame) LateChannel {
 	var x *Exchange
 	if s := k.tracker.Find(f.Scope); s != nil {
 		x = s.Data.exchange
 		if s.Phase == scope.Finished || x.Connect != nil || x.Accept == nil && x.clues.request == read {
-			return
+			return 0
 		}
 	}
 	l, channel := k.late[f.Scope], scope.Channel{Opener: f.Sender.Peer(), Number: f.Channel}
@@ -45,7 +48,10 @@ func (k *Socket) takeLate(f *Frame) {
 	switch {
 	case f.Type == codec.ChannelFinish:
 		l.finish(channel, f)
-		return
+		if t == nil {
+			return 0
+		}
+		return t.LateChannels[sender]
 	case t != nil && f.Type == codec.ChannelResponse:
 	case shows && inner.Type.AllowedFrom(sender):
 		t = k.joinChannel(x, channel, f)
@@ -54,10 +60,10 @@ func (k *Socket) takeLate(f *Frame) {
 	case mayConnect && f.Sender == codec.Client && (shows || f.Type == codec.ChannelResponse && l != nil && l.connect != nil):
 		t, sender = k.joinConnect(f), codec.Client
 	default:
-		return
+		return 0
 	}
 	if t == nil {
-		return
+		return 0
 	}
 	t.belongTo(x)
 	if x != nil && t.End.Side() == relay.Acceptor {
@@ -65,7 +71,21 @@ func (k *Socket) takeLate(f *Frame) {
 	}
 	t.log(f, relayed, sender, forwarded)
 	k.observer.LateFrame(t, f)
+	if t.End.Side() != relay.Acceptor {
+		return 0
+	}
+	return t.LateChannels[sender]
 }
+
+// PairWith tells a connect's tunnel of a far end that is certainly its own.
+func (t *Tunnel) PairWith(far *Tunnel) {
+	for sender, channel := range far.LateChannels {
+		t.LateChannels[sender] = cmp.Or(channel, t.LateChannels[sender])
+	}
+}
+
+// Unpair undoes PairWith.
+func (t *Tunnel) Unpair() { t.LateChannels = [2]LateChannel{} }
 
 // lateScope returns nil if there is no room for another tunnel.
 func (k *Socket) lateScope(f *Frame) *lateScope {
@@ -118,6 +138,7 @@ func (k *Socket) joinChannel(x *Exchange, channel scope.Channel, f *Frame) *Tunn
 		}
 	}
 	t := k.lateTunnel(Acceptor)
+	t.LateChannels[channel.Opener] = f.Serial
 	t.End, l.channels[channel] = l.accept.JoinChannel(t, channel.Opener, f.At), t
 	return t
 }
@@ -156,7 +177,7 @@ func (m lateScopes) adopt(number uint32, by *Tunnel) *relay.End {
 		return nil
 	}
 	t := l.connect
-	l.connect, t.End.Owner = nil, by
+	l.connect, t.End.Owner, by.LateChannels = nil, by, t.LateChannels
 	l.socket.pool.scopes.Open--
 	l.socket.observer.TunnelEnded(t, scope.Unknown)
 	t.Settled()

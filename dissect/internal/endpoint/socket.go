@@ -135,7 +135,7 @@ func (k *Socket) Take(f *Frame) Result {
 	case r.Meaning == Asked:
 		k.learnFromRequest(s, f, &r)
 	case r.Meaning == Plain && k.Losses.AnySince(scope.Mark{}):
-		k.takeLate(f)
+		r.LateChannel = k.takeLate(f)
 	}
 	if (f.Type == codec.Finish || f.Type == codec.ChannelFinish) && f.Size > codec.HeaderSize && !k.rejected(&r) {
 		b := f.Breach(breach.BytesAfterFinish)

@@ -44,6 +44,9 @@ type Tunnel struct {
 	Traffic  [2]scope.Traffic // by inner sender
 	// CallsOmitted counts the calls that have dropped out of Calls.
 	CallsOmitted uint64
+	// LateChannels is by inner sender. On the acceptor's socket it has the tunnel's own one, and on the connector's
+	// those that it is paired with.
+	LateChannels [2]LateChannel
 	// Watch is for the Observer to keep.
 	Watch diagnose.End
 

@@ -21,6 +21,7 @@ func Facts(s *report.Summary) []string {
 		{s.FramesChecked, "frame", " checked"}, {s.Relays, "tunnel", " seen on both sockets"}, {s.Relays - s.RelaysCertain, "pairing", " not certain"},
 		{s.Warnings, "warning", ""}, {s.Notes, "note", ""},
 		{s.Capture.Gaps, "gap", ""}, {s.Capture.KernelDrops, "kernel drop", ""},
+		{s.Rules[dissect.TLSUndecrypted], "TLS connection", " not decrypted"},
 		{s.Ignored - s.IgnoredProblems, "finding", " ignored"}, {s.IgnoredProblems, "problem", " ignored"},
 		{s.NarrowedOut, "finding", " outside the selection"},
 	} {
