@@ -190,6 +190,8 @@ func (p *pair) judge(d *Difference, urgent bool) verdict {
 	switch {
 	case p.acceptor.start == oneChannel && p.legs[d.Sender].backwards:
 		return wrongPair // The channel may be that of a twin, which ran a little behind.
+	case p.doubted && anchors == 0:
+		return unproven // What follows the first difference of a wrong pair is no better proof.
 	case p.untested() && p.connector.field.outranked > 0:
 		return unproven // It is too late to try the announcement that a byte 0 out of turn would make the connect's.
 	case (timed && p.basis != byContent || timed && anchors > 0 || tied) && link.vouches(&a.sightings, p.connector.serial):
