@@ -74,3 +74,25 @@ func TestAnOlderConnectIsNamedOnceItsAcceptorIs(t *testing.T) {
 		t.Errorf("of %d connects, the first is %+v", len(connects), connects[0])
 	}
 }
+
+func TestADirectionThatIsNeverPairedIsUnverified(t *testing.T) {
+	r := play(t, func(c *w.Capture) {
+		connector, acceptor := c.Open(w.Connector), c.Open(w.Acceptor).Accept("farm")
+		tunnels := []*w.Relay{w.OpenRelay(connector, acceptor, 1, "farm"), w.OpenRelay(connector, acceptor, 2, "farm")}
+		c.Segments = nil
+		for call := range uint32(6) {
+			for i, tunnel := range tunnels {
+				tunnel.Up(w.Request(call, "\x05{}"))
+				tunnel.Down(w.Response(call, strings.Repeat("answer", 10+i)), w.Finish(call))
+			}
+		}
+	})
+	for _, s := range r.connects() {
+		if s.Relay == nil || s.Relay.ToAcceptor.Matched+s.Relay.ToAcceptor.Unverified < 4 {
+			t.Errorf("of the connector's 6 frames on scope %d, the audit has %+v", s.Scope, s.Relay)
+		}
+	}
+	if r.Totals.Relays != 2 {
+		t.Errorf("there are %d relays", r.Totals.Relays)
+	}
+}

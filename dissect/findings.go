@@ -177,9 +177,9 @@ func (c *conn) reportInTunnel(fault *endpoint.Fault, f *Finding) bool {
 	return !t.End.PeerInSight()
 }
 
-// reportAtEnd reports a fault that the socket's end has shown.
+// reportAtEnd reports a fault that the socket's end has shown on a connect.
 func (c *conn) reportAtEnd(fault *endpoint.Fault) {
-	c.d.emitOn(fault.Exchange, c.faultFinding(fault, c.end.At, fault.Scope, party(&c.scopes, endpoint.AnyClient, c.scopes.End.By)))
+	c.d.emitOn(fault.Exchange, c.faultFinding(fault, c.end.At, fault.Scope, party(&c.scopes, endpoint.Connector, c.scopes.End.By)))
 }
 
 // emitNote reports a note about this connection. Only Diverge connections are listed, so only they are named by ID.

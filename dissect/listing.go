@@ -28,8 +28,12 @@ func (c *conn) frameRecord(m *recognise.Frame, f *endpoint.Frame, did *endpoint.
 	}
 	if c.recogniser.Stage() == recognise.RolesKnown {
 		client := endpoint.AnyClient
-		if did.Exchange != nil {
-			client = did.Exchange.Trail.Client
+		switch x := did.Exchange; {
+		case x == nil:
+		case x.Endpoint() == codec.EndpointAccept:
+			client = endpoint.Acceptor
+		default:
+			client = x.Trail.Client
 		}
 		r.From, r.To = party(&c.scopes, client, f.Sender), party(&c.scopes, client, f.Sender.Peer())
 	}

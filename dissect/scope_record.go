@@ -199,7 +199,7 @@ func (c *conn) countConnect(r *Scope, k *endpoint.Connect, report *relay.Report)
 	if report.Pairing != relay.Unpaired && k.Opened() {
 		r.Relay = &Relay{
 			Connection: report.Peer.Socket, Scope: report.Peer.Scope, ConnectionID: report.Peer.ID, JoinedLate: !report.Peer.Announced,
-			Pairing: Ambiguous, ToAcceptor: legRecord(&report.Legs[codec.Client]), ToConnector: legRecord(&report.Legs[codec.Server]),
+			Pairing: Ambiguous, ToAcceptor: legRecord(k, report, codec.Client), ToConnector: legRecord(k, report, codec.Server),
 		}
 		if report.Pairing == relay.Certain {
 			r.Relay.Pairing, r.Relay.LateChannels = Certain, k.LateChannels
@@ -210,7 +210,12 @@ func (c *conn) countConnect(r *Scope, k *endpoint.Connect, report *relay.Report)
 	}
 }
 
-func legRecord(c *relay.Counts) Leg {
+func legRecord(k *endpoint.Connect, report *relay.Report, sender codec.Role) Leg {
+	// Each direction of a tunnel that is older than the capture is paired by itself, and one may never be.
+	if report.Pairing == relay.Certain && !report.Peer.Announced && k.LateChannels[sender] == 0 {
+		return Leg{Unverified: k.Traffic[sender].Frames}
+	}
+	c := &report.Legs[sender]
 	return Leg{Matched: c.Matched, Mismatched: c.Mismatched, Unverified: c.Unverified, Delay: spreadOf(&c.Delays)}
 }
 

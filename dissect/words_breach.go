@@ -72,7 +72,7 @@ var breachWords = [breach.NumKinds]struct {
 		return b.onScope("got a %s, but was never requested", wordType(b.Type))
 	}},
 	breach.RequestedWhileOpen: {ScopeInUse, "the start of the open scope", func(b *breachFacts) string {
-		return b.onScope("was requested again while it was open; the server ignores that unless it crosses the finish")
+		return b.onScope("was requested again while it was open; such a request is ignored unless it crosses the finish")
 	}},
 
 	breach.EmptyResponse: {ResponseEmpty, "", func(b *breachFacts) string {

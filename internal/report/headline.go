@@ -26,9 +26,20 @@ func (t *tally) headline(s *Summary) string {
 	case dissect.Unchecked:
 		return "No Diverge frame could be checked. " + t.whatWasThere(s)
 	case dissect.Partial:
-		return fmt.Sprintf("No violation in %s, but not everything could be read.", extent) + audit(s)
+		return fmt.Sprintf("No violation in %s, but not everything could be read.", extent) + audit(s) + t.waiting(s)
 	}
-	return fmt.Sprintf("No violation in %s.", extent) + audit(s)
+	return fmt.Sprintf("No violation in %s.", extent) + audit(s) + t.waiting(s)
+}
+
+// waiting speaks of unanswered connects where no problem does, as in a capture that is shorter than --stall.
+func (t *tally) waiting(s *Summary) string {
+	switch {
+	case s.Unanswered == 0 || s.Problems > 0:
+		return ""
+	case s.Unanswered == 1:
+		return fmt.Sprintf(" 1 connect was still unanswered after %s.", words.Duration(t.longestInVain))
+	}
+	return fmt.Sprintf(" %s were still unanswered, after up to %s.", words.Count(s.Unanswered, "connect"), words.Duration(t.longestInVain))
 }
 
 func (t *tally) whatWasThere(s *Summary) string {

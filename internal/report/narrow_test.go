@@ -176,3 +176,21 @@ func TestFromTakesEveryAddressOfACaller(t *testing.T) {
 		}
 	}
 }
+
+func TestAFindingKeepsItsPlaceAmongAScopesFrames(t *testing.T) {
+	var order []string
+	recorder := report.NewRecorder(report.Options{Narrowing: report.Narrowing{Scopes: []uint32{3}}, MaxListed: 100})
+	recorder.Listen(dissect.Events{
+		Finding: func(*dissect.Finding) { order = append(order, "finding") },
+		Frame:   func(*dissect.Frame) { order = append(order, "frames") },
+	})
+	reporttest.Record(recorder, func(c *w.Capture) {
+		connector, acceptor := c.Open(w.Connector), c.Open(w.Acceptor).Accept("farm")
+		r := w.OpenRelay(connector, acceptor, 3, "farm")
+		connector.FromServer(w.Response(3, "\x00"))
+		r.Close()
+	})
+	if got := fmt.Sprint(slices.Compact(order)); got != "[frames finding frames]" {
+		t.Errorf("the order is %s", got)
+	}
+}

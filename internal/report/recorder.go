@@ -120,7 +120,13 @@ func (r *Recorder) Finding(f *dissect.Finding) {
 	switch {
 	case !n.finding(f, at):
 		r.narrowedOut++
-	case f.Severity == dissect.Note || !n.byWholeScope():
+	case f.Severity == dissect.Note:
+		r.listFinding(f)
+	case !n.byWholeScope() && r.held != nil && wanted(r.listeners, onFrame):
+		// It keeps its place among the frames, which wait for their tunnel's pairing.
+		r.held.pass(heldEvent{finding: f, at: at})
+		r.releaseIfDue()
+	case !n.byWholeScope():
 		r.listFinding(f)
 	case f.Scope == nil:
 		r.narrowedOut++

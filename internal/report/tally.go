@@ -21,8 +21,10 @@ type tally struct {
 	rules   map[dissect.RuleID]uint64
 	quality Quality
 	tunnels uint64
-	builds  map[dissect.Build]uint64
-	blamed  map[dissect.Party]bool
+	// longestInVain is the longest wait of a connect that got no answer.
+	longestInVain dissect.Millis
+	builds        map[dissect.Build]uint64
+	blamed        map[dissect.Party]bool
 	// accusedServers holds the open connections whose server is blamed, and may yet turn out to be a provider.
 	accusedServers map[uint64]bool
 
@@ -41,7 +43,7 @@ func newTally(maxDaemons int) tally {
 func (t *tally) clone() tally {
 	return tally{
 		rules: maps.Clone(t.rules), quality: t.quality, tunnels: t.tunnels, builds: maps.Clone(t.builds), blamed: maps.Clone(t.blamed), accusedServers: maps.Clone(t.accusedServers),
-		whole: t.whole.clone(), window: t.window.clone(), series: t.series.clone(),
+		longestInVain: t.longestInVain, whole: t.whole.clone(), window: t.window.clone(), series: t.series.clone(),
 	}
 }
 
@@ -64,6 +66,9 @@ func (t *tally) scope(s *dissect.Scope, start dissect.Time) {
 	}
 	if s.TimeToConnect != nil || s.Relay != nil || len(s.Calls) > 0 || s.CallsOmitted > 0 {
 		t.tunnels++
+	}
+	if Unanswered(s) {
+		t.longestInVain = max(t.longestInVain, s.Duration)
 	}
 	t.whole.connect(s)
 	t.series.at(start).connect(s)

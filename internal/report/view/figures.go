@@ -71,7 +71,7 @@ func AvailabilityRecord(a *dissect.Availability) string {
 		parts = append(parts, "down "+words.Duration(a.Down))
 	}
 	if a.Refused > 0 {
-		parts = append(parts, words.Count(a.Refused, "connect")+" refused")
+		parts = append(parts, words.Number(a.Refused)+" of "+words.Count(max(a.Connects, a.Refused), "connect")+" refused")
 	}
 	if n := len(a.Outages); n > 0 {
 		parts = append(parts, "last left at "+words.ShortTime(a.Outages[n-1].Start))
