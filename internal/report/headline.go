@@ -11,7 +11,11 @@ import (
 )
 
 func (t *tally) headline(s *Summary) string {
-	extent := words.Count(s.ConnectScopes, "connect") + " on " + words.Count(s.DivergeConnections, "connection")
+	connects := words.Count(s.ConnectScopes, "connect")
+	if t.onlyAcceptors(s) {
+		connects = words.Count(t.announced, "announced connect")
+	}
+	extent := connects + " on " + words.Count(s.DivergeConnections, "connection")
 	switch s.Verdict {
 	case dissect.Violations:
 		blamed := maps.Clone(t.blamed)
@@ -22,14 +26,17 @@ func (t *tally) headline(s *Summary) string {
 		for _, party := range slices.Sorted(maps.Keys(blamed)) {
 			parties = append(parties, "the "+string(party))
 		}
-		return fmt.Sprintf("%s by %s, in a capture with %s.", words.Count(s.Violations, "violation"), words.List(parties), extent) + audit(s)
+		return fmt.Sprintf("%s by %s, in a capture with %s.", words.Count(s.Violations, "violation"), words.List(parties), extent) + t.audit(s)
 	case dissect.Unchecked:
 		return "No Diverge frame could be checked. " + t.whatWasThere(s)
 	case dissect.Partial:
-		return fmt.Sprintf("No violation in %s, but not everything could be read.", extent) + audit(s) + t.waiting(s)
+		return fmt.Sprintf("No violation in %s, but not everything could be read.", extent) + t.audit(s) + t.waiting(s)
 	}
-	return fmt.Sprintf("No violation in %s.", extent) + audit(s) + t.waiting(s)
+	return fmt.Sprintf("No violation in %s.", extent) + t.audit(s) + t.waiting(s)
 }
+
+// onlyAcceptors reports whether connects were seen on acceptors' sockets alone, as on an acceptor's host.
+func (t *tally) onlyAcceptors(s *Summary) bool { return s.ConnectScopes == 0 && t.announced > 0 }
 
 // waiting speaks of unanswered connects where no problem does, as in a capture that is shorter than --stall.
 func (t *tally) waiting(s *Summary) string {
@@ -103,10 +110,12 @@ func causesOf(problems []*dissect.Problem) map[int]int {
 }
 
 // audit says how much of the relaying was compared, since no violation among none would mean little.
-func audit(s *Summary) string {
+func (t *tally) audit(s *Summary) string {
 	switch tunnels := max(s.Tunnels, s.Relays); {
-	case tunnels == 0:
+	case tunnels == 0 && !t.onlyAcceptors(s):
 		return ""
+	case s.Relays == 0 && s.Capture.Gaps > 0:
+		return " No tunnel was audited, which takes whole frames on both its sockets."
 	case s.Relays == 0:
 		return " No tunnel was audited, which takes both its sockets."
 	case s.RelaysAudited == 1:

@@ -24,3 +24,15 @@ func TestTheHeadlineTellsOfConnectsThatAreTooYoungToBeAProblem(t *testing.T) {
 		}
 	}
 }
+
+func TestTheHeadlineOfAnAcceptorsHostCountsWhatWasAnnounced(t *testing.T) {
+	s := reporttest.Document(10, func(c *w.Capture) {
+		connector := new(w.Capture).Open(w.Connector)
+		acceptor := c.Open(w.Acceptor).Accept("farm")
+		w.OpenRelay(connector, acceptor, 1, "farm").Close()
+		w.OpenRelay(connector, acceptor, 2, "farm").Close()
+	}).Summary
+	if want := "No violation in 2 announced connects on 1 connection. No tunnel was audited, which takes both its sockets."; s.Headline != want {
+		t.Errorf("the headline is %q", s.Headline)
+	}
+}

@@ -21,6 +21,8 @@ type tally struct {
 	rules   map[dissect.RuleID]uint64
 	quality Quality
 	tunnels uint64
+	// announced counts the connects that accept scopes were offered.
+	announced uint64
 	// longestInVain is the longest wait of a connect that got no answer.
 	longestInVain dissect.Millis
 	builds        map[dissect.Build]uint64
@@ -43,7 +45,7 @@ func newTally(maxDaemons int) tally {
 func (t *tally) clone() tally {
 	return tally{
 		rules: maps.Clone(t.rules), quality: t.quality, tunnels: t.tunnels, builds: maps.Clone(t.builds), blamed: maps.Clone(t.blamed), accusedServers: maps.Clone(t.accusedServers),
-		longestInVain: t.longestInVain, whole: t.whole.clone(), window: t.window.clone(), series: t.series.clone(),
+		announced: t.announced, longestInVain: t.longestInVain, whole: t.whole.clone(), window: t.window.clone(), series: t.series.clone(),
 	}
 }
 
@@ -61,6 +63,7 @@ func (t *tally) finding(f *dissect.Finding, at dissect.Time) {
 }
 
 func (t *tally) scope(s *dissect.Scope, start dissect.Time) {
+	t.announced += uint64(len(s.Accepted)) + s.AcceptedOmitted
 	if s.Endpoint != codec.EndpointConnect {
 		return
 	}
