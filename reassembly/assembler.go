@@ -61,7 +61,8 @@ func (a *Assembler) Packet(p *Packet) Placement {
 	}
 	a.latest = at
 	a.releaseMuted()
-	if a.clock.observe(at.Time); a.clock.now >= a.nextTick {
+	a.clock.observe(at.Time)
+	if a.clock.now >= a.nextTick {
 		a.tick()
 	}
 	s := &a.segment

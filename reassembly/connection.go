@@ -108,7 +108,8 @@ func (a *Assembler) receive(v *sighting, from int, segment *decode.Segment, at P
 	}
 	a.review(c)
 	if a.queuesFull() {
-		if a.catchUp(); a.queuesFull() {
+		a.catchUp()
+		if a.queuesFull() {
 			a.shed(at)
 		}
 	}

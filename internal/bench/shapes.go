@@ -152,7 +152,8 @@ func churn(c *w.Capture, scale int) {
 	for i, last := 0, 20_000*scale-1; i <= last; i++ {
 		s := c.Open(dialer(i))
 		s.Connect(1, "farm")
-		if s.Refuse(1, codec.KindMissing); i == last {
+		s.Refuse(1, codec.KindMissing)
+		if i == last {
 			violate(s, 1)
 		}
 		s.Close(w.Dialer)
@@ -192,7 +193,8 @@ func unrelated(c *w.Capture, scale int) {
 	some := func(size int) []byte { return content[rng.IntN(len(content)-size):][:size] }
 	chatter(tunnels(c, 20), 12_500*scale, func() {
 		// Each branch takes 38 packets, against the two of a Diverge frame.
-		switch n++; n % 3 {
+		n++
+		switch n % 3 {
 		case 0:
 			s := c.Dial(dialer(3<<20+n), "10.9.0.2:80")
 			s.Write(w.Dialer, []byte("GET /file HTTP/1.1\r\nHost: files.example\r\n\r\n"))

@@ -38,13 +38,15 @@ func (x *index) add(p *reassembly.Packet, placement reassembly.Placement, assemb
 	// Most sockets of a busy host are neither Diverge nor a failed dial, and need no facts.
 	segment, f := assembler.Segment(), x.facts[placement.Conn]
 	if f != nil {
-		if f.learn(p.At.Time, placement, &segment); !f.diverge && !f.dialled.IsValid() {
+		f.learn(p.At.Time, placement, &segment)
+		if !f.diverge && !f.dialled.IsValid() {
 			delete(x.facts, placement.Conn)
 		}
 		return
 	}
 	var fresh facts
-	if fresh.learn(p.At.Time, placement, &segment); fresh.diverge || fresh.dialled.IsValid() {
+	fresh.learn(p.At.Time, placement, &segment)
+	if fresh.diverge || fresh.dialled.IsValid() {
 		x.facts[placement.Conn] = new(fresh)
 	}
 }

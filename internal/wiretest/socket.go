@@ -61,7 +61,8 @@ func (s *Socket) segment(from reassembly.Side, flags byte, payload []byte) {
 }
 
 func (s *Socket) control(from reassembly.Side, flags byte) {
-	if s.segment(from, flags, nil); flags&(SYN|FIN) != 0 {
+	s.segment(from, flags, nil)
+	if flags&(SYN|FIN) != 0 {
 		s.next[from]++
 	}
 }

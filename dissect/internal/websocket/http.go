@@ -197,7 +197,8 @@ func (d *direction) expectBody(h *head) {
 }
 
 func (d *direction) skipBody(n int64) {
-	if d.remaining -= n; d.remaining > 0 {
+	d.remaining -= n
+	if d.remaining > 0 {
 		return
 	}
 	if d.state == inChunk {

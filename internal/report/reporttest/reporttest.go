@@ -68,7 +68,8 @@ func Refusals(count uint32) func(*w.Capture) {
 		s := c.Open(w.Connector)
 		for scope := uint32(1); scope <= count; scope++ {
 			s.Connect(scope, fmt.Sprint("farm-", scope%7))
-			if s.Refuse(scope, codec.KindMissing); scope%100 == 0 {
+			s.Refuse(scope, codec.KindMissing)
+			if scope%100 == 0 {
 				s.FromServer(w.Finish(scope))
 			}
 		}
