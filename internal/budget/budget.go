@@ -15,7 +15,7 @@ const (
 const perInput = 16 << 20
 
 // Total is a whole budget. The stages run on different goroutines, so each has a fixed share. The shares come to
-// 13/16, which leaves the collector room to work.
+// 23/32, which leaves room for what allocation wastes, and for the collector to work.
 type Total int
 
 // Files is the share of the readers of capture files.
@@ -26,14 +26,14 @@ func (t Total) TCP() int { return int(t) / 32 * 9 }
 
 // Dissector is the share of the layers above TCP. It includes what so few inputs cannot use of theirs.
 func (t Total) Dissector(inputs int) int {
-	return int(t)/32*9 + t.Files() - min(inputs, t.Files()/perInput)*perInput
+	return int(t)/16*3 + t.Files() - min(inputs, t.Files()/perInput)*perInput
 }
 
 // Report is the share of the report's lists.
 func (t Total) Report() int { return int(t) / 8 }
 
 // Heap is what the garbage collector should aim to stay below.
-func (t Total) Heap() int { return int(t) / 8 * 7 }
+func (t Total) Heap() int { return int(t) / 16 * 13 }
 
 // SizeOf returns the bytes that a T takes on the heap, where allocations are rounded up by about a sixteenth.
 func SizeOf[T any]() int { return int(reflect.TypeFor[T]().Size()) * 17 / 16 }
