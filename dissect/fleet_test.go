@@ -55,6 +55,17 @@ func TestFleetOutages(t *testing.T) {
 	}, (*trial).findings, (*trial).problems)
 }
 
+// These fleets have lookalike tunnels whose wrong pairing looks like a fault of the provider's.
+func TestFleetLookalikesAreNotAccused(t *testing.T) {
+	for _, config := range []sim.Config{sim.Faithful(128012229, sim.Lossy), sim.Faithful(1024014958, sim.Merged)} {
+		v := judgeFleet(t, config, filepath.Join(t.TempDir(), "fleet.pcap"), new(fleetCounts))
+		v.findings()
+		if len(v.complaints) > 0 {
+			t.Errorf("%s: %q", config.Vantage, v.complaints)
+		}
+	}
+}
+
 type scenario func(seed uint64, v sim.Vantage) sim.Config
 
 func eachVantage(t *testing.T, configure scenario, checks ...func(*trial)) {

@@ -183,6 +183,7 @@ func (p *pair) judge(d *Difference, urgent bool) verdict {
 	link, offClock := p.link(), a.offClock(p.connector.Socket, p.acceptor.Socket)
 	timed := p.accounted && !offClock
 	tied := anchors >= 2 && !p.hurried && sameProvider(p.connector.Socket, p.acceptor.Socket)
+	onAnotherTunnel := leftElsewhere || enteredElsewhere || d.Kind == Crossed
 	blame := proven
 	if d.leaked {
 		blame = reportedElsewhere
@@ -198,7 +199,7 @@ func (p *pair) judge(d *Difference, urgent bool) verdict {
 		return blame
 	case !urgent && !a.options.Live && !a.passed(reach, d.found):
 		return undecided
-	case tied, timed && matched > 0 && (anchors >= 2 || !leftElsewhere && !enteredElsewhere || d.Kind == Crossed && p.sourceIsAnother(d)):
+	case tied, timed && matched > 0 && (anchors >= 2 || !onAnotherTunnel || d.Kind == Crossed && p.sourceIsAnother(d)):
 		return blame
 	case (up > 0 && down > 0 || anchors > 2) && matched > uint64(len(p.differences)):
 		return blame

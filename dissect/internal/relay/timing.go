@@ -44,6 +44,9 @@ func (a *Auditor) checkTiming(e *End) {
 		}
 		report(kind, e.answered, s, s.Opened)
 	case peer == nil || e.answer != Connected || !scope.Seen(e.answered):
+	case misrouted(e, peer) && scope.Seen(peer.answered) && a.before(e.answered, peer.answered) && !a.whole(e, peer):
+		// The byte 0 did not follow from this daemon's taking, so its tunnel is rather a twin whose own connect was lost.
+		e.pair.doubt()
 	case misrouted(e, peer):
 		if e.pair.legs[codec.Server].rareAnchors() > 0 {
 			report(Misrouted, e.answered, peer.accept, peer.answered)
