@@ -195,7 +195,7 @@ func (p *pair) judge(d *Difference, urgent bool) verdict {
 		return unproven // What follows the first difference of a wrong pair is no better proof.
 	case p.untested() && p.connector.field.outranked > 0:
 		return unproven // It is too late to try the announcement that a byte 0 out of turn would make the connect's.
-	case (timed && p.basis != byContent || timed && anchors > 0 || tied) && link.vouches(&a.sightings, p.connector.serial):
+	case (timed && p.basis != byContent && !leftElsewhere && !enteredElsewhere || timed && anchors > 0 || tied) && link.vouches(&a.sightings, p.connector.serial):
 		return blame
 	case !urgent && !a.options.Live && !a.passed(reach, d.found):
 		return undecided

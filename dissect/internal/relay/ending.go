@@ -98,6 +98,11 @@ func (e *End) Report() Report {
 	case p != nil:
 		r.Pairing, r.Peer = p.pairing, p.acceptor.Name()
 		r.Legs = &[2]Counts{p.legs[codec.Client].counts(), p.legs[codec.Server].counts()}
+		for sender := range e.logs {
+			if p.legs[sender].entry == nil { // The channel that carries these frames was not found.
+				r.Legs[sender].Unverified = e.logs[sender].due()
+			}
+		}
 	case e.claim != nil && e.side == Connector:
 		r.Pairing, r.Peer, r.Legs = Ambiguous, e.claim.Name(), new([2]Counts)
 		for sender := range r.Legs {

@@ -415,13 +415,7 @@ func (l *leg) counts() Counts {
 	if l.entry == nil {
 		return c
 	}
-	for _, waiting := range [...]*log{l.entered(), l.left()} {
-		for i := range waiting.All() {
-			if waiting.All()[i].standing == due {
-				c.Unverified++
-			}
-		}
-	}
+	c.Unverified += l.entered().due() + l.left().due()
 	for i := range l.overtaken {
 		if l.overtaken[i].state != reported {
 			c.Unverified++

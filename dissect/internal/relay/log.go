@@ -86,6 +86,16 @@ func (l *log) taken() int { return l.count - l.Len() }
 
 func (l *log) head() *record { return &l.All()[0] }
 
+// due counts the waiting frames that the provider has to forward.
+func (l *log) due() (n uint64) {
+	for i := range l.All() {
+		if l.All()[i].standing == due {
+			n++
+		}
+	}
+	return n
+}
+
 // at returns the record with an index, or nil if it has left the queue or is yet to come.
 func (l *log) at(index int) *record {
 	if i := index - l.taken(); i >= 0 && i < l.Len() {

@@ -239,7 +239,7 @@ func (p *pair) review() {
 		c.retire()
 	case c.life != open && !finished:
 		c.reviewIn(c.overSince + wait - a.clock.Now())
-	case c.life == open:
+	case c.life == open && (!p.untested() || !a.patient()): // An end that has been reported cannot be paired anew.
 		for _, e := range p.acceptors() {
 			if e.life == over && a.passed(clock.Settle, e.overSince) {
 				e.settle()

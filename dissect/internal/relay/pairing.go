@@ -213,7 +213,8 @@ func (a *Auditor) convinces(b *ballot, connect, announcement *End) bool {
 	case connect.pair != nil:
 		return b.rareFrames() > 0 || b.frames > 2
 	case misrouted(connect, announcement):
-		return ample && b.rare[codec.Server] > 0 && a.inWindow(connect, announcement) && a.compatible(connect, announcement)
+		sure := b.rare[codec.Server] > 0 && (b.rare[codec.Client] > 0 || whole(connect) && whole(announcement))
+		return ample && sure && a.inWindow(connect, announcement) && a.compatible(connect, announcement)
 	case connect.group == nil || !a.nominates(connect, announcement):
 		return ample
 	case b.rareFrames() > 0:
