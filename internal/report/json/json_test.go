@@ -34,8 +34,10 @@ func (f filler) fill(v reflect.Value, depth int) {
 		}
 		v.SetBytes(raw)
 	case v.Kind() == reflect.Struct:
-		for _, field := range v.Fields() {
-			f.fill(field, depth)
+		for member, field := range v.Fields() {
+			if member.Tag.Get("json") != "-" {
+				f.fill(field, depth)
+			}
 		}
 	case v.Kind() == reflect.Pointer:
 		v.Set(reflect.New(kind.Elem()))
