@@ -25,6 +25,7 @@ func (o *Options) validate() error {
 		{"MaxUnpaired", o.MaxUnpaired < 0},
 		{"Reassembly.MaxConnections", o.Reassembly.MaxConnections < 0},
 		{"Reassembly.MaxQueuedSegments", o.Reassembly.MaxQueuedSegments < 0},
+		{"Reassembly.Memory", o.Reassembly.Memory < 0},
 		{"Reassembly.IdleTimeout", o.Reassembly.IdleTimeout < 0},
 	} {
 		if limit.negative {

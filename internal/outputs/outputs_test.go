@@ -68,6 +68,9 @@ func TestJoinKnowsEveryEvent(t *testing.T) {
 		Join(&joined, more)
 	}
 	for i := range calls {
+		if fields.Field(i).Type.NumOut() > 0 {
+			continue // It is a question, and no event.
+		}
 		var args []reflect.Value
 		for in := range fields.Field(i).Type.Ins() {
 			args = append(args, reflect.Zero(in))
