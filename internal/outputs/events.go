@@ -4,6 +4,13 @@ import "dvsniff/dissect"
 
 // Join makes events call more's functions after its own.
 func Join(events *dissect.Events, more dissect.Events) {
+	// What the first receiver would only count, the second may read in full.
+	if more.Scope != nil {
+		events.ListsScope = nil
+	}
+	if more.Connection != nil {
+		events.ListsConnection = nil
+	}
 	join(&events.Finding, more.Finding)
 	join(&events.Scope, more.Scope)
 	join(&events.Connection, more.Connection)

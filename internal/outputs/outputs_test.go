@@ -84,6 +84,14 @@ func TestJoinKnowsEveryEvent(t *testing.T) {
 	}
 }
 
+func TestAJoinedListenerGetsRecordsInFull(t *testing.T) {
+	events := dissect.Events{ListsScope: func(*dissect.Scope) bool { return false }, ListsConnection: func(uint64) bool { return false }}
+	Join(&events, dissect.Events{Scope: func(*dissect.Scope) {}})
+	if events.ListsScope != nil || events.ListsConnection == nil {
+		t.Error("scopes alone should be described in full")
+	}
+}
+
 func TestWithoutPayloadsLeavesTheOriginal(t *testing.T) {
 	doc := &report.Document{Frames: []*dissect.Frame{{Meaning: "auth", Payload: &dissect.Payload{Hex: "00"}}}}
 	if safe := WithoutPayloads(doc).Frames[0]; safe.Payload != nil || safe.Meaning != "auth" || doc.Frames[0].Payload == nil {
