@@ -305,7 +305,11 @@ func TestRemovedInterfaceEndsTheCapture(t *testing.T) {
 				only(t, rest, "last")
 			}
 			input := s.Inputs()[0]
-			want := capture.Damage{Reason: "the interface was removed", AfterPacket: input.Packets}
+			want := capture.Damage{
+				Reason:      "the interface was removed",
+				Advice:      "start the capture again once the interface is back, or capture on any",
+				AfterPacket: input.Packets,
+			}
 			if input.Damage == nil || *input.Damage != want {
 				t.Errorf("got damage %+v, want %+v", input.Damage, want)
 			}
