@@ -114,6 +114,9 @@ func (p *pair) become(pairing Pairing) {
 		p.auditor.observer.Unpaired(p.connector)
 	}
 	p.pairing = pairing
+	if e := p.acceptor; e.life == settled { // It ended before its connect was found.
+		e.report.Pairing, e.report.Peer = pairing, p.connector.Name()
+	}
 }
 
 // revisable reports whether only time speaks for the pair, so that a difference is first taken for a wrong pairing.
