@@ -81,11 +81,12 @@ func eachVantage(t *testing.T, configure scenario, checks ...func(*trial)) {
 	})
 }
 
-// eachSeed reports each sort of failure once, with its count and its smallest case.
+// eachSeed reports each sort of failure once, with its seeds and its smallest case.
 func eachSeed(t *testing.T, configure func(seed uint64) sim.Config, checks []func(*trial)) {
 	type failure struct {
-		cases, packets int
-		example        string
+		seeds   []uint64
+		packets int
+		example string
 	}
 	failures, counts := map[string]failure{}, fleetCounts{}
 	path := *fleetPcap
@@ -99,12 +100,12 @@ func eachSeed(t *testing.T, configure func(seed uint64) sim.Config, checks []fun
 		}
 		for sort, detail := range v.complaints {
 			f := failures[sort]
-			if f.cases == 0 || v.packets < f.packets {
+			if f.seeds == nil || v.packets < f.packets {
 				f.packets = v.packets
 				f.example = fmt.Sprintf("%s\n(%s, %d packets) go test ./dissect -run '%s$' -fleet.cases 1 -fleet.seed %d -fleet.pcap /tmp/fleet.pcap",
 					detail, v.config.Vantage, v.packets, subtestPattern(t), seed)
 			}
-			f.cases++
+			f.seeds = append(f.seeds, seed)
 			failures[sort] = f
 		}
 		if *fleetPcap != "" {
@@ -112,7 +113,8 @@ func eachSeed(t *testing.T, configure func(seed uint64) sim.Config, checks []fun
 		}
 	}
 	for _, sort := range slices.Sorted(maps.Keys(failures)) {
-		t.Errorf("%s, in %d of %d cases: %s", sort, failures[sort].cases, *fleetCases, failures[sort].example)
+		f := failures[sort]
+		t.Errorf("%s, in %d of %d cases %v: %s", sort, len(f.seeds), *fleetCases, f.seeds[:min(len(f.seeds), 10)], f.example)
 	}
 	t.Logf("%+v", counts)
 }

@@ -138,7 +138,7 @@ func (v *trial) fault(p sim.Planted, findings []*dissect.Finding) {
 		v.complain("missed "+sort, "%s", nameOf(p.Connect))
 	case len(findings) > sharing:
 		v.complain("repeated finding for "+sort, "packets %d and %d: %s", findings[0].Packet, findings[1].Packet, findings[1].Message)
-	case findings[0].Severity != rule.Severity:
+	case findings[0].Severity != rule.Severity && !p.Tail:
 		v.complain("only a warning for "+sort, "packet %d: %s", findings[0].Packet, findings[0].Message)
 	case rule.ID == dissect.RelayMismatch && p.Distinct && sharing == 1 && string(findings[0].Mismatch) != string(p.Fault):
 		v.complain(sort+" taken for "+string(findings[0].Mismatch), "packet %d: %s", findings[0].Packet, findings[0].Message)
@@ -218,9 +218,15 @@ func (v *trial) deceives(c *sim.Connect) bool {
 	return v.config.Vantage.Has(sim.Merged) || c.Socket.LostItsLast() || c.Acceptor.LostItsLast()
 }
 
+// lacksBytes tells whether the report owns up to a gap in a connection.
+func (v *trial) lacksBytes(connection uint64) bool {
+	return slices.ContainsFunc(v.connections, func(c *dissect.Connection) bool { return c.ID == connection && c.Gaps > 0 })
+}
+
 func (v *trial) ender(s *dissect.Scope, c *sim.Connect) {
 	// Where the capture does not show the far end, far-side also stands for "it may have been first".
-	unsure := s.Relay == nil || s.Relay.Pairing != dissect.Certain || v.config.Vantage.Has(sim.Lossy|sim.Late)
+	unsure := s.Relay == nil || s.Relay.Pairing != dissect.Certain || v.config.Vantage.Has(sim.Lossy|sim.Late) ||
+		v.lacksBytes(s.Connection) || v.lacksBytes(s.Relay.Connection)
 	if v.deceives(c) || !c.Connected || s.EndedBy == "" || s.EndedBy == dissect.ByFarSide && unsure {
 		return
 	}

@@ -62,7 +62,9 @@ func (a *acceptor) receive(m *message) {
 			a.after(t.decision+a.work(), func() { a.decide(t) })
 		}
 	case leaving:
-		t.witness(m.inner)
+		if !m.outsideScope {
+			t.witness(m.inner)
+		}
 		if m.inner.tunnel == t && !a.suffers(Silent, t) {
 			a.answer(t, m.inner.call)
 		}

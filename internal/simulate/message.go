@@ -51,6 +51,8 @@ const (
 
 // message is a WebSocket message or an HTTP head, with a note of what it means.
 type message struct {
+	outsideScope bool // it follows the finish of its accept scope, so it is no part of a tunnel
+
 	wire   []byte
 	end    int // the stream offset after it
 	kind   kind

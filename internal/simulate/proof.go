@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -14,6 +15,8 @@ const (
 	settled = 8
 	// margin keeps a fault clear of events that could be taken for its cause.
 	margin = time.Second
+	// tailSpan covers the time that a frame may take to leave, and the uncertainty of a clock's offset.
+	tailSpan = 100 * time.Millisecond
 )
 
 // evidence counts the frames of a tunnel that were captured on both its sockets, unchanged.
@@ -27,6 +30,9 @@ type evidence struct {
 func (e evidence) bothWays() bool { return e.frames[ToAcceptor] > 0 && e.frames[ToConnector] > 0 }
 
 func (s *Socket) count(from reassembly.Side) {
+	if from != s.side {
+		s.lastRead = s.daemon.now
+	}
 	if s.daemon.now > s.daemon.recorder.start+s.daemon.host.latency {
 		s.captured[from]++
 	}
@@ -74,13 +80,15 @@ func (w *world) proves(plan *planting) bool {
 	}
 	switch w.Fault {
 	case Misrouted:
-		return t.Evident && t.Acceptor.fromStart() && t.Socket.fromStart()
+		return t.Evident && t.Acceptor.fromStart() && t.Socket.fromStart() && (!w.Vantage.Has(NoProvider) || t.sharesClock())
 	case ConnectedEarly, UncausedFinish, UntrueMissing, UntrueDenied:
 		return w.provesUntimely(plan)
 	}
 	// Tunnels that look alike are judged as a group, which takes all of it, on one clock.
 	group := t.evidence.bothWays() && w.Fault != Crossed && !w.Vantage.Has(Late|Lossy|NoProvider)
-	if !plan.inView || !group && (t.content != Distinct || !t.Evident) {
+	// Each direction of a tunnel that is older than the capture is paired by its own frames.
+	evident := t.Evident && (t.evidence.fromStart || plan.frame != nil && t.evidence.frames[plan.frame.direction] > 2)
+	if !plan.inView || !group && (t.content != Distinct || !evident) {
 		return false
 	}
 	switch w.Fault {
@@ -90,6 +98,24 @@ func (w *world) proves(plan *planting) bool {
 		return plan.arrived && plan.other.Evident && plan.other.planting.inView
 	}
 	return plan.arrived
+}
+
+// sharesClock tells whether another tunnel between the same two sockets shows how their hosts' clocks compare.
+func (t *tunnel) sharesClock() bool {
+	return slices.ContainsFunc(t.Socket.tunnels, func(o *tunnel) bool { return o.Acceptor == t.Acceptor && o.Evident && o.planting == nil })
+}
+
+// atTail tells whether a frame left that is one too many, and the socket where it would have entered shows nothing after.
+func (plan *planting) atTail() bool {
+	t := cmp.Or(plan.other, plan.tunnel)
+	if plan.frame == nil || plan.other != nil && plan.followed {
+		return false
+	}
+	entry := t.Socket
+	if plan.frame.direction == ToConnector {
+		entry = t.Acceptor
+	}
+	return entry.lastRead < plan.happenedAt+tailSpan
 }
 
 // paired tells whether the capture shows, by content, which two ends are this tunnel.

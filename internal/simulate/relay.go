@@ -129,6 +129,7 @@ func (p *provider) pass(t *tunnel, frame *innerFrame) {
 	switch {
 	case !t.relay.carries(frame.direction):
 	case frame.direction == ToAcceptor:
+		note.outsideScope = t.relay.scope.finished
 		p.toAcceptor(t, codec.ChannelResponse, t.acceptor.channel, frame.bytes, note)
 		t.Socket.server.waitFor(t.Acceptor.server)
 	default:

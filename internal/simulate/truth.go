@@ -37,6 +37,7 @@ type Socket struct {
 	port           uint16          // the dialer's
 	client, server *tcpEnd
 	dialledAt      time.Duration
+	lastRead       time.Duration // when the daemon last had a message
 	lastScope      uint32
 	tunnels        []*tunnel
 	damaged        bool    // a capture lacks one of its packets
@@ -108,6 +109,9 @@ type Planted struct {
 	Suspects []*Connect
 	// Provable says that the capture surely proves it. One that is not may still be found.
 	Provable bool
+	// Tail says that it befell the last frames that the capture has of a socket, where a lost one could explain it. It
+	// may then be only a warning.
+	Tail bool
 	// Distinct says that the tunnel's content is its own, so that the capture also shows which fault it was.
 	Distinct bool
 }
@@ -119,6 +123,7 @@ func (w *world) settleTruth() {
 	for _, plan := range w.plantings {
 		t := plan.tunnel
 		planted := Planted{Fault: w.Fault, Connect: t.Connect, Provable: w.proves(plan), Distinct: t.content == Distinct && t.evidence.unique > 0}
+		planted.Tail = plan.atTail()
 		for _, o := range w.tunnels {
 			alike := !planted.Distinct && (o.Daemon == t.Daemon || plan.other != nil && o.Daemon == plan.other.Daemon)
 			if o == t || o == plan.other || alike {

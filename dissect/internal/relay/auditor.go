@@ -77,6 +77,16 @@ type Totals struct {
 	Audited uint64 // the certain ones, and those whose frames were checked as one of a group
 }
 
+// phase is how far the Auditor has got with a capture. Once that has ended, nothing is worth waiting for.
+type phase uint8
+
+const (
+	reading   phase = iota
+	comparing       // what is left of every pair, before any difference is judged
+	tracing         // leaks, before the frames are judged that they took from their own tunnels
+	finishing
+)
+
 // Auditor holds every tunnel end of one timeline.
 type Auditor struct {
 	options  Options
@@ -98,9 +108,8 @@ type Auditor struct {
 	serial            uint32
 	sawSkew           bool
 	sawSide           [2]bool
-	frames            int  // in all logs
-	closing           bool // the capture has ended, so nothing is worth waiting for
-	comparing         bool // it has, and some pairs are yet to be compared
+	frames            int // in all logs
+	phase             phase
 	unpairedNoted     bool
 
 	candidates   []*End // scratch space
@@ -149,14 +158,14 @@ func (a *Auditor) patient() bool { return !a.options.Live || a.severalClocks }
 
 // passed reports whether a wait that began at a moment is over.
 func (a *Auditor) passed(span, since time.Duration) bool {
-	return a.closing || a.clock.Passed(span, since)
+	return a.phase != reading || a.clock.Passed(span, since)
 }
 
 // Close decides everything that is still open. Every End must have been closed.
 func (a *Auditor) Close() {
-	a.closing, a.comparing = true, true
+	a.phase = comparing
 	for _, e := range a.placed.all() {
-		if e.side == Connector && e.pair.revisable() {
+		if e.side == Connector && e.pair != nil && e.pair.revisable() {
 			e.pair.compareRest()
 		}
 	}
@@ -167,19 +176,19 @@ func (a *Auditor) Close() {
 			}
 		}
 	}
-	// All pairs are compared before any is judged, since one's missing frame may be another's stranger.
-	for _, e := range a.placed.all() {
-		if e.side == Connector {
-			e.pair.compareRest()
-		}
-	}
-	a.comparing = false
-	for _, e := range a.placed.all() {
-		if e.side == Connector {
-			e.pair.review()
-		}
-	}
+	a.eachPair(comparing, (*pair).compareRest)
+	a.eachPair(tracing, (*pair).judgeDifferences)
+	a.eachPair(finishing, (*pair).review)
 	for _, e := range a.searching.all() {
 		e.retire()
+	}
+}
+
+func (a *Auditor) eachPair(in phase, step func(*pair)) {
+	a.phase = in
+	for _, e := range a.placed.all() {
+		if e.side == Connector && e.pair != nil {
+			step(e.pair)
+		}
 	}
 }

@@ -20,8 +20,14 @@ type group struct {
 	retired     [2]int
 	longestWait int64 // of a connect for its answer
 	unanswered  int   // connects
-	// forgotten is the time of the latest announcement that was retired while a connect might yet have owned it.
-	forgotten int64
+	// forgotten is the time of the latest announcement that was retired without a pair while a seeking connect might yet
+	// have owned it, and unclaimed that of the latest that only a guessing one might have.
+	forgotten, unclaimed int64
+}
+
+// mayBeForgotten reports whether a connect's own announcement may have been retired without it.
+func (e *End) mayBeForgotten() bool {
+	return e.group.forgotten >= e.asked.Time || e.guessed && e.group.unclaimed >= e.asked.Time
 }
 
 func (a *Auditor) nominate(e *End, mode uint64) {
@@ -50,8 +56,11 @@ func (a *Auditor) withdraw(e *End) {
 	switch {
 	case e.side == Connector && e.answer == Unanswered:
 		g.unanswered--
-	case e.side == Acceptor && e.pair == nil && !a.closing && (g.unanswered > 0 || a.anyConnect(e, (*End).isSeeking)):
+	case e.side == Connector || e.pair != nil || a.phase != reading:
+	case g.unanswered > 0 || a.anyConnect(e, (*End).isSeeking):
 		g.forgotten = max(g.forgotten, e.asked.Time)
+	case e.began.Cause != AcceptorDeclined && (e.claim == nil || e.claim.answer == Connected):
+		g.unclaimed = max(g.unclaimed, e.asked.Time)
 	}
 	g.retired[e.side]++
 	if 2*g.retired[e.side] > len(g.ends[e.side]) {
@@ -140,15 +149,15 @@ func (f field) holdsOwn() bool { return f.coverage != incomplete && f.size > 0 }
 
 func (e *End) isSeeking() bool { return e.search == seeking }
 
-// candidatesOf lists the announcements without a pair that a connect may belong to, the most suitable first, and counts
-// those. The list is valid until the next call.
-func (a *Auditor) candidatesOf(connect *End) (candidates []*End, best int) {
+// candidatesOf lists the announcements without a pair that a connect may belong to, the most suitable first. The list is
+// valid until the next call. A connect that is still seeking keeps the field.
+func (a *Auditor) candidatesOf(connect *End) (candidates []*End, f field) {
 	if connect.group == nil || connect.answer != Connected && connect.answer != Denied {
-		return nil, 0
+		return nil, field{}
 	}
 	near := a.between(connect.group, Acceptor, connect.asked.Time, connect.answered.Time)
-	whole := len(near) <= maxScanned && connect.group.forgotten < connect.asked.Time
-	candidates, top := a.candidates[:0], -1
+	whole := len(near) <= maxScanned && !connect.mayBeForgotten()
+	candidates, top, best := a.candidates[:0], -1, 0
 	for _, e := range near[:min(len(near), maxScanned)] {
 		if e.search != seeking || !a.nominates(connect, e) {
 			continue
@@ -164,16 +173,19 @@ func (a *Auditor) candidatesOf(connect *End) (candidates []*End, best int) {
 		}
 	}
 	a.candidates = candidates
-	connect.field = field{size: best, outranked: len(candidates) - best}
+	f = field{size: best, outranked: len(candidates) - best}
 	if whole {
-		connect.field.coverage = complete
+		f.coverage = complete
 	}
 	for _, e := range candidates[:best] {
 		if a.endedFirst(e, connect) {
-			connect.field.ended++
+			f.ended++
 		}
 	}
-	return candidates, best
+	if connect.search == seeking {
+		connect.field = f
+	}
+	return candidates, f
 }
 
 // anyConnect reports whether a connect without a pair, which an announcement may belong to, passes a test. It does too
@@ -207,10 +219,14 @@ func (a *Auditor) mayCome(exit, entry *End, sender codec.Role) bool {
 	if !left.beginsLike(entered) {
 		return false
 	}
-	extra := left.at(entered.count)
-	neverEntered := extra != nil && left.intact > entered.count && entered.unbroken() && a.passed(clock.Settle, extra.logged) &&
-		entry.entryKnownUntil(extra.At) && !entry.Socket.Losses.Since(entry.opening, codec.Client)
-	return !neverEntered
+	if left.intact <= entered.count || !entered.unbroken() || entry.Socket.Losses.Since(entry.opening, codec.Client) {
+		return true
+	}
+	if extra := left.at(entered.count); extra != nil {
+		return !a.passed(clock.Settle, extra.logged) || !entry.entryKnownUntil(extra.At)
+	}
+	// A pairing that was undone has taken the frame that is one too many.
+	return !entry.entryKnownUntil(reassembly.Position{Input: exit.asked.Input, Time: left.takenAt})
 }
 
 // giveUpOldest makes room among the ends without a pair. That can cost an audit only in a capture with both kinds.

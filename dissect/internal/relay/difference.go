@@ -43,6 +43,7 @@ type Difference struct {
 	EntryUnsure bool
 
 	leaked         bool   // the skipped frame is known to have left on another tunnel
+	lossSeen       bool   // on the socket where the crossed frame, or rather its twin, may have entered
 	extra, missing uint64 // the keys of the frame that is too many, and of the one that never left
 	found          time.Duration
 }
@@ -67,9 +68,25 @@ func (l *leg) crossedFrom(d *Difference) bool {
 	if s == nil || s.copies[entering] != 1 || s.source == l.entry || a.before(d.Left.At, s.entered) {
 		return false
 	}
-	s.leaked = true
+	s.leak = max(s.leak, leakSuspected)
 	d.Kind, d.Source, d.Entered = Crossed, s.source, &Frame{At: s.entered, Size: d.Left.Size, Header: d.Left.Header}
 	return true
+}
+
+// passOver takes a leaving frame that may have entered unseen. It may also be one that another tunnel is missing.
+func (l *leg) passOver(out *record) {
+	a := l.pair.auditor
+	lossSeen := l.alignment == unaligned || l.entry.Socket.Losses.Since(l.entry.synced, codec.Client)
+	l.loseAlignment()
+	s := a.sightings.find(out.key)
+	fits := s != nil && s.copies == [2]uint8{1, 1} && a.inGoodTime(s.entered, out.At)
+	d := Difference{Left: &out.Frame, extra: out.key, EntryUnsure: true, lossSeen: lossSeen}
+	if fits && l.crossedFrom(&d) {
+		l.differ(new(d))
+	} else {
+		l.Unverified++
+	}
+	l.take(l.left())
 }
 
 // strayedFrom is crossedFrom for a frame that many tunnels carry, such as a finish. It looks for another tunnel that has
@@ -119,6 +136,7 @@ const (
 	proven
 	unproven
 	wrongPair
+	excused // by a frame that the capture may lack
 	reportedElsewhere
 )
 
@@ -142,6 +160,12 @@ func (p *pair) conclude(d *Difference, v verdict) {
 	} else {
 		l.Unverified++
 	}
+	if s := p.auditor.sightings.find(d.extra); s != nil && d.Kind == Crossed {
+		s.leak = noLeak
+		if v == proven && !d.EntryUnsure {
+			s.leak = leakReported
+		}
+	}
 	if v == proven {
 		p.auditor.observer.Difference(d)
 	}
@@ -159,19 +183,39 @@ func (p *pair) conclude(d *Difference, v verdict) {
 // or a twin of the tunnel, it waits for that unless other tunnels have already shown the two sockets to be comparable.
 func (p *pair) judge(d *Difference, urgent bool) verdict {
 	a := p.auditor
+	if a.phase == comparing && !urgent {
+		return undecided
+	}
 	extra, missing := a.sightings.find(d.extra), a.sightings.find(d.missing)
+	if d.Kind == Invented {
+		p.legs[d.Sender].crossedFrom(d) // On another clock, it may have been seen to enter only since.
+	}
+	if d.Kind == Crossed && d.EntryUnsure {
+		switch {
+		case extra == nil || extra.copies != [2]uint8{1, 1}:
+			return excused
+		case extra.skipped:
+			d.EntryUnsure = false
+		case !urgent && !a.passed(grace, d.found):
+			return undecided
+		case !p.anchored():
+			return wrongPair
+		case d.lossSeen || p.offClock():
+			return excused
+		}
+	}
 	leftElsewhere := missing != nil && missing.copies[entering] == 1 && missing.copies[leaving] > 0
 	enteredElsewhere := d.Kind != Repeated && extra != nil && extra.copies[entering] > 0
 	if !p.anchored() && (leftElsewhere && a.leftBeforeEntering(missing) || enteredElsewhere && a.leftBeforeEntering(extra)) {
 		a.markSkewed(p.connector.Socket, p.acceptor.Socket)
 	}
-	d.leaked = d.leaked || d.Kind == Skipped && leftElsewhere && missing.leaked
+	d.leaked = d.leaked || d.Kind == Skipped && leftElsewhere && missing.leak == leakReported
 	mayHaveLeaked := d.Kind == Skipped && (leftElsewhere || a.patient() && (missing == nil || missing.copies[entering] > 1))
 	wait := 2 * clock.Settle
-	if leftElsewhere && a.patient() {
+	if leftElsewhere && (a.patient() || missing.leak == leakSuspected) {
 		wait = reach // The tunnel where it left may be slow to be paired.
 	}
-	if mayHaveLeaked && !d.leaked && !urgent && (a.comparing || !a.passed(wait, d.found)) {
+	if mayHaveLeaked && !d.leaked && !urgent && (a.phase == tracing || !a.passed(wait, d.found)) {
 		return undecided
 	}
 	up, down := p.legs[codec.Client].rareAnchors(), p.legs[codec.Server].rareAnchors()
@@ -191,6 +235,11 @@ func (p *pair) judge(d *Difference, urgent bool) verdict {
 	switch {
 	case p.acceptor.start == oneChannel && p.legs[d.Sender].backwards:
 		return wrongPair // The channel may be that of a twin, which ran a little behind.
+	case p.legs[d.Sender].resemblance == lookalike && anchors == 0 && !timed && onAnotherTunnel:
+		if !urgent && !a.passed(grace, d.found) {
+			return undecided // A rare frame may yet tell it from the others.
+		}
+		return wrongPair
 	case p.doubted && anchors == 0:
 		return unproven // What follows the first difference of a wrong pair is no better proof.
 	case p.untested() && p.connector.field.outranked > 0:
@@ -224,11 +273,11 @@ func (l *leg) rareAnchors() int {
 	n := 0
 	for _, key := range l.anchors[:l.anchored] {
 		s := l.pair.auditor.sightings.find(key)
-		if s == nil || s.copies[entering] <= 1 {
+		if s == nil || s.copies[entering] <= 1 && (s.copies[leaving] <= 1 || l.whole()) {
 			n++
 		}
 	}
-	if n == l.anchored {
+	if n == l.anchored || !l.whole() {
 		return n
 	}
 	// Tunnels that begin alike spoil each other's anchors. Their latest frames may stand in.

@@ -83,6 +83,7 @@ type End struct {
 	outcome scope.Outcome
 	indexed bool // it is among the loose index's ends
 	revised bool // a pairing of it was undone
+	guessed bool // it has claimed an announcement, now or before
 	lingers bool // it is over, and waits only for a second clock
 	sealed  bool // nothing more can enter the provider here
 
@@ -260,6 +261,8 @@ func (e *End) Fire() {
 	switch e.search {
 	case seeking:
 		e.auditor.seek(e)
+	case guessing:
+		e.settle()
 	case paired:
 		e.auditor.pairByContent(e) // A tunnel that was joined late may still lack one channel.
 		e.pair.review()

@@ -137,6 +137,9 @@ func (a *Auditor) endedFirst(announcement, connect *End) bool {
 		return false
 	}
 	if scope.Seen(own.At) {
+		if announcement.start == oneChannel {
+			return a.before(far.At, own.At) // Only time says that it was not answering the finish of its other channel.
+		}
 		_, related := a.slack(far.At, own.At)
 		return !related || far.At.Time < own.At.Time
 	}
@@ -154,7 +157,7 @@ func (a *Auditor) endedFirst(announcement, connect *End) bool {
 func (a *Auditor) connectEnding(e *End) Ending {
 	peer, own := e.Peer(), e.ownEnding()
 	if peer != nil && peer.start == oneChannel {
-		peer = e.pair.acceptors()[codec.Server]
+		peer = e.pair.firstToEnd()
 	}
 	unsure := peer == nil && (e.field.ended > 0 || e.mayHaveBeenFinished(own.At.Time)) || peer != nil && peer.mayHaveHungUp(own.At.Time)
 	switch {
@@ -163,7 +166,7 @@ func (a *Auditor) connectEnding(e *End) Ending {
 	case peer != nil && a.endedFirst(peer, e) && e.outcome != scope.Refused && (e.mayHaveHungUp(peer.began.At.Time) || peer.mayHaveAnswered(e)):
 		return Ending{Cause: EndedUnseen}
 	case peer != nil && a.endedFirst(peer, e):
-		return peer.began
+		return peer.effectiveEnding()
 	case e.outcome == scope.Refused:
 		return a.refusal(e)
 	case peer == nil && e.field.holdsOwn() && e.field.ended == e.field.size && e.outcome != scope.Closed:
@@ -178,6 +181,26 @@ func (a *Auditor) connectEnding(e *End) Ending {
 		return e.Socket.ending(FinishedUnprompted, e.finished)
 	}
 	return e.Socket.ending(FinishedFromAfar, e.finished)
+}
+
+// firstToEnd returns the channel of a tunnel that was joined late which shows how it began to end.
+func (p *pair) firstToEnd() *End {
+	ends := p.acceptors()
+	up, down := ends[codec.Client], ends[codec.Server]
+	if up.began.Cause == HalfFinished && up.began.At.Time < down.began.At.Time {
+		return up
+	}
+	return down
+}
+
+// effectiveEnding is how an accepted connection began to end, as far as the provider knew. The acceptor's own host may
+// show a hang-up on a socket that the provider had dropped already.
+func (e *End) effectiveEnding() Ending {
+	end := e.Socket.End
+	if e.began.Cause.byAcceptor() && end.Deliberate() && end.By == codec.Server && e.auditor.before(end.At, e.began.At) {
+		return e.Socket.ending(AcceptSocketEnded, end.At)
+	}
+	return e.began
 }
 
 // mayHaveHungUp reports whether the end's own party may have hung up unseen by a capture time.
@@ -196,8 +219,9 @@ func (e *End) mayHaveBeenFinished(by int64) bool {
 // mayHaveAnswered reports whether an acceptor's hang-up may only be its answer to a lost finish of its half, because the
 // connector's socket had ended unseen.
 func (e *End) mayHaveAnswered(connect *End) bool {
-	return connect.outcome != scope.Closed && connect.Socket.Losses.AnySince(connect.opening) && e.began.Cause.byAcceptor() &&
+	halfUnseen := e.began.Cause == AcceptorHungUpOrDeclined ||
 		e.Socket.Losses.Since(e.opening, codec.Server) && e.Socket.Losses.Between(codec.Server, e.asked.Time, e.began.At.Time)
+	return connect.outcome != scope.Closed && connect.Socket.Losses.AnySince(connect.opening) && e.began.Cause.byAcceptor() && halfUnseen
 }
 
 // whole reports whether both sockets show everything that happened to a tunnel, on one clock.

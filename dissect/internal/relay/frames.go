@@ -131,7 +131,7 @@ func (e *End) makeRoom(sender codec.Role, at reassembly.Position) {
 	}
 	for range l.Len() / 2 {
 		e.unindex(sender, l.head())
-		l.pop()
+		l.pop(0)
 		a.frames--
 	}
 	a.trim(l)
@@ -152,6 +152,7 @@ func (e *End) unindex(sender codec.Role, r *record) {
 // attach hands a log to a leg, or with nil lets its frames loose again.
 func (e *End) attach(sender codec.Role, to *leg) {
 	l := &e.logs[sender]
+	e.auditor.frames, l.kept = e.auditor.frames+l.kept, 0
 	for i := range l.All() {
 		if key := l.All()[i].key; to == nil {
 			e.auditor.loose.add(key, e.way(sender), e)
@@ -168,7 +169,8 @@ func (e *End) dropLog(sender codec.Role) {
 		e.unindex(sender, &l.All()[i])
 	}
 	e.auditor.frames -= l.Len()
-	e.auditor.spareLogs.Empty(&l.Queue)
+	e.auditor.spareLogs.Empty(&l.records)
+	l.kept = 0
 	e.auditor.countLog(l)
 	if l.leg != nil {
 		e.auditor.spareRecents.Empty(&l.leg.recent)
@@ -225,7 +227,7 @@ func (e *End) CheckEntry(sender codec.Role, answer func(seenEntering bool)) {
 		check.key = l.All()[l.Len()-1].key
 	}
 	expected := e.side == Connector || e.PeerInSight() || e.auditor.patient()
-	if e.search != seeking || !expected || len(e.checks) == maxChecks {
+	if e.search != seeking && !e.awaitsLateEntry() || !expected || len(e.checks) == maxChecks {
 		answer(e.seenEntering(check.key))
 		return
 	}
@@ -233,12 +235,19 @@ func (e *End) CheckEntry(sender codec.Role, answer func(seenEntering bool)) {
 	e.reviewIn(clock.Settle)
 }
 
+// awaitsLateEntry reports whether a frame has left here that its entry, where no rule is applied, has yet to account for.
+func (e *End) awaitsLateEntry() bool {
+	l := e.logs[e.side^1].leg
+	return l != nil && l.entry.start != fromItsRequest && l.left().Len() > 0
+}
+
 func (e *End) seenEntering(key uint64) bool {
 	if e.pair != nil {
-		entry := e.pair.legs[e.side^1].entry
+		l := &e.pair.legs[e.side^1]
+		entry := l.entry
 		s := e.auditor.sightings.find(key)
 		crossed := s != nil && s.copies[entering] == 1 && s.source != entry
-		return entry != nil && (entry.start == fromItsRequest || crossed)
+		return entry != nil && (entry.start == fromItsRequest || crossed || l.disturbed())
 	}
 	return e.claim != nil || key != 0 && e.auditor.loose.holders(key)[entering].copies > 0
 }
@@ -248,12 +257,14 @@ func (e *End) runChecks() {
 		return
 	}
 	wait := 2 * clock.Settle // A connect may be answered just after the frame, and is paired only then.
-	if e.auditor.patient() {
+	switch {
+	case e.search != seeking:
+	case e.auditor.patient():
 		wait = reach
-	} else if !e.PeerInSight() {
+	case !e.PeerInSight():
 		wait = clock.Settle
 	}
-	if last := e.checks[len(e.checks)-1].asked; e.search == seeking && !e.auditor.passed(wait, last) {
+	if last := e.checks[len(e.checks)-1].asked; (e.search == seeking || e.awaitsLateEntry()) && !e.auditor.passed(wait, last) {
 		e.reviewIn(last + wait - e.auditor.clock.Now())
 		return
 	}

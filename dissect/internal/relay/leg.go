@@ -18,6 +18,8 @@ const (
 	// recentMatches is how many forwarded frames are remembered, to tell a repeat. As many distinct ones in a row show
 	// that the two sockets are aligned again after a loss, even if none is rare.
 	recentMatches = 16
+	// maxUndone is how many of the latest frames are compared anew when a pairing is undone.
+	maxUndone = 128
 )
 
 // alignment says whether it is known which frame has to leave next.
@@ -27,6 +29,15 @@ const (
 	aligned alignment = iota
 	// unaligned follows a loss. Equal frames can then be matched with the wrong twin, so differences prove nothing.
 	unaligned
+)
+
+// resemblance says what has been seen of other tunnels with a leg's frames. It is followed only where frames are missing,
+// since the twins of those that seem rare may be among them.
+type resemblance uint8
+
+const (
+	unparalleled resemblance = iota
+	lookalike
 )
 
 // haste says whether a comparison may wait for the other socket to catch up.
@@ -51,14 +62,15 @@ type leg struct {
 	sender      codec.Role
 	entry, exit *End // nil until the leg starts
 
-	alignment alignment
-	run       int   // distinct matches in a row while unaligned
-	exitWhole int64 // the capture time from which nothing left unseen
-	anchored  int
-	anchors   [anchorsKept]uint64 // rare frames that were matched
-	recent    fifo.Queue[forwarded]
-	backwards bool // one of those left before it entered
-	overtaken []overtaken
+	alignment   alignment
+	run         int   // distinct matches in a row while unaligned
+	exitWhole   int64 // the capture time from which nothing left unseen
+	resemblance resemblance
+	anchored    int
+	anchors     [anchorsKept]uint64 // rare frames that were matched
+	recent      fifo.Queue[forwarded]
+	backwards   bool // one of those left before it entered
+	overtaken   []overtaken
 }
 
 // forwarded is enough of a matched frame to know it again.
@@ -115,8 +127,19 @@ func (l *leg) catchUp() {
 func (l *leg) entered() *log { return &l.entry.logs[l.sender] }
 func (l *leg) left() *log    { return &l.exit.logs[l.sender] }
 
+func (l *leg) whole() bool { return l.entered().unbroken() && l.left().unbroken() }
+
+// disturbed reports whether the provider has, or may have, changed what the sender sent.
+func (l *leg) disturbed() bool {
+	return l.Mismatched > 0 || len(l.overtaken) > 0 || slices.ContainsFunc(l.pair.differences, func(d *Difference) bool { return d.Sender == l.sender })
+}
+
 func (l *leg) take(from *log) record {
-	a, r := l.pair.auditor, from.pop()
+	a, keep := l.pair.auditor, 0
+	if l.pair.untested() && a.options.Memory.Roomy() {
+		keep = maxUndone
+	}
+	r := from.pop(keep)
 	a.frames--
 	a.trim(from)
 	return r
@@ -179,6 +202,9 @@ func (l *leg) match() {
 	in, out := l.take(l.entered()), l.take(l.left())
 	_, related := a.slack(in.At, out.At)
 	delay := time.Duration(out.At.Time - in.At.Time)
+	if l.resemblance == unparalleled && !l.whole() && in.distinctive() && !a.sightings.once(in.key) {
+		l.resemblance, l.anchored = lookalike, 0
+	}
 	switch {
 	case l.alignment == aligned && l.anchored == anchorsKept:
 	case out.key != 0 && a.sightings.rare(&in):
@@ -259,7 +285,11 @@ func (l *leg) explain(out *record, h haste) bool {
 	skipped := slices.IndexFunc(ahead, func(in record) bool {
 		return in.standing == gap || in.same(out) && (rare || !a.before(out.At, in.At))
 	})
-	if skipped > 0 && ahead[skipped].standing == gap {
+	switch {
+	case skipped <= 0 || ahead[skipped].standing != gap:
+	case l.alignment == aligned && l.resumesAfterOne():
+		skipped = -1
+	default:
 		l.loseAlignment()
 		l.exitWhole = math.MaxInt64
 	}
@@ -271,7 +301,7 @@ func (l *leg) explain(out *record, h haste) bool {
 	case skipped <= 0 && !overdue:
 		return false
 	case l.alignment == aligned && l.pair.revisable():
-		l.pair.undo()
+		l.pair.revise()
 		return false
 	case skipped > 0:
 		for range skipped {
@@ -279,12 +309,15 @@ func (l *leg) explain(out *record, h haste) bool {
 		}
 		return true
 	case l.alignment == unaligned || entered.Len() == 0 && l.entry.Socket.Losses.Since(l.entry.synced, codec.Client):
-		l.loseAlignment()
-		l.Unverified++
-		l.take(l.left())
+		l.passOver(out)
 		return true
 	}
 	return l.reportStranger(out, h)
+}
+
+// resumesAfterOne reports whether the frame that is due is the second of those that have left.
+func (l *leg) resumesAfterOne() bool {
+	return l.left().Len() > 1 && l.left().All()[1].same(l.entered().head())
 }
 
 func (l *leg) leftLate(i int, out *record) {
@@ -311,13 +344,13 @@ func (l *leg) reportStranger(out *record, h haste) bool {
 		l.withdrawAnchor() // Its twin entered unseen, so the two logs never were aligned.
 		d = nil
 	case unsure && (twin == nil || l.pair.offClock()):
-		l.loseAlignment()
-		d = nil
+		l.passOver(out)
+		return true
 	case !unsure && (l.crossedFrom(d) || l.strayedFrom(d)):
 	case twin != nil:
 		d.Kind, d.EntryUnsure, d.FirstLeft = Repeated, unsure, twin.left
 		d.Entered = &Frame{At: twin.entered, Size: out.Size, Header: out.Header}
-	case entered.Len() == 0 || left.Len() > 1 && left.All()[1].same(entered.head()):
+	case entered.Len() == 0 || l.resumesAfterOne():
 		d.Kind = Invented
 	case left.Len() == 1 && h == patiently && entered.head().Header != out.Header && l.exit.life == open && !l.pair.auditor.options.Live:
 		return false // The next frame to leave tells an altered frame from an invented one.
@@ -374,6 +407,9 @@ func (l *leg) reportSkipped(h haste) {
 		case o.state != awaited:
 		case h == finally || l.pair.auditor.passed(clock.Settle, o.by.logged):
 			o.state = reported
+			if s := l.pair.auditor.sightings.find(o.key); s != nil {
+				s.skipped = true
+			}
 			l.differ(&Difference{Kind: Skipped, Entered: &o.Frame, Overtaker: &o.by.Frame, missing: o.key})
 		default:
 			l.lookAgain(o.by.logged)

@@ -52,13 +52,15 @@ func mix(x, y uint64) uint64 {
 // log holds the frames that one party of a tunnel sent, as one socket showed them, until the other socket has accounted
 // for them. Its chain of digests tells in constant time whether two logs began alike.
 type log struct {
-	fifo.Queue[record]
-	leg *leg // nil while its frames are loose
+	records fifo.Queue[record]
+	kept    int  // how many of those have been taken, and stay in case their pairing is undone
+	leg     *leg // nil while its frames are loose
 
-	count    int    // records so far, those that have left the queue included
+	count    int    // records so far, those that have been taken included
 	intact   int    // how many of the first ones are whole frames in an unbroken run
 	chain    uint64 // at the last of those
 	before   uint64 // the chain at the last record that has left the queue
+	takenAt  int64  // and its capture time
 	reviewed int    // records that have been searched for a peer
 	room     int    // places in the ledger
 }
@@ -70,18 +72,28 @@ func (l *log) push(r *record, spares *fifo.Spares[record]) {
 		r.chain = l.chain
 	}
 	l.count++
-	spares.Push(&l.Queue, *r)
+	spares.Push(&l.records, *r)
 }
 
-func (l *log) pop() record {
-	r := l.Pop()
-	l.before = r.chain
-	return r
+// All returns the records that wait.
+func (l *log) All() []record { return l.records.All()[l.kept:] }
+
+// Len counts them.
+func (l *log) Len() int { return l.records.Len() - l.kept }
+
+// pop takes the oldest record that waits, and keeps so many of those that have been taken.
+func (l *log) pop(keep int) record {
+	taken := *l.head()
+	for l.kept++; l.kept > keep; l.kept-- {
+		r := l.records.Pop()
+		l.before, l.takenAt = r.chain, r.At.Time
+	}
+	return taken
 }
 
 func (l *log) unbroken() bool { return l.intact == l.count }
 
-// taken counts the records that have left the queue.
+// taken counts the records that no longer wait.
 func (l *log) taken() int { return l.count - l.Len() }
 
 func (l *log) head() *record { return &l.All()[0] }
@@ -120,12 +132,5 @@ func (l *log) beginsLike(other *log) bool {
 	return n == 0 || !known || !knownToo || ours == theirs
 }
 
-// agreement counts the leading records that two logs share.
-func (l *log) agreement(other *log) int {
-	ours, theirs := l.All(), other.All()
-	n := 0
-	for n < min(len(ours), len(theirs)) && ours[n].same(&theirs[n]) {
-		n++
-	}
-	return n
-}
+// from returns the records from an index on, which must not have left the queue.
+func (l *log) from(index int) []record { return l.All()[min(index-l.taken(), l.Len()):] }

@@ -3,7 +3,6 @@ package relay
 import (
 	"slices"
 
-	"dvsniff/codec"
 	"dvsniff/dissect/internal/scope"
 )
 
@@ -17,12 +16,18 @@ func (a *Auditor) resolveConnect(connect *End) bool {
 	if connect.side != Connector || connect.answer != Connected && connect.answer != Denied {
 		return false
 	}
+	// Its own announcement may yet come on another clock, if it is not here or fits nothing that is.
+	early := a.severalClocks && connect.answer == Connected && !a.passed(reach, connect.overSince)
+	if early && !connect.field.holdsOwn() && connect.field.size > 0 {
+		return false
+	}
 	search := reassignment{auditor: a}
 	switch {
 	case search.claim(connect):
 		connect.moveTo(guessing)
-		a.countGuess(connect)
-		connect.settle()
+		connect.guessed = true
+		a.countGuess(connect, 1)
+		connect.reviewIn(2 * grace) // The rest of its burst may yet show that it is the one that fits nothing.
 		return true
 	case connect.answer == Denied:
 		if connect.field.coverage == complete && len(search.visited) < maxReassigned {
@@ -32,29 +37,47 @@ func (a *Auditor) resolveConnect(connect *End) bool {
 	case connect.field.size == 0:
 		a.suspectSecondClock(connect)
 		return false
+	case !search.exhaustive(), early:
+		return false
 	}
-	return connect.field.holdsOwn() && len(search.visited) < maxReassigned && a.joinClosest(connect)
+	rivals := make([]*End, len(search.visited))
+	for i, e := range search.visited {
+		rivals[i] = e.claim
+	}
+	return a.dispute(connect, rivals)
 }
 
-func (a *Auditor) countGuess(connect *End) {
+func (a *Auditor) countGuess(connect *End, delta int) {
 	if connect.answer != Connected {
 		return
 	}
-	a.totals.Relays++
+	a.totals.Relays += uint64(delta)
 	if connect.field.holdsOwn() {
-		a.totals.Audited++
+		a.totals.Audited += uint64(delta)
 	}
+}
+
+// retract sends a guessing connect back to the search.
+func (a *Auditor) retract(guess *End) {
+	a.countGuess(guess, -1)
+	guess.claim.claim, guess.claim = nil, nil
+	guess.moveTo(seeking)
 }
 
 // reassignment is one search for an augmenting path among the claims.
 type reassignment struct {
 	auditor *Auditor
 	visited []*End
+	partial bool // the announcement of a connect on the way may be missing from the capture
 }
+
+// exhaustive reports whether a search that failed has tried every pairing that there could be.
+func (r *reassignment) exhaustive() bool { return !r.partial && len(r.visited) < maxReassigned }
 
 func (r *reassignment) claim(connect *End) bool {
 	a := r.auditor
-	candidates, _ := a.candidatesOf(connect)
+	candidates, field := a.candidatesOf(connect)
+	r.partial = r.partial || !field.holdsOwn()
 	var free *End
 	var claimed []*End
 	for _, e := range candidates {
@@ -71,17 +94,27 @@ func (r *reassignment) claim(connect *End) bool {
 		}
 	}
 	for _, e := range claimed {
-		if free == nil && len(r.visited) < maxReassigned && !slices.Contains(r.visited, e) {
-			r.visited = append(r.visited, e)
-			if r.claim(e.claim) {
-				free = e
-			}
+		if free == nil && r.vacate(e) {
+			free = e
 		}
 	}
 	if free != nil {
 		connect.claim, free.claim = free, connect
 	}
 	return free != nil
+}
+
+// vacate finds another announcement for the connect that has claimed this one.
+func (r *reassignment) vacate(announcement *End) bool {
+	if len(r.visited) >= maxReassigned || slices.Contains(r.visited, announcement) {
+		return false
+	}
+	r.visited = append(r.visited, announcement)
+	if !r.claim(announcement.claim) {
+		return false
+	}
+	announcement.claim = nil
+	return true
 }
 
 // imbalance counts the frames that only one of two compatible ends has.
@@ -94,30 +127,13 @@ func imbalance(connect, announcement *End) int {
 	return n
 }
 
-// joinClosest pairs a connect that fits no announcement with the one that agrees longest, so as to locate the difference.
-func (a *Auditor) joinClosest(connect *End) bool {
-	candidates, best := a.candidatesOf(connect)
-	var closest *End
-	most := -1
-	for _, e := range candidates[:best] {
-		agreed := connect.logs[codec.Client].agreement(&e.logs[codec.Client]) + connect.logs[codec.Server].agreement(&e.logs[codec.Server])
-		if e.claim == nil && agreed > most {
-			closest, most = e, agreed
-		}
-	}
-	if closest != nil {
-		a.join(connect, closest, byDefault)
-	}
-	return closest != nil
-}
-
 // suspectSecondClock draws the conclusion from a connect that was taken, though its daemon was offered nothing then.
 func (a *Auditor) suspectSecondClock(connect *End) {
 	s := a.roster.at(connect.daemon, connect.answered.Time)
 	if s == nil || connect.group == nil || !scope.Seen(connect.answered) || s.endedBy(connect.asked.Time) {
 		return
 	}
-	if !s.Socket.linkTo(connect.Socket).vouches(&a.sightings, 0) && a.accounted(connect, s) && connect.group.forgotten < connect.asked.Time {
+	if !s.Socket.linkTo(connect.Socket).vouches(&a.sightings, 0) && a.accounted(connect, s) && !connect.mayBeForgotten() {
 		a.markSkewed(connect.Socket, s.Socket)
 	}
 }

@@ -21,14 +21,14 @@ var (
 
 // countLog brings the ledger up to date with a log's storage. Most of that is usually empty, so it counts as a list.
 func (a *Auditor) countLog(l *log) {
-	a.options.Memory.AddList((l.Cap() - l.room) * recordCost)
-	l.room = l.Cap()
+	a.options.Memory.AddList((l.records.Cap() - l.room) * recordCost)
+	l.room = l.records.Cap()
 }
 
 // trim frees a log's unused storage if memory is short.
 func (a *Auditor) trim(l *log) {
 	if l.room > shortLog && !a.options.Memory.Roomy() {
-		l.Shrink()
+		l.records.Shrink()
 		a.countLog(l)
 	}
 }

@@ -61,9 +61,9 @@ func (a *Auditor) join(connect, announcement *End, why basis) {
 		connect.pair = p
 		connect.moveTo(paired)
 	}
-	if guess := announcement.claim; guess != nil {
-		announcement.claim, guess.claim = nil, nil
-		guess.retire()
+	displaced := announcement.claim
+	if displaced != nil {
+		a.retract(displaced)
 	}
 	announcement.pair = p
 	announcement.moveTo(paired)
@@ -83,6 +83,9 @@ func (a *Auditor) join(connect, announcement *End, why basis) {
 	}
 	if connect.life != open || announcement.life != open || len(connect.checks)+len(announcement.checks) > 0 {
 		connect.reviewIn(0)
+	}
+	if displaced != nil && !a.resolveConnect(displaced) {
+		displaced.retire()
 	}
 }
 
@@ -153,6 +156,18 @@ func (p *pair) undo() {
 	}
 }
 
+// revise undoes a pair that its frames speak against, and those that may have been made at its cost.
+func (p *pair) revise() {
+	a, connect := p.auditor, p.connector
+	p.undo()
+	near := a.between(connect.group, Acceptor, connect.asked.Time, connect.answered.Time)
+	for _, e := range near[:min(len(near), maxScanned)] {
+		if e.search == paired && e.pair.revisable() && e.pair.connector.answer == Connected && a.nominates(connect, e) {
+			e.pair.undo()
+		}
+	}
+}
+
 func (p *pair) link() *link { return p.acceptor.Socket.linkTo(p.connector.Socket) }
 
 func (p *pair) offClock() bool {
@@ -161,6 +176,16 @@ func (p *pair) offClock() bool {
 
 func (p *pair) anchored() bool {
 	return p.legs[codec.Client].anchored+p.legs[codec.Server].anchored > 0
+}
+
+// baseless reports whether what spoke for the pair has come to nothing: time, on a second clock, or frames that seemed
+// rare, in a capture that may lack their twins.
+func (p *pair) baseless() bool {
+	if p.basis != byContent {
+		return !p.anchored() && p.offClock()
+	}
+	up, down := &p.legs[codec.Client], &p.legs[codec.Server]
+	return (up.resemblance == lookalike || down.resemblance == lookalike) && up.rareAnchors()+down.rareAnchors() == 0
 }
 
 // doubt gives up the claim that the two ends are one tunnel.
@@ -227,7 +252,7 @@ func (p *pair) review() {
 	if c.pair != p {
 		return
 	}
-	if finished && p.basis != byContent && !p.anchored() && p.offClock() {
+	if finished && p.baseless() {
 		p.doubt()
 	}
 	p.judgeDifferences()

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"slices"
 	"time"
 
 	"dvsniff/codec"
@@ -16,6 +17,8 @@ const (
 	tellingSize = codec.HeaderSize + 32
 	// maxLingering bounds the ends that wait for a second clock within one input.
 	maxLingering = 512
+	// secondOpinion is how long a single frame waits for another to point the same way. It may have leaked.
+	secondOpinion = grace / 2
 	// retryFor is how long after its request a connect looks again whether its rivals have found their own pairs.
 	retryFor = 4 * time.Second
 )
@@ -91,9 +94,10 @@ func (a *Auditor) linger(e *End) {
 type ballot struct {
 	peer    *End
 	frames  int
-	rare    [2]int // by sender
-	telling bool   // one of those is long
-	hurried bool   // one did not take the time that a provider takes
+	rare    [2]int        // by sender
+	telling bool          // one of those is long
+	hurried bool          // one did not take the time that a provider takes
+	latest  time.Duration // when the last of them was logged
 }
 
 func (b *ballot) rareFrames() int { return b.rare[codec.Client] + b.rare[codec.Server] }
@@ -108,7 +112,7 @@ func (a *Auditor) pairByContent(e *End) bool {
 	for sender := range e.logs {
 		total += a.vote(e, codec.Role(sender), ballots[:])
 	}
-	found := false
+	found, revote := false, false
 	for i := range ballots {
 		b := &ballots[i]
 		if b.peer == nil {
@@ -118,15 +122,24 @@ func (a *Auditor) pairByContent(e *End) bool {
 		if e.side == Acceptor {
 			connect, announcement = b.peer, e
 		}
+		switch {
 		// A connect's two directions have a channel each on a socket that was joined late.
-		if (2*b.frames > total || announcement.start == oneChannel) && a.convinces(b, connect, announcement) {
-			why := byContent
-			if b.rareFrames() == 0 {
-				why = byExclusion // Any tunnel might carry these frames. It is just that no other candidate does.
-			}
-			a.join(connect, announcement, why)
+		case 2*b.frames <= total && announcement.start != oneChannel, !a.convinces(b, connect, announcement):
+		case b.frames == 1 && connect.pair == nil && !a.passed(secondOpinion, b.latest):
+			revote = true
+		case b.rareFrames() == 0: // Any tunnel might carry these frames. It is just that no other candidate does.
+			a.join(connect, announcement, byExclusion)
+			found = true
+		default:
+			a.join(connect, announcement, byContent)
 			found = true
 		}
+	}
+	if revote && !found {
+		for sender := range e.logs {
+			e.logs[sender].reviewed = max(0, e.logs[sender].reviewed-recounted)
+		}
+		e.reviewIn(clock.Settle)
 	}
 	return found
 }
@@ -143,7 +156,7 @@ func (a *Auditor) newFramePoints(e *End) bool {
 		for i := 0; i < len(fresh) && !points; i++ {
 			points = a.loose.counterpart(fresh[i].key, e.way(codec.Role(sender))) != nil
 		}
-		if !points && !a.closing {
+		if !points && a.phase == reading {
 			l.reviewed = l.count
 		}
 	}
@@ -158,6 +171,10 @@ func (a *Auditor) vote(e *End, sender codec.Role, ballots []ballot) (votes int) 
 	}
 	frames := l.All()[max(0, l.Len()-(l.count-l.reviewed)-recounted):]
 	l.reviewed = l.count
+	// Next to a loss, a frame may seem rare only because its twins are missing. It counts if no twin follows it.
+	if !l.unbroken() {
+		frames = frames[slices.IndexFunc(frames, func(r record) bool { return r.distinctive() && !a.sightings.once(r.key) })+1:]
+	}
 	for i := range frames {
 		r := &frames[i]
 		peer := a.loose.counterpart(r.key, e.way(sender))
@@ -177,7 +194,7 @@ func (a *Auditor) vote(e *End, sender codec.Role, ballots []ballot) (votes int) 
 }
 
 func (a *Auditor) count(b *ballot, e *End, sender codec.Role, r *record) {
-	b.frames++
+	b.frames, b.latest = b.frames+1, max(b.latest, r.logged)
 	if !a.sightings.rare(r) {
 		return
 	}
@@ -246,10 +263,11 @@ func (a *Auditor) pairByExclusion(connect *End) bool {
 	if connect.side != Connector {
 		return false
 	}
-	candidates, best := a.candidatesOf(connect)
-	if !connect.field.holdsOwn() {
+	candidates, field := a.candidatesOf(connect)
+	if !field.holdsOwn() {
 		return false
 	}
+	best := field.size
 	var only *End
 	for i, e := range candidates {
 		switch {
@@ -263,7 +281,7 @@ func (a *Auditor) pairByExclusion(connect *End) bool {
 	}
 	switch {
 	case only == nil:
-		return a.disputeIsDue(connect) && a.joinClosest(connect)
+		return a.disputeIsDue(connect) && a.dispute(connect, nil)
 	case connect.revised && best == 1:
 		a.join(connect, only, byDefault)
 		return true

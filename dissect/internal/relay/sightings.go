@@ -21,8 +21,18 @@ type sighting struct {
 	entered reassembly.Position
 	left    int64 // the capture time at which it first left
 	copies  [2]uint8
-	leaked  bool // it is known to have left on another tunnel
+	leak    leak
+	skipped bool // later frames of its own tunnel have left without it
 }
+
+// leak says whether a frame has left on another tunnel than its own.
+type leak uint8
+
+const (
+	noLeak leak = iota
+	leakSuspected
+	leakReported
+)
 
 func (s *sightings) add(r *record, w way, e *End) {
 	if !r.distinctive() {
