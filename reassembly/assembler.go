@@ -19,7 +19,7 @@ type Assembler struct {
 	sorter  *sorter // nil before the first byte, and after Close
 	clock   clock
 	latest  Position // of the last packet
-	timers  minHeap[*connection]
+	timers  minHeap[*expiry]
 
 	spare            *piece // carries the next bytes through gopacket, and is replaced if they have to wait
 	pages, peakPages int

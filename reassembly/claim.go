@@ -50,4 +50,4 @@ func (h *half) believable() int64 {
 
 func (h *half) believeClaim() { h.acked, h.claim = max(h.acked, h.claim.ack), claim{} }
 
-func (h *half) dropClaim() { h.due, h.claim = min(h.due, h.acked), claim{} }
+func (h *half) dropClaim() { h.claim = claim{} }

@@ -4,10 +4,6 @@ import "time"
 
 const (
 	tickInterval = 10 * time.Millisecond
-	// patience is how long acknowledged bytes may take to show up in the capture.
-	patience = 100 * time.Millisecond
-	// oneSidedPatience is the wait for a retransmission when there are no acknowledgements to go by.
-	oneSidedPatience = 3 * time.Second
 	// maxStep keeps one corrupt timestamp from expiring every connection.
 	maxStep = 24 * time.Hour
 	// maxJitter is how far timestamps may run backwards before the capturing host's clock counts as having been set.
@@ -41,9 +37,7 @@ func (a *Assembler) tick() {
 	now := a.clock.now
 	a.nextTick = now + tickInterval
 	for len(a.timers) > 0 && a.timers[0].key <= int64(now) {
-		if timer := a.timers.pop(); !timer.value.closed && int64(timer.value.deadline) == timer.key {
-			a.timeout(timer.value)
-		}
+		a.timeout(a.timers.pop().value)
 	}
 	if now >= a.nextSweep {
 		a.nextSweep = now + a.options.IdleTimeout/8
@@ -66,42 +60,4 @@ func (a *Assembler) reportProgress() {
 	default:
 		handler.Reached(a.latest)
 	}
-}
-
-// wait calls timeout after span, unless a call is due sooner. The holes known now are the ones given up then.
-func (a *Assembler) wait(c *connection, span time.Duration) {
-	deadline := a.clock.now + span
-	if c.deadline != 0 && c.deadline <= deadline {
-		return
-	}
-	c.deadline = deadline
-	for i := range c.halves {
-		h := &c.halves[i]
-		h.due = h.believable()
-		if span == oneSidedPatience {
-			h.due = max(h.acked, h.sent)
-		}
-	}
-	a.timers.push(heapEntry[*connection]{key: int64(deadline), tie: c.ID, value: c})
-}
-
-func (a *Assembler) timeout(c *connection) {
-	if c.trials > 0 {
-		a.concludeTrials(c, false)
-	}
-	if c.closed {
-		return
-	}
-	c.deadline, c.settling = 0, false
-	for i := range c.halves {
-		if h := &c.halves[i]; h.claimed() && h.claim.ack <= h.due {
-			h.believeClaim()
-		}
-	}
-	if c.resetAccepted() && a.clock.now >= c.reset.clock+patience {
-		a.close(c, Reset)
-		return
-	}
-	a.drain(c, [2]int64{c.halves[0].due, c.halves[1].due})
-	a.review(c)
 }

@@ -24,8 +24,8 @@ type connection struct {
 
 	last        Position
 	lastClock   time.Duration
-	lastPayload int64         // a capture time, or 0
-	deadline    time.Duration // of the pending timeout, or 0
+	lastPayload int64                     // a capture time, or 0
+	expiries    [len(patienceFor)]*expiry // the latest that are pending
 
 	// settling holds back delivery while the handshake, and with it the streams' first bytes, may yet be captured.
 	settling bool
@@ -177,16 +177,16 @@ func (a *Assembler) review(c *connection) {
 	case h.finished && peer.finished && (a.ignores(c) || h.drained() && peer.drained()):
 		a.close(c, Closed)
 	case c.resetAccepted() || !a.ignores(c) && (h.believable() > h.acked || peer.believable() > peer.acked):
-		a.wait(c, patience)
+		a.wait(c, latePacket)
 	case c.pages() == 0:
 		// An acknowledgement one past the last byte may be that of a FIN that was not captured.
 		if !a.ignores(c) && (!h.reached(h.acked-1) || !peer.reached(peer.acked-1) || h.lacksLastByte() || peer.lacksLastByte()) {
-			a.wait(c, patience)
+			a.wait(c, latePacket)
 		}
 	case c.settling || !h.reached(h.acked) || !peer.reached(peer.acked):
-		a.wait(c, patience)
+		a.wait(c, latePacket)
 	case !h.seen || !peer.seen:
-		a.wait(c, oneSidedPatience)
+		a.wait(c, retransmission)
 	}
 }
 

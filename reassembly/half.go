@@ -13,7 +13,6 @@ type half struct {
 	ordered int64 // the first byte that gopacket has not handed back, and that is not given up
 	acked   int64 // the peer has acknowledged everything before this
 	sent    int64 // this side's own segments show that everything before this was sent
-	due     int64 // holes before this are given up at the connection's next timeout
 	fin     int64
 	start   int64
 

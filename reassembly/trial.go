@@ -108,7 +108,7 @@ func (a *Assembler) hold(v *sighting, from int, s *decode.Segment, at Position) 
 	held := a.copyOf(s, from, at)
 	v.trial.held = append(v.trial.held, held)
 	if c := v.conn; !c.closed && c.lacks(&held) {
-		a.wait(c, patience)
+		a.wait(c, latePacket)
 	}
 }
 

@@ -1,0 +1,76 @@
+package reassembly
+
+import "time"
+
+const (
+	// patience is how long acknowledged bytes may take to show up in the capture.
+	patience = 100 * time.Millisecond
+	// oneSidedPatience is the wait for a retransmission when there are no acknowledgements to go by.
+	oneSidedPatience = 3 * time.Second
+	// expiriesPerWait bounds the expiries of one connection. Holes that become known close together share one.
+	expiriesPerWait = 32
+)
+
+// awaited is what a connection waits for.
+type awaited uint8
+
+const (
+	latePacket awaited = iota
+	retransmission
+)
+
+var patienceFor = [...]time.Duration{latePacket: patience, retransmission: oneSidedPatience}
+
+// expiry gives up the holes that were known at one time. Each hole has its own, so that no run of them holds a
+// connection back for longer than one would: the Handler compares connections on that promise.
+type expiry struct {
+	conn  *connection
+	what  awaited
+	since time.Duration
+	due   [2]int64 // holes before these offsets
+}
+
+func (h *half) overdue(what awaited) int64 {
+	if what == retransmission {
+		return h.front()
+	}
+	return h.believable()
+}
+
+// wait has the holes that are known now given up once their time is over.
+func (a *Assembler) wait(c *connection, what awaited) {
+	e, span := c.expiries[what], patienceFor[what]
+	if e == nil || c.lastClock >= e.since+span/expiriesPerWait {
+		e = &expiry{conn: c, what: what, since: a.clock.now}
+		c.expiries[what] = e
+		a.timers.push(heapEntry[*expiry]{key: int64(e.since + span), tie: c.ID, value: e})
+	}
+	e.due = [2]int64{c.halves[0].overdue(what), c.halves[1].overdue(what)}
+}
+
+func (a *Assembler) timeout(e *expiry) {
+	c := e.conn
+	if c.expiries[e.what] == e {
+		c.expiries[e.what] = nil
+	}
+	if !c.closed && c.trials > 0 {
+		a.concludeTrials(c, false)
+	}
+	if c.closed {
+		return
+	}
+	c.settling = false
+	for i := range c.halves {
+		h := &c.halves[i]
+		e.due[i] = min(e.due[i], h.overdue(e.what)) // A claim may have been refuted since.
+		if h.claimed() && h.claim.ack <= e.due[i] {
+			h.believeClaim()
+		}
+	}
+	if c.resetAccepted() && a.clock.now >= c.reset.clock+patience {
+		a.close(c, Reset)
+		return
+	}
+	a.drain(c, e.due)
+	a.review(c)
+}
