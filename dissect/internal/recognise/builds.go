@@ -125,8 +125,11 @@ func (r *Recogniser) greet(m *websocket.Message) bool {
 	b := &r.builds
 	first := b.speech[m.From] == silent
 	b.speech[m.From] = max(b.speech[m.From], spoken)
-	if codec.Type(m.Head[0]) != codec.Auth || outOfStep(m) {
+	if codec.Type(m.Head[0]) != codec.Auth {
 		return false
+	}
+	if outOfStep(m) {
+		return first // It proves nothing, but may well be the greeting.
 	}
 	f, _ := codec.DecodeFrame(m.Head)
 	plainHeader := f.Scope == 0 && f.Channel == 0

@@ -106,6 +106,7 @@ type Auditor struct {
 	searching, placed endList          // the ends without and with a pair
 	lingering         fifo.Queue[*End] // over, and kept in case a second clock brings their other end
 	serial            uint32
+	latestRetired     int64 // the time of the latest announcement that was retired without a pair
 	sawSkew           bool
 	sawSide           [2]bool
 	frames            int // in all logs

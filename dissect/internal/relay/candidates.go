@@ -23,11 +23,12 @@ type group struct {
 	// forgotten is the time of the latest announcement that was retired without a pair while a seeking connect might yet
 	// have owned it, and unclaimed that of the latest that only a guessing one might have.
 	forgotten, unclaimed int64
+	orphaned             bool // an announcement that was taken has been retired without any connect
 }
 
 // mayBeForgotten reports whether a connect's own announcement may have been retired without it.
 func (e *End) mayBeForgotten() bool {
-	return e.group.forgotten >= e.asked.Time || e.guessed && e.group.unclaimed >= e.asked.Time
+	return e.belated || e.group.forgotten >= e.asked.Time || e.guessed && e.group.unclaimed >= e.asked.Time
 }
 
 func (a *Auditor) nominate(e *End, mode uint64) {
@@ -53,6 +54,10 @@ func (a *Auditor) nominate(e *End, mode uint64) {
 // withdraw takes a retired end out of its group, in bulk so that the cost per end is constant.
 func (a *Auditor) withdraw(e *End) {
 	g := e.group
+	g.orphaned = g.orphaned || e.orphan()
+	if e.side == Acceptor && e.pair == nil {
+		a.latestRetired = max(a.latestRetired, e.asked.Time)
+	}
 	switch {
 	case e.side == Connector && e.answer == Unanswered:
 		g.unanswered--
@@ -70,6 +75,16 @@ func (a *Auditor) withdraw(e *End) {
 	if len(g.ends[Connector])+len(g.ends[Acceptor]) == 0 {
 		delete(a.groups, g.mode)
 	}
+}
+
+func (e *End) orphan() bool {
+	return e.side == Acceptor && e.answer == Connected && e.pair == nil && e.claim == nil && e.life != open
+}
+
+// hasOrphan reports whether an accepted connection with a mode has ended, and no connect has been found for it.
+func (a *Auditor) hasOrphan(g *group) bool {
+	ends := g.ends[Acceptor]
+	return g.orphaned || slices.ContainsFunc(ends[:min(len(ends), maxScanned)], func(e *End) bool { return e.search == seeking && e.orphan() })
 }
 
 // between returns the ends of a side that were asked for between two times, allowing for any comparable clock.

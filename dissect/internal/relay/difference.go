@@ -58,7 +58,17 @@ func (l *leg) differ(d *Difference) {
 	}
 	d.Connector, d.Acceptor, d.Sender, d.Among, d.found = p.connector, p.acceptors()[l.sender], l.sender, p.among, p.auditor.clock.Now()
 	p.differences = append(p.differences, d)
+	l.lookForTwins(d)
 	p.judgeDifferences()
+}
+
+// lookForTwins notes a difference in frames that several tunnels have carried, in a pair that lacks some.
+func (l *leg) lookForTwins(d *Difference) {
+	for _, key := range [...]uint64{d.extra, d.missing} {
+		if s := l.pair.auditor.sightings.find(key); s != nil && s.copies[entering] > 1 && l.resemblance == unparalleled && !l.pair.whole() {
+			l.sawTwin()
+		}
+	}
 }
 
 // crossedFrom looks for the other tunnel on which a stranger entered, and fills in the difference if there is one.
@@ -218,6 +228,12 @@ func (p *pair) judge(d *Difference, urgent bool) verdict {
 	if mayHaveLeaked && !d.leaked && !urgent && (a.phase == tracing || !a.passed(wait, d.found)) {
 		return undecided
 	}
+	if !p.whole() {
+		if !urgent && a.patient() && !a.passed(grace, d.found) {
+			return undecided // Its twins may be slow to come into view.
+		}
+		p.legs[d.Sender].lookForTwins(d)
+	}
 	up, down := p.legs[codec.Client].rareAnchors(), p.legs[codec.Server].rareAnchors()
 	if p.acceptor.start == oneChannel {
 		// Each channel was paired by itself, so only its own frames speak for it.
@@ -233,13 +249,16 @@ func (p *pair) judge(d *Difference, urgent bool) verdict {
 		blame = reportedElsewhere
 	}
 	switch {
-	case p.acceptor.start == oneChannel && p.legs[d.Sender].backwards:
-		return wrongPair // The channel may be that of a twin, which ran a little behind.
-	case p.legs[d.Sender].resemblance == lookalike && anchors == 0 && !timed && onAnotherTunnel:
-		if !urgent && !a.passed(grace, d.found) {
-			return undecided // A rare frame may yet tell it from the others.
+	case !p.whole() && min(up, down) == 0 && (p.legs[d.Sender].backwards || p.acceptor.start != oneChannel && p.legs[d.Sender.Peer()].backwards):
+		return wrongPair // The other end may be that of a twin, which ran a little behind.
+	case p.legs[d.Sender].resemblance == lookalike && p.basis == byContent && anchors < 2:
+		switch {
+		case !urgent && !a.passed(grace, d.found):
+			return undecided // Rare frames may yet tell it from the others.
+		case onAnotherTunnel:
+			return wrongPair
 		}
-		return wrongPair
+		return unproven
 	case p.doubted && anchors == 0:
 		return unproven // What follows the first difference of a wrong pair is no better proof.
 	case p.untested() && p.connector.field.outranked > 0:
@@ -248,6 +267,8 @@ func (p *pair) judge(d *Difference, urgent bool) verdict {
 		return blame
 	case !urgent && !a.options.Live && !a.passed(reach, d.found):
 		return undecided
+	case p.basis == byDefault && anchors == 0 && a.hasOrphan(p.connector.group):
+		return unproven // On a second clock, that one could be the connect's own.
 	case tied, timed && matched > 0 && (anchors >= 2 || !onAnotherTunnel || d.Kind == Crossed && p.sourceIsAnother(d)):
 		return blame
 	case (up > 0 && down > 0 || anchors > 2) && matched > uint64(len(p.differences)):

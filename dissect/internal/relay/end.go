@@ -83,6 +83,7 @@ type End struct {
 	outcome scope.Outcome
 	indexed bool // it is among the loose index's ends
 	revised bool // a pairing of it was undone
+	belated bool // its socket was read so late that announcements of its time had been retired
 	guessed bool // it has claimed an announcement, now or before
 	lingers bool // it is over, and waits only for a second clock
 	sealed  bool // nothing more can enter the provider here
@@ -130,6 +131,7 @@ type Request struct {
 func (a *Auditor) Connect(owner Owner, s *Socket, r Request) *End {
 	e := a.newEnd(owner, s, Connector, r.Scope, r.At)
 	e.daemon, e.address, e.heard = r.Daemon, s.Client, r.At.Time
+	e.belated = a.latestRetired >= r.At.Time
 	a.nominate(e, r.Mode)
 	return e
 }

@@ -31,6 +31,7 @@ const (
 	FinishedFromAfar                                // the connector's socket shows none
 	EndedAfar                                       // every announcement that may be the connect's had ended
 	EndedEitherSide                                 // some had, before the connector's side ended it too
+	EndedAfarUnseen                                 // by the acceptor's side, where lost bytes hide how
 	DeniedFromAfar
 	EndedUnseen // lost bytes hide it
 	RefusedOtherwise
@@ -165,6 +166,8 @@ func (a *Auditor) connectEnding(e *End) Ending {
 		return e.Socket.ending(NotServed, e.finished)
 	case peer != nil && a.endedFirst(peer, e) && e.outcome != scope.Refused && (e.mayHaveHungUp(peer.began.At.Time) || peer.mayHaveAnswered(e)):
 		return Ending{Cause: EndedUnseen}
+	case peer != nil && a.endedFirst(peer, e) && e.outcome != scope.Refused && peer.mayHaveHungUp(peer.began.At.Time):
+		return Ending{Cause: EndedAfarUnseen}
 	case peer != nil && a.endedFirst(peer, e):
 		return peer.effectiveEnding()
 	case e.outcome == scope.Refused:

@@ -258,9 +258,9 @@ func (e *End) runChecks() {
 	}
 	wait := 2 * clock.Settle // A connect may be answered just after the frame, and is paired only then.
 	switch {
-	case e.search != seeking:
 	case e.auditor.patient():
 		wait = reach
+	case e.search != seeking:
 	case !e.PeerInSight():
 		wait = clock.Settle
 	}

@@ -203,7 +203,7 @@ func (l *leg) match() {
 	_, related := a.slack(in.At, out.At)
 	delay := time.Duration(out.At.Time - in.At.Time)
 	if l.resemblance == unparalleled && !l.whole() && in.distinctive() && !a.sightings.once(in.key) {
-		l.resemblance, l.anchored = lookalike, 0
+		l.sawTwin()
 	}
 	switch {
 	case l.alignment == aligned && l.anchored == anchorsKept:
@@ -231,6 +231,11 @@ func (l *leg) match() {
 	}
 }
 
+// sawTwin starts the anchors anew: those so far may have twins that the capture lacks.
+func (l *leg) sawTwin() {
+	l.resemblance, l.anchored = lookalike, 0
+}
+
 // anchor takes a matched frame that no other tunnel has carried. It shows where the two logs stand, and whether the two
 // sockets are on one clock.
 func (l *leg) anchor(in, out *record) {
@@ -256,6 +261,10 @@ func (l *leg) anchor(in, out *record) {
 	default:
 		p.hurried = true
 	}
+}
+
+func (l *leg) justForwarded(f *forwarded) bool {
+	return f != nil && f == &l.recent.All()[l.recent.Len()-1]
 }
 
 func (l *leg) twinOf(r *record) *forwarded {
@@ -287,7 +296,7 @@ func (l *leg) explain(out *record, h haste) bool {
 	})
 	switch {
 	case skipped <= 0 || ahead[skipped].standing != gap:
-	case l.alignment == aligned && l.resumesAfterOne():
+	case l.alignment == aligned && (l.resumesAt(0) || l.resumesAt(1)):
 		skipped = -1
 	default:
 		l.loseAlignment()
@@ -315,9 +324,9 @@ func (l *leg) explain(out *record, h haste) bool {
 	return l.reportStranger(out, h)
 }
 
-// resumesAfterOne reports whether the frame that is due is the second of those that have left.
-func (l *leg) resumesAfterOne() bool {
-	return l.left().Len() > 1 && l.left().All()[1].same(l.entered().head())
+// resumesAt reports whether the second of the frames that have left is the one at a place among those that have entered.
+func (l *leg) resumesAt(place int) bool {
+	return l.left().Len() > 1 && l.entered().Len() > place && l.left().All()[1].same(&l.entered().All()[place])
 }
 
 func (l *leg) leftLate(i int, out *record) {
@@ -346,11 +355,11 @@ func (l *leg) reportStranger(out *record, h haste) bool {
 	case unsure && (twin == nil || l.pair.offClock()):
 		l.passOver(out)
 		return true
-	case !unsure && (l.crossedFrom(d) || l.strayedFrom(d)):
+	case !unsure && (l.crossedFrom(d) || !l.justForwarded(twin) && l.strayedFrom(d)):
 	case twin != nil:
 		d.Kind, d.EntryUnsure, d.FirstLeft = Repeated, unsure, twin.left
 		d.Entered = &Frame{At: twin.entered, Size: out.Size, Header: out.Header}
-	case entered.Len() == 0 || l.resumesAfterOne():
+	case entered.Len() == 0 || l.resumesAt(0):
 		d.Kind = Invented
 	case left.Len() == 1 && h == patiently && entered.head().Header != out.Header && l.exit.life == open && !l.pair.auditor.options.Live:
 		return false // The next frame to leave tells an altered frame from an invented one.

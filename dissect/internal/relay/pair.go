@@ -174,6 +174,12 @@ func (p *pair) offClock() bool {
 	return p.hurried || p.auditor.offClock(p.connector.Socket, p.acceptor.Socket)
 }
 
+// whole reports whether the capture has all the tunnel's frames, on both sockets.
+func (p *pair) whole() bool {
+	up, down := &p.legs[codec.Client], &p.legs[codec.Server]
+	return up.entry != nil && down.entry != nil && up.whole() && down.whole()
+}
+
 func (p *pair) anchored() bool {
 	return p.legs[codec.Client].anchored+p.legs[codec.Server].anchored > 0
 }
