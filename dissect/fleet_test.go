@@ -33,9 +33,7 @@ func TestFleetFaithful(t *testing.T) {
 
 // Every fault that the capture proves is found, once, and nothing else is.
 func TestFleetFaults(t *testing.T) {
-	eachVantage(t, func(seed uint64, v sim.Vantage) sim.Config {
-		return sim.Faulty(seed, v, sim.Faults[seed%uint64(len(sim.Faults))])
-	}, (*trial).findings)
+	eachVantage(t, faulty, (*trial).findings)
 }
 
 // A healthy fleet has no problem, whatever the capture lacks.
@@ -55,25 +53,45 @@ func TestFleetOutages(t *testing.T) {
 	}, (*trial).findings, (*trial).problems)
 }
 
-// These fleets have lookalike tunnels whose wrong pairing looks like a fault of the provider's.
-func TestFleetLookalikesAreNotAccused(t *testing.T) {
-	for _, config := range []sim.Config{sim.Faithful(128012229, sim.Lossy), sim.Faithful(1024014958, sim.Merged)} {
+// Few seeds in many thousands bring about these cases.
+func TestFleetRareCases(t *testing.T) {
+	for name, config := range map[string]sim.Config{
+		"lookalikes under loss":                       sim.Faithful(128012229, sim.Lossy),
+		"lookalikes on two clocks":                    sim.Faithful(1024014958, sim.Merged),
+		"an announcement whose connect is on another": sim.Faithful(ownSeed(2374, sim.Merged), sim.Merged),
+		"a hang-up in the second of two holes":        sim.Faithful(ownSeed(1531, sim.Lossy), sim.Lossy),
+		"a rare frame whose twin comes later":         sim.Faithful(ownSeed(877, sim.Lossy), sim.Lossy),
+		"a greeting as the first message":             sim.Faithful(ownSeed(3304, sim.Late), sim.Late),
+		"a decline before NAT is known":               sim.Faithful(2785, sim.Mixed(2785)),
+		"a late twin beside a fault":                  faulty(ownSeed(2913, sim.Late), sim.Late),
+		"a lossy twin beside a fault":                 faulty(ownSeed(3517, sim.Lossy), sim.Lossy),
+		"a finish that overtakes in a late tunnel":    faulty(ownSeed(1019, sim.Late), sim.Late),
+		"a repeat after a lookalike has finished":     faulty(ownSeed(3804, sim.Masquerade), sim.Masquerade),
+	} {
 		v := judgeFleet(t, config, filepath.Join(t.TempDir(), "fleet.pcap"), new(fleetCounts))
 		v.findings()
+		if config.Fault == "" {
+			v.tunnels()
+		}
 		if len(v.complaints) > 0 {
-			t.Errorf("%s: %q", config.Vantage, v.complaints)
+			t.Errorf("%s: %q", name, v.complaints)
 		}
 	}
 }
+
+func faulty(seed uint64, v sim.Vantage) sim.Config {
+	return sim.Faulty(seed, v, sim.Faults[seed%uint64(len(sim.Faults))])
+}
+
+// ownSeed gives each point of capture fleets of its own, which start at another fault or outage.
+func ownSeed(seed uint64, v sim.Vantage) uint64 { return seed + uint64(v)*1_000_003 }
 
 type scenario func(seed uint64, v sim.Vantage) sim.Config
 
 func eachVantage(t *testing.T, configure scenario, checks ...func(*trial)) {
 	for _, v := range vantages {
 		t.Run(v.String(), func(t *testing.T) {
-			// Each gets fleets of its own, and starts at another fault or outage.
-			offset := uint64(v) * 1_000_003
-			eachSeed(t, func(seed uint64) sim.Config { return configure(seed+offset, v) }, checks)
+			eachSeed(t, func(seed uint64) sim.Config { return configure(ownSeed(seed, v), v) }, checks)
 		})
 	}
 	t.Run("mixed", func(t *testing.T) {

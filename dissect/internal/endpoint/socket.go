@@ -130,6 +130,8 @@ func (k *Socket) Take(f *Frame) Result {
 	r.At, r.Sender, r.Type = f.At, f.Sender, f.Type
 	if s != nil {
 		r.Exchange = s.Data.exchange
+	} else if f.Sender == codec.Client && f.Type == codec.ChannelResponse {
+		k.Strays++
 	}
 	switch {
 	case r.Meaning == Asked:

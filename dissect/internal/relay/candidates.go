@@ -62,7 +62,7 @@ func (a *Auditor) withdraw(e *End) {
 	case e.side == Connector && e.answer == Unanswered:
 		g.unanswered--
 	case e.side == Connector || e.pair != nil || a.phase != reading:
-	case g.unanswered > 0 || a.anyConnect(e, (*End).isSeeking):
+	case g.unanswered > 0 || a.anyAsked(e, (*End).isSeeking): // That it is the same provider may show only later.
 		g.forgotten = max(g.forgotten, e.asked.Time)
 	case e.began.Cause != AcceptorDeclined && (e.claim == nil || e.claim.answer == Connected):
 		g.unclaimed = max(g.unclaimed, e.asked.Time)
@@ -78,7 +78,8 @@ func (a *Auditor) withdraw(e *End) {
 }
 
 func (e *End) orphan() bool {
-	return e.side == Acceptor && e.answer == Connected && e.pair == nil && e.claim == nil && e.life != open
+	used := e.logs[codec.Client].count+e.logs[codec.Server].count > 0
+	return e.side == Acceptor && e.answer == Connected && used && e.pair == nil && e.claim == nil && e.life != open
 }
 
 // hasOrphan reports whether an accepted connection with a mode has ended, and no connect has been found for it.
@@ -105,9 +106,12 @@ func (a *Auditor) inWindow(connect, announcement *End) bool {
 
 // nominates reports whether time, identity and provider allow an announcement of the same mode to be a connect's.
 func (a *Auditor) nominates(connect, announcement *End) bool {
+	return a.asksFor(connect, announcement) && sameProvider(connect.Socket, announcement.Socket)
+}
+
+func (a *Auditor) asksFor(connect, announcement *End) bool {
 	name := announcement.accept.Name
-	return (!name.Known() || name.Digest == connect.daemon.Digest) && a.inWindow(connect, announcement) &&
-		sameProvider(connect.Socket, announcement.Socket)
+	return (!name.Known() || name.Digest == connect.daemon.Digest) && a.inWindow(connect, announcement)
 }
 
 // accounted reports whether the connect's own announcement has to be on the accept scope, in plain sight: an identity
@@ -206,13 +210,18 @@ func (a *Auditor) candidatesOf(connect *End) (candidates []*End, f field) {
 // anyConnect reports whether a connect without a pair, which an announcement may belong to, passes a test. It does too
 // if there are more than can be looked at.
 func (a *Auditor) anyConnect(announcement *End, test func(connect *End) bool) bool {
+	return a.anyAsked(announcement, func(e *End) bool { return sameProvider(e.Socket, announcement.Socket) && test(e) })
+}
+
+// anyAsked is anyConnect for the connects of any provider.
+func (a *Auditor) anyAsked(announcement *End, test func(connect *End) bool) bool {
 	g := announcement.group
 	if g == nil {
 		return false
 	}
 	near := a.between(g, Connector, announcement.asked.Time-g.longestWait, announcement.asked.Time)
 	return len(near) > maxScanned || slices.ContainsFunc(near, func(e *End) bool {
-		return (e.search == seeking || e.search == guessing) && (e.answer == Connected || e.answer == Denied) && a.nominates(e, announcement) && test(e)
+		return (e.search == seeking || e.search == guessing) && (e.answer == Connected || e.answer == Denied) && a.asksFor(e, announcement) && test(e)
 	})
 }
 

@@ -301,14 +301,18 @@ func (l *leg) rareAnchors() int {
 	if n == l.anchored || !l.whole() {
 		return n
 	}
-	// Tunnels that begin alike spoil each other's anchors. Their latest frames may stand in.
-	a := l.pair.auditor
+	return min(n+l.rareRecents(), anchorsKept)
+}
+
+// rareRecents counts the latest frames that may stand in for anchors, which tunnels that begin alike spoil for each other.
+func (l *leg) rareRecents() (n int) {
 	for _, f := range l.recent.All() {
+		a := l.pair.auditor
 		if s := a.sightings.find(f.key); s != nil && s.copies == [2]uint8{1, 1} && a.inGoodTime(f.entered, f.left) && !slices.Contains(l.anchors[:], f.key) {
 			n++
 		}
 	}
-	return min(n, anchorsKept)
+	return n
 }
 
 // leftBeforeEntering reports whether a frame's one passage through the provider ran backwards in time.

@@ -18,13 +18,14 @@ const (
 type suspect struct {
 	connect, announcement *End
 
+	suitors  int   // 1 if another connect fits the announcement as it is
 	faults   int   // that it would take
 	leftOver int   // frames that entered and never left
 	delay    int64 // of all that did
 }
 
 func likelier(x, y suspect) int {
-	return cmp.Or(cmp.Compare(x.faults, y.faults), cmp.Compare(x.leftOver, y.leftOver), cmp.Compare(x.delay, y.delay))
+	return cmp.Or(cmp.Compare(x.suitors, y.suitors), cmp.Compare(x.faults, y.faults), cmp.Compare(x.leftOver, y.leftOver), cmp.Compare(x.delay, y.delay))
 }
 
 // dispute locates the difference in a group where one connect too many is left: this one, or any of the rivals whose
@@ -60,6 +61,9 @@ func (a *Auditor) suspects(connects []*End) []suspect {
 				continue
 			}
 			s := suspect{connect: connect, announcement: e}
+			if a.anyConnect(e, func(other *End) bool { weighed++; return other.answer == Connected && a.compatible(other, e) }) {
+				s.suitors = 1
+			}
 			if i >= field.size {
 				s.faults++
 			}

@@ -74,6 +74,8 @@ type End struct {
 
 	auditor *Auditor
 	serial  uint32
+	strays  uint32               // of its socket, when it was over
+	refuted [maxRevisions]uint32 // the serials of the announcements that a connect's frames have spoken against
 	side    Side
 	start   start
 	channel codec.Role // for oneChannel, the inner sender that it carries
@@ -82,7 +84,6 @@ type End struct {
 	answer  Answer
 	outcome scope.Outcome
 	indexed bool // it is among the loose index's ends
-	revised bool // a pairing of it was undone
 	belated bool // its socket was read so late that announcements of its time had been retired
 	guessed bool // it has claimed an announcement, now or before
 	lingers bool // it is over, and waits only for a second clock
@@ -230,7 +231,7 @@ func (e *End) Begin(cause Cause, at reassembly.Position) {
 // Close says that the end is over on its own socket. The position is that of its finish, if it had one.
 func (e *End) Close(outcome scope.Outcome, finish reassembly.Position) {
 	e.inheritLosses()
-	e.knownUntil = e.Socket.clientKnownUntil()
+	e.knownUntil, e.strays = e.Socket.clientKnownUntil(), e.Socket.Strays
 	e.life, e.outcome, e.finished, e.overSince = over, outcome, finish, e.auditor.clock.Now()
 	if end := e.Socket.End; end != nil && end.ClientDrained {
 		e.sealed = true

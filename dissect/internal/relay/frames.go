@@ -5,6 +5,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/clock"
+	"dvsniff/dissect/internal/scope"
 	"dvsniff/reassembly"
 )
 
@@ -182,10 +183,15 @@ func (e *End) dropLog(sender codec.Role) {
 func (e *End) entryKnownUntil(at reassembly.Position) bool {
 	slack, related := e.auditor.slack(e.asked, at)
 	until := e.knownUntil
-	if e.life == open {
+	if e.life == open || e.silentSinceFinish() {
 		until = e.Socket.clientKnownUntil()
 	}
 	return e.sealed || related && until > at.Time+slack
+}
+
+// silentSinceFinish reports whether the connector's socket shows that no frame crossed a connect's finish.
+func (e *End) silentSinceFinish() bool {
+	return e.side == Connector && e.outcome == scope.Closed && e.strays == e.Socket.Strays && !e.Socket.Losses.Since(e.synced, codec.Client)
 }
 
 // Undelivered returns the oldest frame that entered the provider at this end and, though the socket where it has to

@@ -3,6 +3,7 @@ package relay
 import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/clock"
+	"slices"
 )
 
 // basis is why two ends were paired.
@@ -24,8 +25,12 @@ const (
 	Certain
 )
 
-// anchorsKept is how many rare frames are remembered in each direction.
-const anchorsKept = 3
+const (
+	// anchorsKept is how many rare frames are remembered in each direction.
+	anchorsKept = 3
+	// maxRevisions is how often a difference is first taken for a sign that a connect was paired wrongly.
+	maxRevisions = 3
+)
 
 // pair is a tunnel that was seen on both its sockets.
 type pair struct {
@@ -125,9 +130,13 @@ func (p *pair) become(pairing Pairing) {
 // revisable reports whether only time speaks for the pair, so that a difference is first taken for a wrong pairing.
 func (p *pair) revisable() bool { return p.untested() && p.acceptor.life != settled }
 
-// untested reports whether the pair is the first that time suggested, and no rare frame has borne it out.
+// untested reports whether time suggested the pair, and no frame has borne it out or spoken against it.
 func (p *pair) untested() bool {
-	return p.basis == byExclusion && !p.connector.revised && !p.doubted && !p.anchored()
+	return p.basis == byExclusion && !p.doubted && !p.anchored() && p.connector.mayRevise(p.acceptor)
+}
+
+func (e *End) mayRevise(announcement *End) bool {
+	return e.refuted[maxRevisions-1] == 0 && !slices.Contains(e.refuted[:], announcement.serial)
 }
 
 // reconsider follows a loss on the acceptor's socket, which may turn out to hide the connect's own announcement.
@@ -143,7 +152,7 @@ func (p *pair) undo() {
 	p.become(Unpaired)
 	p.count(-1)
 	for _, e := range [...]*End{p.connector, p.acceptor} {
-		e.pair, e.revised = nil, true
+		e.pair = nil
 		e.moveTo(seeking)
 		for sender := range e.logs {
 			e.attach(codec.Role(sender), nil)
@@ -159,6 +168,7 @@ func (p *pair) undo() {
 // revise undoes a pair that its frames speak against, and those that may have been made at its cost.
 func (p *pair) revise() {
 	a, connect := p.auditor, p.connector
+	connect.refuted[slices.Index(connect.refuted[:], 0)] = p.acceptor.serial
 	p.undo()
 	near := a.between(connect.group, Acceptor, connect.asked.Time, connect.answered.Time)
 	for _, e := range near[:min(len(near), maxScanned)] {
@@ -191,7 +201,11 @@ func (p *pair) baseless() bool {
 		return !p.anchored() && p.offClock()
 	}
 	up, down := &p.legs[codec.Client], &p.legs[codec.Server]
-	return (up.resemblance == lookalike || down.resemblance == lookalike) && up.rareAnchors()+down.rareAnchors() == 0
+	needed := 1
+	if up.resemblance == lookalike || down.resemblance == lookalike {
+		needed = 2
+	}
+	return !p.whole() && up.rareAnchors()+down.rareAnchors() < needed && up.rareRecents()+down.rareRecents() < 2
 }
 
 // doubt gives up the claim that the two ends are one tunnel.
@@ -203,6 +217,16 @@ func (p *pair) doubt() {
 			p.auditor.totals.Audited--
 		}
 	}
+}
+
+// lacksChannel reports whether frames went one way through a tunnel that was joined late, and were never compared.
+func (p *pair) lacksChannel() bool {
+	for sender := range p.legs {
+		if p.legs[sender].entry == nil && p.connector.logs[sender].due() > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // acceptors lists the ends on the acceptor's socket, which may be one twice.
@@ -264,6 +288,9 @@ func (p *pair) review() {
 	p.judgeDifferences()
 	switch {
 	case finished && len(p.differences) == 0:
+		if !p.doubted && p.lacksChannel() {
+			a.totals.Audited--
+		}
 		ends := p.acceptors()
 		c.settle()
 		ends[0].settle()

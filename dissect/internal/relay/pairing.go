@@ -282,7 +282,7 @@ func (a *Auditor) pairByExclusion(connect *End) bool {
 	switch {
 	case only == nil:
 		return a.disputeIsDue(connect) && a.dispute(connect, nil)
-	case connect.revised && best == 1:
+	case best == 1 && !connect.mayRevise(only):
 		a.join(connect, only, byDefault)
 		return true
 	case best > 1 || connect.answer == Denied:

@@ -19,6 +19,8 @@ type Socket struct {
 	Provider netip.AddrPort // with port 0 if the provider dialled
 	Losses   *scope.Losses
 	End      *SocketEnd // nil while it is open
+	// Strays counts the client's frames that may have been meant for a tunnel, and came on no open scope.
+	Strays uint32
 
 	links map[linkKey]*link
 }
