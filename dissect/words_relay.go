@@ -113,6 +113,7 @@ var endingWords = [...]struct {
 	relay.FinishedFromAfar:       {ByFarSide, "the provider finished it in %[1]s with no hang-up seen from the connector: the acceptor hung up, or its accept scope ended"},
 	relay.EndedAfar:              {ByFarSide, "it is one of several tunnels that cannot be told apart, and the acceptor's side had ended them all"},
 	relay.EndedAfarUnseen:        {ByFarSide, "the acceptor's side ended it, perhaps by a hang-up in bytes that are missing from the capture"},
+	relay.EndedAfarTwice:         {ByFarSide, "the acceptor hung up in %[1]s, and the provider dropped its socket; the hosts' clocks do not show which came first"},
 	relay.EndedEitherSide:        {ByFarSide, "the connector's side ended it in %[1]s, unless the acceptor's side had done so already, which the capture does not show for certain"},
 	relay.DeniedFromAfar:         {ByFarSide, "the provider denied it in %[1]s, which means that the acceptor declined, or that its accept scope ended"},
 	relay.EndedUnseen:            {"", "the connector may have hung up in bytes that are missing from the capture, so who ended it is not known"},

@@ -259,6 +259,8 @@ func (p *pair) judge(d *Difference, urgent bool) verdict {
 			return wrongPair
 		}
 		return unproven
+	case p.basis == byName && anchors == 0:
+		return unproven
 	case p.doubted && anchors == 0:
 		return unproven // What follows the first difference of a wrong pair is no better proof.
 	case p.untested() && p.connector.field.outranked > 0:

@@ -41,8 +41,23 @@ func (a *Auditor) dispute(connect *End, rivals []*End) bool {
 		if s.connect != connect {
 			a.retract(s.connect)
 		}
-		a.join(s.connect, s.announcement, byDefault)
+		why := byDefault
+		if a.fitsAnotherDaemon(s.connect) {
+			why = byName
+		}
+		a.join(s.connect, s.announcement, why)
 		return s.connect == connect || a.resolveConnect(connect)
+	}
+	return false
+}
+
+// fitsAnotherDaemon reports whether a connect may have been misrouted, in frames too common to prove it.
+func (a *Auditor) fitsAnotherDaemon(connect *End) bool {
+	near := a.between(connect.group, Acceptor, connect.asked.Time, connect.answered.Time)
+	for _, e := range near[:min(len(near), maxScanned)] {
+		if e.search == seeking && e.claim == nil && e.answer == Connected && misrouted(connect, e) && a.compatible(connect, e) {
+			return !a.anyConnect(e, func(other *End) bool { return a.compatible(other, e) })
+		}
 	}
 	return false
 }

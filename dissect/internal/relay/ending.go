@@ -32,6 +32,7 @@ const (
 	EndedAfar                                       // every announcement that may be the connect's had ended
 	EndedEitherSide                                 // some had, before the connector's side ended it too
 	EndedAfarUnseen                                 // by the acceptor's side, where lost bytes hide how
+	EndedAfarTwice                                  // by a hang-up and by the end of its socket, on clocks too coarse to order them
 	DeniedFromAfar
 	EndedUnseen // lost bytes hide it
 	RefusedOtherwise
@@ -200,8 +201,12 @@ func (p *pair) firstToEnd() *End {
 // show a hang-up on a socket that the provider had dropped already.
 func (e *End) effectiveEnding() Ending {
 	end := e.Socket.End
-	if e.began.Cause.byAcceptor() && end.Deliberate() && end.By == codec.Server && e.auditor.before(end.At, e.began.At) {
+	switch {
+	case !e.began.Cause.byAcceptor() || !end.Deliberate() || end.By != codec.Server:
+	case e.auditor.before(end.At, e.began.At):
 		return e.Socket.ending(AcceptSocketEnded, end.At)
+	case end.At.Input != e.began.At.Input && !e.auditor.before(e.began.At, end.At):
+		return e.Socket.ending(EndedAfarTwice, e.began.At)
 	}
 	return e.began
 }

@@ -13,6 +13,7 @@ const (
 	byContent   basis = iota // they share frames that no other end has
 	byExclusion              // no other announcement can be the connect's
 	byDefault                // the connect's own is among its candidates, and none fits better
+	byName                   // as byDefault, but for an announcement that fits and went to another daemon
 )
 
 // Pairing is how surely two ends are one tunnel.
@@ -55,7 +56,7 @@ func (a *Auditor) join(connect, announcement *End, why basis) {
 	if p == nil {
 		p = &pair{auditor: a, connector: connect, acceptor: announcement, basis: why, among: 1}
 		p.accounted = connect.group != nil && a.nominates(connect, announcement) && a.accounted(connect, announcement.accept)
-		if why == byDefault {
+		if why >= byDefault {
 			p.among = connect.field.size
 		}
 		p.count(1)
