@@ -1,12 +1,14 @@
 package main
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"testing"
@@ -19,9 +21,9 @@ import (
 )
 
 const (
-	nginxAddress = "127.0.0.1:8443"
+	proxyAddress = "127.0.0.1:8443"
 	// The small buffer makes nginx cut the stream anew.
-	nginxConfig = `daemon off; master_process off; pid nginx.pid; error_log stderr;
+	nginxConfig = `daemon off; master_process off; pid proxy.pid; error_log stderr;
 events {}
 http {
 	access_log off;
@@ -41,26 +43,56 @@ http {
 	}
 }
 `
+	haproxyConfig = `defaults
+	mode http
+	timeout connect 10s
+	timeout client 1m
+	timeout server 1m
+listen provider
+	bind %s %s
+	http-request set-header X-Forwarded-For "203.0.113.7, %%[src]"
+	server provider 127.0.0.1:%s source 127.0.0.2
+`
 )
 
-// nginx stands before a provider, in the provider's namespace.
-type nginx struct {
+// proxyProgram is how a real proxy is run.
+type proxyProgram struct {
+	command           []string
+	config, tlsOption string
+}
+
+var proxyPrograms = []proxyProgram{
+	{[]string{"nginx", "-p", ".", "-c", "proxy.conf", "-e", "stderr"}, nginxConfig, "ssl"},
+	{[]string{"haproxy", "-db", "-f", "proxy.conf"}, haproxyConfig, "ssl crt server.pem"},
+}
+
+func eachProxy(t *testing.T, test func(*testing.T, proxyProgram)) {
+	for _, program := range proxyPrograms {
+		t.Run(program.command[0], func(t *testing.T) {
+			t.Parallel()
+			test(t, program)
+		})
+	}
+}
+
+// reverseProxy stands before a provider, in the provider's namespace.
+type reverseProxy struct {
 	*process
 	provider  *provider
 	transport *http.Transport
 	keyLog    string
 }
 
-func startNginx(t *testing.T, ns *nettest.Namespace, endsTLS bool) *nginx {
+func (p proxyProgram) start(t *testing.T, ns *nettest.Namespace, endsTLS bool) *reverseProxy {
 	t.Helper()
-	needs(t, "nginx")
+	needs(t, p.command[0])
 	folder := t.TempDir()
-	n := &nginx{provider: newProvider(t, ns, "127.0.0.1"), keyLog: filepath.Join(folder, "keys.log")}
+	n := &reverseProxy{provider: newProvider(t, ns, "127.0.0.1"), keyLog: filepath.Join(folder, "keys.log")}
 	n.provider.Start()
-	n.provider.URL = "http://" + nginxAddress
+	n.provider.URL = "http://" + proxyAddress
 	option := ""
 	if endsTLS {
-		n.provider.URL, option = "https://"+nginxAddress, "ssl"
+		n.provider.URL, option = "https://"+proxyAddress, p.tlsOption
 	}
 
 	lender := &httptest.Server{Listener: ns.Listen("127.0.0.1:0"), Config: &http.Server{}} // of a certificate for 127.0.0.1
@@ -72,7 +104,7 @@ func startNginx(t *testing.T, ns *nettest.Namespace, endsTLS bool) *nginx {
 	}
 	for name, content := range map[string][]byte{
 		"server.pem": append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...),
-		"nginx.conf": fmt.Appendf(nil, nginxConfig, nginxAddress, option, providerPort),
+		"proxy.conf": fmt.Appendf(nil, p.config, proxyAddress, option, providerPort),
 	} {
 		if err := os.WriteFile(filepath.Join(folder, name), content, 0o600); err != nil {
 			t.Fatal(err)
@@ -82,14 +114,18 @@ func startNginx(t *testing.T, ns *nettest.Namespace, endsTLS bool) *nginx {
 	roots.AddCert(lender.Certificate())
 	n.transport = &http.Transport{DialContext: ns.DialContext, TLSClientConfig: &tls.Config{RootCAs: roots, KeyLogWriter: create(t, n.keyLog)}}
 
-	n.process = start(t, ns.Command("nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"))
+	command := ns.Command(p.command[0], p.command[1:]...)
+	command.Dir = folder
+	n.process = start(t, command)
 	t.Cleanup(func() { _ = n.Wait() }) // The end of the test has killed it.
-	// It writes its pid once it listens.
-	eventually(t, func() bool {
-		_, err := os.Stat(filepath.Join(folder, "nginx.pid"))
-		return err == nil
-	}, func() string { return "nginx did not start: " + n.stderr.String() })
+	eventually(t, n.listens, func() string { return "the proxy did not start: " + n.stderr.String() })
 	return n
+}
+
+// listens looks in the kernel's table, since a trial connection might show in the capture.
+func (n *reverseProxy) listens() bool {
+	table, _ := os.ReadFile(fmt.Sprintf("/proc/%d/net/tcp", n.Process.Pid))
+	return bytes.Contains(table, fmt.Appendf(nil, ":%04X 00000000:0000 0A", netip.MustParseAddrPort(proxyAddress).Port()))
 }
 
 // onlyProxy checks that a report has one connection, through one proxy, and returns its legs.
@@ -100,13 +136,15 @@ func onlyProxy(t *testing.T, doc *report.Document) (front, back dissect.ProxyLeg
 			s.TCPConnections, s.WebSocketConnections, s.WebSocketMessages, len(doc.Connections), s.Frames)
 	}
 	proxy := doc.Connections[0].Proxy
-	if proxy == nil || len(proxy.Legs) != 2 || proxy.Legs[0].Listener != nginxAddress {
+	if proxy == nil || len(proxy.Legs) != 2 || proxy.Legs[0].Listener != proxyAddress {
 		t.Fatalf("the proxy is %+v", proxy)
 	}
 	return proxy.Legs[0], proxy.Legs[1]
 }
 
-func TestBothLegsOfNginxCountOnce(t *testing.T) {
+func TestBothLegsOfAProxyCountOnce(t *testing.T) { eachProxy(t, bothLegsCountOnce) }
+
+func bothLegsCountOnce(t *testing.T, program proxyProgram) {
 	for _, c := range []struct {
 		name        string
 		endsTLS     bool
@@ -119,7 +157,7 @@ func TestBothLegsOfNginxCountOnce(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			ns := nettest.New(t)
-			proxy, saved := startNginx(t, ns, c.endsTLS), filepath.Join(t.TempDir(), "saved.pcapng")
+			proxy, saved := program.start(t, ns, c.endsTLS), filepath.Join(t.TempDir(), "saved.pcapng")
 			sniffer := sniff(t, ns, "lo", "--format=json", "--keylog", proxy.keyLog, "-w", saved)
 			proxy.provider.dial(proxy.transport, c.compression).playFaulty(largeAnswer)
 			live := decode(t, sniffer.signal(os.Interrupt).exits(exitFindings))
@@ -135,10 +173,11 @@ func TestBothLegsOfNginxCountOnce(t *testing.T) {
 	}
 }
 
-func TestNginxJoinedLate(t *testing.T) {
-	t.Parallel()
+func TestProxyJoinedLate(t *testing.T) { eachProxy(t, proxyJoinedLate) }
+
+func proxyJoinedLate(t *testing.T, program proxyProgram) {
 	ns := nettest.New(t)
-	proxy := startNginx(t, ns, false)
+	proxy := program.start(t, ns, false)
 	s := proxy.provider.dial(proxy.transport, websocket.CompressionDisabled)
 	sniffer := sniff(t, ns, "lo", "--format=json")
 	s.playFaulty(largeAnswer)
@@ -147,16 +186,18 @@ func TestNginxJoinedLate(t *testing.T) {
 	onlyProxy(t, doc)
 }
 
-func TestWhichLegOfNginxClosedFirst(t *testing.T) {
-	for party, end := range map[dissect.Party]func(*nginx, *session) error{
-		dissect.Dialer:   func(_ *nginx, s *session) error { return s.client.CloseNow() },
-		dissect.Listener: func(_ *nginx, s *session) error { return s.server.CloseNow() },
-		dissect.ByProxy:  func(n *nginx, _ *session) error { return n.Process.Kill() },
+func TestWhichLegOfAProxyClosedFirst(t *testing.T) { eachProxy(t, whichLegClosedFirst) }
+
+func whichLegClosedFirst(t *testing.T, program proxyProgram) {
+	for party, end := range map[dissect.Party]func(*reverseProxy, *session) error{
+		dissect.Dialer:   func(_ *reverseProxy, s *session) error { return s.client.CloseNow() },
+		dissect.Listener: func(_ *reverseProxy, s *session) error { return s.server.CloseNow() },
+		dissect.ByProxy:  func(n *reverseProxy, _ *session) error { return n.Process.Kill() },
 	} {
 		t.Run(string(party), func(t *testing.T) {
 			t.Parallel()
 			ns := nettest.New(t)
-			proxy := startNginx(t, ns, false)
+			proxy := program.start(t, ns, false)
 			sniffer := sniff(t, ns, "lo", "--format=json")
 			s := proxy.provider.dial(proxy.transport, websocket.CompressionDisabled)
 			s.connect(1)
