@@ -16,8 +16,8 @@ const Forever time.Duration = math.MaxInt64
 // keeps the count of dropped lines exact and leaves the reader no half line.
 const atomicWrite = 4096
 
-// largeWrite is the size of the writes where no line is dropped.
-const largeWrite = 64 << 10
+// patientLimit is enough for a queue whose writer waits, and so only has to keep the reader busy.
+const patientLimit = 1 << 20
 
 var newline = []byte{'\n'}
 
@@ -57,11 +57,10 @@ const (
 
 func (q *queue) start() *queue {
 	q.filled, q.drained = make(chan struct{}, 1), make(chan struct{}, 1)
-	chunk := atomicWrite
 	if q.patience == Forever {
-		chunk, q.limit = largeWrite, min(q.limit, 16*largeWrite)
+		q.limit = min(q.limit, patientLimit)
 	}
-	go q.deliver(make([]byte, 0, chunk))
+	go q.deliver(make([]byte, 0, atomicWrite))
 	return q
 }
 
