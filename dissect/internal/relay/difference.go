@@ -100,8 +100,8 @@ func (l *leg) passOver(out *record) {
 }
 
 // strayedFrom is crossedFrom for a frame that many tunnels carry, such as a finish. It looks for another tunnel that has
-// been missing just this frame since just then.
-func (l *leg) strayedFrom(d *Difference) bool {
+// been missing just this frame since just then. One that may merely be slow does not outweigh a likely repeat.
+func (l *leg) strayedFrom(d *Difference, likelyRepeat bool) bool {
 	a := l.pair.auditor
 	fits := func(at reassembly.Position, key uint64) bool {
 		return key == d.extra && key != 0 && a.inGoodTime(at, d.Left.At)
@@ -128,7 +128,7 @@ func (l *leg) strayedFrom(d *Difference) bool {
 				return found(other, o.Frame)
 			}
 		}
-		if waiting := other.entered(); waiting.Len() > 0 && other.exit.Socket.Losses.LastFrame(codec.Server) >= d.Left.At.Time {
+		if waiting := other.entered(); !likelyRepeat && waiting.Len() > 0 && other.exit.Socket.Losses.LastFrame(codec.Server) >= d.Left.At.Time {
 			if r := waiting.head(); r.standing == due && fits(r.At, r.key) && !other.exit.Socket.Losses.Since(other.exit.synced, codec.Server) {
 				r.standing = optional
 				return found(other, r.Frame)

@@ -355,7 +355,7 @@ func (l *leg) reportStranger(out *record, h haste) bool {
 	case unsure && (twin == nil || l.pair.offClock()):
 		l.passOver(out)
 		return true
-	case !unsure && (l.crossedFrom(d) || !l.justForwarded(twin) && l.strayedFrom(d)):
+	case !unsure && (l.crossedFrom(d) || l.strayedFrom(d, l.justForwarded(twin))):
 	case twin != nil:
 		d.Kind, d.EntryUnsure, d.FirstLeft = Repeated, unsure, twin.left
 		d.Entered = &Frame{At: twin.entered, Size: out.Size, Header: out.Header}
