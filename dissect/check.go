@@ -49,36 +49,39 @@ func (c frameChecker) Frame(m *recognise.Frame) recognise.Sign {
 	}
 	c.beforeFrame(f)
 	c.postponeScopes()
-	did := c.take(f)
+	did := &c.d.did
+	c.take(f, did)
 	var broke []RuleID
 	for i := range did.Faults {
 		broke = c.reportFault(&did.Faults[i], &did.Step, m, broke)
 	}
 	c.reportPostponed()
 	if c.d.events.Frame != nil {
-		c.d.events.Frame(c.frameRecord(m, f, &did, broke))
+		c.d.events.Frame(c.frameRecord(m, f, did, broke))
 	}
-	f.Payload, f.Connect = nil, nil
-	return laterSigns[did.Novelty]
+	sign := laterSigns[did.Novelty]
+	f.Payload, f.Connect, *did = nil, nil, endpoint.Result{}
+	return sign
 }
 
-func (c frameChecker) take(f *endpoint.Frame) endpoint.Result {
+func (c frameChecker) take(f *endpoint.Frame, did *endpoint.Result) {
 	if c.recogniser.Build() != recognise.Checked {
-		return endpoint.Result{Step: endpoint.Unread(f)}
+		did.Step = endpoint.Unread(f)
+		return
 	}
 	c.d.totals.CheckedFrames++
 	if c.recogniser.Stage() != recognise.RolesKnown {
-		return c.scopes.TakeUnplaced(f)
+		c.scopes.TakeUnplaced(f, did)
+		return
 	}
 	if !c.scopes.Provider.IsValid() || f.Type == codec.Request {
 		c.scopes.Client, c.scopes.Provider, c.scopes.Opening = c.address(codec.Client).Addr(), c.address(codec.Server), c.opening()
 	}
-	did := c.scopes.Take(f)
-	c.watchFrame(f, &did)
-	if tell := c.d.events.Connected; tell != nil && connected(&did) && did.Exchange.Connect.End.Announced() {
+	c.scopes.Take(f, did)
+	c.watchFrame(f, did)
+	if tell := c.d.events.Connected; tell != nil && connected(did) && did.Exchange.Connect.End.Announced() {
 		tell(elapsed(did.Exchange.Summary().First.Time, f.At.Time).Duration())
 	}
-	return did
 }
 
 // connected reports whether a frame was a byte 0 in its place. Trailing bytes do not undo it.

@@ -45,6 +45,7 @@ type Dissector struct {
 
 	unreported  map[uint64]*conn // Diverge connections, by ID
 	frame       endpoint.Frame   // the one being checked
+	did         endpoint.Result  // by that frame
 	listeners   listeners
 	limitsNoted [3]bool // by reassembly.Limit, for other traffic than Diverge
 	memoryNoted memoryNotes

@@ -174,16 +174,29 @@ func (r *Reader) analyse(batch *capture.Batch) {
 		r.taken[batch.Packets[0].At.Input].Count(batch.Packets)
 	}
 	r.packets += uint64(len(batch.Packets))
-	for i := range batch.Packets {
-		p := &batch.Packets[i]
-		p.At.Time += int64(batch.Offset)
-		placement := r.assembler.Packet(p)
-		if r.hooks.Packet != nil {
-			r.hooks.Packet(p, placement)
+	if batch.Offset != 0 {
+		for i := range batch.Packets {
+			batch.Packets[i].At.Time += int64(batch.Offset)
 		}
 	}
+	r.assemble(batch.Packets)
 	if batch.Idle > 0 {
 		r.assembler.Idle(batch.Idle)
+	}
+}
+
+func (r *Reader) assemble(packets []reassembly.Packet) {
+	if r.files != nil && r.options.Reassembly.Concurrent {
+		if giveBack := r.files.Lend(); giveBack != nil {
+			r.assembler.Borrow(packets, giveBack)
+			return
+		}
+	}
+	for i := range packets {
+		placement := r.assembler.Packet(&packets[i])
+		if r.hooks.Packet != nil {
+			r.hooks.Packet(&packets[i], placement)
+		}
 	}
 }
 

@@ -90,16 +90,15 @@ func acceptByAnswer(s *tracked, f *Frame) grammar {
 	return x.Accept
 }
 
-func (a *Accept) serverFrame(_ *tracked, f *Frame) Result {
+func (a *Accept) serverFrame(_ *tracked, f *Frame, r *Result) {
 	switch f.Type {
 	case codec.Response:
-		return Result{Step: Step{Meaning: a.takeAnswer(f)}}
+		r.Meaning = a.takeAnswer(f)
 	case codec.ChannelRequest:
-		return a.announce(f)
+		a.announce(f, r)
 	case codec.ChannelResponse, codec.ChannelFinish:
-		return a.halfFrame(f)
+		a.halfFrame(f, r)
 	}
-	return Result{}
 }
 
 func (a *Accept) takeAnswer(f *Frame) Meaning {
@@ -118,35 +117,36 @@ func (a *Accept) takeAnswer(f *Frame) Meaning {
 	return Plain
 }
 
-func (a *Accept) clientFrame(_ *tracked, f *Frame) Result {
+func (a *Accept) clientFrame(_ *tracked, f *Frame, r *Result) {
 	if f.Type != codec.ChannelRequest {
-		return a.halfFrame(f)
+		a.halfFrame(f, r)
+		return
 	}
 	half := scope.Channel{Opener: codec.Client, Number: f.Channel}
 	if old := a.halves[half]; old != nil && old.halves[codec.Client] == finished {
 		delete(a.halves, half)
 	}
 	if id, ok := codec.DecodeTake(f.Payload); ok {
-		r := Result{Step: Step{Meaning: Took}}
+		r.Meaning = Took
 		if x := a.byID[id]; x != nil && x.halves[codec.Client] == unopened {
 			x.TakenAt, x.Last, x.channels[codec.Client], x.halves[codec.Client] = f.At, f.At, half, flowing
 			x.End.Answered(relay.Connected, f.At)
 			a.halves[half], r.Tunnel = x, &x.Tunnel
 		}
-		return r
+		return
 	}
 	if !codec.IsStop(f.Payload) {
-		return Result{}
+		return
 	}
 	a.Exchange.AcceptScope.Stop(f.At)
 	for _, x := range a.byID {
 		x.End.Begin(relay.AcceptorStopped, f.At)
 	}
 	a.Exchange.Socket.late.begin(f.Scope, relay.AcceptorStopped, f.At)
-	return Result{Step: Step{Meaning: Stop}}
+	r.Meaning = Stop
 }
 
-func (a *Accept) announce(f *Frame) Result {
+func (a *Accept) announce(f *Frame, r *Result) {
 	k, accept := a.Exchange.Socket, a.Exchange.AcceptScope
 	half := scope.Channel{Opener: codec.Server, Number: f.Channel}
 	if old := a.halves[half]; old != nil {
@@ -155,16 +155,16 @@ func (a *Accept) announce(f *Frame) Result {
 	announcement, ok := codec.DecodeAnnouncement(f.Payload)
 	if !ok {
 		accept.Missed(f.At) // Whatever it was, it may have been an announcement.
-		return Result{}
+		return
 	}
 	if old := a.byID[announcement.ConnectionID]; old != nil {
 		old.end(scope.Unknown)
 	}
-	r := Result{Step: Step{Meaning: Announced}}
+	r.Meaning = Announced
 	if k.pool.scopes.Full() {
 		k.observer.LimitReached(TooManyAccepted, f.At)
 		accept.Missed(f.At)
-		return r
+		return
 	}
 	k.pool.scopes.Open++
 	x := &Accepted{
@@ -177,19 +177,19 @@ func (a *Accept) announce(f *Frame) Result {
 	x.charge(acceptedCost + len(x.Connector))
 	x.End = accept.Announce(&x.Tunnel, relay.Request{ID: x.ID, Caller: x.Connector, Address: x.Address, Mode: k.pool.modes.of(announcement.Mode), At: f.At})
 	a.byID[x.ID], a.halves[half], r.Tunnel = x, x, &x.Tunnel
-	return r
 }
 
 // halfFrame takes a response or a finish on either half.
-func (a *Accept) halfFrame(f *Frame) Result {
+func (a *Accept) halfFrame(f *Frame, r *Result) {
 	opener := f.Sender.Peer()
 	x := a.halves[scope.Channel{Opener: opener, Number: f.Channel}]
 	if x == nil {
-		return Result{}
+		return
 	}
 	x.Last = f.At
 	if f.Type == codec.ChannelFinish {
-		return Result{Step: Step{Meaning: x.finishHalf(f)}, Tunnel: &x.Tunnel}
+		r.Meaning, r.Tunnel = x.finishHalf(f), &x.Tunnel
+		return
 	}
 	how, excuse := forwarded, breach.NoExcuse
 	switch {
@@ -203,8 +203,7 @@ func (a *Accept) halfFrame(f *Frame) Result {
 	if x.Socket.Losses.BothSince(x.opening) {
 		excuse = breach.LostBothWays
 	}
-	r, _ := x.carry(f, f.Payload, opener, excuse, how)
-	return r
+	x.carry(f, f.Payload, opener, excuse, how, r)
 }
 
 func (x *Accepted) finishHalf(f *Frame) Meaning {

@@ -8,16 +8,15 @@ import (
 // call is the grammar of a scope whose payloads are not decoded: a request, any frames, and a finish.
 type call struct{}
 
-func (call) serverFrame(s *tracked, f *Frame) Result {
+func (call) serverFrame(s *tracked, f *Frame, _ *Result) {
 	// An answer that is no accept's rules out the accept scope that the tag allowed for.
 	x := s.Data.exchange
 	if x != nil && x.clues.request == read && s.Responses == 0 && f.Type == codec.Response && f.Whole() && !codec.MayBeRun(s.Tag.Byte) &&
 		!x.Socket.Losses.Since(s.Opening, codec.Server) {
 		s.Habit = scope.FallsSilent
 	}
-	return Result{}
 }
 
-func (call) clientFrame(*tracked, *Frame) Result { return Result{} }
+func (call) clientFrame(*tracked, *Frame, *Result) {}
 
 func (call) ended(_ *tracked, outcome scope.Outcome) scope.Outcome { return outcome }

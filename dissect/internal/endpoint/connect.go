@@ -160,20 +160,22 @@ func responseMeaning(f *Frame) Meaning {
 }
 
 // serverFrame applies the sequence.
-func (c *Connect) serverFrame(s *tracked, f *Frame) Result {
+func (c *Connect) serverFrame(s *tracked, f *Frame, r *Result) {
 	event, body := onChannel, []byte(nil)
 	switch f.Type {
 	case codec.ChannelRequest:
 	case codec.Response:
 		response, err := codec.DecodeConnectResponse(f.Payload)
 		if errors.Is(err, codec.ErrEmptyResponse) {
-			return c.broke(s, f, breach.EmptyResponse, Plain)
+			c.broke(s, f, breach.EmptyResponse, Plain, r)
+			return
 		} else if err != nil {
-			return c.broke(s, f, breach.UnknownTag, Plain)
+			c.broke(s, f, breach.UnknownTag, Plain, r)
+			return
 		}
 		event, body = connectEvent(response.Tag), response.Body
 	default:
-		return Result{}
+		return
 	}
 	if c.state == awaiting && event >= onRelayed && c.Socket.Losses.Since(s.Opening, codec.Server) {
 		c.state = connected // The byte 0 may be among the lost bytes.
@@ -184,7 +186,8 @@ func (c *Connect) serverFrame(s *tracked, f *Frame) Result {
 		if event == onRelayed {
 			c.lose(codec.Server)
 		}
-		return c.broke(s, f, move.breaks, eventMeanings[event])
+		c.broke(s, f, move.breaks, eventMeanings[event], r)
+		return
 	}
 	if f.Doubtful && move.next != c.state {
 		s.Footing = scope.Guessed
@@ -192,19 +195,18 @@ func (c *Connect) serverFrame(s *tracked, f *Frame) Result {
 	c.state = move.next
 	switch event {
 	case onConnected:
-		return c.takeConnected(f)
+		c.takeConnected(f, r)
 	case onError:
-		return c.takeError(s, f, body)
+		c.takeError(s, f, body, r)
 	case onChannel:
-		c.channel, c.channelAt = f.Channel, f.At
-		return Result{Step: Step{Meaning: FramesChannel}}
+		c.channel, c.channelAt, r.Meaning = f.Channel, f.At, FramesChannel
+	default:
+		excuse := c.excuse(s)
+		wellFormed := c.carry(f, body, codec.Server, excuse, forwarded, r)
+		if wellFormed && (excuse != breach.NoExcuse || s.Origin != scope.Requested) {
+			c.vouch(s, f)
+		}
 	}
-	excuse := c.excuse(s)
-	r, wellFormed := c.carry(f, body, codec.Server, excuse, forwarded)
-	if wellFormed && (excuse != breach.NoExcuse || s.Origin != scope.Requested) {
-		c.vouch(s, f)
-	}
-	return r
 }
 
 // vouch counts a relayed frame towards showing that the scope is, after all, an open connect.
@@ -228,7 +230,7 @@ func (c *Connect) vouch(s *tracked, f *Frame) {
 
 // broke reports a frame that the scope's state forbids. Where that state is in doubt, the number may have been reused
 // unseen.
-func (c *Connect) broke(s *tracked, f *Frame, kind breach.Kind, meaning Meaning) Result {
+func (c *Connect) broke(s *tracked, f *Frame, kind breach.Kind, meaning Meaning, r *Result) {
 	b := f.Breach(kind)
 	b.Excuse, b.Tag = c.excuse(s), scope.TagOf(f.Payload).Byte
 	switch kind {
@@ -239,28 +241,25 @@ func (c *Connect) broke(s *tracked, f *Frame, kind breach.Kind, meaning Meaning)
 	case breach.SecondChannel:
 		b.After = c.channelAt
 	}
-	r := Result{Step: Step{Meaning: meaning}, misfit: b.Excuse != breach.NoExcuse && !f.Doubtful}
+	r.Meaning, r.misfit = meaning, b.Excuse != breach.NoExcuse && !f.Doubtful
 	r.add(b, c.Exchange)
-	return r
 }
 
-func (c *Connect) takeConnected(f *Frame) Result {
+func (c *Connect) takeConnected(f *Frame, r *Result) {
 	c.ConnectedAt = f.At
 	c.End.Answered(relay.Connected, f.At)
-	r := Result{Step: Step{Meaning: ToldConnected}}
+	r.Meaning = ToldConnected
 	if extra := f.Size - codec.HeaderSize - 1; extra > 0 {
 		b := f.Breach(breach.BytesAfterZero)
 		b.Bytes = extra
 		r.add(b, c.Exchange)
 	}
-	return r
 }
 
 var answers = map[string]relay.Answer{codec.KindMissing: relay.Missing, codec.KindDenied: relay.Denied, "": relay.OtherError}
 
-func (c *Connect) takeError(s *tracked, f *Frame, body []byte) Result {
-	r := Result{Step: Step{Meaning: ToldError}}
-	c.ErrorAt = f.At
+func (c *Connect) takeError(s *tracked, f *Frame, body []byte, r *Result) {
+	c.ErrorAt, r.Meaning = f.At, ToldError
 	switch e := readError(f, body, c.Socket.pool.MaxMessage); e.form {
 	case tooLarge:
 		c.Socket.observer.LimitReached(ErrorTooLarge, f.At)
@@ -279,29 +278,28 @@ func (c *Connect) takeError(s *tracked, f *Frame, body []byte) Result {
 		}
 	}
 	c.End.Answered(answers[c.ErrorKind], f.At)
-	return r
 }
 
-func (c *Connect) clientFrame(s *tracked, f *Frame) Result {
+func (c *Connect) clientFrame(s *tracked, f *Frame, r *Result) {
 	how := forwarded
 	switch {
 	case f.Type == codec.ChannelRequest || c.state == refused:
-		return Result{}
+		return
 	case c.state == streaming && f.Channel != c.channel:
 		// Nobody should be reading that channel, but the provider may have opened it.
 		c.lose(codec.Client)
-		return Result{}
+		return
 	case f.Type == codec.ChannelFinish:
 		if !scope.Seen(c.HungUpAt) {
 			c.HungUpAt = f.At
 			c.End.Begin(relay.ConnectorHungUp, f.At)
 		}
-		return Result{Step: Step{Meaning: HangUp}}
+		r.Meaning = HangUp
+		return
 	case scope.Seen(c.HungUpAt) || c.state != streaming && s.Origin == scope.Requested && !c.Socket.Losses.AnySince(s.Opening):
 		how = droppable
 	}
-	r, _ := c.carry(f, f.Payload, codec.Client, c.excuse(s), how)
-	return r
+	c.carry(f, f.Payload, codec.Client, c.excuse(s), how, r)
 }
 
 // faultAtEnd reports a refusal that the socket's end has left without its finish.

@@ -10,8 +10,8 @@ import (
 
 // grammar follows one scope of one endpoint. The tracker has already applied the rules that hold for all.
 type grammar interface {
-	serverFrame(s *tracked, f *Frame) Result
-	clientFrame(s *tracked, f *Frame) Result
+	serverFrame(s *tracked, f *Frame, r *Result)
+	clientFrame(s *tracked, f *Frame, r *Result)
 	// ended may refine the tracker's outcome.
 	ended(s *tracked, outcome scope.Outcome) scope.Outcome
 }
@@ -52,7 +52,7 @@ type Frame struct {
 	Connect *codec.ConnectRequest
 }
 
-// Result is what a frame did.
+// Result is what a frame did. Each layer fills in its part of one that starts empty, which is quicker than returning it.
 type Result struct {
 	Step
 	Exchange *Exchange    // the socket's scope that it belongs to, if any
@@ -107,30 +107,30 @@ type conversation struct {
 	place   place
 }
 
-// take gives a well-formed frame to its scope's grammar. It returns that scope too, or nil.
-func (c *conversation) take(f *Frame) (Result, *tracked) {
+// take gives a well-formed frame to its scope's grammar. It returns that scope, or nil.
+func (c *conversation) take(f *Frame, r *Result) *tracked {
 	switch {
 	case f.Type == codec.Request:
-		return c.request(f)
+		return c.request(f, r)
 	case f.Sender == codec.Server:
-		return c.serverFrame(f)
+		return c.serverFrame(f, r)
 	}
 	s := c.tracker.ClientFrame(&f.Frame)
-	if s == nil {
-		return Result{}, nil
+	if s != nil {
+		s.Data.grammar.clientFrame(s, f, r)
 	}
-	return s.Data.grammar.clientFrame(s, f), s
+	return s
 }
 
-func (c *conversation) request(f *Frame) (r Result, s *tracked) {
+func (c *conversation) request(f *Frame, r *Result) *tracked {
 	s, b := c.tracker.Request(&f.Frame)
 	if b != nil {
 		r.add(b, s.Data.exchange)
-		return r, s
+		return s
 	}
 	c.recognise(s, f, func(e endpoint) recogniser { return e.byRequest })
 	r.Meaning, r.Tag = Asked, s.Tag
-	return r, s
+	return s
 }
 
 func (c *conversation) recognise(s *tracked, f *Frame, by func(endpoint) recogniser) {
@@ -144,37 +144,39 @@ func (c *conversation) recognise(s *tracked, f *Frame, by func(endpoint) recogni
 	}
 }
 
-func (c *conversation) serverFrame(f *Frame) (Result, *tracked) {
+func (c *conversation) serverFrame(f *Frame, r *Result) *tracked {
 	placement, s, b := c.tracker.Place(&f.Frame)
-	var misplaced Result
 	if s == nil {
-		misplaced.add(b, nil)
+		r.add(b, nil)
 	} else {
-		misplaced.add(b, s.Data.exchange)
+		r.add(b, s.Data.exchange)
 	}
 	switch placement {
 	case scope.Nowhere:
-		return misplaced, s
+		return s
 	case scope.OnNewScope:
 		s = c.tracker.Start(&f.Frame)
 	}
-	r := c.apply(s, f)
+	misplaced := r.Faults
+	r.Faults = nil
+	c.apply(s, f, r)
 	if r.misfit {
-		s, misplaced.Faults = c.tracker.Start(&f.Frame), r.Faults
+		s, misplaced = c.tracker.Start(&f.Frame), r.Faults
 		meaning := r.Meaning
-		r = c.apply(s, f)
+		*r = Result{}
+		c.apply(s, f, r)
 		r.Meaning = meaning
 	}
-	if misplaced.Faults != nil {
-		r.Faults = append(misplaced.Faults, r.Faults...)
+	if misplaced != nil {
+		r.Faults = append(misplaced, r.Faults...)
 	}
 	c.tracker.ServerFrame(s, &f.Frame)
-	return r, s
+	return s
 }
 
-func (c *conversation) apply(s *tracked, f *Frame) Result {
+func (c *conversation) apply(s *tracked, f *Frame, r *Result) {
 	if s.Data.grammar == (call{}) {
 		c.recognise(s, f, func(e endpoint) recogniser { return e.byAnswer })
 	}
-	return s.Data.grammar.serverFrame(s, f)
+	s.Data.grammar.serverFrame(s, f, r)
 }

@@ -2,7 +2,6 @@ package endpoint
 
 import (
 	"dvsniff/dissect/internal/diagnose"
-	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
@@ -51,7 +50,7 @@ func (t *Tunnel) countCalls() {
 }
 
 func (t *Tunnel) forgetCalls() {
-	t.calls = fifo.Queue[Call]{}
+	t.Socket.pool.spareCalls.Empty(&t.calls)
 	t.countCalls()
 }
 

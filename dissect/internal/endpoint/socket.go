@@ -5,6 +5,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/breach"
+	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/internal/budget"
@@ -55,10 +56,11 @@ type Pool struct {
 	Connects     uint64
 	OpenConnects int
 
-	memory *budget.Ledger
-	scopes scope.Pool[slot]
-	modes  modeDigests
-	inner  Frame // the relayed frame being checked
+	memory     *budget.Ledger
+	scopes     scope.Pool[slot]
+	modes      modeDigests
+	spareCalls fifo.Spares[Call]
+	inner      Frame // the relayed frame being checked
 }
 
 // LimitScopes bounds the open scopes, calls and accepted connections of all sockets together, by number and by size.
@@ -96,8 +98,8 @@ func Unread(f *Frame) Step {
 }
 
 // TakeUnplaced judges a frame as far as is possible without knowing its sender's role.
-func (k *Socket) TakeUnplaced(f *Frame) Result {
-	r := Result{Step: Unread(f)}
+func (k *Socket) TakeUnplaced(f *Frame, r *Result) {
+	r.Step = Unread(f)
 	switch {
 	case f.Size < codec.HeaderSize:
 		b := f.Breach(breach.ShortFrame)
@@ -110,23 +112,22 @@ func (k *Socket) TakeUnplaced(f *Frame) Result {
 	case f.Type == codec.Auth && !f.Greeting:
 		r.add(f.Breach(breach.LateAuth), nil)
 	}
-	return r
 }
 
 // Take follows a frame whose sender's role is known.
-func (k *Socket) Take(f *Frame) Result {
+func (k *Socket) Take(f *Frame, r *Result) {
 	k.Losses.Frame(f.Sender, f.At.Time)
 	if f.Size < codec.HeaderSize || f.Type == codec.Auth || f.Type >= codec.Credit || !f.Type.AllowedFrom(f.Sender) {
-		r := k.TakeUnplaced(f)
+		k.TakeUnplaced(f, r)
 		if f.Type < codec.Credit && !f.Type.AllowedFrom(f.Sender) {
 			r.add(f.Breach(breach.WrongSender), nil)
 		}
-		return r
+		return
 	}
 	if f.Type == codec.Request {
 		k.late.close(f.Scope, scope.Unknown, reassembly.Position{})
 	}
-	r, s := k.take(f)
+	s := k.take(f, r)
 	r.At, r.Sender, r.Type = f.At, f.Sender, f.Type
 	if s != nil {
 		r.Exchange = s.Data.exchange
@@ -135,17 +136,16 @@ func (k *Socket) Take(f *Frame) Result {
 	}
 	switch {
 	case r.Meaning == Asked:
-		k.learnFromRequest(s, f, &r)
+		k.learnFromRequest(s, f, r)
 	case r.Meaning == Plain && k.Losses.AnySince(scope.Mark{}):
 		r.LateChannel = k.takeLate(f)
 	}
-	if (f.Type == codec.Finish || f.Type == codec.ChannelFinish) && f.Size > codec.HeaderSize && !k.rejected(&r) {
+	if (f.Type == codec.Finish || f.Type == codec.ChannelFinish) && f.Size > codec.HeaderSize && !k.rejected(r) {
 		b := f.Breach(breach.BytesAfterFinish)
 		b.Bytes = f.Size - codec.HeaderSize
 		r.add(b, r.Exchange)
 	}
-	k.record(&r, f)
-	return r
+	k.record(r, f)
 }
 
 // rejected reports whether the frame had no place on any scope.

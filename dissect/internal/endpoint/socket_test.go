@@ -56,7 +56,8 @@ func (b *bench) send(sender codec.Role, messages ...string) {
 		b.frames++
 		f := &Frame{Frame: scope.Frame{At: reassembly.Position{Packet: b.frames}, Size: int64(len(m)), Serial: b.frames, Sender: sender}}
 		_ = f.Decode([]byte(m))
-		r := b.Take(f)
+		var r Result
+		b.Take(f, &r)
 		b.meanings, b.faults = append(b.meanings, r.Meaning), append(b.faults, r.Faults...)
 	}
 }

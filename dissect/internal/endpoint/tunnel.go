@@ -140,7 +140,7 @@ func (t *Tunnel) log(outer *Frame, relayed []byte, sender codec.Role, how handli
 
 // carry takes the inner frame that an outer one relays, and reports whether it is well formed. The excuse says why
 // the outer scope may not be a tunnel after all.
-func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, excuse breach.Excuse, how handling) (r Result, wellFormed bool) {
+func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, excuse breach.Excuse, how handling, r *Result) (wellFormed bool) {
 	t.inheritLosses()
 	size := t.log(outer, relayed, sender, how)
 	t.Traffic[sender].Add(size)
@@ -163,8 +163,7 @@ func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, excuse b
 	case how == maybePremature:
 		t.tracker.Losses.Add(sender)
 	default:
-		var s *tracked
-		r, s = t.take(f)
+		s := t.take(f, r)
 		if f.Type == codec.Request {
 			r.Tag = scope.TagOf(f.Payload)
 		} else if s != nil && r.Faults == nil {
@@ -179,7 +178,7 @@ func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, excuse b
 		r.Faults[i].Tunnel = t
 	}
 	f.Payload = nil
-	return r, err == nil && f.Type != codec.Credit
+	return err == nil && f.Type != codec.Credit
 }
 
 func malformed(f *Frame, err error, excuse breach.Excuse) *breach.Breach {
@@ -202,7 +201,7 @@ func (t *Tunnel) ScopeOpened(s *tracked) { s.Data.grammar = call{} }
 // ScopeEnded implements scope.Owner.
 func (t *Tunnel) ScopeEnded(s *tracked, outcome scope.Outcome) {
 	k := t.Socket
-	t.calls.Push(Call{s.Summary, s.Data.grammar.ended(s, outcome) == scope.Closed})
+	k.pool.spareCalls.Push(&t.calls, Call{s.Summary, s.Data.grammar.ended(s, outcome) == scope.Closed})
 	k.observer.CallEnded(t, &s.State)
 	limit := k.listLimit(t.calls.Len(), &s.Last)
 	for t.calls.Len() > limit {
