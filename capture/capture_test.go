@@ -113,6 +113,38 @@ func TestFolderIsOneTimeline(t *testing.T) {
 	}
 }
 
+func TestLentPacketsOutliveTheirBatch(t *testing.T) {
+	contents := make([]string, 3*chunksPerFile*chunkSize/1000)
+	for i := range contents {
+		contents[i] = fmt.Sprintf("%01000d", i)
+	}
+	files, err := Open([]string{store(t, t.TempDir(), "long.pcap", pcapOf(contents...))}, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer files.Close()
+	first, err := files.Next(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	lent, giveBack := first.Packets, files.Lend()
+	if giveBack == nil || files.Lend() != nil {
+		t.Fatal("a whole buffer is to be lent once")
+	}
+	defer giveBack()
+	for err == nil {
+		_, err = files.Next(t.Context())
+	}
+	if read := files.Inputs()[0].Packets; read != uint64(len(contents)) {
+		t.Errorf("%d packets were read, up to: %v", read, err)
+	}
+	for i, p := range lent {
+		if string(p.Data) != contents[i] {
+			t.Fatalf("packet %d was overwritten", i+1)
+		}
+	}
+}
+
 func TestSilentPipeReportsIdleTime(t *testing.T) {
 	reader, writer := io.Pipe()
 	defer writer.Close()

@@ -17,6 +17,8 @@ const (
 	// maxReadAhead files that overlap in time get a goroutine each. Further ones are read on demand, into one small buffer.
 	maxReadAhead   = 4
 	smallChunkSize = 4 << 10
+	// smallRecord is the size of a typical packet of small frames, with its header in the file.
+	smallRecord = 88
 	// readerSize allows for what an open file takes besides its buffers.
 	readerSize = sampleSize + 2<<10
 )
@@ -125,7 +127,7 @@ func (c *cursor) readAhead(r *reader, closed <-chan struct{}) {
 // recycled gives a chunk a buffer of the usual size.
 func (c *chunk) recycled(size int) *chunk {
 	if cap(c.buffer) != size {
-		*c = chunk{buffer: make([]byte, 0, size)}
+		*c = chunk{buffer: make([]byte, 0, size), Batch: Batch{Packets: make([]reassembly.Packet, 0, size/smallRecord)}}
 	}
 	return c
 }

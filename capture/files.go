@@ -98,6 +98,21 @@ func (f *Files) Next(ctx context.Context) (*Batch, error) {
 	}
 }
 
+// Lend keeps the latest batch's packets as they are until giveBack is called, from any goroutine, and in good time: Next
+// may wait for that. It returns nil for a batch that has only part of a buffer, as where files overlap.
+func (f *Files) Lend() (giveBack func()) {
+	if len(f.empty) == 0 {
+		return nil
+	}
+	c := f.empty[len(f.empty)-1]
+	lent := c.current
+	if c.spare == nil || lent == nil || lent.err != nil || len(f.batch.Packets) == 0 || len(lent.Packets) != len(f.batch.Packets) {
+		return nil
+	}
+	c.current = nil
+	return func() { c.spare <- lent }
+}
+
 // takeRun fills the batch from the earliest file, up to where another file's packet is due.
 func (f *Files) takeRun() {
 	c := heap.Pop(&f.merging).(*cursor)

@@ -1,7 +1,7 @@
 package capture
 
 import (
-	"bytes"
+	"slices"
 	"time"
 )
 
@@ -79,7 +79,9 @@ func (p *parser) pcapRecord(data []byte, batch *Batch, after outlook) (int, erro
 	return end, nil
 }
 
-func allZero(data []byte) bool { return len(bytes.TrimLeft(data, "\x00")) == 0 }
+func allZero(data []byte) bool {
+	return !slices.ContainsFunc(data, func(b byte) bool { return b != 0 })
+}
 
 func (p *parser) zeroed() *Damage {
 	d := p.damage("the file turns to zeros in the record")

@@ -82,6 +82,22 @@ func (a *Assembler) Packet(p *Packet) Placement {
 	return Placement{Conn: c.ID, Pinned: a.conveyor == nil && c.pinned}
 }
 
+// Borrow takes a run of packets whose bytes stay as they are until it has called giveBack, perhaps later and on another
+// goroutine. Under Options.Concurrent, that spares it a copy of large segments.
+func (a *Assembler) Borrow(packets []Packet, giveBack func()) {
+	for i := range packets {
+		if a.conveyor != nil {
+			a.conveyor.packet = packets[i].Data
+		}
+		a.Packet(&packets[i])
+	}
+	if a.conveyor != nil {
+		a.conveyor.endLoan(giveBack)
+	} else {
+		giveBack()
+	}
+}
+
 // Fragments returns the earlier packets of the IP datagram that the last packet completed, if it completed one.
 func (a *Assembler) Fragments() []Position {
 	var positions []Position

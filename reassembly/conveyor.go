@@ -11,7 +11,9 @@ const (
 	loadCalls = 1024
 	loadBytes = 256 << 10
 	// loadsInFlight lets each side go on while the other is briefly held up.
-	loadsInFlight = 4
+	loadsInFlight = 8
+	// worthBorrowing is the size from which bytes are better left in their packet than copied.
+	worthBorrowing = 512
 )
 
 // conveyor records the calls to a Handler and its Streams in loads, and makes them on another goroutine.
@@ -19,21 +21,34 @@ const (
 // Loads are cut by their content alone, and the Assembler hears of an Ignore only when it takes that load back for
 // reuse. So nothing depends on which goroutine is quicker.
 type conveyor struct {
-	handler Handler
-	loads   [loadsInFlight]load
-	turn    int           // the load being filled
-	muted   []*connection // since the Assembler last looked
+	handler             Handler
+	loads               [loadsInFlight]load
+	sent, reclaimed     uint          // counts of loads
+	underWay, delivered chan *load    // nil while there is no second goroutine
+	muted               []*connection // since the Assembler last looked
+
+	packet    []byte // the latest, while packets are borrowed
+	borrowing bool   // a load points into one
 }
 
 type load struct {
-	calls   []call
-	bytes   []byte
-	ends    []End
-	signs   []Sign
-	dials   []Dial
-	aliases [][2]netip.AddrPort
-	ignored []*connection // by the Handler, during these calls
-	done    chan struct{} // nil while it is not under way
+	calls    []call
+	bytes    []byte
+	borrowed [][]byte
+	giveBack func() // once those have been delivered
+	ends     []End
+	signs    []Sign
+	dials    []Dial
+	aliases  [][2]netip.AddrPort
+	ignored  []*connection // by the Handler, during these calls
+}
+
+// empty makes a load ready to be filled again.
+func (l *load) empty() {
+	*l = load{
+		calls: l.calls[:0], bytes: l.bytes[:0], borrowed: l.borrowed[:0],
+		ends: l.ends[:0], signs: l.signs[:0], dials: l.dials[:0], aliases: l.aliases[:0], ignored: l.ignored[:0],
+	}
 }
 
 type callKind uint8
@@ -41,6 +56,7 @@ type callKind uint8
 const (
 	openCall callKind = iota
 	dataCall
+	borrowedCall
 	gapCall
 	closeCall
 	signCall
@@ -83,7 +99,7 @@ func (v *conveyor) dialled(dial Dial) {
 	v.add(call{kind: dialCall, amount: stow(&v.filling().dials, dial)})
 }
 
-func (v *conveyor) filling() *load { return &v.loads[v.turn] }
+func (v *conveyor) filling() *load { return &v.loads[v.sent%loadsInFlight] }
 
 // stow adds an argument to its list, and returns its index.
 func stow[T any](list *[]T, argument T) int64 {
@@ -92,9 +108,16 @@ func stow[T any](list *[]T, argument T) int64 {
 }
 
 func (s *conveyed) Data(from Side, data []byte, at Position) {
-	l := s.conveyor.filling()
+	v := s.conveyor
+	// Bytes that have waited, or came in fragments, are not the packet's.
+	if len(data) >= worthBorrowing && len(v.packet) > 0 && &data[len(data)-1] == &v.packet[len(v.packet)-1] {
+		v.borrowing = true
+		v.add(call{s, at, stow(&v.filling().borrowed, data), borrowedCall, from})
+		return
+	}
+	l := v.filling()
 	l.bytes = append(l.bytes, data...)
-	s.conveyor.add(call{s, at, int64(len(data)), dataCall, from})
+	v.add(call{s, at, int64(len(data)), dataCall, from})
 }
 
 func (s *conveyed) Gap(from Side, length int64, at Position) {
@@ -118,37 +141,74 @@ func (s *conveyed) SeenIn(input int) {
 }
 
 func (v *conveyor) add(c call) {
-	l := &v.loads[v.turn]
+	l := v.filling()
 	l.calls = append(l.calls, c)
-	if len(l.calls) < loadCalls && len(l.bytes) < loadBytes {
-		return
+	if len(l.calls) >= loadCalls || len(l.bytes) >= loadBytes {
+		v.send()
 	}
-	previous, done := v.loads[(v.turn+loadsInFlight-1)%loadsInFlight].done, make(chan struct{})
-	l.done = done
-	go func() {
-		if previous != nil {
-			<-previous
-		}
-		l.deliver(v.handler)
-		close(done)
-	}()
-	v.turn = (v.turn + 1) % loadsInFlight
-	v.reclaim(&v.loads[v.turn])
 }
 
-// wait returns when every call has been made.
-func (v *conveyor) wait() {
-	for i := 1; i < loadsInFlight; i++ {
-		v.reclaim(&v.loads[(v.turn+i)%loadsInFlight])
+// endLoan gives the borrowed packets back, as soon as no load needs them.
+func (v *conveyor) endLoan(giveBack func()) {
+	if v.borrowing {
+		v.filling().giveBack = giveBack
+		v.send()
+	} else {
+		giveBack()
 	}
-	v.loads[v.turn].deliver(v.handler)
-	v.reclaim(&v.loads[v.turn])
+	v.packet, v.borrowing = nil, false
+}
+
+func (v *conveyor) send() {
+	if v.underWay == nil {
+		v.underWay, v.delivered = make(chan *load, loadsInFlight), make(chan *load, loadsInFlight)
+		go func(underWay <-chan *load, delivered chan<- *load) {
+			for l := range underWay {
+				l.deliver(v.handler)
+				delivered <- l
+			}
+		}(v.underWay, v.delivered)
+	}
+	v.underWay <- v.filling()
+	v.sent++
+	if v.sent-v.reclaimed == loadsInFlight {
+		v.reclaim()
+	}
+}
+
+// reclaim waits for the oldest load that is under way.
+func (v *conveyor) reclaim() {
+	v.takeBack(<-v.delivered)
+	v.reclaimed++
+}
+
+func (v *conveyor) takeBack(delivered *load) {
+	for _, c := range delivered.ignored {
+		c.muted = true
+	}
+	v.muted = append(v.muted, delivered.ignored...)
+	delivered.empty()
+}
+
+// wait returns when every call has been made, and leaves no goroutine behind.
+func (v *conveyor) wait() {
+	if v.underWay == nil {
+		v.filling().deliver(v.handler)
+		v.takeBack(v.filling())
+		return
+	}
+	v.send()
+	for v.reclaimed < v.sent {
+		v.reclaim()
+	}
+	close(v.underWay)
+	v.underWay = nil
 }
 
 func (l *load) deliver(handler Handler) {
-	bytes := l.bytes
-	for i := range l.calls {
-		c := &l.calls[i]
+	calls, bytes := l.calls, l.bytes
+	for i := range calls {
+		c := &calls[i]
 		to := c.to
 		switch c.kind {
 		case advanceCall:
@@ -164,6 +224,10 @@ func (l *load) deliver(handler Handler) {
 				to.stream.Data(c.from, bytes[:c.amount:c.amount], c.at)
 			}
 			bytes = bytes[c.amount:]
+		case borrowedCall:
+			if !to.conn.ignored {
+				to.stream.Data(c.from, l.borrowed[c.amount], c.at)
+			}
 		case gapCall:
 			if !to.conn.ignored {
 				to.stream.Gap(c.from, c.amount, c.at)
@@ -188,16 +252,7 @@ func (l *load) deliver(handler Handler) {
 			to.ignored, l.ignored = true, append(l.ignored, to.conn)
 		}
 	}
-}
-
-// reclaim empties a load once it has been delivered.
-func (v *conveyor) reclaim(l *load) {
-	if l.done != nil {
-		<-l.done
+	if l.giveBack != nil {
+		l.giveBack()
 	}
-	for _, c := range l.ignored {
-		c.muted = true
-	}
-	v.muted = append(v.muted, l.ignored...)
-	*l = load{calls: l.calls[:0], bytes: l.bytes[:0], ends: l.ends[:0], dials: l.dials[:0], ignored: l.ignored[:0]}
 }

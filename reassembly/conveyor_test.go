@@ -1,10 +1,12 @@
 package reassembly_test
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -77,6 +79,28 @@ func journalOf(options reassembly.Options, segments []w.Segment) []string {
 	return j.calls
 }
 
+// borrowedJournalOf lends the packets in runs, and spoils each run when it comes back.
+func borrowedJournalOf(t *testing.T, options reassembly.Options, segments []w.Segment) []string {
+	t.Helper()
+	var j journal
+	var onLoan atomic.Int64
+	a := reassembly.NewAssembler(&j, options)
+	for run := range slices.Chunk(w.Packets(segments, 0), 700) {
+		onLoan.Add(1)
+		a.Borrow(run, func() {
+			for _, p := range run {
+				clear(p.Data)
+			}
+			onLoan.Add(-1)
+		})
+	}
+	a.Close()
+	if onLoan.Load() != 0 {
+		t.Errorf("%d runs of packets were not given back", onLoan.Load())
+	}
+	return j.calls
+}
+
 // crowd scripts 300 connections that talk in random order. A journal pins some, and ignores others.
 func crowd(rng *rand.Rand) []w.Segment {
 	const letters = "PIx"
@@ -87,7 +111,11 @@ func crowd(rng *rand.Rand) []w.Segment {
 		s.Write(w.Dialer, []byte{letters[rng.IntN(len(letters))]})
 		sockets = append(sockets, s)
 		for range 30 {
-			sockets[rng.IntN(len(sockets))].Write(reassembly.Side(rng.IntN(2)), fmt.Append(nil, rng.Uint64()))
+			text := fmt.Append(nil, rng.Uint64())
+			if rng.IntN(20) == 0 {
+				text = bytes.Repeat(text, 50)
+			}
+			sockets[rng.IntN(len(sockets))].Write(reassembly.Side(rng.IntN(2)), text)
 		}
 		if i%3 == 2 {
 			sockets[0].Shut(w.Dialer)
@@ -116,6 +144,10 @@ func TestConcurrentHandlerGetsTheSameCalls(t *testing.T) {
 			test.options.Concurrent = true
 			if diff := cmp.Diff(want, journalOf(test.options, test.segments)); diff != "" {
 				t.Errorf("%s, seed %d: the calls differ from the direct ones:\n%s", name, seed, diff)
+			}
+			test.options.Concurrent = seed > 0
+			if diff := cmp.Diff(want, borrowedJournalOf(t, test.options, test.segments)); diff != "" {
+				t.Errorf("%s, seed %d: the calls differ for borrowed packets:\n%s", name, seed, diff)
 			}
 		}
 	}

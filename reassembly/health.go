@@ -104,7 +104,7 @@ func (a *Assembler) checkHealth(c *connection, s *arrival) {
 func (a *Assembler) noteNewBytes(c *connection, s *arrival, top int64) {
 	h, peer := &c.halves[s.from], &c.halves[s.from^1]
 	if h.acked >= h.top {
-		h.oldest = flight{s.offset, s.at, true}
+		h.oldest.start, h.oldest.at, h.oldest.timed = s.offset, s.at, true
 	}
 	h.top, h.topTime, h.topSeenBy = top, s.at.Time, s.vantage
 	if s.end > s.offset {
@@ -156,7 +156,7 @@ func (a *Assembler) noteAcknowledgement(c *connection, s *arrival, top int64) {
 		if sent.timed && sent.at.Input == s.at.Input && trip > 0 && (h.RoundTrip == 0 || trip < h.RoundTrip) {
 			h.RoundTrip = trip
 		}
-		*sent = flight{s.ack, s.at, false}
+		sent.start, sent.at, sent.timed = s.ack, s.at, false
 	}
 	advances, current := s.ack > peer.acked, top >= h.top && s.Flags&decode.SYN == 0
 	bare := current && top == s.offset

@@ -36,6 +36,11 @@ func (k *flowKey) fill(s *decode.Segment) int {
 	return from
 }
 
+// is does what == would, without the call that Go makes for a value of this size.
+func (k *flowKey) is(other *flowKey) bool {
+	return k.ports == other.ports && k.addresses[0] == other.addresses[0] && k.addresses[1] == other.addresses[1] && k.overlay == other.overlay
+}
+
 func (k *flowKey) endpoint(i int) netip.AddrPort {
 	return netip.AddrPortFrom(address(k.addresses[i]), k.ports[i])
 }

@@ -55,7 +55,7 @@ func (t *table) cached(key *flowKey) **sighting {
 
 func (t *table) find(key *flowKey) *sighting {
 	cached := t.cached(key)
-	if *cached == nil || (*cached).key != *key {
+	if *cached == nil || !(*cached).key.is(key) {
 		*cached = t.flows[*key]
 	}
 	return *cached

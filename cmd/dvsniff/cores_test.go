@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	w "dvsniff/internal/wiretest"
@@ -20,6 +21,11 @@ func TestOutputIsTheSameOnAnyNumberOfCores(t *testing.T) {
 			s.Connected(1)
 		}
 		s.Close(w.Dialer)
+	}
+	// Large segments stay in the file's buffers, and a stale one would show as an altered frame.
+	r := w.OpenRelay(c.Open("203.0.113.3:1"), c.Open("203.0.113.4:1").Accept("store"), 1, "store")
+	for i := range uint32(40) {
+		r.Up(w.Request(i+1, "\x05"+strings.Repeat(fmt.Sprint(i), 50_000)))
 	}
 	if len(c.Segments) <= 1<<16 { // how often a dissect.Reader catches up
 		t.Fatalf("%d packets are too few to be shown in parts", len(c.Segments))
