@@ -99,8 +99,8 @@ func (q *queue) peek(chunk []byte) []byte {
 	next := q.waiting.Bytes()
 	if len(next) > cap(chunk) {
 		next = next[:cap(chunk)]
-		if end := bytes.LastIndexByte(next, '\n'); end >= 0 {
-			next = next[:end+1]
+		if bytes.Contains(next, newline) { // This search is far quicker than the one from the end.
+			next = next[:bytes.LastIndexByte(next, '\n')+1]
 		}
 	}
 	return append(chunk[:0], next...)

@@ -201,7 +201,8 @@ func (t *Tunnel) ScopeOpened(s *tracked) { s.Data.grammar = call{} }
 // ScopeEnded implements scope.Owner.
 func (t *Tunnel) ScopeEnded(s *tracked, outcome scope.Outcome) {
 	k := t.Socket
-	k.pool.spareCalls.Push(&t.calls, Call{s.Summary, s.Data.grammar.ended(s, outcome) == scope.Closed})
+	k.pool.spareCalls.Provide(&t.calls)
+	t.calls.Push(Call{s.Summary, s.Data.grammar.ended(s, outcome) == scope.Closed})
 	k.observer.CallEnded(t, &s.State)
 	limit := k.listLimit(t.calls.Len(), &s.Last)
 	for t.calls.Len() > limit {

@@ -20,7 +20,8 @@ func TestSparesAllocateOnlyOnce(t *testing.T) {
 	use := func() {
 		var q Queue[int]
 		for i := range 20 {
-			spares.Push(&q, i)
+			spares.Provide(&q)
+			q.Push(i)
 		}
 		if q.Len() != 20 || q.Pop() != 0 {
 			t.Fatalf("%v", q.All())

@@ -9,14 +9,13 @@ const (
 // Spares passes the storage of short-lived queues on to new ones. The zero value is empty.
 type Spares[T any] struct{ storage [][]T }
 
-// Push is Queue.Push with spare storage, if the queue has none yet.
-func (s *Spares[T]) Push(q *Queue[T], item T) {
+// Provide gives a queue storage, if it has none yet.
+func (s *Spares[T]) Provide(q *Queue[T]) {
 	if last := len(s.storage) - 1; q.items == nil && last >= 0 {
 		q.items, s.storage = s.storage[last], s.storage[:last]
 	} else if q.items == nil {
 		q.items = make([]T, 0, firstCapacity)
 	}
-	q.Push(item)
 }
 
 // Empty empties a queue, and keeps its storage.

@@ -213,7 +213,7 @@ func (r *Recogniser) pass(m *websocket.Message, greeting bool, connect *codec.Co
 		inDoubt = inDoubt || !r.rolesSettled
 	}
 	f := &r.pool.frame
-	*f = Frame{Message: m, Sender: r.Role(m.From), Greeting: greeting, InDoubt: inDoubt, Connect: connect}
+	f.Message, f.Sender, f.Greeting, f.InDoubt, f.Connect = m, r.Role(m.From), greeting, inDoubt, connect
 	if outOfStep(m) {
 		// Whatever a look-alike seems to do to the scopes, lost frames could have done, and undone.
 		r.loseBothWays()

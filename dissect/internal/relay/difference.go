@@ -96,7 +96,7 @@ func (l *leg) passOver(out *record) {
 	} else {
 		l.Unverified++
 	}
-	l.take(l.left())
+	l.drop(l.left())
 }
 
 // strayedFrom is crossedFrom for a frame that many tunnels carry, such as a finish. It looks for another tunnel that has

@@ -120,12 +120,19 @@ func (l *leg) catchUp() {
 		return
 	}
 	for behind.taken() < n {
-		l.take(behind)
+		l.drop(behind)
 	}
 }
 
 func (l *leg) entered() *log { return &l.entry.logs[l.sender] }
 func (l *leg) left() *log    { return &l.exit.logs[l.sender] }
+
+func (l *leg) acceptorsEnd() *End {
+	if l.sender == codec.Client {
+		return l.exit
+	}
+	return l.entry
+}
 
 func (l *leg) whole() bool { return l.entered().unbroken() && l.left().unbroken() }
 
@@ -134,15 +141,21 @@ func (l *leg) disturbed() bool {
 	return l.Mismatched > 0 || len(l.overtaken) > 0 || slices.ContainsFunc(l.pair.differences, func(d *Difference) bool { return d.Sender == l.sender })
 }
 
+// take returns a copy of the oldest record that waits in a log, which then waits no longer.
 func (l *leg) take(from *log) record {
+	r := *from.head()
+	l.drop(from)
+	return r
+}
+
+func (l *leg) drop(from *log) {
 	a, keep := l.pair.auditor, 0
 	if l.pair.untested() && a.options.Memory.Roomy() {
 		keep = maxUndone
 	}
-	r := from.pop(keep)
+	from.pop(keep)
 	a.frames--
 	a.trim(from)
-	return r
 }
 
 // compare accounts for the frames that have left.
@@ -154,7 +167,7 @@ func (l *leg) compare(h haste) {
 			l.exitWhole = max(l.take(l.left()).At.Time, 0)
 			l.loseAlignment()
 		case entered.Len() > 0 && entered.head().standing == gap:
-			l.take(entered)
+			l.drop(entered)
 			l.loseAlignment()
 		case entered.Len() > 0 && entered.head().same(out):
 			l.match()
@@ -199,7 +212,9 @@ func (l *leg) realign() {
 
 func (l *leg) match() {
 	p, a := l.pair, l.pair.auditor
-	in, out := l.take(l.entered()), l.take(l.left())
+	in, out := *l.entered().head(), *l.left().head()
+	l.drop(l.entered())
+	l.drop(l.left())
 	_, related := a.slack(in.At, out.At)
 	delay := time.Duration(out.At.Time - in.At.Time)
 	if l.resemblance == unparalleled && !l.whole() && in.distinctive() && !a.sightings.once(in.key) {
@@ -222,12 +237,15 @@ func (l *leg) match() {
 	if l.recent.Len() == recentMatches {
 		l.recent.Pop()
 	}
-	a.spareRecents.Push(&l.recent, forwarded{in.key, in.At, out.At})
+	a.spareRecents.Provide(&l.recent)
+	l.recent.Push(forwarded{in.key, in.At, out.At})
 	l.Matched++
 	if related && !a.before(out.At, in.At) && p.pairing == Certain {
-		a.passage = Passage{Connector: p.connector, Acceptor: p.acceptors()[l.sender], Sender: l.sender, Header: in.Header, Entered: in.At, Left: out.At}
-		a.observer.Passed(&a.passage)
-		l.Delays.Add(max(0, delay-a.passage.Blocked))
+		passage := &a.passage
+		passage.Connector, passage.Acceptor, passage.Sender = p.connector, l.acceptorsEnd(), l.sender
+		passage.Header, passage.Entered, passage.Left = in.Header, in.At, out.At
+		a.observer.Passed(passage)
+		l.Delays.Add(max(0, delay-passage.Blocked))
 	}
 }
 
@@ -286,7 +304,7 @@ func (l *leg) explain(out *record, h haste) bool {
 	}
 	ahead := entered.All()[:min(entered.Len(), lookAhead)]
 	if len(ahead) > 0 && ahead[0].standing == optional {
-		l.take(entered)
+		l.drop(entered)
 		return true
 	}
 	// A frame cannot leave before it enters, so a later twin is no match. A rare frame has none, whatever the clocks say.
@@ -337,7 +355,7 @@ func (l *leg) leftLate(i int, out *record) {
 		l.Unverified++
 	}
 	l.overtaken = slices.Delete(l.overtaken, i, i+1)
-	l.take(l.left())
+	l.drop(l.left())
 }
 
 // reportStranger reports a frame that left although nothing like it is waiting to.
@@ -372,7 +390,7 @@ func (l *leg) reportStranger(out *record, h haste) bool {
 	} else {
 		l.differ(d)
 	}
-	l.take(left)
+	l.drop(left)
 	return true
 }
 

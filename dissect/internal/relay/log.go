@@ -72,7 +72,8 @@ func (l *log) push(r *record, spares *fifo.Spares[record]) {
 		r.chain = l.chain
 	}
 	l.count++
-	spares.Push(&l.records, *r)
+	spares.Provide(&l.records)
+	l.records.Push(*r)
 }
 
 // All returns the records that wait.
@@ -82,13 +83,12 @@ func (l *log) All() []record { return l.records.All()[l.kept:] }
 func (l *log) Len() int { return l.records.Len() - l.kept }
 
 // pop takes the oldest record that waits, and keeps so many of those that have been taken.
-func (l *log) pop(keep int) record {
-	taken := *l.head()
+func (l *log) pop(keep int) {
 	for l.kept++; l.kept > keep; l.kept-- {
-		r := l.records.Pop()
+		r := &l.records.All()[0]
 		l.before, l.takenAt = r.chain, r.At.Time
+		l.records.Pop()
 	}
-	return taken
 }
 
 func (l *log) unbroken() bool { return l.intact == l.count }

@@ -233,11 +233,10 @@ func (p *pair) lacksChannel() bool {
 // acceptors lists the ends on the acceptor's socket, which may be one twice.
 func (p *pair) acceptors() [2]*End {
 	ends := [2]*End{p.acceptor, p.acceptor}
-	if l := &p.legs[codec.Client]; l.entry != nil {
-		ends[0] = l.exit
-	}
-	if l := &p.legs[codec.Server]; l.entry != nil {
-		ends[1] = l.entry
+	for i := range p.legs {
+		if l := &p.legs[i]; l.entry != nil {
+			ends[i] = l.acceptorsEnd()
+		}
 	}
 	return ends
 }

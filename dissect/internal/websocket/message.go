@@ -22,7 +22,8 @@ type message struct {
 }
 
 func (m *message) start(from reassembly.Side, h *header, at reassembly.Position, ahead int) {
-	m.Message = Message{From: from, Start: at, Ahead: ahead, Mask: uint32(h.key), Masked: h.masked, Head: m.peek[:0]}
+	m.Message = Message{}
+	m.From, m.Start, m.Ahead, m.Mask, m.Masked, m.Head = from, at, ahead, uint32(h.key), h.masked, m.peek[:0]
 	m.open, m.binary, m.compressed = true, h.opcode() == opBinary, h.compressed()
 }
 

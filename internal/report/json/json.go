@@ -3,6 +3,8 @@ package json
 
 import (
 	"io"
+	"sync"
+	"time"
 
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
@@ -12,8 +14,22 @@ import (
 // bottom, and indenting would take a third of the run.
 const maxIndented = 2000
 
+const longRun = 50 * time.Millisecond
+
 // New returns a writer of the format.
-func New(w io.Writer, _ report.Settings) report.Writer { return report.AtTheEnd(w, write) }
+func New(w io.Writer, _ report.Settings) report.Writer {
+	prepare()
+	return report.AtTheEnd(w, write)
+}
+
+// prepare has the encoder of long reports study their types, which takes it 10 ms, while a long run is still reading.
+var prepare = sync.OnceFunc(func() {
+	time.AfterFunc(longRun, func() {
+		_ = writeLong(io.Discard, &report.Document{ // Nothing can fail here that would not fail again for the real one.
+			Findings: []*dissect.Finding{{}}, Problems: []*dissect.Problem{{}}, Connections: []*report.ListedConnection{{Connection: &dissect.Connection{}}},
+		})
+	})
+})
 
 func write(w io.Writer, doc *report.Document) error {
 	entries := len(doc.Findings) + len(doc.Problems) + len(doc.Frames)
