@@ -25,23 +25,24 @@ func buildManualProgram(t *testing.T) string {
 	}
 	_, program, _ := strings.Cut(string(page), "```go\n")
 	program, _, _ = strings.Cut(program, "```")
-	sums, err := os.ReadFile(filepath.Join(root, "go.sum"))
-	if err != nil {
-		t.Fatal(err)
+	files := map[string][]byte{"main.go": []byte(program)}
+	// With every requirement listed, go needs no module that this test's own build has not fetched.
+	for _, name := range []string{"go.mod", "go.sum"} {
+		if files[name], err = os.ReadFile(filepath.Join(root, name)); err != nil {
+			t.Fatal(err)
+		}
 	}
 	folder := t.TempDir()
-	for name, content := range map[string][]byte{"main.go": []byte(program), "go.sum": sums} {
+	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(folder, name), content, 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
 	for _, args := range [][]string{
-		{"mod", "init", "example.com/other"},
-		{"mod", "edit", "-require=dvsniff@v0.0.0", "-replace=dvsniff=" + root},
-		{"build", "-mod=mod", "-o", "other.exe"},
+		{"mod", "edit", "-module=example.com/other", "-require=dvsniff@v0.0.0", "-replace=dvsniff=" + root},
+		{"build", "-o", "other.exe"},
 	} {
 		command := exec.Command("go", args...)
-		// This test's own build has filled the module cache.
 		command.Dir, command.Env = folder, append(os.Environ(), "GOPROXY=off", "GOWORK=off")
 		if out, err := command.CombinedOutput(); err != nil {
 			t.Fatalf("go %q: %v\n%s", args, err, out)
