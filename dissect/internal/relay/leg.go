@@ -20,6 +20,8 @@ const (
 	recentMatches = 16
 	// maxUndone is how many of the latest frames are compared anew when a pairing is undone.
 	maxUndone = 128
+	// unnoticedSkew is how far a second clock may be off while frames still seem to leave after they enter.
+	unnoticedSkew = 5 * time.Millisecond
 )
 
 // alignment says whether it is known which frame has to leave next.
@@ -411,7 +413,7 @@ func (l *leg) overtake(in record, by *record) {
 	if l.alignment == unaligned {
 		// Only a frame without a twin, that entered when every leaving frame was being seen, can be missed for certain.
 		state, l.run = tentative, 0
-		whole := reassembly.Position{Input: by.At.Input, Time: min(l.exitWhole, math.MaxInt64/2)}
+		whole := reassembly.Position{Input: by.At.Input, Time: min(l.exitWhole, math.MaxInt64/2) + int64(unnoticedSkew)}
 		if in.standing == due && (!a.sightings.neverLeft(&in) || !a.before(whole, in.At) || l.pair.offClock()) {
 			l.Unverified++
 			return
