@@ -22,6 +22,7 @@ var (
 	binary   = pflag.String("binary", "", "the dvsniff to time; by default ./cmd/dvsniff is built")
 	released = pflag.String("released", "", "also time this earlier dvsniff")
 	folder   = pflag.String("keep", "", "keep the captures in this folder, and use those that are there")
+	profile  = pflag.String("profile", "", "time nothing, but write a CPU profile for cmd/dvsniff/default.pgo to this file")
 	runs     = pflag.Int("runs", 5, "how many runs each median is taken from; with 0 the captures are only written")
 	scales   = pflag.IntSlice("scale", []int{1}, "multiply the size of each capture; with 1,10 the larger is held against the smaller")
 	tshark   = pflag.Bool("tshark", true, "also time tshark, on the captures that have a floor, at scale 1")
@@ -56,11 +57,15 @@ func run(only []string) error {
 			return fmt.Errorf("there is no shape %q; there are %v", name, shapeNames())
 		}
 	}
+	chosen := slices.DeleteFunc(slices.Clone(shapes), func(s shape) bool { return len(only) > 0 && !slices.Contains(only, s.name) })
 	scratch, err := os.MkdirTemp("", "dvsniff-bench")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
+	if *profile != "" {
+		return profileShapes(chosen, cmp.Or(*folder, scratch))
+	}
 	if *binary == "" && *runs > 0 {
 		*binary, err = build(scratch)
 		if err != nil {
@@ -69,10 +74,7 @@ func run(only []string) error {
 	}
 	fmt.Println("| Capture | Packets | Size | dvsniff | Per packet | Peak memory | tshark | tcpdump | Released |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|")
 	var missed []error
-	for _, s := range shapes {
-		if len(only) > 0 && !slices.Contains(only, s.name) {
-			continue
-		}
+	for _, s := range chosen {
 		var first *row
 		for _, scale := range *scales {
 			r := &row{shape: s, scale: scale}
@@ -87,6 +89,18 @@ func run(only []string) error {
 		}
 	}
 	return errors.Join(missed...)
+}
+
+func profileShapes(chosen []shape, folder string) error {
+	var captures []string
+	for _, s := range chosen {
+		r, path := row{shape: s, scale: 1}, filepath.Join(folder, s.name+".pcap")
+		if _, err := r.generate(path); err != nil {
+			return err
+		}
+		captures = append(captures, path)
+	}
+	return writeProfile(*profile, captures)
 }
 
 // row is the measurements of one capture. A program that was not run has no times.

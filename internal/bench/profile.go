@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"runtime/debug"
+	"runtime/pprof"
+	"time"
+
+	"dvsniff/dissect"
+	"dvsniff/internal/report"
+	"dvsniff/internal/report/json"
+)
+
+// profileSpan is how long each capture is read, over and over.
+const profileSpan = 10 * time.Second
+
+// writeProfile records where the time goes on some captures, for the compiler to optimise the command by.
+func writeProfile(path string, captures []string) (err error) {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	debug.SetGCPercent(400) // The command, too, collects seldom.
+	if err := pprof.StartCPUProfile(file); err != nil {
+		return err
+	}
+	defer pprof.StopCPUProfile()
+	for _, capture := range captures {
+		for start := time.Now(); time.Since(start) < profileSpan; {
+			if err := reportOn(capture); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// reportOn does the work of dvsniff --format json.
+func reportOn(capture string) error {
+	recorder := report.NewRecorder(report.Options{MaxListed: report.DefaultMaxListed, Lists: true})
+	result, err := dissect.ReadFiles(context.Background(), []string{capture}, recorder.Events(), dissect.Options{})
+	if err != nil {
+		return err
+	}
+	recorder.End()
+	return json.New(io.Discard, report.Settings{}).Finish(recorder.Document(&report.Run{Result: result}))
+}
