@@ -47,34 +47,56 @@ func write(w io.Writer, doc *report.Document) error {
 // writeLong gives the value that encoding/json would, with each finding, connection and frame on a line of its own.
 // The test fails if Document gains a member that is not here.
 func writeLong(w io.Writer, doc *report.Document) error {
-	o := object{w: w}
+	o := object{stream: stream{w: w}}
 	o.member("schema_version", doc.SchemaVersion)
 	o.member("summary", doc.Summary)
 	o.member("tool", doc.Tool)
 	o.member("inputs", doc.Inputs)
-	list(&o, "findings", doc.Findings, func(*dissect.Finding) int { return 1 })
+	list(&o, "findings", doc.Findings, whole)
 	if len(doc.FindingsOmitted) > 0 {
 		o.member("findings_omitted", doc.FindingsOmitted)
 	}
 	if len(doc.Repeats) > 0 {
 		o.member("repeats", doc.Repeats)
 	}
-	list(&o, "problems", doc.Problems, func(*dissect.Problem) int { return 1 })
+	list(&o, "problems", doc.Problems, whole)
 	o.unlessZero("problems_omitted", doc.ProblemsOmitted)
-	list(&o, "connections", doc.Connections, entriesOf)
+	list(&o, "connections", doc.Connections, writeConnection)
 	o.unlessZero("connections_omitted", doc.ConnectionsOmitted)
 	o.unlessZero("scopes_omitted", doc.ScopesOmitted)
 	if doc.Frames != nil {
-		list(&o, "frames", doc.Frames, func(*dissect.Frame) int { return 1 })
+		list(&o, "frames", doc.Frames, whole)
 	}
 	o.unlessZero("frames_omitted", doc.FramesOmitted)
-	return o.close()
+	return o.end()
+}
+
+func writeConnection(s *stream, before string, c *report.ListedConnection) {
+	if entries := entriesOf(c); entries <= batchEntries {
+		s.value(before, c, entries)
+		return
+	}
+	shell := *c
+	shell.Scopes = []*dissect.Scope{}
+	inParts(s, before, &shell, "scopes", c.Scopes, writeScope)
+}
+
+func writeScope(s *stream, before string, scope *dissect.Scope) {
+	if len(scope.Accepted) <= batchEntries {
+		s.value(before, scope, entriesOfScope(scope))
+		return
+	}
+	shell := *scope
+	shell.Accepted = []*dissect.Accepted{}
+	inParts(s, before, &shell, "accepted", scope.Accepted, whole)
 }
 
 func entriesOf(c *report.ListedConnection) int {
 	n := 1
 	for _, s := range c.Scopes {
-		n += 1 + len(s.Accepted) + report.CountCalls(s)
+		n += entriesOfScope(s)
 	}
 	return n
 }
+
+func entriesOfScope(s *dissect.Scope) int { return 1 + len(s.Accepted) + report.CountCalls(s) }

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"dvsniff/codec"
+	"dvsniff/dissect"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/reporttest"
 )
@@ -87,6 +88,18 @@ func TestTheLongFormIsTheSameValue(t *testing.T) {
 	withoutFrames.Frames = nil
 	expectTheSameValue(t, withoutFrames)
 	expectTheSameValue(t, reporttest.Document(report.DefaultMaxListed, reporttest.Refusals(300)))
+}
+
+func TestLongListsAreTheSameValueInParts(t *testing.T) {
+	doc := reporttest.Document(report.DefaultMaxListed, reporttest.Refusals(1))
+	c := doc.Connections[0]
+	accept := &dissect.Scope{Error: json.RawMessage(`{"accepted":[],"scopes":[]}`), AcceptedOmitted: 7}
+	for id := range uint32(5 * batchEntries) {
+		accept.Accepted = append(accept.Accepted, &dissect.Accepted{ConnectionID: id, Connector: `"accepted":[`})
+	}
+	c.Scopes, c.ScopesOmitted = append(c.Scopes, accept, c.Scopes[0]), 3
+	doc.Connections = append(doc.Connections, c)
+	expectTheSameValue(t, doc)
 }
 
 func FuzzTheLongForm(f *testing.F) {
