@@ -17,7 +17,7 @@ const Forever time.Duration = math.MaxInt64
 const atomicWrite = 4096
 
 // patientLimit is enough for a queue whose writer waits, and so only has to keep the reader busy.
-const patientLimit = 1 << 20
+const patientLimit = 128 << 10
 
 var newline = []byte{'\n'}
 

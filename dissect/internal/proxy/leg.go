@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"time"
 
 	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/websocket"
@@ -35,6 +36,7 @@ type Pool struct {
 	Clock *clock.Clock
 
 	recent    *[recentSlots][2]sighting
+	swept     int // the slot of recent that was looked over last
 	heldBytes int
 }
 
@@ -42,11 +44,12 @@ type Pool struct {
 type Leg struct {
 	Owner Owner
 
-	pool    *Pool
-	tcp     *reassembly.Conn
-	dialer  reassembly.Side
-	opening opening
-	closed  bool
+	pool     *Pool
+	tcp      *reassembly.Conn
+	dialer   reassembly.Side
+	opening  opening
+	closed   bool
+	closedAt time.Duration
 
 	lost     [2]bool // by side: a message may have gone by unseen, at any time
 	lastMask uint32
@@ -149,7 +152,7 @@ func (l *Leg) Close() {
 	if l.following != nil {
 		l.following.conclude()
 	}
-	l.closed = true
+	l.closed, l.closedAt = true, l.pool.Clock.Now()
 }
 
 // Follows returns the leg that is read in place of this one, or nil.

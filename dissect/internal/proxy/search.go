@@ -31,12 +31,23 @@ type sighting struct {
 	leg    *Leg
 }
 
+// sweep lets go of the legs in one slot that closed too long ago to get a twin. Each would keep its whole connection.
+func (p *Pool) sweep() {
+	p.swept = (p.swept + 1) % recentSlots
+	for i := range p.recent[p.swept] {
+		if s := &p.recent[p.swept][i]; s.leg != nil && s.leg.closed && p.Clock.Passed(2*maxLag, s.leg.closedAt) {
+			*s = sighting{}
+		}
+	}
+}
+
 // swap notes a sighting, and returns another leg that has just carried the same, and when. A slot has room for two, so
 // that the many clients of one listener, which often get the same bytes, do not push out their other legs.
 func (p *Pool) swap(l *Leg, digest uint64, at int64) (*Leg, int64) {
 	if p.recent == nil {
 		p.recent = new([recentSlots][2]sighting)
 	}
+	p.sweep()
 	slot := &p.recent[digest>>32%recentSlots]
 	if latest := &slot[0]; latest.digest != digest || latest.leg == nil || latest.leg != l && !siblings(l, latest.leg) {
 		slot[1] = *latest

@@ -6,13 +6,28 @@ import (
 	"dvsniff/reassembly"
 )
 
-// sightingSlots bounds the sightings. A frame is remembered until another takes its slot.
-const sightingSlots = 1 << 15
+const (
+	// maxSightings is how many frames are remembered, unless another takes a frame's slot sooner.
+	maxSightings  = 1 << 15
+	sightingSlots = 2 * maxSightings
+)
 
 // sightings remembers the latest distinctive frames of all tunnels, paired or not, to tell a frame that only one tunnel
 // has carried from one that any might.
 type sightings struct {
-	slots *[sightingSlots]sighting
+	// Frames are kept in order of arrival behind a small table, so that a busy run stays in the processor's cache.
+	ring  *[maxSightings]sighting
+	slots *[sightingSlots]sightingSlot
+	next  uint16 // the place in ring of the oldest
+}
+
+type sightingSlot struct {
+	check uint16 // more bits of the key
+	place uint16
+}
+
+func slotOf(key uint64) (slot uint64, check uint16) {
+	return key >> 1 % sightingSlots, uint16(key >> 48)
 }
 
 type sighting struct {
@@ -38,12 +53,9 @@ func (s *sightings) add(r *record, w way, e *End) {
 	if !r.distinctive() {
 		return
 	}
-	if s.slots == nil {
-		s.slots = new([sightingSlots]sighting)
-	}
-	slot := &s.slots[r.key>>1%sightingSlots]
-	if slot.key != r.key {
-		*slot = sighting{key: r.key}
+	slot := s.find(r.key)
+	if slot == nil {
+		slot = s.enter(r.key)
 	}
 	if w == entering && slot.source == nil {
 		slot.source, slot.entered = e, r.At
@@ -56,12 +68,24 @@ func (s *sightings) add(r *record, w way, e *End) {
 	}
 }
 
+// enter remembers a new frame in place of the oldest.
+func (s *sightings) enter(key uint64) *sighting {
+	if s.slots == nil {
+		s.ring, s.slots = new([maxSightings]sighting), new([sightingSlots]sightingSlot)
+	}
+	place := s.next
+	slot, check := slotOf(key)
+	s.ring[place], s.slots[slot], s.next = sighting{key: key}, sightingSlot{check, place}, (place+1)%maxSightings
+	return &s.ring[place]
+}
+
 // find returns nil for a frame that is not remembered.
 func (s *sightings) find(key uint64) *sighting {
-	if s.slots == nil || key == 0 || s.slots[key>>1%sightingSlots].key != key {
+	slot, check := slotOf(key)
+	if s.slots == nil || key == 0 || s.slots[slot].check != check || s.ring[s.slots[slot].place].key != key {
 		return nil
 	}
-	return &s.slots[key>>1%sightingSlots]
+	return &s.ring[s.slots[slot].place]
 }
 
 // once reports whether a frame has had no twin, as far as is remembered.
