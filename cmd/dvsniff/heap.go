@@ -13,7 +13,9 @@ const (
 	workingHeap = 76 << 20
 	// largeInput is the size of the files from which that pays.
 	largeInput = 4 << 20
-	heapCheck  = 20 * time.Millisecond
+	heapCheck  = 10 * time.Millisecond
+	// heapLead is how far a spare core keeps the heap's pages ahead of their use.
+	heapLead = 8 << 20
 )
 
 // collectSeldom lets the heap fill workingHeap between collections, for as long as what is live leaves room in it.
@@ -22,10 +24,12 @@ func collectSeldom() {
 		return
 	}
 	percent, limit := debug.SetGCPercent(-1), debug.SetMemoryLimit(workingHeap)
-	useHugePages(workingHeap * 3 / 4)
+	fresh := useHugePages(workingHeap * 3 / 4)
 	go func() {
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		for metrics.Read(live); live[0].Value.Uint64() < workingHeap*5/8; metrics.Read(live) {
+		heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/objects:bytes"}}
+		live, used := &heap[0].Value, &heap[1].Value
+		for metrics.Read(heap); live.Uint64() < workingHeap*5/8; metrics.Read(heap) {
+			fresh.prepare(used.Uint64() + heapLead)
 			time.Sleep(heapCheck)
 		}
 		debug.SetGCPercent(percent)

@@ -2,4 +2,8 @@
 
 package main
 
-func useHugePages(int) {}
+type freshHeap struct{}
+
+func useHugePages(int) *freshHeap { return nil }
+
+func (*freshHeap) prepare(uint64) {}
