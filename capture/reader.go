@@ -99,6 +99,7 @@ func (r *reader) decompress() error {
 
 // fill reads until the chunk has something to deliver.
 func (r *reader) fill(c *chunk) {
+	clear(c.Packets) // Another core has read them. One sweep takes the memory back far sooner than packet by packet.
 	c.Secrets, c.Packets = c.Secrets[:0], c.Packets[:0]
 	var err error
 	if r.content == nil {

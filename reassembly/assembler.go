@@ -6,6 +6,11 @@ import (
 	"dvsniff/reassembly/internal/decode"
 )
 
+const (
+	fetchedAtOnce = 32
+	usualHeaders  = 54 // Ethernet, IPv4 and TCP
+)
+
 // Assembler reassembles the TCP connections of one timeline of packets. It is not safe for concurrent use.
 type Assembler struct {
 	options  Options
@@ -24,7 +29,8 @@ type Assembler struct {
 	spare            *piece // carries the next bytes through gopacket, and is replaced if they have to wait
 	pages, peakPages int
 
-	heldBytes int // by trials and as strays
+	heldBytes int  // by trials and as strays
+	fetched   byte // keeps the compiler from leaving out the reads of fetch
 
 	nextTick, nextSweep time.Duration
 
@@ -86,6 +92,9 @@ func (a *Assembler) Packet(p *Packet) Placement {
 // goroutine. Under Options.Concurrent, that spares it a copy of large segments.
 func (a *Assembler) Borrow(packets []Packet, giveBack func()) {
 	for i := range packets {
+		if i%fetchedAtOnce == 0 {
+			a.fetch(packets[i:min(i+fetchedAtOnce, len(packets))])
+		}
 		if a.conveyor != nil {
 			a.conveyor.packet = packets[i].Data
 		}
@@ -96,6 +105,18 @@ func (a *Assembler) Borrow(packets []Packet, giveBack func()) {
 	} else {
 		giveBack()
 	}
+}
+
+// fetch brings the headers of some packets into this core's cache. Waiting for them together takes little longer than
+// waiting for one.
+func (a *Assembler) fetch(packets []Packet) {
+	sum := a.fetched
+	for i := range packets {
+		if data := packets[i].Data; len(data) > 0 {
+			sum += data[0] + data[min(len(data), usualHeaders)-1]
+		}
+	}
+	a.fetched = sum
 }
 
 // Fragments returns the earlier packets of the IP datagram that the last packet completed, if it completed one.

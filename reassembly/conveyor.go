@@ -45,6 +45,9 @@ type load struct {
 
 // empty makes a load ready to be filled again.
 func (l *load) empty() {
+	// The other core has read these. One sweep takes the memory back far sooner than call by call.
+	clear(l.calls)
+	clear(l.bytes)
 	*l = load{
 		calls: l.calls[:0], bytes: l.bytes[:0], borrowed: l.borrowed[:0],
 		ends: l.ends[:0], signs: l.signs[:0], dials: l.dials[:0], aliases: l.aliases[:0], ignored: l.ignored[:0],
