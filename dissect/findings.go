@@ -179,7 +179,7 @@ func (c *conn) reportInTunnel(fault *endpoint.Fault, f *Finding) bool {
 
 // reportAtEnd reports a fault that the socket's end has shown on a connect.
 func (c *conn) reportAtEnd(fault *endpoint.Fault) {
-	c.d.emitOn(fault.Exchange, c.faultFinding(fault, c.end.At, fault.Scope, party(&c.scopes, endpoint.Connector, c.scopes.End.By)))
+	c.d.emitOn(fault.Exchange, c.faultFinding(fault, c.end.At, fault.Scope, party(&c.scopes, endpoint.Connector, fault.Sender)))
 }
 
 // emitNote reports a note about this connection. Only Diverge connections are listed, so only they are named by ID.

@@ -61,6 +61,20 @@ func TestRefusalsTellOfTheAcceptScope(t *testing.T) {
 	}
 }
 
+func TestAMissingFinishIsPutDownToWhoeverEndedTheSocket(t *testing.T) {
+	for closer, want := range map[reassembly.Side]dissect.Party{w.Dialer: dissect.Client, w.Listener: dissect.Server} {
+		r := play(t, func(c *w.Capture) {
+			s := c.Open(w.Connector)
+			s.Connect(1, "farm")
+			s.FromServer(w.Response(1, "\x01"+`{"kind":"denied"}`))
+			s.Close(closer)
+		})
+		if f := r.Findings; len(f) != 1 || f[0].Rule != dissect.ErrorWithoutFinish || f[0].Blame != want {
+			t.Errorf("want one warning that blames the %s: %+v", want, f)
+		}
+	}
+}
+
 // Each case gives what leaves the provider after the frames a, b and c have entered it.
 func TestAudit(t *testing.T) {
 	for left, want := range map[string]string{"abc": "", "ab": "", "aBc": "altered", "abbc": "second time", "bac": "out of order", "ac": "skipped"} {

@@ -307,7 +307,7 @@ func (c *Connect) faultAtEnd(s *tracked, outcome scope.Outcome) *Fault {
 	if c.state != refused || outcome != scope.Cut || !c.Socket.End.Deliberate() {
 		return nil
 	}
-	b := breach.Breach{Kind: breach.ErrorWithoutFinish, Sender: codec.Server, Scope: s.Number, After: c.ErrorAt}
+	b := breach.Breach{Kind: breach.ErrorWithoutFinish, Sender: c.Socket.End.By, Scope: s.Number, After: c.ErrorAt}
 	return &Fault{Breach: b, Exchange: c.Exchange, Context: c.Trail.Context()}
 }
 
