@@ -11,6 +11,9 @@ import (
 	"github.com/spf13/pflag"
 )
 
+// zeroUnits shortens a duration to what one would type.
+var zeroUnits = strings.NewReplacer("h0m0s", "h", "m0s", "m")
+
 // Program describes a command line.
 type Program struct {
 	Name, Version string
@@ -64,7 +67,7 @@ func (g Group) Flags() (flags []Flag) {
 			flag.Placeholder = ""
 		}
 		if !slices.Contains([]string{"", "[]", "0", "0s", "false"}, defined.DefValue) {
-			flag.Default = defined.DefValue
+			flag.Default = zeroUnits.Replace(defined.DefValue)
 		}
 		flags = append(flags, flag)
 	})
