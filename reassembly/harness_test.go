@@ -3,6 +3,7 @@ package reassembly_test
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"testing"
@@ -108,6 +109,17 @@ func pick(c *w.Capture, numbers ...int) []w.Segment {
 		segments = append(segments, c.Segments[n-1])
 	}
 	return w.Retime(segments)
+}
+
+// addPauses puts a pause before one in so many segments.
+func addPauses(rng *rand.Rand, segments []w.Segment, oneIn int, pause time.Duration) {
+	var paused time.Duration
+	for i := range segments {
+		if rng.IntN(oneIn) == oneIn-1 {
+			paused += pause
+		}
+		segments[i].Time += int64(paused)
+	}
 }
 
 // again repeats a packet after a pause, with the changes that edit makes.

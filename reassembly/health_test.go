@@ -134,11 +134,7 @@ func TestABadCaptureIsNoIllHealth(t *testing.T) {
 	for seed := range uint64(500) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		segments, _ := exchange(rng)
-		var pause int64
-		for i := 3; i < len(segments); i++ {
-			pause += int64(rng.IntN(4)/3) * int64(7*time.Second)
-			segments[i].Time += pause
-		}
+		addPauses(rng, segments[min(3, len(segments)):], 4, 7*time.Second)
 		if seed%5 == 0 {
 			segments = slices.DeleteFunc(segments, func(s w.Segment) bool { return s.Src.String() == w.Provider })
 		}

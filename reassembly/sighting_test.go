@@ -213,11 +213,7 @@ func TestTwoSetsOfSequenceNumbersInOneFlow(t *testing.T) {
 	for seed := range uint64(400) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		segments, _ := exchange(rng)
-		var pause int64
-		for i := 8; i < len(segments); i++ {
-			pause += int64(rng.IntN(5)/4) * int64(2*time.Second)
-			segments[i].Time += pause
-		}
+		addPauses(rng, segments[min(8, len(segments)):], 5, 2*time.Second)
 		if seed%2 == 1 {
 			segments = segments[3:]
 		}
