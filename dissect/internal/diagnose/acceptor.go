@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"dvsniff/dissect/internal/linked"
 	"dvsniff/reassembly"
 )
 
@@ -35,9 +36,9 @@ type Acceptor struct {
 	opened, ended reassembly.Position
 	abandoned     int64 // when it last hung up a tunnel that had no pair
 	endedBy       Party
-	connects      list[End]  // open, and known to lead here
-	decisions     []decision // that no connect has had an answer for, oldest first
-	link          link[Acceptor]
+	connects      linked.List[End] // open, and known to lead here
+	decisions     []decision       // that no connect has had an answer for, oldest first
+	link          linked.Link[Acceptor]
 }
 
 // decision is an announced connection that was taken or declined.
@@ -62,7 +63,7 @@ type Change struct {
 // Accepting starts an accept scope that is known to be open. Its name may not be known yet.
 func (e *Engine) Accepting(a *Acceptor, s *Socket, at reassembly.Position) {
 	a.socket, a.opened, s.acceptor = s, at, a
-	e.unnamed.push(&a.link, a)
+	e.unnamed.Push(&a.link, a)
 }
 
 // Name gives an accept scope the identity that the provider has just told it, or else that a certain pairing shows.
@@ -92,7 +93,7 @@ func (e *Engine) name(a *Acceptor, d *Daemon, how naming) {
 		return
 	}
 	e.unname(a)
-	a.link.leave()
+	a.link.Leave()
 	a.daemon, a.naming = d, how
 	if credential := a.socket.Credential; credential != 0 {
 		if e.credentials[d.credential] == d {
@@ -108,7 +109,7 @@ func (e *Engine) unname(a *Acceptor) {
 	if d := a.daemon; d != nil {
 		d.acceptors = slices.DeleteFunc(d.acceptors, func(open *Acceptor) bool { return open == a })
 		a.daemon, a.naming = nil, unknown
-		e.unnamed.push(&a.link, a)
+		e.unnamed.Push(&a.link, a)
 		e.rest(d)
 	}
 }
@@ -118,7 +119,7 @@ func (e *Engine) unname(a *Acceptor) {
 func (e *Engine) deduceName(a *Acceptor, mode uint64, at reassembly.Position) {
 	var buffer [4]*Daemon
 	fitting, scanned := buffer[:0], 0
-	for w := range e.young.newest {
+	for w := range e.young.Newest(maxScan) {
 		if at.Time-w.At.Time > announceTime {
 			break
 		}
@@ -150,15 +151,15 @@ func (e *Engine) deduceName(a *Acceptor, mode uint64, at reassembly.Position) {
 // Stopped ends an accept scope, by its finish or its socket's end. The party is who ended it.
 func (e *Engine) Stopped(a *Acceptor, by Party, at reassembly.Position) {
 	a.ended, a.endedBy, a.decisions = at, by, nil
-	a.link.leave()
-	for connect := range a.connects.oldest {
-		connect.pending.leave()
+	a.link.Leave()
+	for connect := range a.connects.Oldest {
+		connect.pending.Leave()
 		e.oweFinish(connect, at)
 	}
 	if a.socket.Credential == 0 {
-		e.departed.push(&a.link, a)
-		if e.departed.len > maxScan {
-			e.departed.head.leave()
+		e.departed.Push(&a.link, a)
+		if e.departed.Len() > maxScan {
+			e.departed.First().link.Leave()
 		}
 	}
 	if d := a.daemon; d != nil {
@@ -170,10 +171,10 @@ func (e *Engine) Stopped(a *Acceptor, by Party, at reassembly.Position) {
 // LoseSight ends an accept scope of which it is not known how or when it ended.
 func (e *Engine) LoseSight(a *Acceptor) {
 	e.unname(a)
-	a.link.leave()
+	a.link.Leave()
 	a.naming, a.decisions = told, nil
-	for connect := range a.connects.oldest {
-		connect.pending.leave()
+	for connect := range a.connects.Oldest {
+		connect.pending.Leave()
 		connect.acceptor = nil
 	}
 }

@@ -201,7 +201,7 @@ func (e *Engine) farCause(d *Daemon) *entry {
 
 // recent reports whether a problem is ongoing, or was so while a wait that is judged now went on.
 func (e *Engine) recent(p *entry) bool {
-	return p.open.len > 0 || p.count > 0 && e.now-p.lastOpen < 2*e.stall
+	return p.open.Len() > 0 || p.count > 0 && e.now-p.lastOpen < 2*e.stall
 }
 
 func (e *Engine) firstRecent(entries []*entry, fits func(*entry) bool) *entry {

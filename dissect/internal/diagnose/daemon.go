@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"dvsniff/dissect/internal/linked"
 	"dvsniff/reassembly"
 )
 
@@ -20,8 +21,8 @@ type Daemon struct {
 	name      string
 	acceptors []*Acceptor // open now; one for each provider
 	last      *Acceptor   // the latest to end
-	pending   list[End]
-	resting   link[Daemon]
+	pending   linked.List[End]
+	resting   linked.Link[Daemon]
 
 	credential        uint64
 	connects, refused uint64
@@ -56,8 +57,8 @@ func (e *Engine) daemon(name string) *Daemon {
 	if d != nil {
 		return d
 	}
-	for old := e.idle.first(); old != nil && len(e.daemons) >= maxDaemons; old = e.idle.first() {
-		old.resting.leave()
+	for old := e.idle.First(); old != nil && len(e.daemons) >= maxDaemons; old = e.idle.First() {
+		old.resting.Leave()
 		delete(e.daemons, old.name)
 		if e.credentials[old.credential] == old {
 			delete(e.credentials, old.credential)
@@ -71,14 +72,14 @@ func (e *Engine) daemon(name string) *Daemon {
 }
 
 func (e *Engine) rest(d *Daemon) {
-	if len(d.acceptors) == 0 && d.pending.len == 0 && !d.resting.listed() && e.daemons[d.name] == d {
-		e.idle.push(&d.resting, d)
+	if len(d.acceptors) == 0 && d.pending.Len() == 0 && !d.resting.Listed() && e.daemons[d.name] == d {
+		e.idle.Push(&d.resting, d)
 	}
 }
 
 // cameUp records that a daemon accepts again, and finds flapping.
 func (e *Engine) cameUp(d *Daemon, a *Acceptor) {
-	d.resting.leave()
+	d.resting.Leave()
 	d.acceptors = append(d.acceptors, a)
 	if d.held != nil {
 		e.conclude(d.held, a.opened.Time)
@@ -178,7 +179,7 @@ type Status struct {
 func (e *Engine) Now() int64 { return e.now }
 
 // Unnamed returns how many accept scopes are open under a name that is not known.
-func (e *Engine) Unnamed() int { return e.unnamed.len }
+func (e *Engine) Unnamed() int { return e.unnamed.Len() }
 
 // Daemons returns every daemon's status, by name.
 func (e *Engine) Daemons() []Status {
@@ -186,14 +187,14 @@ func (e *Engine) Daemons() []Status {
 	for _, name := range slices.Sorted(maps.Keys(e.daemons)) {
 		d := e.daemons[name]
 		s := Status{
-			Name: name, Up: len(d.acceptors) > 0, Pending: d.pending.len, Connects: d.connects, Refused: d.refused,
+			Name: name, Up: len(d.acceptors) > 0, Pending: d.pending.Len(), Connects: d.connects, Refused: d.refused,
 			Returns: d.returns, Away: d.down, Outages: d.outages, OutageCount: d.outageCount,
 		}
 		if n := len(d.outages); n > 0 && d.outages[n-1].Until == 0 {
 			s.Down = true
 			s.Away += time.Duration(max(0, e.now-d.outages[n-1].From.Time))
 		}
-		if oldest := d.pending.first(); oldest != nil {
+		if oldest := d.pending.First(); oldest != nil {
 			s.OldestWait = time.Duration(max(0, e.now-oldest.Asked.Time))
 		}
 		all = append(all, s)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"dvsniff/dissect/internal/clock"
+	"dvsniff/dissect/internal/linked"
 	"dvsniff/reassembly"
 )
 
@@ -62,24 +63,24 @@ type Engine struct {
 	losses   uint64 // a count that a wait remembers, to tell whether a socket lost anything since
 	lastLoss int64
 
-	young, ageing list[Wait] // under half the stall time, and over
+	young, ageing linked.List[Wait] // under half the stall time, and over
 	spare         []*Wait
 	holds         holds
-	relaying      list[End]
-	unproven      list[instance] // held back until their input is seen to go on
-	troubles      list[trouble]
+	relaying      linked.List[End]
+	unproven      linked.List[instance] // held back until their input is seen to go on
+	troubles      linked.List[trouble]
 	troublesDue   int64
 
 	daemons     map[string]*Daemon
-	idle        list[Daemon] // neither up nor waited for, so the first to be forgotten
+	idle        linked.List[Daemon] // neither up nor waited for, so the first to be forgotten
 	credentials map[uint64]*Daemon
-	unnamed     list[Acceptor] // open accept scopes whose identity is not known
-	departed    list[Acceptor] // ended ones whose credential is not known
+	unnamed     linked.List[Acceptor] // open accept scopes whose identity is not known
+	departed    linked.List[Acceptor] // ended ones whose credential is not known
 	refusals    []heldRefusal
 	nameless    Daemon // stands for those whose name is not known
 
 	listeners    map[netip.AddrPort]*listener
-	failing      list[listener]
+	failing      linked.List[listener]
 	listenersDue int64
 	logins       map[netip.Addr]*logins
 
@@ -98,7 +99,7 @@ func New(host Host, config Config) *Engine {
 		host: host, config: config, stall: int64(config.Stall),
 		daemons: map[string]*Daemon{}, credentials: map[uint64]*Daemon{},
 		listeners: map[netip.AddrPort]*listener{}, logins: map[netip.Addr]*logins{},
-		holds:  holds{byKey: map[holdKey]*list[hold]{}},
+		holds:  holds{byKey: map[holdKey]*linked.List[hold]{}},
 		ledger: ledger{entries: map[entryKey]*entry{}},
 	}
 }
@@ -168,7 +169,7 @@ func (e *Engine) Advance(now int64) {
 // Flush judges what is due without waiting for more. Call it at the end of the capture, before the sockets close.
 func (e *Engine) Flush() {
 	e.review(0)
-	for in := range e.unproven.oldest {
+	for in := range e.unproven.Oldest {
 		e.prove(in)
 	}
 }

@@ -59,7 +59,7 @@ func (e *Engine) ghostOf(s *Socket, time int64) *Acceptor {
 		return nil
 	}
 	host := s.Endpoints[s.client()].Addr()
-	for a := range e.departed.newest {
+	for a := range e.departed.Newest(maxScan) {
 		sameHost := a.socket.Endpoints[a.socket.client()].Addr() == host
 		if (sameHost || a.haunts(time)) && time-a.ended.Time < memory && over(a) {
 			return a
@@ -74,7 +74,7 @@ func (a *Acceptor) haunts(time int64) bool {
 	if a.daemon == nil {
 		return false
 	}
-	for connect := range a.daemon.pending.newest {
+	for connect := range a.daemon.pending.Newest(maxScan) {
 		if asked := connect.Asked.Time; asked > a.ended.Time && time-asked > announceTime {
 			return true
 		}

@@ -1,5 +1,7 @@
 package diagnose
 
+import "dvsniff/dissect/internal/linked"
+
 // hold is a wait on an acceptor that has lasted half the stall time, and so explains a connector's.
 type hold struct {
 	key      holdKey
@@ -7,8 +9,8 @@ type hold struct {
 	began    int64
 	wait     *Wait // nil once it has ended
 	ended    int64
-	keyed    link[hold]
-	expiring link[hold]
+	keyed    linked.Link[hold]
+	expiring linked.Link[hold]
 	// claimant stands for it, if the connector's wait was judged first.
 	claimant *instance
 }
@@ -27,33 +29,33 @@ func (w *Wait) holdKey() holdKey {
 }
 
 type holds struct {
-	byKey map[holdKey]*list[hold]
-	all   list[hold]
+	byKey map[holdKey]*linked.List[hold]
+	all   linked.List[hold]
 }
 
 func (hs *holds) add(w *Wait) {
 	h := &hold{key: w.holdKey(), end: w.End, began: w.At.Time, wait: w}
 	same := hs.byKey[h.key]
 	if same == nil {
-		same = new(list[hold])
+		same = new(linked.List[hold])
 		hs.byKey[h.key] = same
 	}
-	same.push(&h.keyed, h)
-	hs.all.push(&h.expiring, h)
+	same.Push(&h.keyed, h)
+	hs.all.Push(&h.expiring, h)
 	w.hold = h
 }
 
 func (hs *holds) remove(h *hold) {
-	same := h.keyed.list
-	h.keyed.leave()
-	h.expiring.leave()
-	if same.len == 0 {
+	same := h.keyed.List()
+	h.keyed.Leave()
+	h.expiring.Leave()
+	if same.Len() == 0 {
 		delete(hs.byKey, h.key)
 	}
 }
 
 func (hs *holds) expire(before int64) {
-	for h := hs.all.first(); h != nil && h.began < before; h = hs.all.first() {
+	for h := hs.all.First(); h != nil && h.began < before; h = hs.all.First() {
 		hs.remove(h)
 	}
 }
@@ -65,7 +67,7 @@ func (hs *holds) claim(w *Wait) (*hold, bool) {
 		return nil, true
 	}
 	scanned := 0
-	for h := range same.oldest {
+	for h := range same.Oldest {
 		scanned++
 		if scanned > 16*maxScan {
 			return nil, false

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"dvsniff/dissect/internal/linked"
 	"dvsniff/reassembly"
 )
 
@@ -21,8 +22,8 @@ const (
 type ledger struct {
 	entries   map[entryKey]*entry
 	all       []*entry // by ID
-	watching  list[entry]
-	repeating list[instance]
+	watching  linked.List[entry]
+	repeating linked.List[instance]
 }
 
 // entryKey keeps victims apart from those at fault.
@@ -42,12 +43,12 @@ type entry struct {
 	since, until int64
 	worst        time.Duration
 	facts        Facts
-	open         list[instance]
+	open         linked.List[instance]
 	examples     []*instance
 
 	announced announcement
 	lastOpen  int64 // when it was last seen to be ongoing
-	link      link[entry]
+	link      linked.Link[entry]
 }
 
 // announcement is what the Host was last told of a problem.
@@ -89,8 +90,8 @@ type instance struct {
 	worst  time.Duration
 
 	entry    *entry
-	link     link[instance] // among the unproven, and then among its problem's open ones
-	expiring link[instance]
+	link     linked.Link[instance] // among the unproven, and then among its problem's open ones
+	expiring linked.Link[instance]
 }
 
 func (in *instance) problemID() int {
@@ -155,7 +156,7 @@ func (e *Engine) count(in *instance) {
 	if in.state != pending {
 		return
 	}
-	in.link.leave()
+	in.link.Leave()
 	if in.leader != nil && in.leader.state != counted {
 		in.leader = nil
 	}
@@ -174,7 +175,7 @@ func (e *Engine) count(in *instance) {
 	p.count += in.weight
 	p.take(in.facts, Facts{})
 	// A problem that comes back gets a fresh example, since the old ones' packets may be long gone.
-	if len(p.examples) == maxExamples && p.open.len == 0 && !p.link.listed() {
+	if len(p.examples) == maxExamples && p.open.Len() == 0 && !p.link.Listed() {
 		p.examples = p.examples[:maxExamples-1]
 	}
 	if len(p.examples) < maxExamples {
@@ -185,7 +186,7 @@ func (e *Engine) count(in *instance) {
 	}
 	e.watch(p)
 	p.lastOpen = e.now
-	p.open.push(&in.link, in)
+	p.open.Push(&in.link, in)
 	if in.ended != 0 {
 		e.conclude(in, in.ended)
 	}
@@ -225,7 +226,7 @@ func (e *Engine) subordinate(p, cause *entry) {
 	key := p.entryKey
 	key.victim = true
 	if e.entries[key] != nil {
-		for in := range p.open.oldest {
+		for in := range p.open.Oldest {
 			e.reassign(in, cause)
 		}
 		return
@@ -252,12 +253,12 @@ func (e *Engine) repeat(in *instance, events uint64, latest int64, facts Facts) 
 	}
 	in.weight, in.latest, in.facts = events, latest, facts
 	e.count(in)
-	in.expiring.leave()
-	e.repeating.push(&in.expiring, in)
+	in.expiring.Leave()
+	e.repeating.Push(&in.expiring, in)
 }
 
 func (e *Engine) expire() {
-	for in := e.repeating.first(); in != nil && e.now-in.latest > memory; in = e.repeating.first() {
+	for in := e.repeating.First(); in != nil && e.now-in.latest > memory; in = e.repeating.First() {
 		e.conclude(in, in.latest)
 	}
 }
@@ -268,8 +269,8 @@ func (e *Engine) conclude(in *instance, time int64) {
 		time = in.wait.wantedUntil(time)
 	}
 	in.ended, in.wait = max(time, in.since, 1), nil
-	in.link.leave()
-	in.expiring.leave()
+	in.link.Leave()
+	in.expiring.Leave()
 	if in.state == pending {
 		in.state = withdrawn
 	}
@@ -284,17 +285,17 @@ func (e *Engine) withdraw(in *instance) {
 	if in.state == counted && in.leader == nil {
 		e.uncount(in)
 	}
-	in.link.leave()
+	in.link.Leave()
 	in.state, in.wait = withdrawn, nil
 }
 
 func (e *Engine) uncount(in *instance) {
 	p := in.entry
-	in.link.leave()
+	in.link.Leave()
 	p.count -= in.weight
 	p.facts.Refused, p.facts.Missing, p.facts.Declined = p.facts.Refused-in.facts.Refused, p.facts.Missing-in.facts.Missing, p.facts.Declined-in.facts.Declined
 	p.examples = slices.DeleteFunc(p.examples, func(x *instance) bool { return x == in })
-	if next := p.open.first(); len(p.examples) == 0 && next != nil {
+	if next := p.open.First(); len(p.examples) == 0 && next != nil {
 		if next.wait != nil {
 			next.detail = e.host.Describe(next.wait, next.like)
 		}
@@ -308,7 +309,7 @@ func (e *Engine) uncount(in *instance) {
 
 // watch has the next review see whether a problem has begun or ended.
 func (e *Engine) watch(p *entry) {
-	if !p.link.listed() {
-		e.watching.push(&p.link, p)
+	if !p.link.Listed() {
+		e.watching.Push(&p.link, p)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"dvsniff/dissect/internal/linked"
 	"dvsniff/reassembly"
 )
 
@@ -20,7 +21,7 @@ type listener struct {
 	outage  *outage
 	latest  *instance
 	earlier []*instance
-	link    link[listener]
+	link    linked.Link[listener]
 }
 
 // outage is the failed dials since a listener last answered.
@@ -63,11 +64,11 @@ func (e *Engine) listener(address netip.AddrPort) *listener {
 		return l
 	}
 	// A port scan must not push out the listeners that matter.
-	for old := range e.failing.oldest {
-		if e.failing.len < maxListeners {
+	for old := range e.failing.Oldest {
+		if e.failing.Len() < maxListeners {
 			break
 		}
-		old.link.leave()
+		old.link.Leave()
 		if old.party == "" {
 			delete(e.listeners, old.address)
 		}
@@ -112,15 +113,15 @@ func (e *Engine) DialFailed(dial Dial) {
 	if dial.Refused {
 		o.refused++
 	}
-	if !l.link.listed() {
-		e.failing.push(&l.link, l)
+	if !l.link.Listed() {
+		e.failing.Push(&l.link, l)
 	}
 	e.judgeOutage(l, settle)
 }
 
 // Answered notes that a listener took a connection. A proxy does so even while what is behind it is down.
 func (e *Engine) Answered(address netip.AddrPort, at reassembly.Position) {
-	if e.failing.len == 0 {
+	if e.failing.Len() == 0 {
 		return
 	}
 	l := e.listeners[address]
@@ -132,11 +133,11 @@ func (e *Engine) Answered(address netip.AddrPort, at reassembly.Position) {
 }
 
 func (e *Engine) reviewListeners(margin int64) {
-	if e.failing.len == 0 || margin > 0 && e.now < e.listenersDue {
+	if e.failing.Len() == 0 || margin > 0 && e.now < e.listenersDue {
 		return
 	}
 	e.listenersDue = e.now + e.stall/20
-	for l := range e.failing.newest {
+	for l := range e.failing.Newest(maxScan) {
 		if l.outage.instance == nil && l.outage.answered == 0 {
 			e.judgeOutage(l, margin)
 		}
@@ -170,7 +171,7 @@ func (e *Engine) judgeOutage(l *listener, margin int64) {
 		}
 	}
 	if o.answered != 0 {
-		l.link.leave()
+		l.link.Leave()
 		l.outage = nil
 	}
 }

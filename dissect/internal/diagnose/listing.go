@@ -7,27 +7,27 @@ import (
 
 // announce tells the Host of the problems that have begun or ended.
 func (e *Engine) announce(margin int64) {
-	for p := range e.watching.oldest {
+	for p := range e.watching.Oldest {
 		if p.announced == notAnnounced && e.listed(p) {
 			p.announced = announcedOver
-			if p.open.len > 0 {
+			if p.open.Len() > 0 {
 				p.announced = announcedOngoing
 			}
 			e.host.Began(e.problem(p))
 		}
 		switch {
-		case p.open.len > 0 && p.announced == announcedOver:
+		case p.open.Len() > 0 && p.announced == announcedOver:
 			p.announced = announcedOngoing
 			e.host.Began(e.problem(p))
-			p.link.leave()
-		case p.open.len > 0:
-			p.link.leave()
+			p.link.Leave()
+		case p.open.Len() > 0:
+			p.link.Leave()
 		case e.now-p.lastOpen >= margin || e.now < p.lastOpen:
 			if p.announced == announcedOngoing {
 				e.host.Ended(e.problem(p))
 			}
 			p.announced = notAnnounced
-			p.link.leave()
+			p.link.Leave()
 		}
 	}
 }
@@ -110,10 +110,10 @@ func (e *Engine) appendVictims(victims []Problem, cause *entry) []Problem {
 
 func (e *Engine) figures(p *entry) Problem {
 	r := Problem{
-		ID: p.id, Kind: p.kind, Party: p.party, Daemon: p.daemon, Count: p.count, Several: len(p.examples) > 1, Ongoing: p.open.len > 0,
+		ID: p.id, Kind: p.kind, Party: p.party, Daemon: p.daemon, Count: p.count, Several: len(p.examples) > 1, Ongoing: p.open.Len() > 0,
 		Since: p.since, Worst: p.worst, Kinds: p.kinds(), Facts: p.facts,
 	}
-	if oldest := p.open.first(); oldest != nil {
+	if oldest := p.open.First(); oldest != nil {
 		r.Worst = max(r.Worst, e.length(oldest))
 	} else {
 		r.Until = cmp.Or(p.until, e.now)

@@ -13,9 +13,9 @@ func (e *Engine) Entered(end *End, at reassembly.Position) {
 }
 
 func (e *Engine) lookAgain(end *End) {
-	if !end.relaying.listed() && end.stage == joined {
+	if !end.relaying.Listed() && end.stage == joined {
 		end.checked = e.now
-		e.relaying.push(&end.relaying, end)
+		e.relaying.Push(&end.relaying, end)
 	}
 }
 
@@ -35,9 +35,9 @@ func (e *Engine) reviewRelays(margin int64) {
 	if margin == 0 {
 		period = 0
 	}
-	for n := e.relaying.len; n > 0 && e.now-e.relaying.first().checked >= period; n-- {
-		end := e.relaying.first()
-		end.relaying.leave()
+	for n := e.relaying.Len(); n > 0 && e.now-e.relaying.First().checked >= period; n-- {
+		end := e.relaying.First()
+		end.relaying.Leave()
 		at, ok := e.host.Undelivered(end)
 		if end.relay != nil && (!ok || at != end.relay.At) {
 			end.Note(e.Abandon(end.relay, false))
@@ -64,7 +64,7 @@ func (e *Engine) awaitRelay(end *End, entered reassembly.Position) {
 		return
 	}
 	end.relay = e.begin(ForRelay, far.socket, end, entered)
-	end.relay.link.leave()
+	end.relay.link.Leave()
 	if far.socket.lostWhen >= entered.Time-e.stall/2 {
 		end.relay.giveUp()
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"dvsniff/dissect/internal/linked"
 	"dvsniff/reassembly"
 )
 
@@ -39,7 +40,7 @@ type trouble struct {
 	latest      *instance
 	latestStart reassembly.Position // of the latest episode that has ended
 	raising     bool                // its own cause is being looked for
-	link        link[trouble]
+	link        linked.Link[trouble]
 }
 
 type span struct{ from, until, length int64 }
@@ -115,8 +116,8 @@ func (e *Engine) worsen(t *trouble, sign reassembly.Sign) {
 	}
 	t.current.signs++
 	t.current.lastSign = sign.At.Time
-	if !t.link.listed() {
-		e.troubles.push(&t.link, t)
+	if !t.link.Listed() {
+		e.troubles.Push(&t.link, t)
 	}
 }
 
@@ -182,15 +183,15 @@ func (e *Engine) endTroubles(s *Socket, end Ending) (troubled bool) {
 }
 
 func (e *Engine) reviewTroubles(margin int64) {
-	if e.troubles.len == 0 || margin > 0 && e.now < e.troublesDue {
+	if e.troubles.Len() == 0 || margin > 0 && e.now < e.troublesDue {
 		return
 	}
 	// The more there are, the less often, so that the cost does not grow with both their number and their age.
-	e.troublesDue = e.now + min(e.stall/50+int64(e.troubles.len)*int64(time.Millisecond), 10*e.stall)
-	for t := range e.troubles.oldest {
+	e.troublesDue = e.now + min(e.stall/50+int64(e.troubles.Len())*int64(time.Millisecond), 10*e.stall)
+	for t := range e.troubles.Oldest {
 		switch p := &t.current; {
 		case p.signs == 0 && e.now-t.spans[len(t.spans)-1].until > 2*e.stall:
-			t.link.leave()
+			t.link.Leave()
 		case p.signs > 0 && t.symptom == slow && e.now > t.expected():
 			e.endEpisode(t, e.now)
 		case p.signs > 0 && p.instance == nil && e.now-p.since.Time >= e.stall+margin && e.credible(t, e.now):
@@ -242,7 +243,7 @@ func (e *Engine) backPressure(t *trouble, from, until int64) *entry {
 
 // coupledTrouble returns the problem of a daemon's socket that shares a tunnel with either of two others.
 func (e *Engine) coupledTrouble(a, b *Socket, from, until int64) *entry {
-	for t := range e.troubles.newest {
+	for t := range e.troubles.Newest(maxScan) {
 		s := t.socket
 		if s == a || s == b || s.party(t.side) == Provider || t.raising || !coupled(s, a) && (b == nil || !coupled(s, b)) {
 			continue

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"slices"
 
+	"dvsniff/dissect/internal/linked"
 	"dvsniff/reassembly"
 )
 
@@ -62,8 +63,8 @@ type End struct {
 	stalled  *instance // of a connect, what counts for the frames of its tunnel that are stuck now
 	problems []int
 
-	pending  link[End] // a connect among its daemon's unanswered or its acceptor's open ones
-	relaying link[End]
+	pending  linked.Link[End] // a connect among its daemon's unanswered or its acceptor's open ones
+	relaying linked.Link[End]
 	timely   bool  // a frame that entered here has left in good time
 	entered  int64 // the time of the latest frame that entered the provider here
 	passed   int64 // when the latest frame that has left the provider entered it here
@@ -132,12 +133,12 @@ func (e *Engine) Connect(end *End, s *Socket, daemon string, mode uint64, at rea
 	d := e.daemon(daemon)
 	end.socket, end.connector, end.daemon, end.mode, end.Asked = s, true, d, mode, at
 	end.lossesAtStart = e.losses
-	d.resting.leave()
+	d.resting.Leave()
 	s.role = Connector
 	s.connects++
 	s.call(d)
 	d.connects++
-	d.pending.push(&end.pending, end)
+	d.pending.Push(&end.pending, end)
 	end.wait = e.begin(ForAnswer, s, end, at)
 }
 
@@ -163,7 +164,7 @@ func (e *Engine) Answer(end *End, answer Answer, at reassembly.Position) {
 		return
 	}
 	e.done(end, &end.wait, at.Time)
-	end.pending.leave()
+	end.pending.Leave()
 	end.Decided, end.stage, end.losses = at, declined, e.losses
 	if end.acceptor == nil && (answer == Connected || answer == Denied) {
 		end.acceptor, _ = end.daemon.claimDecision(end)
@@ -180,7 +181,7 @@ func (e *Engine) Answer(end *End, answer Answer, at reassembly.Position) {
 func (e *Engine) Muddled(end *End, at reassembly.Position) {
 	if end.Asking() {
 		e.done(end, &end.wait, at.Time)
-		end.pending.leave()
+		end.pending.Leave()
 	}
 }
 
@@ -239,7 +240,7 @@ func (e *Engine) Unpair(connect *End) {
 
 // attach puts an open connect with its acceptor, whose leaving makes its finish due.
 func (e *Engine) attach(connect *End) {
-	connect.pending.leave()
+	connect.pending.Leave()
 	switch a := connect.acceptor; {
 	case a == nil:
 	case connect.peer != nil && connect.peer.hungUp.Packet != 0:
@@ -247,7 +248,7 @@ func (e *Engine) attach(connect *End) {
 	case a.ended.Packet != 0:
 		e.oweFinish(connect, a.ended)
 	default:
-		a.connects.push(&connect.pending, connect)
+		a.connects.Push(&connect.pending, connect)
 	}
 }
 
@@ -324,8 +325,8 @@ func (e *Engine) retire(end *End) {
 		end.socket.connects--
 	}
 	end.stage = gone
-	end.pending.leave()
-	end.relaying.leave()
+	end.pending.Leave()
+	end.relaying.Leave()
 	if end.daemon != nil {
 		e.rest(end.daemon)
 	}

@@ -1,6 +1,9 @@
 package diagnose
 
-import "dvsniff/reassembly"
+import (
+	"dvsniff/dissect/internal/linked"
+	"dvsniff/reassembly"
+)
 
 // maxSpare bounds the waits that are kept for use again.
 const maxSpare = 1024
@@ -30,7 +33,7 @@ type Wait struct {
 	Subject any     // a request's scope
 
 	losses   uint64
-	link     link[Wait]
+	link     linked.Link[Wait]
 	hold     *hold
 	instance *instance
 	settled  bool // judged or given up, so that its end changes nothing more
@@ -56,10 +59,10 @@ func (w *Wait) wantedUntil(time int64) int64 {
 }
 
 func (w *Wait) giveUp() {
-	w.link.leave()
+	w.link.Leave()
 	w.settled, w.instance = true, nil
 	if w.Kind == ForAnswer {
-		w.End.pending.leave()
+		w.End.pending.Leave()
 	}
 }
 
@@ -71,7 +74,7 @@ func (e *Engine) begin(kind WaitKind, s *Socket, end *End, at reassembly.Positio
 		w = new(Wait)
 	}
 	w.Kind, w.At, w.Socket, w.End, w.losses = kind, at, s, end, e.losses
-	e.young.push(&w.link, w)
+	e.young.Push(&w.link, w)
 	return w
 }
 
@@ -130,7 +133,7 @@ func (w *Wait) Problem() int {
 }
 
 func (e *Engine) release(w *Wait) {
-	w.link.leave()
+	w.link.Leave()
 	*w = (Wait{})
 	if len(e.spare) < maxSpare {
 		e.spare = append(e.spare, w)
@@ -138,22 +141,22 @@ func (e *Engine) release(w *Wait) {
 }
 
 func (e *Engine) forgetWaits() {
-	for _, queue := range []*list[Wait]{&e.young, &e.ageing} {
-		for w := range queue.oldest {
+	for _, queue := range []*linked.List[Wait]{&e.young, &e.ageing} {
+		for w := range queue.Oldest {
 			w.giveUp()
 		}
 	}
 }
 
 func (e *Engine) reviewWaits(margin int64) {
-	for w := e.young.first(); w != nil && e.now-w.At.Time >= e.stall/2; w = e.young.first() {
-		w.link.leave()
-		e.ageing.push(&w.link, w)
+	for w := e.young.First(); w != nil && e.now-w.At.Time >= e.stall/2; w = e.young.First() {
+		w.link.Leave()
+		e.ageing.Push(&w.link, w)
 		if w.Kind == ForDecision || w.Kind == ForHandler {
 			e.holds.add(w)
 		}
 	}
-	for w := e.ageing.first(); w != nil && e.now-w.At.Time >= e.stall+margin; w = e.ageing.first() {
+	for w := e.ageing.First(); w != nil && e.now-w.At.Time >= e.stall+margin; w = e.ageing.First() {
 		e.judge(w, e.now)
 	}
 	e.holds.expire(e.now - 3*e.stall - margin)
@@ -161,7 +164,7 @@ func (e *Engine) reviewWaits(margin int64) {
 
 // judge makes an instance of a wait that has lasted until a time, unless it is no problem.
 func (e *Engine) judge(w *Wait, until int64) {
-	w.link.leave()
+	w.link.Leave()
 	if w.Hidden() || e.clock(w.At.Input) != e.clock(w.Socket.heard.Input) || w.wantedUntil(until)-w.At.Time < e.stall {
 		w.giveUp()
 		return
@@ -175,7 +178,7 @@ func (e *Engine) judge(w *Wait, until int64) {
 	w.Socket.addOverdue(in)
 	e.prove(in)
 	if in.state == pending {
-		e.unproven.push(&in.link, in)
+		e.unproven.Push(&in.link, in)
 	}
 }
 

@@ -3,6 +3,7 @@ package endpoint
 import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/diagnose"
+	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
 )
@@ -21,13 +22,13 @@ type Exchange struct {
 	Wait       *diagnose.Wait
 	Problem    int
 
-	open       *scope.State // nil once it has ended
-	summary    scope.Summary
-	outcome    scope.Outcome
-	clues      clues
-	holds      int // the open scope itself, and each tunnel end that is not settled
-	cost       int // in the ledger
-	prev, next *Exchange
+	open    *scope.State // nil once it has ended
+	summary scope.Summary
+	outcome scope.Outcome
+	clues   clues
+	holds   int                   // the open scope itself, and each tunnel end that is not settled
+	cost    int                   // in the ledger
+	link    linked.Link[Exchange] // among its socket's unsettled ones
 }
 
 // reading is how much of a scope's request was read.
@@ -94,17 +95,7 @@ func (x *Exchange) release() {
 		return
 	}
 	k := x.Socket
-	if x.prev == nil {
-		k.first = x.next
-	} else {
-		x.prev.next = x.next
-	}
-	if x.next == nil {
-		k.last = x.prev
-	} else {
-		x.next.prev = x.prev
-	}
-	x.prev, x.next = nil, nil
+	x.link.Leave()
 	x.charge(-x.cost)
 	k.observer.ScopeSettled(x)
 	k.release()

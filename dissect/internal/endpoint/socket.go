@@ -6,6 +6,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/fifo"
+	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/internal/budget"
@@ -74,11 +75,11 @@ type Socket struct {
 	Naming
 	conversation
 
-	pool        *Pool
-	observer    Observer
-	late        lateScopes
-	first, last *Exchange // those that are not settled
-	holds       int       // the open socket itself, each of those, and each tunnel end without one
+	pool      *Pool
+	observer  Observer
+	late      lateScopes
+	unsettled linked.List[Exchange]
+	holds     int // the open socket itself, each of those, and each tunnel end without one
 }
 
 // Init prepares the zero Socket.
@@ -177,13 +178,9 @@ func (k *Socket) record(r *Result, f *Frame) {
 
 // ScopeOpened implements scope.Owner.
 func (k *Socket) ScopeOpened(s *tracked) {
-	x := &Exchange{Socket: k, open: &s.State, holds: 1, prev: k.last}
-	if k.last == nil {
-		k.first = x
-	} else {
-		k.last.next = x
-	}
-	k.last, s.Data = x, slot{call{}, x}
+	x := &Exchange{Socket: k, open: &s.State, holds: 1}
+	k.unsettled.Push(&x.link, x)
+	s.Data = slot{call{}, x}
 	x.charge(exchangeCost)
 	k.holds++
 }
@@ -245,13 +242,7 @@ func (k *Socket) release() {
 }
 
 // Unsettled lists the exchanges that have not been reported, oldest first.
-func (k *Socket) Unsettled() iter.Seq[*Exchange] {
-	return func(yield func(*Exchange) bool) {
-		for x := k.first; x != nil && yield(x); {
-			x = x.next
-		}
-	}
-}
+func (k *Socket) Unsettled() iter.Seq[*Exchange] { return k.unsettled.Oldest }
 
 // Observer returns the one that Init was given.
 func (k *Socket) Observer() Observer { return k.observer }

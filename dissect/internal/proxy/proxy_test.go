@@ -356,3 +356,25 @@ func BenchmarkALegWithoutATwin(b *testing.B) {
 		s.Message(m)
 	}
 }
+
+func TestOnlyLegsThatClosedLongAgoAreLetGo(t *testing.T) {
+	b := newBench(t)
+	open, old, lately := b.socket(client, provider), b.socket(otherClient, provider), b.socket(proxyBack, provider)
+	for i, s := range []*socket{open, old, lately} {
+		b.upgrade(uint64(i+1)<<32, s)
+	}
+	old.Close()
+	b.wait(2 * maxLag)
+	lately.Close()
+	b.wait(maxLag)
+	kept := map[*Leg]bool{}
+	for range recentSlots {
+		b.pool.sweep()
+		for _, s := range b.pool.recent[b.pool.swept] {
+			kept[s.leg] = true
+		}
+	}
+	if !kept[&open.Leg] || kept[&old.Leg] || !kept[&lately.Leg] {
+		t.Errorf("kept: the open leg %t, the old one %t, the one that has just closed %t", kept[&open.Leg], kept[&old.Leg], kept[&lately.Leg])
+	}
+}

@@ -6,11 +6,13 @@
 package relay
 
 import (
+	"slices"
 	"time"
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/fifo"
+	"dvsniff/dissect/internal/linked"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
@@ -103,7 +105,7 @@ type Auditor struct {
 	loose     looseIndex
 	sightings sightings
 
-	searching, placed endList          // the ends without and with a pair
+	searching, placed linked.List[End] // the ends without and with a pair
 	lingering         fifo.Queue[*End] // over, and kept in case a second clock brings their other end
 	serial            uint32
 	latestRetired     int64 // the time of the latest announcement that was retired without a pair
@@ -165,13 +167,13 @@ func (a *Auditor) passed(span, since time.Duration) bool {
 // Close decides everything that is still open. Every End must have been closed.
 func (a *Auditor) Close() {
 	a.phase = comparing
-	for _, e := range a.placed.all() {
+	for _, e := range slices.Collect(a.placed.Oldest) {
 		if e.side == Connector && e.pair != nil && e.pair.revisable() {
 			e.pair.compareRest()
 		}
 	}
 	for _, step := range []func(*End) bool{a.pairByContent, a.pairByExclusion, a.pairByExclusion, a.resolveConnect} {
-		for _, e := range a.searching.all() {
+		for _, e := range slices.Collect(a.searching.Oldest) {
 			if e.search == seeking {
 				step(e)
 			}
@@ -180,14 +182,14 @@ func (a *Auditor) Close() {
 	a.eachPair(comparing, (*pair).compareRest)
 	a.eachPair(tracing, (*pair).judgeDifferences)
 	a.eachPair(finishing, (*pair).review)
-	for _, e := range a.searching.all() {
+	for _, e := range slices.Collect(a.searching.Oldest) {
 		e.retire()
 	}
 }
 
 func (a *Auditor) eachPair(in phase, step func(*pair)) {
 	a.phase = in
-	for _, e := range a.placed.all() {
+	for _, e := range slices.Collect(a.placed.Oldest) {
 		if e.side == Connector && e.pair != nil {
 			step(e.pair)
 		}

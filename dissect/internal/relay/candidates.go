@@ -255,7 +255,7 @@ func (a *Auditor) mayCome(exit, entry *End, sender codec.Role) bool {
 
 // giveUpOldest makes room among the ends without a pair. That can cost an audit only in a capture with both kinds.
 func (a *Auditor) giveUpOldest(at reassembly.Position) {
-	e := a.searching.head
+	e := a.searching.First()
 	if e.search == seeking && (a.pairByContent(e) || a.pairByExclusion(e)) {
 		return
 	}

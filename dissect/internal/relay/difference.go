@@ -110,7 +110,7 @@ func (l *leg) strayedFrom(d *Difference, likelyRepeat bool) bool {
 		d.Kind, d.Source, d.Entered = Crossed, other.entry, &f
 		return true
 	}
-	for e, n := a.placed.tail, 0; e != nil && n < maxScanned; e, n = e.prev, n+1 {
+	for e := range a.placed.Newest(maxScanned) {
 		other := &e.pair.legs[l.sender]
 		if e.side != Connector || other == l || other.entry == nil || other.alignment != aligned {
 			continue

@@ -6,6 +6,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/clock"
+	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/reassembly"
 )
@@ -109,12 +110,12 @@ type End struct {
 	claim *End // a guessing connect and the announcement that it has claimed name each other
 	field field
 
-	checks     []entryCheck
-	born       time.Duration
-	overSince  time.Duration
-	reviewAt   time.Duration // 0 if no review is due
-	report     Report
-	prev, next *End
+	checks    []entryCheck
+	born      time.Duration
+	overSince time.Duration
+	reviewAt  time.Duration // 0 if no review is due
+	report    Report
+	link      linked.Link[End] // among the Auditor's searching or placed ends
 }
 
 // Request describes a connect, or the announcement of one.
@@ -164,7 +165,7 @@ func (s *AcceptScope) JoinChannel(owner Owner, sender codec.Role, at reassembly.
 
 func (a *Auditor) newEnd(owner Owner, s *Socket, side Side, number uint32, at reassembly.Position) *End {
 	a.sawSide[side] = true
-	if a.searching.len >= a.options.MaxUnpaired {
+	if a.searching.Len() >= a.options.MaxUnpaired {
 		a.giveUpOldest(at)
 	}
 	a.serial = max(1, a.serial+1)
@@ -172,7 +173,7 @@ func (a *Auditor) newEnd(owner Owner, s *Socket, side Side, number uint32, at re
 		Owner: owner, Socket: s, Scope: number, auditor: a, serial: a.serial, side: side,
 		asked: at, opening: s.Losses.Mark(), synced: s.Losses.Mark(), born: a.clock.Now(),
 	}
-	a.searching.add(e)
+	a.searching.Push(&e.link, e)
 	return e
 }
 
@@ -312,53 +313,12 @@ func (e *End) retire() {
 }
 
 func (e *End) moveTo(s search) {
-	lists := [...]*endList{seeking: &e.auditor.searching, guessing: &e.auditor.searching, paired: &e.auditor.placed, retired: nil}
-	if from, to := lists[e.search], lists[s]; from != to {
-		from.remove(e)
+	lists := [...]*linked.List[End]{seeking: &e.auditor.searching, guessing: &e.auditor.searching, paired: &e.auditor.placed, retired: nil}
+	if to := lists[s]; to != e.link.List() {
+		e.link.Leave()
 		if to != nil {
-			to.add(e)
+			to.Push(&e.link, e)
 		}
 	}
 	e.search = s
-}
-
-// endList holds ends in order of insertion.
-type endList struct {
-	head, tail *End
-	len        int
-}
-
-func (l *endList) add(e *End) {
-	e.prev, e.next = l.tail, nil
-	if l.tail == nil {
-		l.head = e
-	} else {
-		l.tail.next = e
-	}
-	l.tail = e
-	l.len++
-}
-
-func (l *endList) remove(e *End) {
-	if e.prev == nil {
-		l.head = e.next
-	} else {
-		e.prev.next = e.next
-	}
-	if e.next == nil {
-		l.tail = e.prev
-	} else {
-		e.next.prev = e.prev
-	}
-	e.prev, e.next = nil, nil
-	l.len--
-}
-
-// all returns a copy, so that the list may change meanwhile.
-func (l *endList) all() []*End {
-	ends := make([]*End, 0, l.len)
-	for e := l.head; e != nil; e = e.next {
-		ends = append(ends, e)
-	}
-	return ends
 }

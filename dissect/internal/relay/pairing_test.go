@@ -191,7 +191,7 @@ func TestNothingIsKeptOfEndedTunnels(t *testing.T) {
 		}
 	}
 	s.wait(time.Minute)
-	if kept := s.searching.len + s.placed.len + len(s.groups) + s.frames + s.loose.used + len(s.loose.ends); kept != 0 || s.Totals().Relays != 200 {
+	if kept := s.searching.Len() + s.placed.Len() + len(s.groups) + s.frames + s.loose.used + len(s.loose.ends); kept != 0 || s.Totals().Relays != 200 {
 		t.Errorf("%d things are kept, and the totals are %+v", kept, s.Totals())
 	}
 }

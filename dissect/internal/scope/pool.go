@@ -1,6 +1,9 @@
 package scope
 
-import "dvsniff/internal/budget"
+import (
+	"dvsniff/dissect/internal/linked"
+	"dvsniff/internal/budget"
+)
 
 const (
 	// maxSpare bounds the scopes that wait to be used again.
@@ -13,6 +16,13 @@ const (
 	pairSize = 8
 )
 
+// Scope is a State and what its owner keeps with it. The tracker reuses it once the scope is forgotten.
+type Scope[T any] struct {
+	State
+	Data T
+	link linked.Link[Scope[T]]
+}
+
 // Pool is what all trackers share: the limits on open scopes, and spare memory, since tunnels open and finish calls all
 // the time.
 type Pool[T any] struct {
@@ -21,8 +31,7 @@ type Pool[T any] struct {
 	max    int
 	memory *budget.Ledger
 	cost   int // of one scope
-	spare  *Scope[T]
-	spares int
+	spares []*Scope[T]
 }
 
 // NewPool returns a Pool for up to limit open scopes, each of which has extra bytes kept for it elsewhere.
@@ -40,12 +49,12 @@ func (p *Pool[T]) fullFor(open int) bool {
 
 func (p *Pool[T]) get() *Scope[T] {
 	p.memory.Add(p.cost)
-	s := p.spare
-	if s == nil {
+	last := len(p.spares) - 1
+	if last < 0 {
 		return new(Scope[T])
 	}
-	p.spare = s.next
-	p.spares--
+	s := p.spares[last]
+	p.spares[last], p.spares = nil, p.spares[:last]
 	p.memory.Add(cap(s.openChannels) * pairSize)
 	return s
 }
@@ -53,9 +62,8 @@ func (p *Pool[T]) get() *Scope[T] {
 func (p *Pool[T]) put(s *Scope[T]) {
 	p.memory.Add(-p.cost - cap(s.openChannels)*pairSize)
 	var none T
-	s.Data, s.prev, s.next = none, nil, nil
-	if p.spares < maxSpare {
-		s.next, p.spare = p.spare, s
-		p.spares++
+	s.Data = none
+	if len(p.spares) < maxSpare {
+		p.spares = append(p.spares, s)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/breach"
+	"dvsniff/dissect/internal/linked"
 	"dvsniff/reassembly"
 )
 
@@ -39,7 +40,7 @@ type Tracker[T any] struct {
 	index          map[uint32]*Scope[T]
 	highest        uint32 // clients count upwards, so a new number is seldom looked for
 	recent         *Scope[T]
-	open, finished list[T]
+	open, finished linked.List[Scope[T]]
 	done           numberSet // finished for certain, and no longer kept whole
 	forgotten      numberSet // nothing can be said about these
 	ranges         int       // of those two, in the ledger
@@ -57,27 +58,30 @@ func (t *Tracker[T]) Find(number uint32) *Scope[T] {
 	case t.index != nil:
 		t.recent = t.index[number]
 	default:
-		t.recent = t.open.find(number)
+		t.recent = search(&t.open, number)
 		if t.recent == nil {
-			t.recent = t.finished.find(number)
+			t.recent = search(&t.finished, number)
 		}
 	}
 	return t.recent
 }
 
+func search[T any](scopes *linked.List[Scope[T]], number uint32) *Scope[T] {
+	for s := range scopes.Newest(scopes.Len()) {
+		if s.Number == number {
+			return s
+		}
+	}
+	return nil
+}
+
 // Empty reports whether the tracker has never had a scope or a loss.
 func (t *Tracker[T]) Empty() bool {
-	return t.open.len+t.finished.len == 0 && !t.Losses.AnySince(Mark{})
+	return t.open.Len()+t.finished.Len() == 0 && !t.Losses.AnySince(Mark{})
 }
 
 // Open lists the open scopes, oldest first.
-func (t *Tracker[T]) Open() iter.Seq[*Scope[T]] {
-	return func(yield func(*Scope[T]) bool) {
-		for s := t.open.head; s != nil && yield(s); {
-			s = s.next
-		}
-	}
-}
+func (t *Tracker[T]) Open() iter.Seq[*Scope[T]] { return t.open.Oldest }
 
 // Request returns the scope that a request opens. With a breach, it returns the open one that makes the server ignore
 // the request.
@@ -173,10 +177,10 @@ func (t *Tracker[T]) ServerFrame(s *Scope[T], f *Frame) {
 		s.Footing = Guessed
 	}
 	t.end(s, Closed)
-	t.finished.add(s)
+	t.finished.Push(&s.link, s)
 	t.countFinished(1)
-	for t.finished.len > rememberedFinishes || t.finished.len > fewFinishes && !t.pool.memory.Roomy() {
-		t.forget(t.finished.head)
+	for t.finished.Len() > rememberedFinishes || t.finished.Len() > fewFinishes && !t.pool.memory.Roomy() {
+		t.forget(t.finished.First())
 	}
 }
 
@@ -210,15 +214,15 @@ func (t *Tracker[T]) Start(f *Frame) *Scope[T] {
 		t.discard(old)
 	}
 	// Up to two go, since the new scope may take more memory than the oldest gives back.
-	for gone := 0; gone < 2 && t.open.len > 0 && t.pool.fullFor(t.open.len); gone++ {
-		t.GiveUp(t.open.head, f.At)
+	for gone := 0; gone < 2 && t.open.Len() > 0 && t.pool.fullFor(t.open.Len()); gone++ {
+		t.GiveUp(t.open.First(), f.At)
 	}
 	s := t.pool.get()
 	s.State = State{
 		Summary: Summary{Number: f.Scope, Serial: f.Serial, First: f.At, Last: f.At},
 		Opening: t.Losses.Mark(), latest: t.Losses.Mark(), openChannels: s.openChannels[:0],
 	}
-	t.open.add(s)
+	t.open.Push(&s.link, s)
 	t.pool.Open++
 	t.remember(s)
 	t.owner.ScopeOpened(s)
@@ -238,10 +242,10 @@ func (t *Tracker[T]) remember(s *Scope[T]) {
 	switch {
 	case t.index != nil:
 		t.index[s.Number] = s
-	case t.open.len+t.finished.len > unindexedScopes:
+	case t.open.Len()+t.finished.Len() > unindexedScopes:
 		t.index = map[uint32]*Scope[T]{}
-		for _, s := range [...]*Scope[T]{t.open.head, t.finished.head} {
-			for ; s != nil; s = s.next {
+		for _, scopes := range [...]*linked.List[Scope[T]]{&t.open, &t.finished} {
+			for s := range scopes.Oldest {
 				t.index[s.Number] = s
 			}
 		}
@@ -249,7 +253,7 @@ func (t *Tracker[T]) remember(s *Scope[T]) {
 }
 
 func (t *Tracker[T]) end(s *Scope[T], outcome Outcome) {
-	t.open.remove(s)
+	s.link.Leave()
 	t.pool.Open--
 	t.owner.ScopeEnded(s, outcome)
 }
@@ -257,7 +261,7 @@ func (t *Tracker[T]) end(s *Scope[T], outcome Outcome) {
 // discard forgets a scope. An open one ends as Unknown.
 func (t *Tracker[T]) discard(s *Scope[T]) {
 	if s.Phase == Finished {
-		t.finished.remove(s)
+		s.link.Leave()
 		t.countFinished(-1)
 	} else {
 		t.end(s, Unknown)
@@ -277,13 +281,13 @@ func (t *Tracker[T]) OutcomeOf(s *State, ending Outcome) Outcome {
 
 // Close ends the open scopes, oldest first, and forgets them all.
 func (t *Tracker[T]) Close(ending Outcome) {
-	for s := t.open.head; s != nil; s = t.open.head {
+	for s := t.open.First(); s != nil; s = t.open.First() {
 		t.end(s, t.OutcomeOf(&s.State, ending))
 		t.pool.put(s)
 	}
-	t.countFinished(-t.finished.len)
-	for s := t.finished.head; s != nil; s = t.finished.head {
-		t.finished.remove(s)
+	t.countFinished(-t.finished.Len())
+	for s := t.finished.First(); s != nil; s = t.finished.First() {
+		s.link.Leave()
 		t.pool.put(s)
 	}
 	t.index, t.recent = nil, nil
