@@ -255,7 +255,7 @@ func mayJoin(connect, announcement *End) bool {
 
 func misrouted(connect, announcement *End) bool {
 	s := announcement.accept
-	return s.stated && connect.daemon.Known() && s.Name.Digest != connect.daemon.Digest
+	return s.shownBy == itsAnswer && connect.daemon.Known() && s.Name.Digest != connect.daemon.Digest
 }
 
 // pairByExclusion pairs a connect with the only announcement that can be its own.

@@ -50,11 +50,21 @@ type AcceptScope struct {
 	Ended  reassembly.Position
 
 	auditor *Auditor
-	stated  bool // the provider gave the name
+	shownBy shownBy
 	stopped reassembly.Position
 	// watchedFrom is the capture time from which every announcement was read, losses aside.
 	watchedFrom int64
 }
+
+// shownBy is the best sign that the provider has had a daemon accepting on a scope.
+type shownBy uint8
+
+const (
+	// relayedFrames prove little, since the reference provider goes on with them after the scope's finish.
+	relayedFrames shownBy = iota
+	anAnnouncement
+	itsAnswer // which gave the name
+)
 
 // AcceptScope starts to follow an accept scope at its first frame.
 func (a *Auditor) AcceptScope(s *Socket, number uint32, at reassembly.Position) *AcceptScope {
@@ -64,12 +74,12 @@ func (a *Auditor) AcceptScope(s *Socket, number uint32, at reassembly.Position) 
 
 // Accepting takes the identity that the provider has given the scope.
 func (s *AcceptScope) Accepting(name Name, at reassembly.Position) {
-	s.Name, s.Opened, s.stated = name, at, true
+	s.Name, s.Opened, s.shownBy = name, at, itsAnswer
 	s.auditor.roster.add(s)
 }
 
 // Learned reports whether Name comes from a connect that the scope is known to have taken.
-func (s *AcceptScope) Learned() bool { return s.Name.Known() && !s.stated }
+func (s *AcceptScope) Learned() bool { return s.Name.Known() && s.shownBy != itsAnswer }
 
 func (s *AcceptScope) learn(name Name) {
 	if !s.Name.Known() && name.Known() {
