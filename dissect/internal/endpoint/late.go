@@ -59,6 +59,9 @@ func (k *Socket) takeLate(f *Frame) LateChannel {
 		t, relayed, sender = k.joinConnect(f), f.Payload[1:], codec.Server
 	case mayConnect && f.Sender == codec.Client && (shows || f.Type == codec.ChannelResponse && l != nil && l.connect != nil):
 		t, sender = k.joinConnect(f), codec.Client
+	case f.Doubtful && f.Sender == codec.Server && f.Type == codec.ChannelResponse && !f.Unsized:
+		k.pool.Auditor.MayHaveLeft(sender, relay.Frame{At: f.At, Size: f.Size - codec.HeaderSize}, f.Digest)
+		return 0
 	default:
 		return 0
 	}

@@ -51,20 +51,34 @@ func (e *End) Log(sender codec.Role, f Frame, digest uint64, sight Sight) {
 	if w == entering {
 		e.heard = f.At.Time
 	}
-	if !e.WantsDigests() || sight == Unsized || sight == Optional && w == leaving {
+	switch {
+	case !e.WantsDigests() || sight == Unsized:
+		e.pushGap(sender, f.At.Time)
+		return
+	case sight == Optional && w == leaving:
+		a.MayHaveLeft(sender, f, digest)
 		e.pushGap(sender, f.At.Time)
 		return
 	}
-	r := record{Frame: f, logged: a.clock.Now()}
-	if digest != 0 {
-		r.key = mix(digest, uint64(sender)) | 1
-	}
+	r := record{Frame: f, key: keyOf(sender, digest), logged: a.clock.Now()}
 	if sight == Optional {
 		r.standing = optional
 	}
 	a.sightings.add(&r, w, e)
 	e.makeRoom(sender, f.At)
 	e.push(sender, &r)
+}
+
+// MayHaveLeft takes a leaving frame that goes into no log. Without it, its twin in another tunnel would seem rare.
+func (a *Auditor) MayHaveLeft(sender codec.Role, f Frame, digest uint64) {
+	a.sightings.add(&record{Frame: f, key: keyOf(sender, digest)}, leaving, nil)
+}
+
+func keyOf(sender codec.Role, digest uint64) uint64 {
+	if digest == 0 {
+		return 0
+	}
+	return mix(digest, uint64(sender)) | 1
 }
 
 // inheritLosses marks the socket's losses in the logs. Doing so on use keeps a gap from costing time for every tunnel.
