@@ -66,6 +66,7 @@ func TestFleetRareCases(t *testing.T) {
 		"a hang-up that crosses a dropped socket":     sim.Faithful(ownSeed(865, sim.Hosts), sim.Hosts),
 		"a refusal amid the frames after a late stop": sim.Faithful(ownSeed(10520, sim.Late), sim.Late),
 		"a twin among the first, doubtful frames":     sim.Faithful(ownSeed(31932, sim.Late), sim.Late),
+		"an announcement after a late stop":           sim.Faithful(ownSeed(41887, sim.Late), sim.Late),
 		"a lookalike that went to another daemon":     faulty(6043, sim.Mixed(6043)),
 		"a lookalike that is paired wrongly twice":    faulty(ownSeed(4047, sim.Overlay), sim.Overlay),
 		"a reordered frame in a burst of lookalikes":  faulty(ownSeed(4045, sim.Masquerade), sim.Masquerade),

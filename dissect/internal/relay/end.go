@@ -141,7 +141,9 @@ func (a *Auditor) Connect(owner Owner, s *Socket, r Request) *End {
 // Announce starts to follow an accepted connection at its announcement.
 func (s *AcceptScope) Announce(owner Owner, r Request) *End {
 	e := s.auditor.newEnd(owner, s.Socket, Acceptor, s.Scope, r.At)
-	s.shownBy = max(s.shownBy, anAnnouncement)
+	if s.shownBy == relayedFrames {
+		s.shownBy = anAnnouncement
+	}
 	e.accept, e.ID, e.caller, e.address, e.heard = s, r.ID, r.Caller, r.Address, r.At.Time
 	s.auditor.nominate(e, r.Mode)
 	return e

@@ -60,8 +60,9 @@ type AcceptScope struct {
 type shownBy uint8
 
 const (
-	// relayedFrames prove little, since the reference provider goes on with them after the scope's finish.
-	relayedFrames shownBy = iota
+	// The reference provider goes on with a scope's frames after its finish, so the first two prove nothing.
+	framesAfterAFinish shownBy = iota
+	relayedFrames
 	anAnnouncement
 	itsAnswer // which gave the name
 )
@@ -69,7 +70,12 @@ const (
 // AcceptScope starts to follow an accept scope at its first frame.
 func (a *Auditor) AcceptScope(s *Socket, number uint32, at reassembly.Position) *AcceptScope {
 	a.sawSide[Acceptor] = true
-	return &AcceptScope{Socket: s, Scope: number, Opened: at, auditor: a, watchedFrom: at.Time}
+	shown := relayedFrames
+	if before := s.latestAccept; before != nil && before.Scope == number && scope.Seen(before.Ended) {
+		shown = framesAfterAFinish
+	}
+	s.latestAccept = &AcceptScope{Socket: s, Scope: number, Opened: at, auditor: a, shownBy: shown, watchedFrom: at.Time}
+	return s.latestAccept
 }
 
 // Accepting takes the identity that the provider has given the scope.

@@ -22,7 +22,8 @@ type Socket struct {
 	// Strays counts the client's frames that may have been meant for a tunnel, and came on no open scope.
 	Strays uint32
 
-	links map[linkKey]*link
+	links        map[linkKey]*link
+	latestAccept *AcceptScope
 }
 
 // clientKnownUntil returns the capture time up to which the client's frames were either seen or known to be missing. A
