@@ -71,7 +71,7 @@ type leg struct {
 	anchored    int
 	anchors     [anchorsKept]uint64 // rare frames that were matched
 	recent      fifo.Queue[forwarded]
-	backwards   bool // one of those left before it entered
+	backwards   bool // a matched frame left before it entered
 	overtaken   []overtaken
 }
 
@@ -221,6 +221,9 @@ func (l *leg) match() {
 	delay := time.Duration(out.At.Time - in.At.Time)
 	if l.resemblance == unparalleled && !l.whole() && in.distinctive() && !a.sightings.once(in.key) {
 		l.sawTwin()
+	}
+	if delay < 0 && l.alignment == aligned && in.distinctive() && related && a.before(out.At, in.At) {
+		l.backwards = true
 	}
 	switch {
 	case l.alignment == aligned && l.anchored == anchorsKept:
