@@ -28,6 +28,6 @@ func useHugePages(size int) *freshHeap {
 // prepare has the kernel supply the first bytes now, so that their first user does not wait. It changes none of them.
 func (h *freshHeap) prepare(bytes uint64) {
 	for ; uint64(h.ready) < bytes && h.ready+hugePage <= h.size; h.ready += hugePage {
-		_, _, _ = unix.Syscall(unix.SYS_MADVISE, h.start+uintptr(h.ready), hugePage, unix.MADV_POPULATE_WRITE) // As above.
+		_, _, _ = unix.Syscall(unix.SYS_MADVISE, h.start+uintptr(h.ready), hugePage, unix.MADV_POPULATE_WRITE) // A failure only costs time.
 	}
 }

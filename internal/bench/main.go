@@ -91,18 +91,6 @@ func run(only []string) error {
 	return errors.Join(missed...)
 }
 
-func profileShapes(chosen []shape, folder string) error {
-	var captures []string
-	for _, s := range chosen {
-		r, path := row{shape: s, scale: 1}, filepath.Join(folder, s.name+".pcap")
-		if _, err := r.generate(path); err != nil {
-			return err
-		}
-		captures = append(captures, path)
-	}
-	return writeProfile(*profile, captures)
-}
-
 // row is the measurements of one capture. A program that was not run has no times.
 type row struct {
 	shape

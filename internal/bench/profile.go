@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"runtime/pprof"
 	"time"
@@ -16,6 +17,18 @@ import (
 
 // profileSpan is how long each capture is read, over and over.
 const profileSpan = 10 * time.Second
+
+func profileShapes(chosen []shape, folder string) error {
+	var captures []string
+	for _, s := range chosen {
+		r, path := row{shape: s, scale: 1}, filepath.Join(folder, s.name+".pcap")
+		if _, err := r.generate(path); err != nil {
+			return err
+		}
+		captures = append(captures, path)
+	}
+	return writeProfile(*profile, captures)
+}
 
 // writeProfile records where the time goes on some captures, for the compiler to optimise the command by.
 func writeProfile(path string, captures []string) (err error) {

@@ -79,7 +79,7 @@ type Socket struct {
 	observer  Observer
 	late      lateScopes
 	unsettled linked.List[Exchange]
-	holds     int // the open socket itself, each of those, and each tunnel end without one
+	holds     int // the open socket itself, each unsettled exchange, and each tunnel end without one
 }
 
 // Init prepares the zero Socket.

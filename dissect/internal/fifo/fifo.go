@@ -25,6 +25,7 @@ func (q *Queue[T]) All() []T { return q.items[q.first:] }
 
 // Push adds an item at the end.
 func (q *Queue[T]) Push(item T) {
+	// With a fifth of the storage free, sliding the items down still costs a constant for each.
 	if len(q.items) == cap(q.items) && q.first > 0 && q.first >= len(q.items)/5 {
 		n := copy(q.items, q.All())
 		clear(q.items[n:])

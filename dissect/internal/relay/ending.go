@@ -272,7 +272,7 @@ func (a *Auditor) refusal(e *End) Ending {
 		return s.Socket.ending(AcceptScopeHadEnded, s.Ended)
 	case s.endedBy(e.answered.Time):
 		return s.Socket.ending(AcceptScopeHadEnded, s.stopped)
-	case s.shownBy < anAnnouncement:
+	case !s.proven():
 		return e.Socket.ending(RefusedOtherwise, e.answered)
 	default:
 		return s.Socket.ending(AcceptScopeWasOpen, s.Opened)

@@ -222,7 +222,8 @@ func (l *leg) match() {
 	if l.resemblance == unparalleled && !l.whole() && in.distinctive() && !a.sightings.once(in.key) {
 		l.sawTwin()
 	}
-	if delay < 0 && l.alignment == aligned && in.distinctive() && related && a.before(out.At, in.At) {
+	leftFirst := a.before(out.At, in.At)
+	if related && leftFirst && l.alignment == aligned && in.distinctive() {
 		l.backwards = true
 	}
 	switch {
@@ -245,7 +246,7 @@ func (l *leg) match() {
 	a.spareRecents.Provide(&l.recent)
 	l.recent.Push(forwarded{in.key, in.At, out.At})
 	l.Matched++
-	if related && !a.before(out.At, in.At) && p.pairing == Certain {
+	if related && !leftFirst && p.pairing == Certain {
 		passage := &a.passage
 		passage.Connector, passage.Acceptor, passage.Sender = p.connector, l.acceptorsEnd(), l.sender
 		passage.Header, passage.Entered, passage.Left = in.Header, in.At, out.At

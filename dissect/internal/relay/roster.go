@@ -94,6 +94,9 @@ func (s *AcceptScope) learn(name Name) {
 	}
 }
 
+// proven reports whether the provider has surely had a daemon accepting on the scope.
+func (s *AcceptScope) proven() bool { return s.shownBy >= anAnnouncement }
+
 // Missed says that an announcement may have gone by unread.
 func (s *AcceptScope) Missed(at reassembly.Position) { s.watchedFrom = at.Time }
 

@@ -80,7 +80,7 @@ func (a *Auditor) unexplainedRefusal(e *End) bool {
 		return false
 	}
 	s := a.roster.at(e.daemon, e.answered.Time)
-	if s == nil || s.shownBy < anAnnouncement || !a.before(s.Opened, e.asked) || !a.accounted(e, s) || s.endedBy(e.answered.Time+int64(grace)) {
+	if s == nil || !s.proven() || !a.before(s.Opened, e.asked) || !a.accounted(e, s) || s.endedBy(e.answered.Time+int64(grace)) {
 		return false
 	}
 	slack, _ := a.slack(e.asked, s.Opened)
