@@ -72,6 +72,7 @@ func TestFleetRareCases(t *testing.T) {
 		"a reordered frame in a burst of lookalikes":  faulty(ownSeed(4045, sim.Masquerade), sim.Masquerade),
 		"a late start on a clock that is barely off":  faulty(12312, sim.Mixed(12312)),
 		"a lossy twin that ran ahead":                 faulty(ownSeed(51951, sim.Lossy), sim.Lossy),
+		"a late twin that goes its own way":           faulty(51363, sim.Mixed(51363)),
 		"a late twin beside a fault":                  faulty(ownSeed(2913, sim.Late), sim.Late),
 		"a lossy twin beside a fault":                 faulty(ownSeed(3517, sim.Lossy), sim.Lossy),
 		"a finish that overtakes in a late tunnel":    faulty(ownSeed(1019, sim.Late), sim.Late),

@@ -45,6 +45,7 @@ type Difference struct {
 	leaked         bool   // the skipped frame is known to have left on another tunnel
 	lossSeen       bool   // on the socket where the crossed frame, or rather its twin, may have entered
 	extra, missing uint64 // the keys of the frame that is too many, and of the one that never left
+	matchedBefore  uint64 // frames of its direction
 	found          time.Duration
 }
 
@@ -57,6 +58,7 @@ func (l *leg) differ(d *Difference) {
 		}
 	}
 	d.Connector, d.Acceptor, d.Sender, d.Among, d.found = p.connector, p.acceptors()[l.sender], l.sender, p.among, p.auditor.clock.Now()
+	d.matchedBefore = l.Matched
 	p.differences = append(p.differences, d)
 	l.lookForTwins(d)
 	p.judgeDifferences()
@@ -251,11 +253,11 @@ func (p *pair) judge(d *Difference, urgent bool) verdict {
 	switch {
 	case !p.whole() && min(up, down) == 0 && (p.legs[d.Sender].backwards || p.acceptor.start != oneChannel && p.legs[d.Sender.Peer()].backwards):
 		return wrongPair // The other end may be that of a twin, which ran a little behind.
-	case p.legs[d.Sender].resemblance == lookalike && p.basis == byContent && anchors < 2:
+	case p.legs[d.Sender].resemblance == lookalike && p.basis == byContent && (anchors < 2 || p.mayHaveParted(d)):
 		switch {
 		case !urgent && !a.passed(grace, d.found):
 			return undecided // Rare frames may yet tell it from the others.
-		case onAnotherTunnel:
+		case onAnotherTunnel && anchors < 2:
 			return wrongPair
 		}
 		return unproven
@@ -283,6 +285,13 @@ func (p *pair) judge(d *Difference, urgent bool) verdict {
 	return unproven
 }
 
+// mayHaveParted reports whether a difference may be where two tunnels that began alike went their own ways. The frames
+// that seemed rare before it may have unseen twins, so it takes one after it, or one the other way, to rule that out.
+func (p *pair) mayHaveParted(d *Difference) bool {
+	l := &p.legs[d.Sender]
+	return p.legs[d.Sender.Peer()].rareAnchors() == 0 && l.rareAmongLatest(l.Matched-d.matchedBefore) == 0
+}
+
 // sourceIsAnother reports whether the tunnel that a crossed frame came from cannot be this one under any clock.
 func (p *pair) sourceIsAnother(d *Difference) bool {
 	source, c := d.Source, p.connector
@@ -307,8 +316,11 @@ func (l *leg) rareAnchors() int {
 }
 
 // rareRecents counts the latest frames that may stand in for anchors, which tunnels that begin alike spoil for each other.
-func (l *leg) rareRecents() (n int) {
-	for _, f := range l.recent.All() {
+func (l *leg) rareRecents() int { return l.rareAmongLatest(recentMatches) }
+
+func (l *leg) rareAmongLatest(matches uint64) (n int) {
+	recent := l.recent.All()
+	for _, f := range recent[len(recent)-int(min(matches, uint64(len(recent)))):] {
 		a := l.pair.auditor
 		if s := a.sightings.find(f.key); s != nil && s.copies == [2]uint8{1, 1} && a.inGoodTime(f.entered, f.left) && !slices.Contains(l.anchors[:], f.key) {
 			n++
