@@ -43,6 +43,9 @@ func (e *Engine) blame(in *instance, until int64) bool {
 		if a := w.End.acceptor; a != nil {
 			in.peer, in.facts.Up = a.socket, a.ended != w.At
 		}
+		if in.facts.Up {
+			w.End.unheeded = in
+		}
 		if far := w.End.peer; far != nil && in.facts.Up && e.undelivered(far) {
 			in.kind = RelayStalled // The finish waits behind frames.
 			w.End.stall(in)

@@ -32,9 +32,10 @@ func (e *Engine) announce(margin int64) {
 	}
 }
 
-// stands reports whether a problem and all its causes have instances.
+// stands reports whether a problem has instances. A victim falls with its cause, lest it take the blame, unless it is a
+// wait for the far side, which names nobody.
 func (p *entry) stands() bool {
-	return p.count > 0 && (!p.victim || p.cause != nil && p.cause.stands())
+	return p.count > 0 && (!p.victim || p.party == FarSide || p.cause != nil && p.cause.stands())
 }
 
 func (e *Engine) listed(p *entry) bool {
@@ -126,7 +127,9 @@ func (e *Engine) figures(p *entry) Problem {
 
 func (p *entry) kinds() (kinds []Kind) {
 	for ; p != nil; p = p.cause {
-		kinds = append(kinds, p.kind)
+		if kinds == nil || p.stands() {
+			kinds = append(kinds, p.kind)
+		}
 	}
 	return kinds
 }

@@ -61,6 +61,7 @@ type End struct {
 	wait     *Wait     // for the answer or the decision, and later for the finish
 	relay    *Wait     // for a frame that entered here, once it is overdue
 	stalled  *instance // of a connect, what counts for the frames of its tunnel that are stuck now
+	unheeded *instance // of a connect, its overdue finish after the peer's hang-up, which stands or falls with the pairing
 	problems []int
 
 	pending  linked.Link[End] // a connect among its daemon's unanswered or its acceptor's open ones
@@ -225,12 +226,17 @@ func (e *Engine) Pair(connect, accepted *End) {
 	}
 }
 
-// Unpair takes a pairing back.
+// Unpair takes a pairing back, which may be after its ends are over.
 func (e *Engine) Unpair(connect *End) {
 	if connect.peer == nil {
 		return
 	}
 	connect.peer.peer, connect.peer = nil, nil
+	if in := connect.unheeded; in != nil {
+		connect.problems = slices.DeleteFunc(connect.problems, func(id int) bool { return id == in.problemID() })
+		e.withdraw(in)
+		connect.unheeded = nil
+	}
 	if w := connect.wait; w != nil && w.Kind == ForFinish && w.At != connect.acceptor.ended {
 		e.Done(w, w.At.Time)
 		connect.wait = nil

@@ -214,6 +214,47 @@ func TestALossThatShowsLateTakesTheProblemBack(t *testing.T) {
 	}
 }
 
+func TestAPairingThatFallsLateTakesItsOverdueFinishAlong(t *testing.T) {
+	for name, end := range map[string]func(*scene, *End){
+		"open":          func(*scene, *End) {},
+		"finished":      func(s *scene, connect *End) { s.Finish(connect, s.time) },
+		"capture ended": func(s *scene, connect *End) { s.Forget(connect, true) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			connect, accepted := s.tunnel(s.dial(1), s.accept("farm"))
+			s.Pair(connect, accepted)
+			s.HangUp(accepted, s.at())
+			s.pass(10 * second)
+			end(s, connect)
+			s.want("finish-overdue provider farm 1")
+			s.Unpair(connect)
+			s.want()
+			if problems := connect.Problems(); len(problems) > 0 {
+				t.Errorf("the connect still lists problems %v", problems)
+			}
+		})
+	}
+}
+
+func TestAWaitOutlivesTheCauseThatWasTakenBack(t *testing.T) {
+	s := newScene(t)
+	connect, accepted := s.tunnel(s.dial(1), s.accept("farm"))
+	s.Pair(connect, accepted)
+	s.HangUp(accepted, s.at())
+	s.pass(10 * second)
+	old := new(End)
+	s.JoinConnect(old, s.dial(2))
+	s.call(old)
+	s.pass(10 * second)
+	s.want("finish-overdue provider farm 1", "call-unanswered far-side 1 < finish-overdue")
+	s.Unpair(connect)
+	s.want("call-unanswered far-side 1")
+	if kinds := s.Problems()[0].Kinds; len(kinds) != 1 {
+		t.Errorf("ignoring any of %v would hide it", kinds)
+	}
+}
+
 func TestALossAfterAWaitWasProvenLeavesIt(t *testing.T) {
 	s := newScene(t)
 	caller := s.dial(1)
