@@ -6,15 +6,11 @@ import (
 	"io"
 	"strings"
 
-	"dvsniff/dissect"
-	"dvsniff/internal/incidents"
-	"dvsniff/internal/live"
 	"dvsniff/internal/metrics"
 	"dvsniff/internal/outputs"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/html"
 	"dvsniff/internal/report/json"
-	"dvsniff/internal/savefile"
 	"dvsniff/internal/web"
 )
 
@@ -24,19 +20,6 @@ func (a *analysis) writeFailed(err error) {
 	if a.metrics != nil {
 		a.metrics.WriteFailed()
 	}
-}
-
-func (a *analysis) connectSaving() (err error) {
-	options := a.config.save
-	if options.Name == "" {
-		return nil
-	}
-	options.Inputs, options.Warn = a.inputFiles(), a.writeFailed
-	if source, ok := a.source.(live.Source); ok {
-		options.Link = new(source.Link())
-	}
-	a.saved, err = savefile.Create(options)
-	return err
 }
 
 // connectSites starts --metrics and --serve, which may share an address.
@@ -111,33 +94,4 @@ func (a *analysis) writeInterim() {
 			a.say("wrote the report so far to %s", strings.Join(names, ", "))
 		}
 	})
-}
-
-func (a *analysis) connectIncidents() (err error) {
-	options := a.config.incidents
-	if options.Folder == "" {
-		return nil
-	}
-	options.Gather = a.gatherIncident
-	options.Saved = func(stem string, err error) {
-		if err != nil {
-			a.writeFailed(err)
-		} else {
-			a.say("saved an incident as %s.*", stem)
-		}
-	}
-	a.incidents, err = incidents.New(options)
-	if err != nil {
-		return err
-	}
-	a.listeners = append(a.listeners, dissect.Events{Finding: a.incidents.Finding, ProblemBegan: a.incidents.Problem})
-	return nil
-}
-
-func (a *analysis) gatherIncident(findings []*dissect.Finding, problems []*dissect.Problem) []incidents.File {
-	doc := outputs.WithoutPayloads(a.outputs.Recorder.Document(a.soFar()))
-	as := func(format newWriter) func(io.Writer) error {
-		return func(w io.Writer) error { return format(w, report.Settings{}).Finish(doc) }
-	}
-	return []incidents.File{{Extension: ".json", Write: as(json.New)}, {Extension: ".html", Write: as(html.New)}, a.incidentEvidence(findings, problems)}
 }
