@@ -20,6 +20,7 @@ const (
 	secretsTLS     = 0x544c534b
 
 	optionComment       = 1
+	optionApplication   = 4
 	optionResolution    = 9
 	optionOffset        = 14
 	optionPacketDrop    = 4

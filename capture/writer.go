@@ -19,6 +19,7 @@ var le = binary.LittleEndian
 // Writer writes a pcapng file with nanosecond times. After an error, every call returns it.
 type Writer struct {
 	out     *bufio.Writer
+	purpose Purpose
 	links   []uint16 // by interface
 	block   []byte
 	size    int64
@@ -26,14 +27,23 @@ type Writer struct {
 }
 
 // NewWriter returns a Writer that buffers until Flush.
-func NewWriter(w io.Writer) *Writer { return &Writer{out: bufio.NewWriterSize(w, 256<<10)} }
+func NewWriter(w io.Writer) *Writer { return NewWriterFor(w, "") }
+
+// NewWriterFor is NewWriter for a file that says what it was written for.
+func NewWriterFor(w io.Writer, purpose Purpose) *Writer {
+	return &Writer{out: bufio.NewWriterSize(w, 256<<10), purpose: purpose}
+}
 
 // begin starts a block, after the section header if this is the first.
 func (w *Writer) begin(kind uint32) []byte {
 	if !w.started {
 		w.started = true
 		const version, unknownLength = 1, math.MaxUint64
-		_ = w.end(le.AppendUint64(le.AppendUint32(le.AppendUint32(w.begin(blockSection), byteOrderMagic), version), unknownLength))
+		block := le.AppendUint64(le.AppendUint32(le.AppendUint32(w.begin(blockSection), byteOrderMagic), version), unknownLength)
+		if w.purpose != "" {
+			block = appendOption(appendOption(block, optionApplication, []byte(w.purpose)), 0, nil)
+		}
+		_ = w.end(block)
 	}
 	return le.AppendUint64(w.block[:0], uint64(kind))
 }

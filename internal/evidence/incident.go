@@ -30,7 +30,7 @@ type sink func(p *reassembly.Packet, comments []string) error
 
 // Write writes the smallest draft that shows the charges, or else the one that comes nearest.
 func (i *Incident) Write(w io.Writer) (Result, error) {
-	out := capture.NewWriter(w)
+	out := capture.NewWriterFor(w, capture.Evidence)
 	if len(i.sockets) == 0 {
 		return Result{}, out.Flush()
 	}
