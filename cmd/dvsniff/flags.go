@@ -47,6 +47,7 @@ type config struct {
 	failOn   []failLevel
 	frames   bool
 	evidence string
+	force    bool
 	scrub    bool
 
 	dissect dissect.Options
@@ -98,6 +99,7 @@ func (c *config) define() {
 	f.BoolVar(&c.dissect.Payloads, "show-payloads", false, "list frames with their payloads, credentials included")
 	f.StringVar(&c.evidence, "evidence", "", "write the packets behind violations and problems to `FILE` as commented pcapng")
 	f.BoolVar(&c.scrub, "scrub", false, "leave every credential and payload out of the evidence, and keep its findings")
+	f.BoolVar(&c.force, "force", false, "let -w or --evidence replace a capture, though never an input")
 	f.BoolVar(&c.dissect.Hash, "hash", false, "record each input's SHA-256")
 
 	f = c.group("Narrowing (everything is still tracked and counted)")
