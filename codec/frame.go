@@ -7,6 +7,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"strconv"
+	"unicode"
+	"unicode/utf8"
 )
 
 // HeaderSize is the length of a frame's header: a type byte, a scope and a channel.
@@ -119,4 +121,58 @@ func (f Frame) Append(dst []byte) []byte {
 	dst = binary.BigEndian.AppendUint32(dst, f.Scope)
 	dst = binary.BigEndian.AppendUint32(dst, f.Channel)
 	return append(dst, f.Payload...)
+}
+
+// MaxSmallNumber is the highest scope or channel number that starts with two zero bytes, as no text does.
+const MaxSmallNumber = 1<<16 - 1
+
+// ShowsHeader reports whether the fields themselves show that they are a header, and not the start of a payload whose
+// header was split off or left out. An auth frame's fields mean nothing, so there only zeros do.
+func (f *Frame) ShowsHeader() bool {
+	if f.Type == Auth {
+		return f.Scope == 0
+	}
+	return f.Scope <= MaxSmallNumber || f.Channel <= MaxSmallNumber
+}
+
+// HeaderIsText reports whether the last seven bytes of the header are text, as those of JSON or a credential would be.
+// The two before them may be a tag and a length.
+func (f *Frame) HeaderIsText() bool {
+	if f.Scope <= MaxSmallNumber || f.Channel <= MaxSmallNumber {
+		return false
+	}
+	var fields [8]byte
+	binary.BigEndian.PutUint32(fields[:], f.Scope)
+	binary.BigEndian.PutUint32(fields[4:], f.Channel)
+	return isTextAfterFirst(fields[:])
+}
+
+// ScopeIsText reports whether a header with this scope could be one for which HeaderIsText holds. An answer repeats
+// the scope alone.
+func (f *Frame) ScopeIsText() bool {
+	var field [4]byte
+	binary.BigEndian.PutUint32(field[:], f.Scope)
+	return isTextAfterFirst(field[:])
+}
+
+// ChannelIsText reports whether the four bytes of the channel are text.
+func (f *Frame) ChannelIsText() bool {
+	var field [4]byte
+	binary.BigEndian.PutUint32(field[:], f.Channel)
+	return IsText(field[:])
+}
+
+// isTextAfterFirst allows for a first byte that starts a character of several.
+func isTextAfterFirst(data []byte) bool { return IsText(data[1:]) || IsText(data) }
+
+// IsText reports whether data is UTF-8, perhaps cut at the end, with no control character other than JSON's white space.
+func IsText(data []byte) bool {
+	for utf8.FullRune(data) {
+		r, size := utf8.DecodeRune(data)
+		if r == utf8.RuneError && size == 1 || unicode.IsControl(r) && r != '\t' && r != '\n' && r != '\r' {
+			return false
+		}
+		data = data[size:]
+	}
+	return true
 }
