@@ -165,7 +165,7 @@ func bothLegsCountOnce(t *testing.T, program proxyProgram) {
 			for from, doc := range map[string]*report.Document{"lo": live, saved: reportOn(t, saved, "--keylog", proxy.keyLog)} {
 				expectFindings(t, from, doc, faults...)
 				front, back := onlyProxy(t, doc)
-				if client := doc.Connections[0].TrueClient; client != "203.0.113.7" || !back.Read || front.Read || (front.TLS != nil) != c.endsTLS {
+				if client := doc.Connections[0].TrueClient; client != front.Dialer || !back.Read || front.Read || (front.TLS != nil) != c.endsTLS {
 					t.Errorf("%s: the client is %q, and the legs are %+v and %+v", from, client, front, back)
 				}
 			}

@@ -7,18 +7,18 @@ import (
 
 var forwardingFields = map[string]string{
 	"X-Forwarded-For: 203.0.113.7":                                  "203.0.113.7:0",
-	"x-forwarded-for:203.0.113.7 , 10.0.0.1":                        "203.0.113.7:0",
+	"x-forwarded-for:203.0.113.7 , 10.0.0.1":                        "10.0.0.1:0",
 	"X-Forwarded-For: 203.0.113.7:4711":                             "203.0.113.7:4711",
 	"X-Forwarded-For: ::ffff:203.0.113.7":                           "203.0.113.7:0",
 	"X-Forwarded-For: fe80::1%secret":                               "[fe80::1]:0",
-	"X-Forwarded-For: 203.0.113.7\r\nX-Forwarded-For: 10.0.0.1":     "203.0.113.7:0",
-	"Forwarded: proto=https;For=203.0.113.7, for=10.0.0.1":          "203.0.113.7:0",
+	"X-Forwarded-For: 203.0.113.7\r\nX-Forwarded-For: 10.0.0.1":     "10.0.0.1:0",
+	"Forwarded: proto=https;For=203.0.113.7, for=10.0.0.1":          "10.0.0.1:0",
 	`Forwarded: for="[2001:db8::17]:4711"`:                          "[2001:db8::17]:4711",
 	`Forwarded: for="[2001:db8::17]"; by=10.0.0.1`:                  "[2001:db8::17]:0",
 	`Forwarded: for="203.0.113.7:_port"`:                            "203.0.113.7:0",
 	"Forwarded: proto=https\r\nX-Forwarded-For: 203.0.113.7":        "203.0.113.7:0",
-	"Forwarded: for=_hidden, for=10.0.0.1":                          "",
-	"X-Forwarded-For: unknown, 10.0.0.1":                            "",
+	"Forwarded: for=_hidden, for=10.0.0.1":                          "10.0.0.1:0",
+	"X-Forwarded-For: unknown, 10.0.0.1":                            "10.0.0.1:0",
 	"X-Forwarded-For: client.example":                               "",
 	"X-Forwarded-Host: 203.0.113.7\r\nX-Not-Forwarded: for=1.1.1.1": "",
 }
