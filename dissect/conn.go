@@ -34,17 +34,17 @@ type conn struct {
 	recogniser recognise.Recogniser
 	scopes     endpoint.Socket
 
-	carries    carries
-	upgrade    *websocket.Upgrade
-	aliases    [][2]netip.AddrPort // its other addresses, by side
-	trueClient netip.AddrPort
-	tls        *TLS
-	traffic    [2]Traffic // by side
-	last       reassembly.Position
-	closing    *reassembly.End // the first Close frame
-	end        *reassembly.End
-	watch      watch
-	cost       int // in the ledger
+	carries carries
+	upgrade *websocket.Upgrade
+	aliases [][2]netip.AddrPort // its other addresses, by side
+	proxied netip.AddrPort      // the client in its PROXY protocol header
+	tls     *TLS
+	traffic [2]Traffic // by side
+	last    reassembly.Position
+	closing *reassembly.End // the first Close frame
+	end     *reassembly.End
+	watch   watch
+	cost    int // in the ledger
 
 	damage
 	legs
@@ -185,7 +185,7 @@ func (c *conn) giveSecrets() {
 }
 
 // Proxied implements websocket.Handler, like the methods down to Closing.
-func (c *conn) Proxied(client netip.AddrPort) { c.trueClient = client }
+func (c *conn) Proxied(client netip.AddrPort) { c.proxied = client }
 
 func (c *conn) TLS(client reassembly.Side) reassembly.Stream {
 	c.d.totals.TLSConnections++
@@ -213,9 +213,6 @@ func (c *conn) Upgraded(u websocket.Upgrade) {
 	c.upgrade = &u
 	c.recogniser.Upgraded(u)
 	c.countWebSocket()
-	if !c.trueClient.IsValid() {
-		c.trueClient = u.Client
-	}
 	if c.d.merging() {
 		c.leg.Upgraded(c.upgrade)
 	}

@@ -105,19 +105,6 @@ func (c *conn) endOfWhole(side reassembly.Side) (*conn, reassembly.Side) {
 	return whole, end
 }
 
-// client returns who is behind a proxy that dialled, or the zero value. The port is 0 where it is not known.
-func (c *conn) client() netip.AddrPort {
-	for _, l := range c.path {
-		if l.trueClient.IsValid() {
-			return l.trueClient
-		}
-	}
-	if outer := c.outerAddress(c.leg.Dialer()); outer != c.tcp.Endpoints[c.leg.Dialer()] {
-		return outer
-	}
-	return c.trueClient
-}
-
 func (c *conn) anyLegOpen() bool {
 	return slices.ContainsFunc(c.path, func(l *conn) bool { return l.legEnd == nil })
 }
@@ -170,7 +157,7 @@ func (c *conn) endedByProxy() bool {
 
 // wordCloser names who ended the connection, given the party from whose side that came.
 func (c *conn) wordCloser(party string) string {
-	unseen := c.anyLegOpen() || c.path == nil && c.trueClient.IsValid() && c.end.By == c.dialer()
+	unseen := c.anyLegOpen() || c.path == nil && c.client().IsValid() && c.end.By == c.dialer()
 	switch {
 	case c.closing == nil && unseen:
 		return party + " or a proxy"

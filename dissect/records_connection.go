@@ -19,8 +19,9 @@ type Connection struct {
 	Listener string `json:"listener"`
 	// Aliases are its other addresses: across NAT or an overlay, and on the other legs of a proxy.
 	Aliases *Aliases `json:"aliases,omitempty"`
-	// TrueClient is who is behind a proxy that dialled: from a PROXY protocol header, X-Forwarded-For or Forwarded, or
-	// else from the proxy's other leg. It has a port where that is known.
+	// TrueClient is who is behind a proxy that dialled: from a PROXY protocol header, or else from the proxy's other leg,
+	// or else from the last entry of X-Forwarded-For or Forwarded, if the dialer is on loopback or a private address. It
+	// has a port where that is known.
 	TrueClient string         `json:"true_client,omitempty"`
 	Client     Party          `json:"client"` // Dialer, Listener or Nobody
 	Build      Build          `json:"build"`

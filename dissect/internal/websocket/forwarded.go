@@ -3,6 +3,7 @@ package websocket
 import (
 	"bytes"
 	"net/netip"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -14,20 +15,40 @@ type origin struct {
 	client netip.AddrPort
 }
 
-// readOrigin goes by the first entry of the first forwarding field, which names the client that is furthest out.
+// claim is what one forwarding field says of the client. Its address is not valid if the field hides it.
+type claim struct {
+	client netip.AddrPort
+	made   bool
+}
+
+// readOrigin goes by the last entry of a forwarding field. The nearest proxy wrote that one, and the client may have
+// written all the others.
 func readOrigin(request []byte) (o origin) {
-	forwarded := false
+	var legacy, standard claim
 	for line := range bytes.Lines(request) {
 		if key, ok := fieldValue(line, "sec-websocket-key:"); ok {
 			o.key = xxhash.Sum64(key)
-		} else if list, ok := fieldValue(line, "x-forwarded-for:"); ok && !forwarded {
-			first, _, _ := bytes.Cut(list, []byte(","))
-			o.client, forwarded = parseNode(first), true
-		} else if list, ok := fieldValue(line, "forwarded:"); ok && !forwarded {
-			o.client, forwarded = forwardedFor(list)
+		} else if list, ok := fieldValue(line, "x-forwarded-for:"); ok {
+			legacy = claim{parseNode(list[bytes.LastIndexByte(list, ',')+1:]), true}
+		} else if list, ok := fieldValue(line, "forwarded:"); ok {
+			standard = forwardedFor(list)
 		}
 	}
+	o.client = agreed(legacy, standard)
 	return o
+}
+
+// agreed returns the zero value for claims that differ, since a proxy that writes one field passes the client's other on.
+func agreed(a, b claim) netip.AddrPort {
+	switch {
+	case !a.made:
+		return b.client
+	case !b.made || a.client == b.client:
+		return a.client
+	case a.client.Addr() == b.client.Addr():
+		return netip.AddrPortFrom(a.client.Addr(), 0)
+	}
+	return netip.AddrPort{}
 }
 
 // readAccept returns a digest of a 101's Sec-WebSocket-Accept, or 0.
@@ -48,15 +69,36 @@ func fieldValue(line []byte, name string) ([]byte, bool) {
 	return bytes.TrimSpace(line[n:]), true
 }
 
-// forwardedFor reads the first element of a Forwarded field (RFC 7239).
-func forwardedFor(list []byte) (client netip.AddrPort, found bool) {
-	element, _, _ := bytes.Cut(list, []byte(","))
-	for parameter := range bytes.SplitSeq(element, []byte(";")) {
-		if name, node, _ := bytes.Cut(bytes.TrimSpace(parameter), []byte("=")); bytes.EqualFold(name, []byte("for")) {
-			return parseNode(node), true
+// forwardedFor reads the last element of a Forwarded field (RFC 7239).
+func forwardedFor(list []byte) (c claim) {
+	for separator := byte(';'); separator == ';'; {
+		var parameter []byte
+		list, separator, parameter = cutLastParameter(list)
+		name, node, _ := bytes.Cut(bytes.TrimSpace(parameter), []byte("="))
+		switch {
+		case !bytes.EqualFold(name, []byte("for")):
+		case c.made:
+			return claim{made: true} // One of the two came in with a value that the client chose, such as the host.
+		default:
+			c = claim{parseNode(node), true}
 		}
 	}
-	return client, false
+	return c
+}
+
+// cutLastParameter reads from the end, so that a quote which the client left open cannot swallow the proxy's element.
+// The separator is 0 at the start of the list.
+func cutLastParameter(list []byte) (rest []byte, separator byte, parameter []byte) {
+	quoted := false
+	for i, b := range slices.Backward(list) {
+		switch {
+		case b == '"' && (!quoted || i == 0 || list[i-1] != '\\'):
+			quoted = !quoted
+		case !quoted && (b == ';' || b == ','):
+			return list[:i], b, list[i+1:]
+		}
+	}
+	return nil, 0, list
 }
 
 // parseNode takes an address with or without a port. Anything else, such as "unknown" or "_hidden", gives the zero

@@ -63,7 +63,7 @@ type Upgrade struct {
 	Intact  [2]bool // this side's messages are followed from its very first
 
 	Key, Accept     uint64              // digests of Sec-WebSocket-Key and Sec-WebSocket-Accept, or 0
-	Client          netip.AddrPort      // from X-Forwarded-For or Forwarded; its port may be 0
+	Client          netip.AddrPort      // what X-Forwarded-For or Forwarded claims; its port may be 0
 	Asked, Answered reassembly.Position // the request and the 101; zero if not seen
 }
 
