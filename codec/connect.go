@@ -64,15 +64,6 @@ func (r ConnectRequest) Append(dst []byte) ([]byte, error) {
 	return append(append(dst, r.Tag), body...), nil
 }
 
-// ModeKey returns a string that is equal for two modes that the provider holds equal. The provider parses a mode and
-// encodes it again, so the bytes may differ. The key is as secret as the mode.
-func ModeKey(mode json.RawMessage) string {
-	if credential := gjson.GetBytes(mode, "unbrokered.credential"); credential.Type == gjson.String {
-		return "unbrokered " + credential.Str
-	}
-	return gjson.GetBytes(mode, `@pretty:{"sortKeys":true,"indent":""}`).Raw
-}
-
 // ResponseTag is the first byte of a connect response.
 type ResponseTag byte
 

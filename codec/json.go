@@ -6,7 +6,6 @@ import (
 	"errors"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
@@ -33,6 +32,9 @@ func CheckJSON(data []byte) error {
 	return ErrNotJSON
 }
 
+// maxDepth is the nesting at which encoding/json gives up.
+const maxDepth = 10_000
+
 // shallowJSON is a length at which nesting cannot be deep.
 const shallowJSON = 1024
 
@@ -42,6 +44,11 @@ func validJSON(data []byte) bool {
 		return gjson.ValidBytes(data)
 	}
 	return json.Valid(data)
+}
+
+func opensObject(data []byte) bool {
+	data = bytes.TrimLeft(data, " \t\r\n")
+	return len(data) > 0 && data[0] == '{'
 }
 
 // members fills values with the named members of a JSON object, and returns how many members it has in all: none if
@@ -100,30 +107,4 @@ func PortableJSON(data []byte) bool {
 		rest = rest[length:]
 	}
 	return true
-}
-
-// scanString returns the length of the valid JSON string that starts data, and whether its surrogates are all paired.
-func scanString(data []byte) (length int, paired bool) {
-	const escapeLength = len(`\u0000`)
-	escaped := func(at int) rune {
-		if !bytes.HasPrefix(data[at:], []byte(`\u`)) {
-			return 0
-		}
-		code, _ := strconv.ParseUint(string(data[at+2:at+escapeLength]), 16, 16) // The JSON is valid.
-		return rune(code)
-	}
-	at := 1
-	for data[at] != '"' {
-		switch {
-		case data[at] != '\\':
-			at++
-		case !utf16.IsSurrogate(escaped(at)):
-			at += 2
-		case utf16.DecodeRune(escaped(at), escaped(at+escapeLength)) == utf8.RuneError:
-			return 0, false
-		default:
-			at += 2 * escapeLength
-		}
-	}
-	return at + 1, true
 }
