@@ -48,7 +48,7 @@ func (s *Site) ServeReports(pages ...Page) string {
 	r := &reports{readers: make(chan struct{}, maxReaders), latest: map[string]rendition{}}
 	urls := make([]string, len(pages))
 	for i, page := range pages {
-		urls[i] = s.Handle(page.Path, s.localOnly(r.handler(page)))
+		urls[i] = s.Handle(page.Path, r.handler(page))
 	}
 	return urls[0]
 }

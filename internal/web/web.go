@@ -31,7 +31,7 @@ func Listen(address string) (*Site, error) {
 	}
 	s := &Site{address: listener.Addr().(*net.TCPAddr).AddrPort(), mux: http.NewServeMux()}
 	s.server = &http.Server{
-		Handler: s.mux, ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute,
+		Handler: s.localOnly(s.mux), ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute,
 		MaxHeaderBytes: 16 << 10, ErrorLog: log.New(io.Discard, "", 0),
 	}
 	go s.server.Serve(listener) //nolint:errcheck // It retries what can pass, and the capture must go on without it.

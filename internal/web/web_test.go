@@ -60,6 +60,23 @@ func TestBarePortIsLoopbackAndAnswersOnlyToItsOwnNames(t *testing.T) {
 	}
 }
 
+func TestEveryPathOnLoopbackRefusesOtherNames(t *testing.T) {
+	site, err := Listen("0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer site.Close()
+	metrics := site.Handle("/metrics", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	if status, _ := get(t, metrics, "localhost"); status != http.StatusOK {
+		t.Errorf("its own name gets %d", status)
+	}
+	for _, url := range []string{metrics, metrics + "/other"} {
+		if status, _ := get(t, url, "example.com"); status != http.StatusForbidden {
+			t.Errorf("%s answers another name with %d", url, status)
+		}
+	}
+}
+
 func TestEagerClientsShareRenderings(t *testing.T) {
 	url, renderings := serve(t, 0)
 	began := time.Now()
