@@ -28,24 +28,31 @@ var unfinished sync.Map
 type Pending struct {
 	*bufio.Writer
 	name, target string
+	mode         fs.FileMode
 	file         *os.File
 }
 
-// Create starts a file, which takes its name at Commit.
+// Create starts a file, which takes its name at Commit. If it replaces one, it is never open to more people than
+// that one is.
 func Create(name string, mode fs.FileMode) (*Pending, error) {
 	target := name
 	if resolved, err := filepath.EvalSymlinks(name); err == nil {
 		target = resolved
 	}
-	if info, err := os.Stat(target); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("cannot write %s: it is not a regular file; choose another name", name)
+	initial := mode
+	if old, err := os.Stat(target); err == nil {
+		if !old.Mode().IsRegular() {
+			return nil, fmt.Errorf("cannot write %s: it is not a regular file; choose another name", name)
+		}
+		initial = old.Mode() & Private // Whoever opens it now could go on reading after any later change.
 	}
 	temporary := filepath.Join(filepath.Dir(target), ".dvsniff-"+rand.Text()[:10]+".tmp")
-	file, err := os.OpenFile(temporary, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
+	file, err := os.OpenFile(temporary, os.O_RDWR|os.O_CREATE|os.O_EXCL, initial)
 	if err != nil {
 		return nil, Error(name, err)
 	}
-	p := &Pending{bufio.NewWriterSize(file, bufferSize), name, target, file}
+	p := &Pending{bufio.NewWriterSize(file, bufferSize), name, target, mode, file}
+	p.inheritAccess()
 	unfinished.Store(p, nil)
 	return p, nil
 }
@@ -82,6 +89,7 @@ func (p *Pending) SoFar() (*io.SectionReader, error) {
 
 // Commit puts the file in place, unless writing it failed.
 func (p *Pending) Commit(written error) error {
+	p.inheritAccess() // The old file may have been restricted, or made, since Create.
 	err := written
 	for _, step := range []func() error{p.Flush, p.file.Close, func() error { return os.Rename(p.file.Name(), p.target) }} {
 		if err == nil {
