@@ -181,6 +181,25 @@ func (b *filterBuilder) otherProtocol() {
 	b.jumpIf(bpf.JumpNotEqual, keep, protocolUDP)
 	b.add(bpf.LoadIndirect{Off: b.network + 2, Size: 2})
 	b.jumpIf(bpf.JumpEqual, keep, tunnelPorts...)
+	b.tunnelHeader()
+}
+
+// tunnelHeader keeps a datagram that starts like TZSP or VXLAN, which package reassembly reads on any port. A load
+// past the end discards the packet, which is then too short to be either.
+func (b *filterBuilder) tunnelHeader() {
+	const (
+		udpLength                     = 8
+		tzspReceived, tzspForTransmit = 0x01000001, 0x01010001 // version 1, with an Ethernet frame
+		vxlanValid, vxlanPolicy       = 0x08, 0x80
+		vxlanReservedAt               = 7
+	)
+	payload := b.network + udpLength
+	b.add(bpf.LoadIndirect{Off: payload, Size: 4})
+	b.jumpIf(bpf.JumpEqual, keep, tzspReceived, tzspForTransmit)
+	b.add(bpf.LoadIndirect{Off: payload, Size: 1}, bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: 0xff &^ vxlanPolicy})
+	b.jumpIf(bpf.JumpNotEqual, discard, vxlanValid)
+	b.add(bpf.LoadIndirect{Off: payload + vxlanReservedAt, Size: 1})
+	b.jumpIf(bpf.JumpEqual, keep, 0)
 	b.jump(discard)
 }
 

@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/net/bpf"
 	"pgregory.net/rapid"
+
+	"dvsniff/reassembly"
 )
 
 func be16(n int) []byte { return binary.BigEndian.AppendUint16(nil, uint16(n)) }
@@ -138,6 +140,57 @@ func TestFilterKeepsWhatMayHideASegment(t *testing.T) {
 				if got := keeps(t, filter, packet); got != want {
 					t.Errorf("%s, %d instructions: kept %t, want %t", name, len(filter), got, want)
 				}
+			}
+		}
+	}
+}
+
+// tunnelHeaders are those that are read on any UDP port.
+var tunnelHeaders = map[string]string{
+	"TZSP": "\x01\x00\x00\x01\x01", "TZSP for transmit, with tags": "\x01\x01\x00\x01\x00\x0a\x01\xc8\x01",
+	"VXLAN": "\x08\x00\x00\x00\x00\x00\x2a\x00", "VXLAN with a policy": "\x88\x00\x12\x34\x00\x00\x2a\x00",
+}
+
+// tunnelled puts a segment for port 7000 behind a tunnel's header.
+func tunnelled(header, text string) []byte {
+	host := netip.MustParseAddr("192.0.2.1")
+	segment := transport(50000, 7000, text)
+	segment[12] = 5 << 4 // the header's length
+	return append([]byte(header), overEthernet(ipPacket(host, host.Next(), protocolTCP, 0, segment))...)
+}
+
+func udp(port uint16, payload []byte) []byte {
+	return slices.Concat(be16(50000), be16(int(port)), be16(8+len(payload)), be16(0), payload)
+}
+
+func TestFilterKeepsEveryDatagramThatTheDecoderReads(t *testing.T) {
+	ports, hosts := []uint16{7000}, []netip.Prefix{netip.MustParsePrefix("192.0.2.1/32")}
+	overLink, overIP := trafficFilter(ethernetFraming, ports, hosts), trafficFilter(framing{}, ports, hosts)
+	decoder := reassembly.NewHeaderReader(reassembly.Options{})
+	for _, outer := range []netip.Addr{netip.MustParseAddr("198.51.100.1"), netip.MustParseAddr("2001:db8::1")} {
+		check := func(payload []byte) (read, kept bool) {
+			ip := ipPacket(outer, outer.Next(), protocolUDP, 2, udp(37008, payload))
+			frame := overEthernet(ip)
+			read = decoder.Read(&reassembly.Packet{Link: linkEthernet, Data: frame, Length: len(frame)}) != nil
+			return read, keeps(t, overLink, frame) && keeps(t, overIP, ip)
+		}
+		for name, header := range tunnelHeaders {
+			if read, _ := check(tunnelled(header, "")); !read {
+				t.Fatalf("the decoder does not read %s", name)
+			}
+			for at := range header {
+				for value := range 256 {
+					payload := tunnelled(header, "")
+					payload[at] = byte(value)
+					if read, kept := check(payload); read && !kept {
+						t.Fatalf("from %s, %s is discarded with the header %x", outer, name, payload[:len(header)])
+					}
+				}
+			}
+		}
+		for _, other := range []string{"", "\x08", "\x01\x00\x00\x00 WireGuard", "\x08 and no VXLAN"} {
+			if _, kept := check([]byte(other)); kept {
+				t.Errorf("from %s, %q is kept", outer, other)
 			}
 		}
 	}

@@ -162,6 +162,27 @@ func TestFilterOnARealSocket(t *testing.T) {
 	}
 }
 
+func TestTunnelsOnOtherPortsPassTheFilter(t *testing.T) {
+	a, b := nettest.Pair(t)
+	for _, name := range []string{nettest.Veth, "any"} {
+		for _, to := range []netip.Addr{b.IPv4, b.IPv6} {
+			send := datagrams(t, a.Namespace, b.Namespace, to)
+			s := open(t, b.Namespace, Options{Interface: name, Ports: []uint16{7000}})
+			for kind, header := range tunnelHeaders {
+				send(string(tunnelled(header, "<"+kind+">")))
+			}
+			send("no tunnel")
+			packets := drain(t, s)
+			for kind := range tunnelHeaders {
+				only(t, packets, "<"+kind+">")
+			}
+			if len(carrying(packets, "no tunnel")) != 0 {
+				t.Errorf("on %s, an ordinary datagram to %s was kept", name, to)
+			}
+		}
+	}
+}
+
 func TestEveryPacketIsDeliveredOrCountedAsDropped(t *testing.T) {
 	a, b := nettest.Pair(t)
 	send := datagrams(t, a.Namespace, b.Namespace, b.IPv4)
