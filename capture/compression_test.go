@@ -47,6 +47,54 @@ func TestFilesPackedByTheRealPrograms(t *testing.T) {
 	}
 }
 
+func skippable(variant, size int) []byte {
+	return append(fields(le, 0x184d2a50+variant, size), bytes.Repeat([]byte{0x28}, size)...)
+}
+
+func TestSkippableFramesArePassedOver(t *testing.T) {
+	plain := pcapFile(le, magicMicro, 1, 2, 3)
+	want, _ := piped(t, plain)
+	var every []byte
+	for variant := range 16 {
+		every = append(every, skippable(15-variant, variant)...)
+	}
+	for _, command := range []string{"zstd", "lz4", "lz4 -l"} {
+		t.Run(command, func(t *testing.T) {
+			first, second := packedBy(t, command, plain[:50]), packedBy(t, command, plain[50:])
+			for _, extra := range [][]byte{skippable(0, 0), skippable(0, 4), skippable(7, 9<<20), every} {
+				for place, packed := range map[string][]byte{
+					"start": slices.Concat(extra, first, second), "middle": slices.Concat(first, extra, second), "end": slices.Concat(first, second, extra),
+				} {
+					fromFile, fileErr := readAll(t, Options{Hash: true}, store(t, t.TempDir(), "packed", packed))
+					fromPipe, pipeErr := piped(t, packed)
+					if fileErr != nil || pipeErr != nil {
+						t.Errorf("%d bytes at the %s: %v, and piped %v", len(extra), place, fileErr, pipeErr)
+						continue
+					}
+					in := fromFile.inputs[0]
+					if !slices.Equal(fromFile.packets, want.packets) || in.Damage != nil || in.Compression != strings.Fields(command)[0] ||
+						in.SHA256 != fmt.Sprintf("%x", sha256.Sum256(packed)) ||
+						!slices.Equal(fromPipe.packets, want.packets) || fromPipe.inputs[0].Damage != nil {
+						t.Errorf("%d bytes at the %s: %+v, and piped %+v", len(extra), place, fromFile, fromPipe)
+					}
+				}
+			}
+			if r, err := piped(t, slices.Concat(first, second, skippable(0, 9)[:12])); err != nil || !slices.Equal(r.packets, want.packets) || r.inputs[0].Damage == nil {
+				t.Errorf("cut in the last frame: %+v, %v", r, err)
+			}
+		})
+	}
+}
+
+func TestSkippableFramesAloneAreNoCapture(t *testing.T) {
+	frame := skippable(1, 9)
+	for length, want := range map[int]error{4: errCutInSkippable, 8: errCutInSkippable, 12: errCutInSkippable, len(frame): errEmpty} {
+		if _, err := piped(t, frame[:length]); err == nil || !strings.Contains(err.Error(), want.Error()) {
+			t.Errorf("%d bytes: %v", length, err)
+		}
+	}
+}
+
 func TestVastWindowIsRefused(t *testing.T) {
 	for _, packed := range []string{
 		"\x28\xb5\x2f\xfd\x00\xa8\x09\x00\x00x",

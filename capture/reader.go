@@ -82,6 +82,13 @@ func (r *reader) decompress() error {
 	const smallest = 16 // so that a plain file is read straight into the chunks
 	source := bufio.NewReaderSize(&r.stored, smallest)
 	magic, _ := source.Peek(magicSize) // An error comes again with the next read.
+	if isSkippable(magic) {            // Only the frame after these tells zstd from lz4.
+		source = bufio.NewReader(source)
+		var err error
+		if magic, err = skipFrames(source); err != nil {
+			return err
+		}
+	}
 	r.content, r.compression = source, compressionOf(magic)
 	if r.compression != nil {
 		r.state.Compression = r.compression.name
