@@ -36,6 +36,7 @@ type parser struct {
 	pcap       pcapHeader
 	interfaces []pcapngInterface
 	dropped    uint64
+	origin     origin
 }
 
 // byteOrder is true for big-endian. It is cheaper than an interface for the few words read per packet.

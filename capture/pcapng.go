@@ -117,6 +117,7 @@ func (p *parser) pcapngBody(kind uint32, body []byte, batch *Batch) bool {
 	switch kind {
 	case blockSection:
 		p.interfaces = p.interfaces[:0]
+		p.noteSection(body[16:])
 	case blockInterface:
 		return p.addInterface(body)
 	case blockEnhanced, blockObsolete:
@@ -131,6 +132,7 @@ func (p *parser) pcapngBody(kind uint32, body []byte, batch *Batch) bool {
 		p.time = i.nanoseconds(uint64(order.u32(body[4:]))<<32 | uint64(order.u32(body[8:])))
 		if options := body[20+padded(int(captured)):]; len(options) > 0 || kind == blockObsolete {
 			p.setDrops(i, saturatingSum(i.droppedByPackets, p.dropsBefore(kind, body, options)), i.droppedByStatistics)
+			p.notePacketComments(options)
 		}
 		p.add(batch, body[20:20+captured:20+captured], order.u32(body[16:]), i.link)
 	case blockSimple:

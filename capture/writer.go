@@ -14,6 +14,8 @@ import (
 // writtenSnapLength is the largest packet that Wireshark and tcpdump will read.
 const writtenSnapLength = 256 << 10
 
+const linkEthernet = 1
+
 var le = binary.LittleEndian
 
 // Writer writes a pcapng file with nanosecond times. After an error, every call returns it.
@@ -115,8 +117,7 @@ func (w *Writer) WriteSecrets(keylog []byte) error {
 // refuses a file with two link types, so a caller with packets still to come waits for the first, or calls Declare.
 func (w *Writer) Flush() error {
 	if len(w.links) == 0 {
-		const ethernet = 1
-		w.interfaceFor(ethernet)
+		w.interfaceFor(linkEthernet)
 	}
 	return w.out.Flush()
 }
