@@ -156,7 +156,7 @@ func (a *analysis) connect() error {
 		c.dissect.Inputs = append(c.dissect.Inputs, input.Name)
 	}
 	c.dissect.Live = a.streaming
-	if err := outfile.CheckDestinations(slices.Concat(c.outputs, []string{c.save.Name, c.evidence}), a.inputFiles()); err != nil {
+	if err := c.checkDestinations(a.inputFiles()); err != nil {
 		return err
 	}
 	if err := a.openOutputs(); err != nil {

@@ -4,11 +4,26 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 )
 
-// CheckDestinations refuses to write over an input, or twice to one file.
+// CheckDestinations refuses to write over an input, or twice to one file. Empty names are passed over.
 func CheckDestinations(destinations, inputs []string) error {
+	for i, name := range destinations {
+		for _, earlier := range destinations[:i] {
+			switch {
+			case name == "" || earlier == "":
+			case earlier == name:
+				return fmt.Errorf("%s is named as an output twice; give each output a file of its own", name)
+			case SamePlace(earlier, name):
+				return fmt.Errorf("%s and %s are one file, which is named as an output twice; give each output a file of its own", earlier, name)
+			}
+		}
+	}
+	return CheckNotInputs(destinations, inputs)
+}
+
+// CheckNotInputs refuses to write over an input.
+func CheckNotInputs(destinations, inputs []string) error {
 	var sources []fs.FileInfo
 	for _, input := range inputs {
 		info, err := os.Stat(input)
@@ -19,16 +34,7 @@ func CheckDestinations(destinations, inputs []string) error {
 			sources = append(sources, info)
 		}
 	}
-	taken := map[string]bool{}
 	for _, name := range destinations {
-		if name == "" {
-			continue
-		}
-		absolute, _ := filepath.Abs(name) // Creating the file reports the same error.
-		if taken[absolute] {
-			return fmt.Errorf("%s is named as an output twice; give each output a file of its own", name)
-		}
-		taken[absolute] = true
 		info, err := os.Stat(name)
 		for _, source := range sources {
 			if err == nil && os.SameFile(info, source) {

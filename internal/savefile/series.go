@@ -21,10 +21,21 @@ type series struct {
 	kept            []uint64 // oldest first; empty if every file is kept
 }
 
+func newSeries(options Options) *series {
+	extension := filepath.Ext(options.Name)
+	return &series{stem: strings.TrimSuffix(options.Name, extension), extension: extension, count: options.Count}
+}
+
+// InSeries reports whether a name leads to a file that the rotation may write or remove.
+func (o Options) InSeries(name string) bool {
+	s := newSeries(o)
+	number, numbered := s.numberOf(filepath.Base(outfile.Follow(name)))
+	return o.Size > 0 && numbered && outfile.SamePlace(name, s.name(number))
+}
+
 // openSeries carries on from the files of an earlier run.
 func openSeries(options Options) (*series, error) {
-	extension := filepath.Ext(options.Name)
-	s := &series{stem: strings.TrimSuffix(options.Name, extension), extension: extension, count: options.Count}
+	s := newSeries(options)
 	folder := filepath.Dir(options.Name)
 	entries, err := os.ReadDir(folder)
 	if err != nil {
@@ -32,9 +43,8 @@ func openSeries(options Options) (*series, error) {
 	}
 	var removable []string
 	for _, entry := range entries {
-		digits := strings.TrimSuffix(entry.Name(), extension)
-		number, err := strconv.ParseUint(digits[strings.LastIndexByte(digits, '-')+1:], 10, 63)
-		if err != nil || entry.Name() != filepath.Base(s.name(number)) {
+		number, numbered := s.numberOf(entry.Name())
+		if !numbered {
 			continue
 		}
 		s.last = max(s.last, number)
@@ -43,7 +53,7 @@ func openSeries(options Options) (*series, error) {
 		}
 	}
 	slices.Sort(s.kept)
-	if err := outfile.CheckDestinations(removable, options.Inputs); err != nil {
+	if err := outfile.CheckNotInputs(removable, options.Inputs); err != nil {
 		return nil, fmt.Errorf("cannot rotate %s: %w", options.Name, err)
 	}
 	return s, outfile.CheckWritable(s.name(s.last + 1))
@@ -51,6 +61,13 @@ func openSeries(options Options) (*series, error) {
 
 func (s *series) name(number uint64) string {
 	return fmt.Sprintf("%s-%06d%s", s.stem, number, s.extension)
+}
+
+// numberOf is the inverse of name, for a name without its folder.
+func (s *series) numberOf(base string) (number uint64, numbered bool) {
+	digits := strings.TrimSuffix(base, s.extension)
+	number, err := strconv.ParseUint(digits[strings.LastIndexByte(digits, '-')+1:], 10, 63)
+	return number, err == nil && base == filepath.Base(s.name(number))
 }
 
 // next makes room, and creates the next file.
