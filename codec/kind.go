@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"encoding/json"
 	"regexp"
 	"strings"
 )
@@ -18,4 +19,12 @@ func ShownKind(body []byte) string {
 		return ""
 	}
 	return strings.Clone(kind) // Keeping it must not keep the body.
+}
+
+// ErrorOfKind returns an error that has only a kind from ShownKind, or nil for "".
+func ErrorOfKind(kind string) json.RawMessage {
+	if kind == "" {
+		return nil
+	}
+	return json.RawMessage(`{"kind":"` + kind + `"}`)
 }

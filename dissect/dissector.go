@@ -3,7 +3,7 @@
 // A [Dissector] is the Handler of a reassembly.Assembler. It finds Diverge by content, tracks every scope and every
 // tunnel, applies the [Rules], and reports through [Events] as it goes. It reports a violation only when no lost or
 // unseen frame could make the traffic legal. Nothing that it reports holds a credential unless
-// Options.Payloads or Events.Secrets is set.
+// Options.Payloads, Options.Errors or Events.Secrets is set.
 package dissect
 
 import (
@@ -69,7 +69,10 @@ func New(events Events, options Options) *Dissector {
 		MaxUnpaired: limit(options.MaxUnpaired, DefaultMaxUnpaired),
 		Memory:      d.memory,
 	})
-	d.endpoints = endpoint.Pool{Auditor: d.auditor, MaxCalls: limit(options.MaxCalls, DefaultMaxCalls), MaxMessage: d.sockets.MaxMessage}
+	d.endpoints = endpoint.Pool{
+		Auditor: d.auditor, MaxCalls: limit(options.MaxCalls, DefaultMaxCalls), MaxMessage: d.sockets.MaxMessage,
+		ErrorBodies: options.Errors || options.Payloads,
+	}
 	d.endpoints.LimitScopes(limit(options.MaxScopes, DefaultMaxScopes), d.memory)
 	d.diagnosis.Engine = diagnose.New(problemHost{d}, diagnose.Config{
 		Stall: cmp.Or(max(options.Stall, 0), DefaultStall), Live: options.Live, Ports: options.DivergePorts,

@@ -33,8 +33,10 @@ type Options struct {
 	Layout codec.Layout
 	// Live says that packets arrive as they are sent, so that reading a key log must never wait for its writer.
 	Live bool
-	// Payloads puts payloads, and so credentials, into Frame events.
+	// Payloads puts payloads, and so credentials, into Frame events. It implies Errors.
 	Payloads bool
+	// Errors puts the bodies of errors, which may echo credentials, into Scope events.
+	Errors bool
 	// Stall is how long a wait may last before it is a problem.
 	Stall time.Duration
 	// IgnoreProblems leaves these kinds out, and the problems that they cause.

@@ -140,7 +140,7 @@ func (c *conn) watchAccept(x *endpoint.Exchange, f *endpoint.Frame, meaning endp
 	switch {
 	case meaning == endpoint.Accepting:
 		c.d.diagnosis.Name(c.acceptor(x.AcceptScope, f.At), x.Daemon(), true)
-	case meaning == endpoint.ToldError && codec.ErrorKind(x.Accept.Error) == codec.KindHeld:
+	case meaning == endpoint.ToldError && x.Refusal.Kind == codec.KindHeld:
 		c.d.diagnosis.Held(&c.watch.Socket, &waitDetail{scope: new(f.Scope), context: c.d.steps(&c.scopes, x.Trail.Context())}, f.At)
 	}
 }

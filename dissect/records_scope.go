@@ -64,9 +64,17 @@ type Scope struct {
 	// Caller is the name under which the provider announces this connection's connects, once that is certain.
 	Caller string `json:"caller,omitempty"`
 	// Daemon is the identity that a connect asked for, or that an accept scope accepts under.
-	Daemon  string          `json:"daemon,omitempty"`
-	Outcome Outcome         `json:"outcome"`
-	Error   json.RawMessage `json:"error,omitempty"`
+	Daemon  string  `json:"daemon,omitempty"`
+	Outcome Outcome `json:"outcome"`
+	// Error is a connect's or an accept's error, reduced to its kind, and absent unless that is one short word. If bodies
+	// were asked for, it is the whole body, where that is portable JSON of at most 64 KiB.
+	Error json.RawMessage `json:"error,omitempty"`
+	// ErrorText has any other body that was asked for: its first 64 KiB, with backslash escapes for what is not printable.
+	ErrorText string `json:"error_text,omitempty"`
+	// ErrorBytes is the size of the body. It is there for every error.
+	ErrorBytes *int64 `json:"error_bytes,omitempty"`
+	// ErrorDigest is equal for equal bodies, within one process.
+	ErrorDigest uint64 `json:"-"`
 	Span
 	// Idle is the last part of an open or cut scope's duration, in which it carried no frame.
 	Idle *Millis `json:"idle_ms,omitempty"`

@@ -159,6 +159,9 @@ func (c *conn) scopeRecord(x *endpoint.Exchange, listed func(*Scope) bool) *Scop
 		FromClient: Traffic(s.Traffic[codec.Client]), FromServer: Traffic(s.Traffic[codec.Server]), Channels: channelsOf(s),
 		Violations: x.Violations,
 	}
+	if x.Refusal != nil {
+		describeRefusal(r, x.Refusal)
+	}
 	until := c.timeScope(r, x)
 	switch {
 	case x.Connect != nil:
@@ -168,7 +171,7 @@ func (c *conn) scopeRecord(x *endpoint.Exchange, listed func(*Scope) bool) *Scop
 			c.describeConnect(r, x.Connect, &report, until)
 		}
 	case x.Accept != nil:
-		r.Error, r.Accepted, r.AcceptedOmitted = x.Accept.Error, []*Accepted{}, x.Accept.Omitted
+		r.Accepted, r.AcceptedOmitted = []*Accepted{}, x.Accept.Omitted
 		for _, accepted := range x.Accept.Connections() {
 			r.Accepted = append(r.Accepted, c.acceptedRecord(accepted))
 		}
@@ -176,6 +179,13 @@ func (c *conn) scopeRecord(x *endpoint.Exchange, listed func(*Scope) bool) *Scop
 		r.Endpoint = endpointName(c.scopes.Protocol(), c.scopes.Layout, s.Tag.Byte)
 	}
 	return r
+}
+
+func describeRefusal(r *Scope, e *endpoint.Refusal) {
+	r.Error, r.ErrorText, r.ErrorBytes, r.ErrorDigest = e.JSON, e.Text, new(e.Bytes), e.Digest
+	if e.JSON == nil {
+		r.Error = codec.ErrorOfKind(e.Kind)
+	}
 }
 
 func (c *conn) describeConnect(r *Scope, k *endpoint.Connect, report *relay.Report, until int64) {
@@ -187,7 +197,7 @@ func (c *conn) describeConnect(r *Scope, k *endpoint.Connect, report *relay.Repo
 // countConnect fills in what a summary needs of a connect.
 func (c *conn) countConnect(r *Scope, k *endpoint.Connect, report *relay.Report) {
 	s := k.Exchange.Summary()
-	r.Error, r.Calls, r.CallsOmitted = k.Error, []Call{}, k.CallsOmitted+uint64(len(k.Calls()))
+	r.Calls, r.CallsOmitted = []Call{}, k.CallsOmitted+uint64(len(k.Calls()))
 	if scope.Seen(k.ConnectedAt) && s.Origin == scope.Requested {
 		r.TimeToConnect = new(elapsed(s.First.Time, k.ConnectedAt.Time))
 	}

@@ -179,7 +179,7 @@ func (a *analysis) openOutputs() (err error) {
 		Stdout: a.console, Format: c.format, Colour: colourful(os.Stdout), Files: c.outputs, Mode: outfile.Public,
 		Inputs: c.dissect.Inputs, Live: a.streaming, Frames: c.frames, Report: c.report,
 	}
-	if c.dissect.Payloads {
+	if c.dissect.Payloads || c.dissect.Errors {
 		options.Mode = outfile.Private
 	}
 	asked := c.serve != "" || c.incidents.Folder != ""

@@ -97,6 +97,7 @@ func (c *config) define() {
 	f.Var(one(&c.dissect.Stall, dissect.DefaultStall.String(), parseTime), "stall", "`TIME` that a wait may last before it is a problem")
 	f.BoolVar(&c.frames, "frames", false, "list every frame, too")
 	f.BoolVar(&c.dissect.Payloads, "show-payloads", false, "list frames with their payloads, credentials included")
+	f.BoolVar(&c.dissect.Errors, "show-errors", false, "show the bodies of errors, which may echo credentials")
 	f.StringVar(&c.evidence, "evidence", "", "write the packets behind violations and problems to `FILE` as commented pcapng")
 	f.BoolVar(&c.scrub, "scrub", false, "leave every credential and payload out of the evidence, and keep its findings")
 	f.BoolVar(&c.force, "force", false, "let -w or --evidence replace a capture, though never an input")

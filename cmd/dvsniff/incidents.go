@@ -33,7 +33,7 @@ func (a *analysis) connectIncidents() (err error) {
 }
 
 func (a *analysis) gatherIncident(findings []*dissect.Finding, problems []*dissect.Problem) []incidents.File {
-	doc := outputs.WithoutPayloads(a.outputs.Recorder.Document(a.soFar()))
+	doc := outputs.WithoutSecrets(a.outputs.Recorder.Document(a.soFar()))
 	as := func(format newWriter) func(io.Writer) error {
 		return func(w io.Writer) error { return format(w, report.Settings{}).Finish(doc) }
 	}

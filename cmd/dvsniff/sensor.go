@@ -60,7 +60,7 @@ func (a *analysis) renderer(format newWriter) func(io.Writer) error {
 		answer := make(chan *report.Document, 1)
 		select {
 		case a.pageRequests <- answer:
-			return format(w, report.Settings{}).Finish(outputs.WithoutPayloads(<-answer))
+			return format(w, report.Settings{}).Finish(outputs.WithoutSecrets(<-answer))
 		case <-a.ended:
 			return errors.New("the capture has ended")
 		}

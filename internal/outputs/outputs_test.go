@@ -92,9 +92,21 @@ func TestAJoinedListenerGetsRecordsInFull(t *testing.T) {
 	}
 }
 
-func TestWithoutPayloadsLeavesTheOriginal(t *testing.T) {
+func TestWithoutSecretsLeavesTheOriginal(t *testing.T) {
 	doc := &report.Document{Frames: []*dissect.Frame{{Meaning: "auth", Payload: &dissect.Payload{Hex: "00"}}}}
-	if safe := WithoutPayloads(doc).Frames[0]; safe.Payload != nil || safe.Meaning != "auth" || doc.Frames[0].Payload == nil {
+	if safe := WithoutSecrets(doc).Frames[0]; safe.Payload != nil || safe.Meaning != "auth" || doc.Frames[0].Payload == nil {
 		t.Errorf("the copy is %+v, and the original %+v", safe, doc.Frames[0])
+	}
+}
+
+func TestWithoutSecretsLeavesOnlyTheKindsOfErrors(t *testing.T) {
+	scopes := []*dissect.Scope{{Error: []byte(`{"kind":"denied","key":"1"}`)}, {Error: []byte(`"key"`), ErrorText: "key"}}
+	doc := &report.Document{Tool: report.Tool{Flags: []string{"--show-errors"}}, Connections: []*report.ListedConnection{{Scopes: scopes}}}
+	safe := WithoutSecrets(doc)
+	if got := safe.Connections[0].Scopes; string(got[0].Error) != `{"kind":"denied"}` || got[1].Error != nil || got[1].ErrorText != "" || len(safe.Tool.Flags) > 0 {
+		t.Errorf("the copy has %+v, %+v and %v", got[0], got[1], safe.Tool.Flags)
+	}
+	if kept := doc.Connections[0].Scopes; !report.HasErrorBody(kept[0]) || kept[1].ErrorText == "" {
+		t.Error("the original has lost its bodies")
 	}
 }

@@ -80,10 +80,13 @@ type Summary struct {
 	Capture Quality                   `json:"capture"`
 	Rules   map[dissect.RuleID]uint64 `json:"findings_by_rule"`
 	Figures
-	Availability []dissect.Availability `json:"availability"` // by name
-	Series       *Series                `json:"series,omitempty"`
-	Window       *Window                `json:"window,omitempty"`
-	Selection    *Selection             `json:"selection,omitempty"`
+	Errors []ErrorCount `json:"errors"` // of connects and accepts, by endpoint, daemon and kind
+	// ErrorsOmitted counts the errors beyond that table's cap.
+	ErrorsOmitted uint64                 `json:"errors_omitted,omitempty"`
+	Availability  []dissect.Availability `json:"availability"` // by name
+	Series        *Series                `json:"series,omitempty"`
+	Window        *Window                `json:"window,omitempty"`
+	Selection     *Selection             `json:"selection,omitempty"`
 }
 
 // Diagnosis repeats what matters most of one problem, since narrowing may leave it out of the list.

@@ -33,6 +33,7 @@ type tally struct {
 	whole  figureTally
 	window *windowTally // nil without --since and --until
 	series seriesTally
+	errors errorTally
 }
 
 func newTally(maxDaemons int) tally {
@@ -46,6 +47,7 @@ func (t *tally) clone() tally {
 	return tally{
 		rules: maps.Clone(t.rules), quality: t.quality, tunnels: t.tunnels, builds: maps.Clone(t.builds), blamed: maps.Clone(t.blamed), accusedServers: maps.Clone(t.accusedServers),
 		announced: t.announced, longestInVain: t.longestInVain, whole: t.whole.clone(), window: t.window.clone(), series: t.series.clone(),
+		errors: t.errors.clone(),
 	}
 }
 
@@ -64,6 +66,7 @@ func (t *tally) finding(f *dissect.Finding, at dissect.Time) {
 
 func (t *tally) scope(s *dissect.Scope, start dissect.Time) {
 	t.announced += uint64(len(s.Accepted)) + s.AcceptedOmitted
+	t.errors.scope(s)
 	if s.Endpoint != codec.EndpointConnect {
 		return
 	}
@@ -115,7 +118,7 @@ func (t *tally) summarise(run *Run) Summary {
 	s := Summary{
 		Verdict: run.Verdict, Health: run.Health, Diagnosis: diagnosis(run.Problems), Problems: uint64(len(run.Problems)),
 		Tunnels: t.tunnels, Capture: t.quality, Rules: maps.Clone(t.rules), Figures: t.whole.figures(), Series: t.series.series(), Window: t.window.figures(),
-		Availability: append([]dissect.Availability{}, run.Availability...),
+		Availability: append([]dissect.Availability{}, run.Availability...), Errors: t.errors.counts(), ErrorsOmitted: t.errors.omitted,
 	}
 	s.Packets, s.TCPConnections = run.Packets.Packets, run.Packets.Connections
 	s.WebSocketConnections, s.WebSocketMessages = totals.WebSockets, totals.WebSocketMessages

@@ -2,7 +2,6 @@ package endpoint
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"net/netip"
 	"slices"
@@ -27,7 +26,6 @@ const (
 // Accept is the grammar of a daemons::accept scope.
 type Accept struct {
 	Exchange *Exchange
-	Error    json.RawMessage // a refusal, as a report may show it
 	// Omitted counts the connections that have dropped out of Connections.
 	Omitted uint64
 
@@ -111,7 +109,8 @@ func (a *Accept) takeAnswer(f *Frame) Meaning {
 		return Accepting
 	}
 	if len(f.Payload) > 0 && codec.ResponseTag(f.Payload[0]) == codec.Refused {
-		a.state, a.Error = held, readError(f, f.Payload[1:], a.Exchange.Socket.pool.MaxMessage).shown
+		a.state = held
+		a.Exchange.refuse(f)
 		return ToldError
 	}
 	return Plain

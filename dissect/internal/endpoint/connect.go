@@ -21,8 +21,7 @@ type Connect struct {
 	Tunnel
 	// Positions are zero until the frame was seen.
 	ConnectedAt, ErrorAt, HungUpAt reassembly.Position
-	// Error is the refusal as a report may show it, and ErrorKind is codec.KindMissing, codec.KindDenied or "".
-	Error     json.RawMessage
+	// ErrorKind is codec.KindMissing, codec.KindDenied or "".
 	ErrorKind string
 
 	state     connectState
@@ -197,7 +196,7 @@ func (c *Connect) serverFrame(s *tracked, f *Frame, r *Result) {
 	case onConnected:
 		c.takeConnected(f, r)
 	case onError:
-		c.takeError(s, f, body, r)
+		c.takeError(s, f, r)
 	case onChannel:
 		c.channel, c.channelAt, r.Meaning = f.Channel, f.At, FramesChannel
 	default:
@@ -258,22 +257,21 @@ func (c *Connect) takeConnected(f *Frame, r *Result) {
 
 var answers = map[string]relay.Answer{codec.KindMissing: relay.Missing, codec.KindDenied: relay.Denied, "": relay.OtherError}
 
-func (c *Connect) takeError(s *tracked, f *Frame, body []byte, r *Result) {
+func (c *Connect) takeError(s *tracked, f *Frame, r *Result) {
 	c.ErrorAt, r.Meaning = f.At, ToldError
-	switch e := readError(f, body, c.Socket.pool.MaxMessage); e.form {
+	switch e := c.Exchange.refuse(f); e.form {
 	case tooLarge:
 		c.Socket.observer.LimitReached(ErrorTooLarge, f.At)
 	case tooDeep:
 		c.Socket.observer.LimitReached(ErrorTooDeep, f.At)
 	case notJSON:
 		b := f.Breach(breach.ErrorNotJSON)
-		b.Excuse, b.Bytes = c.excuse(s), int64(len(body))
+		b.Excuse, b.Bytes = c.excuse(s), e.Bytes
 		r.add(b, c.Exchange)
 	case validJSON:
-		c.Error, c.ErrorKind = e.shown, e.kind
-		c.charge(cap(e.shown))
-		if e.kind != codec.KindMissing && e.kind != codec.KindDenied {
-			c.ErrorKind = ""
+		if e.Kind == codec.KindMissing || e.Kind == codec.KindDenied {
+			c.ErrorKind = e.Kind
+		} else {
 			r.add(f.Breach(breach.ErrorKindUnknown), c.Exchange)
 		}
 	}

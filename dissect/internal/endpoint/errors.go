@@ -4,12 +4,18 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"hash/maphash"
+	"strconv"
+	"strings"
 
 	"dvsniff/codec"
 )
 
-// maxShownError bounds the errors that may appear in a report.
-const maxShownError = 1024
+// maxShownError bounds the bytes of an error that Pool.ErrorBodies keeps.
+const maxShownError = 64 << 10
+
+// errorSeed differs between runs, so that a digest cannot be used to test guesses at a body.
+var errorSeed = maphash.MakeSeed()
 
 // errorForm is what could be made of an error's bytes.
 type errorForm uint8
@@ -22,39 +28,59 @@ const (
 	validJSON
 )
 
-// errorBody is what follows the byte 1 of a connect's or an accept's refusal.
-type errorBody struct {
-	form  errorForm
-	kind  string
-	shown json.RawMessage // nil if a report may not show it
+// Refusal is what a report may show of the error that follows the byte 1 on a connect or an accept.
+type Refusal struct {
+	Kind   string // see codec.ShownKind
+	Bytes  int64
+	Digest uint64 // of the body, or of its size alone if it was not captured whole
+	// With Pool.ErrorBodies, one of these has the body: JSON if it is portable and not too long, and otherwise Text.
+	JSON json.RawMessage
+	Text string
+
+	form errorForm
 }
 
-func readError(f *Frame, body []byte, maxMessage int) errorBody {
+func (p *Pool) readRefusal(f *Frame) *Refusal {
+	body := f.Payload[1:]
+	r := &Refusal{Bytes: f.Size - codec.HeaderSize - 1}
 	switch {
-	case !f.Whole() && f.Size > int64(maxMessage):
-		return errorBody{form: tooLarge}
-	case !f.Whole():
-		return errorBody{form: partlyCaptured}
+	case f.Whole():
+		r.form, r.Kind = parseError(body)
+		r.Digest = maphash.Bytes(errorSeed, body)
+	case f.Size > int64(p.MaxMessage):
+		r.form = tooLarge
+		fallthrough
+	default:
+		r.Digest = maphash.Comparable(errorSeed, r.Bytes)
 	}
+	if p.ErrorBodies {
+		r.keep(body)
+	}
+	return r
+}
+
+func parseError(body []byte) (form errorForm, kind string) {
 	// A provider's own errors need no parsing, and a refused client may retry thousands of times a second.
 	for _, kind := range [...]string{codec.KindMissing, codec.KindDenied} {
 		if string(body) == `{"kind":"`+kind+`"}` {
-			return errorBody{validJSON, kind, bytes.Clone(body)}
+			return validJSON, kind
 		}
 	}
 	switch err := codec.CheckJSON(body); {
 	case errors.Is(err, codec.ErrTooDeep):
-		return errorBody{form: tooDeep}
+		return tooDeep, ""
 	case err != nil:
-		return errorBody{form: notJSON}
+		return notJSON, ""
 	}
-	return errorBody{validJSON, codec.ErrorKind(body), shownError(body)}
+	return validJSON, codec.ShownKind(body)
 }
 
-func shownError(body []byte) json.RawMessage {
+func (r *Refusal) keep(body []byte) {
 	var compact bytes.Buffer
-	if len(body) > maxShownError || !codec.PortableJSON(body) || json.Compact(&compact, body) != nil {
-		return nil
+	if r.form == validJSON && len(body) <= maxShownError && codec.PortableJSON(body) && json.Compact(&compact, body) == nil {
+		r.JSON = compact.Bytes()
+		return
 	}
-	return compact.Bytes()
+	quoted := strconv.Quote(string(body[:min(len(body), maxShownError)]))
+	r.Text = strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
 }

@@ -17,6 +17,8 @@ type Exchange struct {
 	Connect     *Connect
 	Accept      *Accept
 	AcceptScope *relay.AcceptScope
+	// Refusal is the error that a connect or an accept was answered with, if any.
+	Refusal *Refusal
 	// These are for the Observer to keep. Problem is the one that the wait for a first answer counted towards.
 	Violations int
 	Wait       *diagnose.Wait
@@ -86,6 +88,14 @@ func (x *Exchange) Endpoint() string {
 		return codec.EndpointAccept
 	}
 	return ""
+}
+
+// refuse takes a response that starts with the byte 1.
+func (x *Exchange) refuse(f *Frame) *Refusal {
+	earlier := x.Refusal
+	x.Refusal = x.Socket.pool.readRefusal(f)
+	x.charge(x.Refusal.cost() - earlier.cost())
+	return x.Refusal
 }
 
 // release drops one hold on the exchange, and reports it with the last.

@@ -10,13 +10,17 @@ import (
 // shortList is how many calls, or accepted connections, a list keeps when memory is short.
 const shortList = 3
 
+// acceptExtras covers an accept scope's identity and its maps.
+const acceptExtras = 1024
+
 var (
 	trailCost    = 5 * budget.SizeOf[Step]()
 	waitCost     = budget.SizeOf[diagnose.Wait]()
 	callCost     = budget.SizeOf[Call]()
+	refusalCost  = budget.SizeOf[Refusal]()
 	exchangeCost = budget.SizeOf[Exchange]()
 	connectCost  = budget.SizeOf[Connect]() + trailCost + relay.EndCost
-	acceptCost   = budget.SizeOf[Accept]() + budget.SizeOf[relay.AcceptScope]() + budget.SizeOf[diagnose.Acceptor]() + maxShownError
+	acceptCost   = budget.SizeOf[Accept]() + budget.SizeOf[relay.AcceptScope]() + budget.SizeOf[diagnose.Acceptor]() + acceptExtras
 	// The acceptor's end pays for the pair.
 	acceptedCost = budget.SizeOf[Accepted]() + trailCost + relay.EndCost + relay.PairCost
 	lateCost     = budget.SizeOf[Tunnel]() + budget.SizeOf[Trail]() + relay.EndCost + relay.PairCost
@@ -32,6 +36,14 @@ func (x *Exchange) charge(bytes int) {
 func (t *Tunnel) charge(bytes int) {
 	t.cost += bytes
 	t.Socket.pool.memory.Add(bytes)
+}
+
+// cost is 0 for nil.
+func (r *Refusal) cost() int {
+	if r == nil {
+		return 0
+	}
+	return refusalCost + len(r.Kind) + cap(r.JSON) + len(r.Text)
 }
 
 // listLimit returns how many entries a list that has so many may keep.

@@ -51,6 +51,8 @@ type Pool struct {
 	Auditor    *relay.Auditor
 	MaxCalls   int // listed per tunnel, and accepted connections per accept scope
 	MaxMessage int
+	// ErrorBodies keeps the bodies of refusals, which may echo credentials.
+	ErrorBodies bool
 	// Tap, if set, is shown each relayed frame that has a digest.
 	Tap func(end *relay.End, sender codec.Role, f relay.Frame, digest uint64)
 	// Connects counts the connect scopes so far, and OpenConnects those that have not ended.
@@ -297,7 +299,10 @@ func (k *Socket) Needs(f *codec.Frame) Need {
 		switch s := k.tracker.Find(f.Scope); {
 		case s != nil && s.Data.exchange.Connect != nil:
 			return NeedsAll
-		case s == nil || s.Responses == 0 || s.Phase == scope.Finished:
+		case s != nil && s.Responses > 0 && s.Phase != scope.Finished:
+		case opensJSON(1) && codec.ResponseTag(f.Payload[0]) == codec.Refused:
+			return NeedsAll // Its kind may show the scope to be a connect or an accept.
+		default:
 			return NeedsStart
 		}
 	case f.Type == codec.Request && opensJSON(1), f.Type == codec.ChannelRequest && opensJSON(0):

@@ -60,8 +60,8 @@ func write(w io.Writer, doc *report.Document) error {
 		Articles: a.articles(), Timeline: a.timeline(), Scopes: a.scopeTable(), Sections: a.sections(),
 	}
 	p.Unlisted = omitted(uint64(len(doc.Problems)-len(a.problems))+doc.ProblemsOmitted, "more problem")
-	if view.HasPayloads(doc) {
-		p.Alerts = append(p.Alerts, view.PayloadWarning+" Do not share it.")
+	if warning := view.SecretsWarning(doc); warning != "" {
+		p.Alerts = append(p.Alerts, warning+" Do not share it.")
 	}
 	if text := view.NothingSelected(&doc.Summary); text != "" {
 		p.Alerts = append(p.Alerts, text)

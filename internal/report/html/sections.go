@@ -44,6 +44,11 @@ func (a *atlas) sections() []section {
 	for i, t := range view.FigureTables(&doc.Summary) {
 		add(fmt.Sprint("figures-", i+1), t.Title, t.Rows, nil)
 	}
+	bodies := []view.Row{{}}
+	for _, body := range view.ErrorBodies(doc) {
+		bodies = append(bodies, view.Row{Cells: []string{body.Where, body.Text}})
+	}
+	add("errors", view.ErrorBodiesTitle, bodies, nil)
 	add("connections", "Connections", view.ConnectionRows(doc.Connections), func(i int, r *sectionRow) {
 		c := doc.Connections[i]
 		r.ID = connectionID(c.ID)

@@ -38,6 +38,7 @@ func write(w io.Writer, doc *report.Document) error {
 	p.table(chronology(doc, p.groups, p.connections), shownEvents)
 	p.debts()
 	p.impact()
+	p.errorBodies()
 	p.quality()
 	p.frames()
 	p.repeat()
@@ -47,8 +48,8 @@ func write(w io.Writer, doc *report.Document) error {
 
 func (p *postMortem) opening() {
 	p.heading(1, view.Title(p.doc))
-	if view.HasPayloads(p.doc) {
-		p.labelled("Do not share.", view.PayloadWarning)
+	if warning := view.SecretsWarning(p.doc); warning != "" {
+		p.labelled("Do not share.", warning)
 	}
 	for _, lead := range view.Leads(p.doc) {
 		if lead.Word == "" {
@@ -150,6 +151,16 @@ func (p *postMortem) impact() {
 	for _, t := range tables {
 		p.heading(3, t.Title)
 		p.table(t.Rows, shownRows)
+	}
+}
+
+func (p *postMortem) errorBodies() {
+	for i, body := range view.ErrorBodies(p.doc) {
+		if i == 0 {
+			p.heading(2, view.ErrorBodiesTitle)
+		}
+		p.paragraph(body.Where + ":")
+		p.verbatim("text", body.Text)
 	}
 }
 

@@ -32,6 +32,7 @@ func (t *terminal) report(doc *report.Document) {
 	t.accepts(doc)
 	t.requests(doc)
 	t.figures(view.WholeTables(&doc.Summary))
+	t.errorBodies(doc)
 	t.connections(doc)
 }
 
@@ -60,6 +61,17 @@ func (t *terminal) opening(doc *report.Document) {
 func (t *terminal) figures(tables []view.Table) {
 	for _, table := range tables {
 		t.titledTable(table.Title, table.Rows, shownFigures, "row")
+	}
+}
+
+// errorBodies does not wrap them, so that they can be copied.
+func (t *terminal) errorBodies(doc *report.Document) {
+	for i, body := range view.ErrorBodies(doc) {
+		if i == 0 {
+			t.heading(view.ErrorBodiesTitle)
+		}
+		t.line("  ", t.paint(view.Quiet, body.Where))
+		t.line("    ", t.paint(view.Plain, body.Text))
 	}
 }
 

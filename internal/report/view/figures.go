@@ -161,7 +161,7 @@ func WholeTables(s *report.Summary) []Table {
 	if s.Selection != nil {
 		extent = ", in the whole capture"
 	}
-	return append(filled(Table{"Acceptors", availabilityRows(s.Availability)}), breakdown(&s.Figures, extent)...)
+	return append(filled(Table{"Acceptors", availabilityRows(s.Availability)}, Table{"Errors" + extent, errorRows(s)}), breakdown(&s.Figures, extent)...)
 }
 
 func breakdown(f *report.Figures, extent string) []Table {

@@ -3,7 +3,6 @@ package view
 import (
 	"encoding/hex"
 	"fmt"
-	"slices"
 	"strings"
 
 	"dvsniff/dissect"
@@ -63,12 +62,4 @@ func FrameRows(doc *report.Document) []Row {
 		}
 	}
 	return frames
-}
-
-// PayloadWarning heads a report for which HasPayloads holds.
-const PayloadWarning = "This report was made with --show-payloads. It holds payloads, and so may hold credentials."
-
-// HasPayloads tells whether any listed frame shows its payload.
-func HasPayloads(doc *report.Document) bool {
-	return slices.ContainsFunc(doc.Frames, func(f *dissect.Frame) bool { return f.Payload != nil })
 }

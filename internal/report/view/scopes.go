@@ -39,8 +39,7 @@ func ScopesOf(doc *report.Document, endpoint string) []*dissect.Scope {
 // Outcome says how a scope ended, with the kind of its error.
 func Outcome(s *dissect.Scope) string {
 	text := string(s.Outcome)
-	switch kind := codec.ErrorKind(s.Error); kind {
-	case codec.KindMissing, codec.KindDenied, codec.KindHeld:
+	if kind := codec.ShownKind(s.Error); kind != "" {
 		text += " (" + kind + ")"
 	}
 	if report.Unanswered(s) {
@@ -55,8 +54,8 @@ func Outcome(s *dissect.Scope) string {
 // Story tells how a scope ended, and where its other end is.
 func Story(s *dissect.Scope, c *dissect.Connection) []string {
 	var texts []string
-	if s.Error != nil {
-		texts = append(texts, "Error: "+string(s.Error))
+	if sentence := errorSentence(s); sentence != "" {
+		texts = append(texts, sentence)
 	}
 	switch {
 	case s.Ending != "":
