@@ -82,7 +82,8 @@ func (r *reader) decompress() error {
 	const smallest = 16 // so that a plain file is read straight into the chunks
 	source := bufio.NewReaderSize(&r.stored, smallest)
 	magic, _ := source.Peek(magicSize) // An error comes again with the next read.
-	if isSkippable(magic) {            // Only the frame after these tells zstd from lz4.
+	if isSkippable(magic) {
+		// Only the frame after these tells zstd from lz4.
 		source = bufio.NewReader(source)
 		var err error
 		if magic, err = skipFrames(source); err != nil {
