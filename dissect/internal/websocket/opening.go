@@ -63,7 +63,9 @@ func (o opening) length(data []byte, searched int) int {
 	case emptyLines:
 		return len(data) - len(bytes.TrimLeft(data, "\r\n"))
 	case proxyText:
-		return bytes.IndexByte(data, '\n') + 1
+		if n := bytes.IndexByte(data[searched:], '\n'); n >= 0 {
+			return searched + n + 1
+		}
 	case proxyBinary:
 		if len(data) >= 16 {
 			if n := 16 + int(binary.BigEndian.Uint16(data[14:])); n <= len(data) {
