@@ -9,6 +9,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/fifo"
+	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/reassembly"
@@ -33,6 +34,8 @@ type Accept struct {
 	halves map[scope.Channel]*Accepted
 	byID   map[uint32]*Accepted
 	closed fifo.Queue[*Accepted]
+	// unstopped has the open connections that no stop has reached, so that a repeated stop costs nothing.
+	unstopped linked.List[Accepted]
 }
 
 // halfState is how far one of an accepted connection's two channels has got.
@@ -54,6 +57,7 @@ type Accepted struct {
 	AnnouncedAt, TakenAt, Last reassembly.Position
 
 	accept  *Accept
+	link    linked.Link[Accepted] // among the unstopped
 	serial  uint64
 	opening scope.Mark
 	// By the role that opens it: the server's half carries the acceptor's frames, and the acceptor's the connector's.
@@ -138,10 +142,11 @@ func (a *Accept) clientFrame(_ *tracked, f *Frame, r *Result) {
 		return
 	}
 	a.Exchange.AcceptScope.Stop(f.At)
-	for _, x := range a.byID {
+	for x := range a.unstopped.Oldest {
 		x.End.Begin(relay.AcceptorStopped, f.At)
+		x.link.Leave()
 	}
-	a.Exchange.Socket.late.begin(f.Scope, relay.AcceptorStopped, f.At)
+	a.Exchange.Socket.late.stop(f.Scope, f.At)
 	r.Meaning = Stop
 }
 
@@ -176,6 +181,7 @@ func (a *Accept) announce(f *Frame, r *Result) {
 	x.charge(acceptedCost + len(x.Connector))
 	x.End = accept.Announce(&x.Tunnel, relay.Request{ID: x.ID, Caller: x.Connector, Address: x.Address, Mode: k.pool.modes.of(announcement.Mode), At: f.At})
 	a.byID[x.ID], a.halves[half], r.Tunnel = x, x, &x.Tunnel
+	a.unstopped.Push(&x.link, x)
 }
 
 // halfFrame takes a response or a finish on either half.
@@ -231,6 +237,7 @@ func (x *Accepted) finishHalf(f *Frame) Meaning {
 func (x *Accepted) end(outcome scope.Outcome) {
 	a, k := x.accept, x.Socket
 	delete(a.byID, x.ID)
+	x.link.Leave()
 	for _, half := range x.channels {
 		if a.halves[half] == x {
 			delete(a.halves, half)

@@ -20,6 +20,8 @@ type lateScope struct {
 	connect  *Tunnel
 	accept   *relay.AcceptScope
 	channels map[scope.Channel]*Tunnel // each carries one direction of an accepted connection
+	// unstopped has those that no stop has reached, so that a repeated stop costs nothing.
+	unstopped map[scope.Channel]*Tunnel
 }
 
 // LateChannel names a channel whose opening was not captured, by the serial of its first frame. Zero is none.
@@ -143,6 +145,10 @@ func (k *Socket) joinChannel(x *Exchange, channel scope.Channel, f *Frame) *Tunn
 	t := k.lateTunnel(Acceptor)
 	t.LateChannels[channel.Opener] = f.Serial
 	t.End, l.channels[channel] = l.accept.JoinChannel(t, channel.Opener, f.At), t
+	if l.unstopped == nil {
+		l.unstopped = map[scope.Channel]*Tunnel{}
+	}
+	l.unstopped[channel] = t
 	return t
 }
 
@@ -156,6 +162,7 @@ func (l *lateScope) finish(channel scope.Channel, f *Frame) {
 		t.End.Begin([...]relay.Cause{codec.Client: relay.HalfFinished, codec.Server: relay.AcceptorHungUp}[channel.Opener], f.At)
 		l.socket.observer.LateFrame(t, f)
 		delete(l.channels, channel)
+		delete(l.unstopped, channel)
 		l.end(t, scope.Closed, reassembly.Position{})
 	case l.connect != nil && channel.Opener == codec.Server:
 		l.connect.End.Begin(relay.ConnectorHungUp, f.At)
@@ -195,12 +202,13 @@ func (m lateScopes) acceptScope(number uint32) *relay.AcceptScope {
 	return nil
 }
 
-// begin tells a scope's accepted connections that their accept scope is ending.
-func (m lateScopes) begin(number uint32, cause relay.Cause, at reassembly.Position) {
+// stop tells a scope's accepted connections that the acceptor has asked to end it.
+func (m lateScopes) stop(number uint32, at reassembly.Position) {
 	if l := m[number]; l != nil {
-		for _, t := range l.channels {
-			t.End.Begin(cause, at)
+		for _, t := range l.unstopped {
+			t.End.Begin(relay.AcceptorStopped, at)
 		}
+		l.unstopped = nil
 	}
 }
 
@@ -212,7 +220,9 @@ func (m lateScopes) close(number uint32, outcome scope.Outcome, finish reassembl
 	if l.accept != nil {
 		cause, at := l.socket.acceptEnding(finish)
 		l.accept.Ended = at
-		m.begin(number, cause, at)
+		for _, t := range l.channels {
+			t.End.Begin(cause, at)
+		}
 	}
 	delete(m, number)
 	if l.connect != nil {
