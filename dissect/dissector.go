@@ -50,6 +50,7 @@ type Dissector struct {
 	limitsNoted [3]bool // by reassembly.Limit, for other traffic than Diverge
 	memoryNoted memoryNotes
 	donors      donors
+	unwatch     func() bool // undoes stopSoonAfter, or is nil
 }
 
 // New returns a Dissector that reports to events. A limit that is not positive takes its default.
@@ -157,6 +158,9 @@ func (d *Dissector) LimitReached(limit reassembly.Limit, tcp *reassembly.Conn, a
 
 // Close reports whatever was still waiting. Call it after the Assembler's Close.
 func (d *Dissector) Close() error {
+	if d.unwatch != nil {
+		d.unwatch()
+	}
 	d.diagnosis.flush()
 	d.auditor.Close()
 	d.diagnosis.Close()

@@ -105,6 +105,7 @@ func (r *Reader) sampleCalls(ctx context.Context, group []int, calls *offset.Cal
 	if err != nil {
 		return
 	}
+	scout.dissector.stopSoonAfter(ctx)
 	scout.dissector.setClocks(r.options.Clocks)
 	scout.dissector.endpoints.Tap = func(end *relay.End, sender codec.Role, f relay.Frame, digest uint64) {
 		inner, _ := codec.DecodeFrame(f.Header[:]) // It has the size of a header.

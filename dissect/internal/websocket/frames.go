@@ -17,10 +17,10 @@ var (
 	hugeFrame = Obstacle{Reason: "a WebSocket frame claims more than 1 TiB", Limit: true}
 )
 
-// readFrames consumes data until it ends or the framing is lost, and returns the rest.
+// readFrames consumes data until it ends, the framing is lost or the Pool is interrupted, and returns the rest.
 func (d *direction) readFrames(data []byte, at reassembly.Position) []byte {
 	f := &d.frame
-	for len(data) > 0 && d.state == inFrames {
+	for len(data) > 0 && d.state == inFrames && !d.socket.pool.interrupted.Load() {
 		if !f.inPayload {
 			data = f.readHeader(data)
 			if !f.inPayload || !d.startFrame(at, len(data)) {

@@ -1,6 +1,10 @@
 package websocket
 
-import "dvsniff/internal/budget"
+import (
+	"sync/atomic"
+
+	"dvsniff/internal/budget"
+)
 
 // The limits that cannot be adjusted.
 const (
@@ -26,7 +30,14 @@ type Pool struct {
 	hunted   []byte
 	heads    headParser
 	inflater inflater
+
+	interrupted atomic.Bool
 }
+
+// Interrupt makes every socket take its further bytes for lost, which costs next to nothing. Any goroutine may call it.
+func (p *Pool) Interrupt() { p.interrupted.Store(true) }
+
+var interruption = Obstacle{Reason: "the run was stopped before its last messages were read", Limit: true}
 
 // buffer is a byte slice whose length counts against the Pool's budget.
 type buffer []byte

@@ -110,6 +110,10 @@ func (s *Socket) Data(from reassembly.Side, data []byte, at reassembly.Position)
 		case s.tls != nil:
 			s.tls.Data(from, data, at)
 			return
+		case s.pool.interrupted.Load():
+			s.handler.Obstructed(from, interruption, at)
+			d.lose()
+			return
 		case d.state == inFrames:
 			data = d.readFrames(data, at)
 		case d.state == hunting:
