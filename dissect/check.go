@@ -66,7 +66,7 @@ func (c frameChecker) Frame(m *recognise.Frame) recognise.Sign {
 
 func (c frameChecker) take(f *endpoint.Frame, did *endpoint.Result) {
 	if c.recogniser.Build() != recognise.Checked {
-		did.Step = endpoint.Unread(f)
+		did.Step = c.scopes.Unread(f)
 		return
 	}
 	c.d.totals.CheckedFrames++

@@ -112,14 +112,18 @@ func (d *Dissector) steps(k *endpoint.Socket, context endpoint.Context) []Step {
 	return steps
 }
 
-// faultFinding words a fault that showed in a packet, on the scope with the given number.
-func (c *conn) faultFinding(fault *endpoint.Fault, at reassembly.Position, number uint32, sender Party) *Finding {
+// faultFinding words a fault that showed in a packet, on the scope with the given number. Withheld is about the frame
+// that is at fault, which in a tunnel is the inner one.
+func (c *conn) faultFinding(fault *endpoint.Fault, at reassembly.Position, number uint32, sender Party, withheld bool) *Finding {
 	words := &breachWords[fault.Kind]
-	message := words.sentence(&breachFacts{Breach: &fault.Breach, outer: number, inner: fault.Tunnel != nil, sender: sender, earlier: c.d.wordPacket(fault.After, at)})
-	f := c.d.finding(words.rule, at, message, mark{fault.After, words.earlier})
+	facts := &breachFacts{Breach: &fault.Breach, outer: number, inner: fault.Tunnel != nil, withheld: withheld, sender: sender, earlier: c.d.wordPacket(fault.After, at)}
+	f := c.d.finding(words.rule, at, wordBreach(facts), mark{fault.After, words.earlier})
 	f.Connection, f.Daemon, f.Blame = c.tcp.ID, fault.Exchange.Daemon(), Party(fault.Sender.String())
-	if fault.Kind != breach.ShortFrame {
+	if facts.inner || !withheld && fault.Kind != breach.ShortFrame {
 		f.Scope = &number
+	}
+	if facts.inner && !withheld && words.rule != InnerFrameMalformed && words.rule != InnerAuth {
+		f.InnerScope = new(fault.Scope)
 	}
 	f.Context = c.d.steps(&c.scopes, fault.Context)
 	return f
@@ -127,14 +131,14 @@ func (c *conn) faultFinding(fault *endpoint.Fault, at reassembly.Position, numbe
 
 // reportFault reports a fault by the frame being checked, and adds its rule to those that the frame is listed with.
 func (c *conn) reportFault(fault *endpoint.Fault, step *endpoint.Step, m *recognise.Frame, broke []RuleID) []RuleID {
-	sender, t := party(&c.scopes, endpoint.AnyClient, fault.Sender), fault.Tunnel
+	sender, t, withheld := party(&c.scopes, endpoint.AnyClient, fault.Sender), fault.Tunnel, step.Withheld
 	switch {
 	case t != nil:
-		sender = innerParty(fault.Sender)
+		sender, withheld = innerParty(fault.Sender), step.InnerWithheld
 	case c.recogniser.Stage() != recognise.RolesKnown:
 		sender = c.sideName(m.From)
 	}
-	f := c.faultFinding(fault, m.At, c.d.frame.Scope, sender)
+	f := c.faultFinding(fault, m.At, c.d.frame.Scope, sender, withheld)
 	f.Context = append(f.Context, c.d.step(&c.scopes, fault.Context.Client, step))
 	f.Context[len(f.Context)-1].Offending = true
 	if m.InDoubt {
@@ -159,9 +163,6 @@ func (c *conn) reportFault(fault *endpoint.Fault, step *endpoint.Step, m *recogn
 func (c *conn) reportInTunnel(fault *endpoint.Fault, f *Finding) bool {
 	t, x := fault.Tunnel, fault.Exchange
 	f.Blame = innerParty(fault.Sender)
-	if breachWords[fault.Kind].rule != InnerFrameMalformed && fault.Kind != breach.InnerAuth {
-		f.InnerScope = new(fault.Scope)
-	}
 	if peer := t.End.Peer(); peer != nil {
 		f.PeerConnection = peer.Socket.ID
 	}
@@ -179,7 +180,7 @@ func (c *conn) reportInTunnel(fault *endpoint.Fault, f *Finding) bool {
 
 // reportAtEnd reports a fault that the socket's end has shown on a connect.
 func (c *conn) reportAtEnd(fault *endpoint.Fault) {
-	c.d.emitOn(fault.Exchange, c.faultFinding(fault, c.end.At, fault.Scope, party(&c.scopes, endpoint.Connector, fault.Sender)))
+	c.d.emitOn(fault.Exchange, c.faultFinding(fault, c.end.At, fault.Scope, party(&c.scopes, endpoint.Connector, fault.Sender), false))
 }
 
 // emitNote reports a note about this connection. Only Diverge connections are listed, so only they are named by ID.

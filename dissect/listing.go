@@ -46,13 +46,16 @@ func (c *conn) frameRecord(m *recognise.Frame, f *endpoint.Frame, did *endpoint.
 		r.Type, r.Meaning, body = "sealed", "encrypted", m.Head
 	case m.Size < codec.HeaderSize:
 		r.Type, body = "short", m.Head
-	case f.Type != codec.Auth:
+	case f.Type == codec.Auth:
+	case did.Withheld:
+		r.Type, body = "withheld", m.Head
+	default:
 		r.Scope, r.Channel = new(f.Scope), channelOf(f.Frame.Frame)
 	}
-	if did.Meaning == endpoint.Relayed {
-		if f.Type == codec.Response {
-			body = body[1:]
-		}
+	if did.Meaning == endpoint.Relayed && f.Type == codec.Response {
+		body = body[1:]
+	}
+	if did.Meaning == endpoint.Relayed && !did.InnerWithheld {
 		inner, _ := codec.DecodeFrame(body)
 		r.Inner, body = &InnerFrame{Type: inner.Type.String(), Scope: inner.Scope, Channel: channelOf(inner)}, inner.Payload
 		if did.Tag.Known {
@@ -65,8 +68,9 @@ func (c *conn) frameRecord(m *recognise.Frame, f *endpoint.Frame, did *endpoint.
 	return r
 }
 
+// channelOf returns nil where the type ignores the field, or where it may be payload that follows half a header.
 func channelOf(f codec.Frame) *uint32 {
-	if f.Type < codec.ChannelRequest || f.Type > codec.ChannelFinish {
+	if f.Type < codec.ChannelRequest || f.Type > codec.ChannelFinish || f.ChannelIsText() {
 		return nil
 	}
 	return &f.Channel

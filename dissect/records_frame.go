@@ -2,7 +2,8 @@ package dissect
 
 import "encoding/json"
 
-// Frame is one outer frame, for a listing.
+// Frame is one outer frame, for a listing. Fields of a header that may be payload are left out: the type is then withheld,
+// with no scope or channel, or a relayed frame has no inner header. A channel whose bytes are text is always left out.
 type Frame struct {
 	Input      string      `json:"input"`
 	Packet     uint64      `json:"packet"`
@@ -10,7 +11,7 @@ type Frame struct {
 	Connection uint64      `json:"connection"`
 	From       Party       `json:"from"`
 	To         Party       `json:"to"`
-	Type       string      `json:"type"` // a codec.Type, or short or sealed
+	Type       string      `json:"type"` // a codec.Type, or short, sealed or withheld
 	Scope      *uint32     `json:"scope,omitempty"`
 	Channel    *uint32     `json:"channel,omitempty"`
 	Daemon     string      `json:"daemon,omitempty"`

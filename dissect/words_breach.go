@@ -14,17 +14,48 @@ import (
 // breachFacts is what a sentence about a breach may use.
 type breachFacts struct {
 	*breach.Breach
-	outer   uint32 // the scope on the socket
-	inner   bool   // the breach is in that scope's tunnel
-	sender  Party
-	earlier string // the packet of Breach.After
+	outer    uint32 // the scope on the socket
+	inner    bool   // the breach is in that scope's tunnel
+	withheld bool   // the offending frame's header may be payload
+	sender   Party
+	earlier  string // the packet of Breach.After
 }
 
 func (b *breachFacts) onScope(format string, args ...any) string {
-	if b.inner {
-		return fmt.Sprintf("in the tunnel on scope %d, inner scope %d ", b.outer, b.Scope) + fmt.Sprintf(format, args...)
+	var subject string
+	switch {
+	case b.inner && b.withheld:
+		subject = fmt.Sprintf("in the tunnel on scope %d, an inner scope ", b.outer)
+	case b.inner:
+		subject = fmt.Sprintf("in the tunnel on scope %d, inner scope %d ", b.outer, b.Scope)
+	case b.withheld:
+		subject = "a scope "
+	default:
+		subject = fmt.Sprintf("scope %d ", b.Scope)
 	}
-	return fmt.Sprintf("scope %d ", b.Scope) + fmt.Sprintf(format, args...)
+	return subject + fmt.Sprintf(format, args...)
+}
+
+// frame names the offending frame by its type.
+func (b *breachFacts) frame() string {
+	if b.withheld {
+		return "frame"
+	}
+	return wordType(b.Type)
+}
+
+func (b *breachFacts) unknownType() string {
+	if b.withheld {
+		return "a frame of a type that does not exist"
+	}
+	return fmt.Sprintf("a frame of type %d, which does not exist", b.Type)
+}
+
+func (b *breachFacts) othersType(other Party) string {
+	if b.withheld {
+		return fmt.Sprintf("a frame of a type that only the %s", other)
+	}
+	return fmt.Sprintf("a %s, which only the %s", wordType(b.Type), other)
 }
 
 func (b *breachFacts) sent(format string, args ...any) string {
@@ -47,16 +78,16 @@ var breachWords = [breach.NumKinds]struct {
 		return b.sent("a message of %d bytes, too short for a frame's nine-byte header", b.Bytes)
 	}},
 	breach.UnknownType: {FrameBadType, "", func(b *breachFacts) string {
-		return b.sent("a frame of type %d, which does not exist", b.Type)
+		return b.sent("%s", b.unknownType())
 	}},
 	breach.WrongSender: {FrameBadType, "", func(b *breachFacts) string {
-		return b.sent("a %s, which only the %s may", wordType(b.Type), b.Sender.Peer())
+		return b.sent("%s may", b.othersType(Party(b.Sender.Peer().String())))
 	}},
 	breach.LateAuth: {AuthMisplaced, "", func(b *breachFacts) string {
 		return b.sent("an auth frame, which only the dialer's first frame may be")
 	}},
 	breach.BytesAfterFinish: {TrailingBytes, "", func(b *breachFacts) string {
-		return b.onScope("has %d bytes after the header of a %s", b.Bytes, wordType(b.Type))
+		return b.onScope("has %d bytes after the header of a %s", b.Bytes, b.frame())
 	}},
 
 	breach.AfterFinish: {FrameAfterFinish, "the finish", func(b *breachFacts) string {
@@ -69,7 +100,7 @@ var breachWords = [breach.NumKinds]struct {
 		return b.onScope("got a %s long after its finish", wordType(b.Type))
 	}},
 	breach.NeverRequested: {UnknownScope, "", func(b *breachFacts) string {
-		return b.onScope("got a %s, but was never requested", wordType(b.Type))
+		return b.onScope("got a %s, but was never requested", b.frame())
 	}},
 	breach.RequestedWhileOpen: {ScopeInUse, "the start of the open scope", func(b *breachFacts) string {
 		return b.onScope("was requested again while it was open; such a request is ignored unless it crosses the finish")
@@ -122,11 +153,19 @@ var breachWords = [breach.NumKinds]struct {
 		return b.carried("an auth frame, which may not pass through a tunnel")
 	}},
 	breach.InnerUnknownType: {InnerFrameMalformed, "", func(b *breachFacts) string {
-		return b.carried("a frame of type %d, which does not exist", b.Type)
+		return b.carried("%s", b.unknownType())
 	}},
 	breach.InnerWrongSender: {InnerFrameMalformed, "", func(b *breachFacts) string {
-		return b.carried("a %s, which only the %s may send", wordType(b.Type), innerParty(b.Sender.Peer()))
+		return b.carried("%s may send", b.othersType(innerParty(b.Sender.Peer())))
 	}},
+}
+
+func wordBreach(b *breachFacts) string {
+	sentence := breachWords[b.Kind].sentence(b)
+	if b.withheld {
+		return sentence + "; its scope number is withheld, because it may be payload"
+	}
+	return sentence
 }
 
 var excuses = [breach.NumExcuses]string{
@@ -180,6 +219,10 @@ func wordStep(s *endpoint.Step, names *endpoint.Naming) string {
 		return " " + name
 	}
 	switch {
+	case s.Withheld:
+		return wordWithheld(s.Type)
+	case s.InnerWithheld:
+		return "inner " + wordWithheld(s.InnerType)
 	case s.Meaning == endpoint.Asked:
 		return "request" + asksFor(endpointName(names.Protocol(), names.Layout, s.Tag.Byte))
 	case s.Meaning == endpoint.Relayed:
@@ -190,6 +233,14 @@ func wordStep(s *endpoint.Step, names *endpoint.Naming) string {
 		return "frame of " + wordType(s.Type)
 	}
 	return wordType(s.Type)
+}
+
+// wordWithheld names no type but auth, which the rules give away.
+func wordWithheld(t codec.Type) string {
+	if t == codec.Auth {
+		return wordType(t)
+	}
+	return "frame whose header may be payload"
 }
 
 func wordInner(t codec.Type, number uint32) string {

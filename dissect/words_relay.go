@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"dvsniff/codec"
+	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/reassembly"
 )
@@ -53,7 +54,11 @@ func wordTunnel(e *relay.End) string {
 
 func wordRelayed(f *relay.Frame) string {
 	what := "relayed bytes"
-	if inner, err := codec.DecodeFrame(f.Header[:min(f.Size, codec.HeaderSize)]); err == nil {
+	switch inner, err := codec.DecodeFrame(f.Header[:min(f.Size, codec.HeaderSize)]); {
+	case err != nil:
+	case endpoint.WithholdsAlone(&inner):
+		what = "inner " + wordWithheld(inner.Type)
+	default:
 		what = wordInner(inner.Type, inner.Scope)
 	}
 	return fmt.Sprintf("%s, %d bytes", what, f.Size)

@@ -104,12 +104,15 @@ type tracked = scope.Scope[slot]
 // conversation is the scopes of a socket or of a tunnel.
 type conversation struct {
 	tracker scope.Tracker[slot]
+	late    lateScopes // a tunnel has none
 	place   place
 }
 
 // take gives a well-formed frame to its scope's grammar. It returns that scope, or nil.
 func (c *conversation) take(f *Frame, r *Result) *tracked {
 	switch {
+	case c.passesOver(f):
+		return nil
 	case f.Type == codec.Request:
 		return c.request(f, r)
 	case f.Sender == codec.Server:

@@ -79,7 +79,6 @@ type Socket struct {
 
 	pool      *Pool
 	observer  Observer
-	late      lateScopes
 	unsettled linked.List[Exchange]
 	holds     int // the open socket itself, each unsettled exchange, and each tunnel end without one
 }
@@ -92,8 +91,8 @@ func (k *Socket) Init(pool *Pool, observer Observer) {
 }
 
 // Unread describes a frame by its header alone.
-func Unread(f *Frame) Step {
-	s := Step{At: f.At, Sender: f.Sender, Type: f.Type}
+func (k *Socket) Unread(f *Frame) Step {
+	s := Step{At: f.At, Sender: f.Sender, Type: f.Type, Withheld: k.withholds(f)}
 	if f.Size < codec.HeaderSize {
 		s.Meaning = TooShort
 	}
@@ -102,7 +101,7 @@ func Unread(f *Frame) Step {
 
 // TakeUnplaced judges a frame as far as is possible without knowing its sender's role.
 func (k *Socket) TakeUnplaced(f *Frame, r *Result) {
-	r.Step = Unread(f)
+	r.Step = k.Unread(f)
 	switch {
 	case f.Size < codec.HeaderSize:
 		b := f.Breach(breach.ShortFrame)
@@ -140,9 +139,10 @@ func (k *Socket) Take(f *Frame, r *Result) {
 	switch {
 	case r.Meaning == Asked:
 		k.learnFromRequest(s, f, r)
-	case r.Meaning == Plain && k.Losses.AnySince(scope.Mark{}):
+	case r.Meaning == Plain && k.Losses.AnySince(scope.Mark{}) && k.mayJoinLate(f):
 		r.LateChannel = k.takeLate(f)
 	}
+	r.Withheld = k.withholds(f)
 	if (f.Type == codec.Finish || f.Type == codec.ChannelFinish) && f.Size > codec.HeaderSize && !k.rejected(r) {
 		b := f.Breach(breach.BytesAfterFinish)
 		b.Bytes = f.Size - codec.HeaderSize

@@ -39,6 +39,8 @@ type Step struct {
 	Type       codec.Type
 	InnerType  codec.Type
 	Tag        scope.Tag // of the request that the frame, or its inner frame, belongs to
+	// These two say that a header may be payload, so that its fields must not be shown.
+	Withheld, InnerWithheld bool
 }
 
 // Client is what the client of a scope is to the provider.

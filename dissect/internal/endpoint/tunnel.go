@@ -174,6 +174,7 @@ func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, excuse b
 		}
 	}
 	r.Meaning, r.InnerType, r.InnerScope, r.Tunnel = meaning, f.Type, f.Scope, t
+	r.InnerWithheld = t.withholds(f)
 	for i := range r.Faults {
 		r.Faults[i].Tunnel = t
 	}

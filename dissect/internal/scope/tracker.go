@@ -43,7 +43,8 @@ type Tracker[T any] struct {
 	open, finished linked.List[Scope[T]]
 	done           numberSet // finished for certain, and no longer kept whole
 	forgotten      numberSet // nothing can be said about these
-	ranges         int       // of those two, in the ledger
+	aside          numberSet // these may be payload, and were given no scope
+	ranges         int       // of those three, in the ledger
 }
 
 // Init prepares the zero Tracker.
@@ -74,6 +75,23 @@ func search[T any](scopes *linked.List[Scope[T]], number uint32) *Scope[T] {
 	}
 	return nil
 }
+
+// Knows reports whether a number is, or for certain has been, that of a scope.
+func (t *Tracker[T]) Knows(number uint32) bool { return t.Find(number) != nil || t.done.has(number) }
+
+// MayHaveMissed reports whether a number that Find lacks may have been requested all the same.
+func (t *Tracker[T]) MayHaveMissed(number uint32) bool {
+	return t.Losses.Ever(codec.Client) || t.forgotten.has(number) || t.aside.has(number)
+}
+
+// PutAside remembers a number that may have been requested, without opening a scope.
+func (t *Tracker[T]) PutAside(number uint32) {
+	t.aside.cover(number)
+	t.countNumbers()
+}
+
+// IsAside reports whether a number was put aside. When there are many, it also holds for some between them.
+func (t *Tracker[T]) IsAside(number uint32) bool { return t.aside.has(number) }
 
 // Empty reports whether the tracker has never had a scope or a loss.
 func (t *Tracker[T]) Empty() bool {
@@ -138,7 +156,7 @@ func (t *Tracker[T]) Place(f *Frame) (Placement, *Scope[T], *breach.Breach) {
 		b := f.Breach(breach.AfterFinish)
 		b.After, b.Excuse = s.Finish, excuse
 		return placement, s, b
-	case t.Losses.Ever(codec.Client) || t.forgotten.has(f.Scope):
+	case t.MayHaveMissed(f.Scope):
 		return OnNewScope, nil, nil
 	case t.done.has(f.Scope):
 		return Nowhere, nil, f.Breach(breach.LongAfterFinish)
@@ -192,7 +210,7 @@ func (t *Tracker[T]) countFinished(n int) {
 
 // countNumbers brings the ledger up to date with the sets of numbers.
 func (t *Tracker[T]) countNumbers() {
-	ranges := cap(t.done) + cap(t.forgotten)
+	ranges := cap(t.done) + cap(t.forgotten) + cap(t.aside)
 	t.pool.memory.Add((ranges - t.ranges) * pairSize)
 	t.ranges = ranges
 }
