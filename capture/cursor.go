@@ -30,6 +30,7 @@ type cursor struct {
 	filled, spare chan *chunk // if it is read ahead
 	current       *chunk
 	packets       []reassembly.Packet // what is left of the current chunk
+	drops         []drop              // and of its drops
 	drainUntil    time.Time
 
 	buffers, decompressor int // bytes that it has of the budget
@@ -142,6 +143,19 @@ func (f *Files) readOnDemand(c *cursor, used *chunk) *chunk {
 	c.reader.fill(used)
 	f.charge(c, readerSize+cap(used.buffer)+cap(used.Secrets)+cap(used.Packets)*int(unsafe.Sizeof(reassembly.Packet{})))
 	return used
+}
+
+// atDrop reports whether a drop comes before the next packet.
+func (c *cursor) atDrop() bool {
+	return len(c.drops) > 0 && (len(c.packets) == 0 || c.drops[0].after < c.packets[0].At.Packet)
+}
+
+// takeDrops counts off the drops that come before the next packet.
+func (c *cursor) takeDrops() (count uint64) {
+	for ; c.atDrop(); c.drops = c.drops[1:] {
+		count += c.drops[0].count
+	}
+	return count
 }
 
 // due returns the time of the next packet, on the timeline.

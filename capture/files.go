@@ -30,6 +30,7 @@ type Files struct {
 	empty   []*cursor  // open, and in need of their next chunk
 	merging cursorHeap // open, with packets at hand
 	batch   Batch
+	reached int64 // on the timeline: the latest packet that was handed over, and the idle time since
 	closed  chan struct{}
 
 	budget       budget
@@ -84,7 +85,8 @@ func (f *Files) Next(ctx context.Context) (*Batch, error) {
 			if err := f.refill(ctx); err != nil {
 				return nil, err
 			}
-			if len(f.batch.Secrets) > 0 || f.batch.Idle > 0 {
+			if len(f.batch.Secrets) > 0 || f.batch.Idle > 0 || f.batch.Dropped > 0 {
+				f.reached += int64(f.batch.Idle)
 				return &f.batch, nil
 			}
 		case len(f.waiting) > 0 && (len(f.merging) == 0 || !f.merging[0].before(f.waiting[0].starts, f.waiting[0].rank)):
@@ -93,9 +95,24 @@ func (f *Files) Next(ctx context.Context) (*Batch, error) {
 			f.takeRun()
 			return &f.batch, nil
 		default:
-			return nil, io.EOF
+			return f.overtime()
 		}
 	}
+}
+
+// overtime tells how long the capture went on after the last packet, if a file says so, and then ends the timeline.
+func (f *Files) overtime() (*Batch, error) {
+	end := f.reached
+	for _, file := range f.files {
+		if until := f.inputs[file.index].Until; until != 0 {
+			end = max(end, until+int64(file.offset))
+		}
+	}
+	if end == f.reached {
+		return nil, io.EOF
+	}
+	f.batch.Idle, f.reached = time.Duration(end-f.reached), end
+	return &f.batch, nil
 }
 
 // Lend keeps the latest batch's packets as they are until giveBack is called, from any goroutine, and in good time: Next
@@ -113,11 +130,11 @@ func (f *Files) Lend() (giveBack func()) {
 	return func() { c.spare <- lent }
 }
 
-// takeRun fills the batch from the earliest file, up to where another file's packet is due.
+// takeRun fills the batch from the earliest file, up to where another file's packet is due or packets were dropped.
 func (f *Files) takeRun() {
 	c := heap.Pop(&f.merging).(*cursor)
 	run := c.packets
-	if len(f.merging)+len(f.waiting) == 0 {
+	if len(f.merging)+len(f.waiting)+len(c.drops) == 0 {
 		c.packets = nil
 	} else {
 		until, rank := int64(math.MaxInt64), math.MaxInt
@@ -127,11 +144,13 @@ func (f *Files) takeRun() {
 		if len(f.merging) > 0 && f.merging[0].before(until, rank) {
 			until, rank = f.merging[0].due(), f.merging[0].rank
 		}
-		for c.packets = c.packets[1:]; len(c.packets) > 0 && c.before(until, rank); {
+		for c.packets = c.packets[1:]; len(c.packets) > 0 && c.before(until, rank) && !c.atDrop(); {
 			c.packets = c.packets[1:]
 		}
 	}
 	f.batch.Packets, f.batch.Offset = run[:len(run)-len(c.packets)], c.offset
+	f.batch.Dropped = c.takeDrops()
+	f.reached = f.batch.Packets[len(f.batch.Packets)-1].At.Time + int64(c.offset)
 	if len(c.packets) > 0 {
 		heap.Push(&f.merging, c)
 	} else {
@@ -160,6 +179,8 @@ func (f *Files) refill(ctx context.Context) error {
 	}
 	c.current, c.packets, c.stored = next, next.Packets, min(next.stored, next.state.Bytes)
 	f.inputs[c.index], f.batch.Secrets = next.state, next.Secrets
+	c.drops = next.drops
+	f.batch.Dropped = c.takeDrops()
 	if len(c.packets) > 0 {
 		f.empty = f.empty[:last]
 		heap.Push(&f.merging, c)

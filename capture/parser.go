@@ -36,7 +36,18 @@ type parser struct {
 	pcap       pcapHeader
 	interfaces []pcapngInterface
 	dropped    uint64
+	drops      []drop // since the reader last took them
 	origin     origin
+
+	beforeSection uint64 // the number of the last record before this section
+	overtime      overtime
+	omissions     Omissions
+}
+
+// drop is a count of dropped packets, at its place among those that were captured.
+type drop struct {
+	after uint64 // the number of the record before it
+	count uint64
 }
 
 // byteOrder is true for big-endian. It is cheaper than an interface for the few words read per packet.

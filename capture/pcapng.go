@@ -20,6 +20,7 @@ const (
 	secretsTLS     = 0x544c534b
 
 	optionComment       = 1
+	optionEndTime       = 3
 	optionApplication   = 4
 	optionResolution    = 9
 	optionOffset        = 14
@@ -116,7 +117,7 @@ func (p *parser) pcapngBody(kind uint32, body []byte, batch *Batch) bool {
 	order := p.order
 	switch kind {
 	case blockSection:
-		p.interfaces = p.interfaces[:0]
+		p.interfaces, p.beforeSection = p.interfaces[:0], p.number
 		p.noteSection(body[16:])
 	case blockInterface:
 		return p.addInterface(body)
@@ -130,11 +131,11 @@ func (p *parser) pcapngBody(kind uint32, body []byte, batch *Batch) bool {
 		}
 		i := &p.interfaces[id]
 		p.time = i.nanoseconds(uint64(order.u32(body[4:]))<<32 | uint64(order.u32(body[8:])))
+		p.add(batch, body[20:20+captured:20+captured], order.u32(body[16:]), i.link)
 		if options := body[20+padded(int(captured)):]; len(options) > 0 || kind == blockObsolete {
 			p.setDrops(i, saturatingSum(i.droppedByPackets, p.dropsBefore(kind, body, options)), i.droppedByStatistics)
 			p.notePacketComments(options)
 		}
-		p.add(batch, body[20:20+captured:20+captured], order.u32(body[16:]), i.link)
 	case blockSimple:
 		if len(p.interfaces) == 0 {
 			return false
@@ -146,6 +147,7 @@ func (p *parser) pcapngBody(kind uint32, body []byte, batch *Batch) bool {
 		if id := order.u32(body); id < uint32(len(p.interfaces)) {
 			p.countDrops(&p.interfaces[id], body[12:])
 		}
+		p.readComments(body[12:])
 	case blockSecrets:
 		if size := order.u32(body[4:]); order.u32(body) == secretsTLS && size <= uint32(len(body)-8) {
 			batch.Secrets = append(append(batch.Secrets, body[8:8+size]...), '\n')
@@ -198,8 +200,16 @@ func (p *parser) dropsBefore(kind uint32, body, options []byte) uint64 {
 }
 
 func (p *parser) setDrops(i *pcapngInterface, byPackets, byStatistics uint64) {
+	before := p.dropped
 	p.dropped = saturatingSum(p.dropped, max(byPackets, byStatistics)-max(i.droppedByPackets, i.droppedByStatistics))
 	i.droppedByPackets, i.droppedByStatistics = byPackets, byStatistics
+	switch fresh, last := p.dropped-before, len(p.drops)-1; {
+	case fresh == 0:
+	case last >= 0 && p.drops[last].after == p.number:
+		p.drops[last].count += fresh
+	default:
+		p.drops = append(p.drops, drop{p.number, fresh})
+	}
 }
 
 func saturatingSum(a, b uint64) uint64 { return a + min(b, math.MaxUint64-a) }

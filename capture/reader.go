@@ -17,6 +17,7 @@ const maxBuffer = MaxRecord + 64
 // chunk is one buffer of a capture with the packets in it, and the state of its input after them.
 type chunk struct {
 	Batch
+	drops  []drop
 	buffer []byte
 	state  Input
 	stored int64 // bytes of the file that have been read
@@ -115,7 +116,7 @@ func (r *reader) fill(c *chunk) {
 	}
 	data := c.buffer[:0]
 	data = append(data, r.leftover...)
-	for err == nil && len(c.Packets)+len(c.Secrets) == 0 {
+	for err == nil && len(c.Packets)+len(c.Secrets)+len(r.parser.drops) == 0 {
 		data, err = r.read(data)
 		if err == nil && !r.eager && len(data) < cap(data)/2 {
 			continue
@@ -170,6 +171,8 @@ func (r *reader) count(c *chunk) {
 	s := &r.state
 	s.Count(c.Packets)
 	s.Format, s.Dropped = r.parser.format, r.parser.dropped
+	s.Until, s.Omissions = r.parser.until(), r.parser.omissions
+	c.drops, r.parser.drops = r.parser.drops, nil
 	if r.original == nil {
 		s.Bytes = max(s.Bytes, r.stored.count)
 	}

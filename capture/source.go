@@ -32,7 +32,11 @@ type Batch struct {
 	Secrets []byte // TLS key log text that the file embeds, to be taken before the packets
 	Packets []reassembly.Packet
 	Offset  time.Duration // what to add to the packets' times to put them on the timeline
-	Idle    time.Duration // for an interface or a pipe: wall time in which nothing arrived
+	// Idle is a time in which nothing arrived: wall time for an interface or a pipe, and after the last packet of all
+	// files, the time up to the latest Input.Until.
+	Idle time.Duration
+	// Dropped counts packets that were dropped before the end of this batch, and that no earlier batch has told of.
+	Dropped uint64
 }
 
 // Input describes one file or interface.
@@ -47,6 +51,10 @@ type Input struct {
 	Dropped     uint64  // by the kernel
 	Spilled     bool    // it was unpacked to a temporary file, to stay within Options.Memory
 	Damage      *Damage // nil if the input was read to a clean end
+
+	// A file that dvsniff saved may say these of itself.
+	Until     int64 // when the capture ended, if that was after its last packet; otherwise 0
+	Omissions Omissions
 }
 
 // Count adds packets to the input's count and time span.

@@ -25,6 +25,7 @@ type Writer struct {
 	links   []uint16 // by interface
 	block   []byte
 	size    int64
+	packets uint64
 	started bool
 }
 
@@ -42,12 +43,16 @@ func (w *Writer) begin(kind uint32) []byte {
 		w.started = true
 		const version, unknownLength = 1, math.MaxUint64
 		block := le.AppendUint64(le.AppendUint32(le.AppendUint32(w.begin(blockSection), byteOrderMagic), version), unknownLength)
-		if w.purpose != "" {
-			block = appendOption(appendOption(block, optionApplication, []byte(w.purpose)), 0, nil)
-		}
-		_ = w.end(block)
+		_ = w.end(append(block, w.sectionOptions()...))
 	}
 	return le.AppendUint64(w.block[:0], uint64(kind))
+}
+
+func (w *Writer) sectionOptions() []byte {
+	if w.purpose == "" {
+		return nil
+	}
+	return appendOption(appendOption(nil, optionApplication, []byte(w.purpose)), 0, nil)
 }
 
 func (w *Writer) end(block []byte) error {
@@ -61,6 +66,10 @@ func (w *Writer) end(block []byte) error {
 
 func appendPadded(block, data []byte) []byte {
 	return append(append(block, data...), make([]byte, padded(len(data))-len(data))...)
+}
+
+func appendTime(block []byte, time int64) []byte {
+	return le.AppendUint32(le.AppendUint32(block, uint32(time>>32)), uint32(time))
 }
 
 func appendOption(block []byte, code uint16, value []byte) []byte {
@@ -81,10 +90,16 @@ func (w *Writer) interfaceFor(link uint16) uint32 {
 // Declare describes an interface of this link type now, and not with its first packet.
 func (w *Writer) Declare(link uint16) { w.interfaceFor(link) }
 
+// Size returns how many bytes have been written, flushed or not.
+func (w *Writer) Size() int64 { return w.size }
+
 // SizeWith returns how large the file would be with one more packet that has no comments.
 func (w *Writer) SizeWith(p *reassembly.Packet) int64 {
 	const sectionBlock, interfaceBlock, packetBlock = 28, 32, 32
-	size := max(w.size, sectionBlock) + packetBlock + int64(padded(min(len(p.Data), writtenSnapLength)))
+	size := w.size + packetBlock + int64(padded(min(len(p.Data), writtenSnapLength)))
+	if !w.started {
+		size += sectionBlock + int64(len(w.sectionOptions()))
+	}
 	if !slices.Contains(w.links, p.Link) {
 		size += interfaceBlock
 	}
@@ -94,10 +109,9 @@ func (w *Writer) SizeWith(p *reassembly.Packet) int64 {
 // WritePacket writes one packet, cut at 256 KiB, with any comments.
 func (w *Writer) WritePacket(p *reassembly.Packet, comments ...string) error {
 	id, data := w.interfaceFor(p.Link), p.Data[:min(len(p.Data), writtenSnapLength)]
-	block := w.begin(blockEnhanced)
-	for _, word := range [...]uint32{id, uint32(p.At.Time >> 32), uint32(p.At.Time), uint32(len(data)), uint32(max(p.Length, len(p.Data)))} {
-		block = le.AppendUint32(block, word)
-	}
+	w.packets++
+	block := appendTime(le.AppendUint32(w.begin(blockEnhanced), id), p.At.Time)
+	block = le.AppendUint32(le.AppendUint32(block, uint32(len(data))), uint32(max(p.Length, len(p.Data))))
 	block = appendPadded(block, data)
 	for _, comment := range comments {
 		block = appendOption(block, optionComment, []byte(strings.ToValidUTF8(comment[:min(len(comment), math.MaxUint16)], "")))
@@ -116,8 +130,12 @@ func (w *Writer) WriteSecrets(keylog []byte) error {
 // Flush writes what is buffered. libpcap refuses a file with no interface, so one that has none gets Ethernet. It also
 // refuses a file with two link types, so a caller with packets still to come waits for the first, or calls Declare.
 func (w *Writer) Flush() error {
+	w.needInterface()
+	return w.out.Flush()
+}
+
+func (w *Writer) needInterface() {
 	if len(w.links) == 0 {
 		w.interfaceFor(linkEthernet)
 	}
-	return w.out.Flush()
 }
