@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"sync"
 	"time"
@@ -37,13 +38,16 @@ type tap interface {
 
 // source numbers and counts a tap's packets, and keeps the time while there are none.
 type source struct {
-	tap        tap
-	batch      capture.Batch
-	lastReturn time.Time
-	end        error // what Next returns from now on
+	tap          tap
+	batch        capture.Batch
+	lent, unread []reassembly.Packet // by the tap, and the part of those that no batch has had
+	lastReturn   time.Time
+	lastPoll     time.Time
+	end          error // what Next returns from now on
 
 	mu      sync.Mutex // for the sake of Inputs
 	input   capture.Input
+	held    heldDrops
 	stopped bool
 }
 
@@ -52,34 +56,60 @@ func (s *source) Next(ctx context.Context) (*capture.Batch, error) {
 		if ctx.Err() != nil {
 			s.stop()
 		}
-		packets, err := s.tap.read(s.batch.Packets[:0], max(0, idleInterval-time.Since(s.lastReturn)))
-		s.batch = capture.Batch{Packets: packets}
-		now := time.Now()
-		switch quiet := now.Sub(s.lastReturn); {
-		case err != nil:
-			s.finish(err)
-			continue
-		case len(packets) > 0:
-			s.count(packets)
-		case quiet >= idleInterval:
-			s.batch.Idle = quiet
-		default:
-			continue
+		if len(s.unread) == 0 {
+			var err error
+			s.lent, err = s.tap.read(s.lent[:0], max(0, idleInterval-time.Since(s.lastReturn)))
+			if err != nil {
+				s.finish(err)
+				continue
+			}
+			s.unread = s.lent
 		}
-		s.lastReturn = now
+		now := time.Now()
+		if len(s.unread) > 0 || now.Sub(s.lastReturn) >= idleInterval {
+			s.fillBatch(now)
+			return &s.batch, nil
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.batch = capture.Batch{Dropped: s.held.release(math.MaxInt64)}
+	if s.batch.Dropped > 0 {
 		return &s.batch, nil
 	}
 	return nil, s.end
 }
 
-func (s *source) count(packets []reassembly.Packet) {
+// fillBatch takes the unread packets up to the place of a drop, or else the time in which there were none.
+func (s *source) fillBatch(now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if now.Sub(s.lastPoll) >= dropPollInterval {
+		s.lastPoll = now
+		s.pollDrops()
+	}
+	var packets []reassembly.Packet
+	packets, s.unread = s.held.split(s.unread)
+	if len(packets) == 0 {
+		s.batch = capture.Batch{Idle: now.Sub(s.lastReturn), Dropped: s.held.release(math.MaxInt64)}
+	} else {
+		s.batch = capture.Batch{Packets: packets, Dropped: s.held.release(packets[len(packets)-1].At.Time)}
+	}
 	for i := range packets {
 		packets[i].At.Packet = s.input.Packets + uint64(i) + 1
 		s.input.Bytes += int64(len(packets[i].Data))
 	}
 	s.input.Count(packets)
+	s.lastReturn = now
+}
+
+// pollDrops needs the lock.
+func (s *source) pollDrops() {
+	if !s.stopped {
+		count := s.tap.newDrops()
+		s.input.Dropped += count
+		s.held.add(count, time.Now().UnixNano())
+	}
 }
 
 // stop fixes the end of the capture. What the kernel drops later is no loss, and is not counted.
@@ -88,7 +118,7 @@ func (s *source) stop() {
 	defer s.mu.Unlock()
 	if !s.stopped {
 		s.tap.stop()
-		s.input.Dropped += s.tap.newDrops()
+		s.pollDrops()
 		s.stopped = true
 	}
 }
@@ -109,9 +139,7 @@ func (s *source) Link() uint16 { return s.tap.linkType() }
 func (s *source) Inputs() []capture.Input {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.stopped {
-		s.input.Dropped += s.tap.newDrops()
-	}
+	s.pollDrops()
 	return []capture.Input{s.input}
 }
 
@@ -120,6 +148,8 @@ func (s *source) Close() error {
 		return nil
 	}
 	s.stop()
-	s.end = os.ErrClosed
+	s.mu.Lock()
+	s.end, s.held = os.ErrClosed, nil
+	s.mu.Unlock()
 	return s.tap.close()
 }
