@@ -33,3 +33,16 @@ func (r *HeaderReader) Read(p *Packet) *Header {
 	}
 	return &r.header
 }
+
+// MaySelect reports whether a packet is selected traffic, or may be: a part of a fragmented datagram, or a packet that
+// cannot be decoded. Give each packet of a capture to either this or Read, in order.
+func (r *HeaderReader) MaySelect(p *Packet) bool {
+	switch result := r.decoder.Decode(p.Link, p.Data, p.Length, decode.Origin(p.At), &r.segment); {
+	case len(r.decoder.Pieces()) > 0: // Without its last piece, a datagram would count as one that could not be decoded.
+		return true
+	case result == decode.TCP:
+		return r.options.selects(&r.segment)
+	default:
+		return result != decode.NotTCP
+	}
+}
