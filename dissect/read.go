@@ -143,6 +143,7 @@ func (r *Reader) run(ctx context.Context) error {
 			r.progress = stopped
 		default:
 			r.progress = exhausted
+			r.coverOvertime()
 		}
 	}
 	return nil
@@ -181,7 +182,7 @@ func (r *Reader) analyse(batch *capture.Batch) {
 	}
 	r.assemble(batch.Packets)
 	if batch.Idle > 0 {
-		r.assembler.Idle(batch.Idle)
+		r.idle(batch.Idle)
 	}
 }
 

@@ -2,6 +2,7 @@ package dissect
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -62,6 +63,10 @@ func (r *Reader) noteUnread() {
 		if input.Damage != nil {
 			r.noteDamage(input.Name, input.Damage)
 		}
+		if reasons := slices.Collect(input.Omissions.Reasons()); len(reasons) > 0 {
+			r.note(InputTruncated, input.Name, true, "this file holds only part of what it was saved from: %s; check the original, if you still have it",
+				strings.Join(reasons, ", and "))
+		}
 		if input.Spilled {
 			spilled++
 		}
@@ -77,10 +82,34 @@ func (r *Reader) noteUnread() {
 	switch {
 	case r.progress == failed:
 		r.note(InputTruncated, "", true, "reading failed after %d packets, so the rest was not checked", r.packets)
-	case r.progress == stopped && !r.options.Live:
+	case r.stoppedEarly():
 		r.note(InputTruncated, "", true, "reading was stopped after %d packets, before the end of the input; let it run to the end to have the rest checked", r.packets)
 	}
 	r.noteUndecoded(r.assembler.Stats())
+}
+
+// stoppedEarly is never so for an interface or a pipe, which have no end of their own.
+func (r *Reader) stoppedEarly() bool { return r.progress == stopped && !r.options.Live }
+
+// Omissions says why a copy of the packets that were read lacks part of the inputs, whatever Options.Ignore has. Call it
+// after Read.
+func (r *Reader) Omissions() (omissions capture.Omissions) {
+	for _, input := range r.source.Inputs() {
+		omissions |= input.Omissions
+		if input.Damage != nil {
+			omissions |= capture.InputDamaged
+		}
+	}
+	if r.files != nil && slices.ContainsFunc(r.files.Skipped(), func(s capture.Skipped) bool { return s.MayBeCapture }) {
+		omissions |= capture.FileSkipped
+	}
+	switch {
+	case r.progress == failed:
+		omissions |= capture.ReadingFailed
+	case r.stoppedEarly():
+		omissions |= capture.ReadingStopped
+	}
+	return omissions
 }
 
 func (r *Reader) noteDamage(input string, d *capture.Damage) {

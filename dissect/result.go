@@ -66,7 +66,8 @@ func (r *Reader) Result() Result {
 		taken := &r.taken[i]
 		result.Inputs = append(result.Inputs, Input{
 			Name: in.Name, Format: in.Format, Compression: in.Compression, Bytes: in.Bytes, SHA256: in.SHA256,
-			Packets: taken.Packets, First: Time(taken.First), Last: Time(taken.Last), KernelDrops: in.Dropped, Truncated: in.Damage != nil,
+			Packets: taken.Packets, First: Time(taken.First), Last: Time(taken.Last), KernelDrops: in.Dropped,
+			Truncated: in.Damage != nil || in.Omissions != 0,
 		})
 		r.describeClock(i, &result.Inputs[i])
 		// Drops count before their note is due.
