@@ -194,8 +194,7 @@ func (a *analysis) connectReader() (err error) {
 		outputs.Join(&events, listener)
 	}
 	options := a.config.dissect
-	// The packets of an interface or a pipe can be opened only in the files that they were saved to.
-	if a.config.save.Size > 0 && a.readOnce() && len(options.Inputs) == 1 {
+	if a.config.save.Size > 0 && a.numbersAsSaved() {
 		options.Locate = func(at reassembly.Position) (string, uint64, bool) { return a.saved.Locate(at) }
 	}
 	a.reader, err = dissect.NewReader(a.source, events, options, a.hooks)
@@ -257,7 +256,7 @@ func (a *analysis) finish() (dissect.Result, error) {
 	doc := a.outputs.Recorder.Document(&report.Run{Tool: a.config.tool(), Result: result})
 	errs := []error{err}
 	if a.saved != nil {
-		errs = append(errs, a.saved.Close())
+		errs = append(errs, a.saved.Close(savefile.Ending{Dropped: metrics.KernelDrops(&result), Omissions: a.reader.Omissions()}))
 	}
 	errs = append(errs, a.outputs.FinishFiles(doc), a.writeEvidence(result.Problems, doc.Problems))
 	if a.incidents != nil {

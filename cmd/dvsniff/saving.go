@@ -3,7 +3,12 @@ package main
 import (
 	"dvsniff/internal/live"
 	"dvsniff/internal/savefile"
+	"dvsniff/reassembly"
 )
+
+// numbersAsSaved reports whether packets go by their numbers in the files of -w. Those of an interface or a pipe can be
+// opened nowhere else.
+func (a *analysis) numbersAsSaved() bool { return a.readOnce() && len(a.config.dissect.Inputs) == 1 }
 
 func (a *analysis) connectSaving() (err error) {
 	options := a.config.save
@@ -11,6 +16,10 @@ func (a *analysis) connectSaving() (err error) {
 		return nil
 	}
 	options.Inputs, options.Warn = a.inputFiles(), a.writeFailed
+	options.Renumber = a.numbersAsSaved()
+	if filter := a.config.dissect.Reassembly; len(filter.Ports)+len(filter.Hosts) > 0 {
+		options.Selects = reassembly.NewHeaderReader(filter).MaySelect
+	}
 	if source, ok := a.source.(live.Source); ok {
 		options.Link = new(source.Link())
 	}

@@ -21,6 +21,11 @@ type Options struct {
 	Size  int64 // above zero, a new file is started before one would grow past this
 	Count int   // above zero, older files of the series are removed
 
+	// Selects, if not nil, is asked about each packet in turn whether to save it.
+	Selects func(*reassembly.Packet) bool
+	// Renumber makes Write give each packet its number among those selected, or that of the last one before it. It is
+	// for a run with one input, whose packets can be opened only where they were saved.
+	Renumber bool
 	// Link is the link type of every packet, if it is known. It makes the file readable before its first packet.
 	Link *uint16
 	// Inputs are the files being read, which a series must not remove.
@@ -35,15 +40,14 @@ type Saver struct {
 	series  *series // nil without rotation
 	current *file   // nil before a series' first packet, and after a failure
 	index   index
+	clock   clock
+
+	selected   uint64
+	toldDrops  uint64 // by the batches
+	unrecorded uint64 // packets that were dropped or could not be written, of which no file tells yet
 
 	retryAt time.Time
 	err     error // the first failure
-}
-
-type file struct {
-	*capture.Writer
-	os      *os.File
-	packets uint64
 }
 
 // Create starts saving. A series gets its next file only with a packet, so that restarts on a quiet link push none out.
@@ -62,103 +66,125 @@ func Create(options Options) (*Saver, error) {
 		return nil, outfile.Error(options.Name, err)
 	}
 	if options.Link != nil {
-		s.current.Declare(*options.Link)
-		if err := s.current.Flush(); err != nil {
-			s.fail(err)
-		}
+		s.current.out.Declare(*options.Link)
+		s.check(s.current.flush())
 	}
 	return s, nil
 }
 
-func createFile(name string, ifPresent int) (*file, error) {
-	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|ifPresent, outfile.Private)
-	if err != nil {
-		return nil, err
-	}
-	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
-		// A file that was there keeps its old mode.
-		if err := f.Chmod(outfile.Private); err != nil {
-			f.Close()
-			return nil, err
-		}
-	}
-	return &file{Writer: capture.NewWriter(f), os: f}, nil
-}
-
 // Write saves a batch and flushes it, so that a finding's packet can be opened while the capture runs.
 func (s *Saver) Write(batch *capture.Batch) {
-	empty := len(batch.Packets) == 0 && len(batch.Secrets) == 0
-	if empty || s.current == nil && (s.series == nil || time.Now().Before(s.retryAt)) {
-		return
-	}
-	if err := s.write(batch); err != nil {
-		s.fail(err)
-	}
-	s.index.commit()
-}
-
-func (s *Saver) write(batch *capture.Batch) error {
-	if s.current == nil {
-		if err := s.rotate(); err != nil {
-			return err
-		}
-	}
-	if len(batch.Secrets) > 0 {
-		if err := s.current.WriteSecrets(batch.Secrets); err != nil {
-			return err
-		}
+	if len(batch.Secrets) > 0 && s.open() {
+		s.check(s.current.out.WriteSecrets(batch.Secrets))
 	}
 	for i := range batch.Packets {
-		if err := s.writePacket(&batch.Packets[i]); err != nil {
-			return err
-		}
+		s.take(&batch.Packets[i])
 	}
-	if s.current.packets == 0 {
-		return nil // The link type may not be known yet.
+	s.clock.idle(batch.Idle)
+	s.toldDrops += batch.Dropped
+	s.unrecorded += batch.Dropped
+	// Before the first packet, neither the link type nor the time may be known.
+	if s.current == nil || s.current.packets == 0 {
+		return
 	}
-	return s.current.Flush()
+	if s.recordDrops() && s.check(s.current.flush()) {
+		s.index.commit()
+	}
 }
 
-func (s *Saver) writePacket(p *reassembly.Packet) error {
+func (s *Saver) take(p *reassembly.Packet) {
+	s.clock.observe(p.At)
+	selected := s.options.Selects == nil || s.options.Selects(p)
+	if selected {
+		s.selected++
+	}
+	if s.options.Renumber {
+		p.At.Packet = s.selected
+	}
+	if !selected {
+		return
+	}
+	if !s.makeRoom(p) {
+		s.unrecorded++
+		return
+	}
 	if s.series != nil {
-		if s.current.packets > 0 && s.current.SizeWith(p) > s.options.Size {
-			if err := s.rotate(); err != nil {
-				return err
-			}
-		}
-		s.index.add(p.At.Packet, s.current.os.Name(), s.current.packets+1)
+		s.index.add(p.At.Packet, s.current.disk.Name(), s.current.packets+1)
 	}
-	s.current.packets++
-	return s.current.WritePacket(p)
+	if s.check(s.current.writePacket(p)) && s.current.packets == 1 {
+		s.recordDrops() // Those that had no file belong at the start of this one.
+	}
 }
 
-func (s *Saver) rotate() (err error) {
-	if err := s.closeCurrent(); err != nil {
-		return err
-	}
-	s.index.commit()
-	s.current, err = s.series.next()
-	return err
+// fits reports whether a file of this size still has room for its last block.
+func (s *Saver) fits(size int64) bool {
+	return s.series == nil || size+capture.MaxStatisticsSize <= s.options.Size
 }
 
-func (s *Saver) closeCurrent() error {
-	f := s.current
-	if f == nil {
-		return nil
+// makeRoom reports whether there is a file for the packet.
+func (s *Saver) makeRoom(p *reassembly.Packet) bool {
+	if s.current != nil && s.current.packets > 0 && !s.fits(s.current.out.SizeWith(p)) {
+		s.closeCurrent(0)
 	}
-	s.current = nil
-	return cmp.Or(f.Flush(), f.os.Close())
+	return s.open()
 }
 
-func (s *Saver) fail(cause error) {
+// open reports whether there is a file to write to, after starting the next one if that is due.
+func (s *Saver) open() bool {
+	if s.current == nil && s.series != nil && !time.Now().Before(s.retryAt) {
+		var err error
+		s.current, err = s.series.next()
+		s.check(err)
+	}
+	return s.current != nil
+}
+
+// recordDrops reports whether the file is still open. Drops for which it has no room are left to its last block.
+func (s *Saver) recordDrops() bool {
+	if s.unrecorded == 0 || !s.fits(s.current.out.Size()+capture.DropsSize) {
+		return true
+	}
+	return s.record(capture.Statistics{Time: s.clock.now()})
+}
+
+func (s *Saver) record(statistics capture.Statistics) bool {
+	statistics.Dropped, s.unrecorded = s.unrecorded, 0
+	return s.check(s.current.writeStatistics(statistics))
+}
+
+// closeCurrent ends a file with what its packets do not show.
+func (s *Saver) closeCurrent(omissions capture.Omissions) {
+	f, last := s.current, capture.Statistics{Time: s.clock.now(), Omissions: omissions}
+	if f.packets > 0 {
+		last.Overtime = s.clock.since(f.last)
+		last.Time = f.last.Time + int64(last.Overtime)
+	}
+	if (last.Overtime > 0 || omissions != 0 || s.unrecorded > 0) && !s.record(last) {
+		return
+	}
+	if s.check(f.flush()) && s.check(f.disk.Close()) {
+		s.current = nil
+		s.index.commit()
+	}
+}
+
+// check gives up the current file after an error, and reports whether there was none.
+func (s *Saver) check(cause error) bool {
+	if cause == nil {
+		return true
+	}
 	err := outfile.Error(s.options.Name, cause)
 	s.options.Warn(err)
-	if s.current != nil && s.series != nil {
-		s.series.removeIfEmpty(s.current.os)
+	if f := s.current; f != nil {
+		s.current = nil
+		s.unrecorded += f.abandon()
+		if s.series != nil && f.disk.written == 0 {
+			s.series.removeNewest()
+		}
 	}
-	_ = s.closeCurrent() // It can only repeat the cause.
 	s.index.rollBack()
 	s.err, s.retryAt = cmp.Or(s.err, err), time.Now().Add(retryInterval)
+	return false
 }
 
 // Locate returns the file of a series that a packet went to, and its number there. It is for runs with one input, and
@@ -167,10 +193,22 @@ func (s *Saver) Locate(at reassembly.Position) (name string, packet uint64, save
 	return s.index.find(at.Packet)
 }
 
+// Ending is what is known of the inputs once the reading is over.
+type Ending struct {
+	Dropped   uint64 // in all, which is more than the batches told if the reading was stopped
+	Omissions capture.Omissions
+}
+
 // Close ends the last file, and returns the first failure of the run.
-func (s *Saver) Close() error {
-	if err := s.closeCurrent(); err != nil && s.err == nil {
-		s.err = outfile.Error(s.options.Name, err)
+func (s *Saver) Close(end Ending) error {
+	s.unrecorded += end.Dropped - min(end.Dropped, s.toldDrops)
+	// What a failure cost is worth a file without packets, and a last try at once.
+	if s.unrecorded > 0 || end.Omissions != 0 && s.selected > 0 {
+		s.retryAt = time.Time{}
+		s.open()
+	}
+	if s.current != nil {
+		s.closeCurrent(end.Omissions)
 	}
 	return s.err
 }

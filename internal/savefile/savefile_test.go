@@ -54,7 +54,7 @@ func save(t *testing.T, options Options, batches ...*capture.Batch) *Saver {
 	for _, batch := range batches {
 		s.Write(batch)
 	}
-	if err := s.Close(); err != nil {
+	if err := s.Close(Ending{}); err != nil {
 		t.Fatal(err)
 	}
 	return s
@@ -135,7 +135,7 @@ func TestSeriesResumesAfterAFailure(t *testing.T) {
 	s.Write(numbered(2))
 	s.retryAt = time.Time{}
 	s.Write(numbered(3))
-	if err := s.Close(); err == nil || warnings != 1 {
+	if err := s.Close(Ending{}); err == nil || warnings != 1 {
 		t.Errorf("%d warnings, and Close gives %v", warnings, err)
 	}
 	if _, _, saved := s.Locate(reassembly.Position{Packet: 2}); saved {

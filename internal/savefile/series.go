@@ -91,12 +91,9 @@ func (s *series) next() (*file, error) {
 	}
 }
 
-// removeIfEmpty takes back the newest file, so that retries on a full disk do not push out the files that hold packets.
-func (s *series) removeIfEmpty(newest *os.File) {
-	if info, err := newest.Stat(); err != nil || info.Size() > 0 {
-		return
-	}
-	os.Remove(newest.Name())
+// removeNewest takes back an empty file, so that retries on a full disk do not push out the files that hold packets.
+func (s *series) removeNewest() {
+	os.Remove(s.name(s.last))
 	if s.count > 0 {
 		s.kept = s.kept[:len(s.kept)-1]
 	}
