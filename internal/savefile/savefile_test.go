@@ -72,8 +72,8 @@ func expectFiles(t *testing.T, folder string, want ...string) {
 	}
 }
 
-// threePackets is the size of a file that has exactly that many.
-const threePackets = 28 + 32 + 3*132
+// threePackets is the size of a file that has room for exactly that many, and for its last block.
+const threePackets = 52 + 32 + 3*132 + capture.MaxStatisticsSize
 
 func TestEveryPacketIsWhereLocateSays(t *testing.T) {
 	folder := t.TempDir()
