@@ -14,10 +14,10 @@ func (f *Files) Rereadable() bool {
 // Again returns a timeline of its own over some of the inputs, which keep their numbers and offsets. Call it before
 // the first Next, and only if the files are Rereadable.
 func (f *Files) Again(inputs ...int) *Files {
-	again := &Files{inputs: f.Inputs(), budget: budget{total: f.budget.total}}
-	for _, original := range f.files {
-		if slices.Contains(inputs, original.index) {
-			again.files = append(again.files, new(*original))
+	again := &Files{inputs: f.inputs, budget: budget{total: f.budget.total}}
+	for _, input := range slices.Sorted(slices.Values(inputs)) {
+		if i, found := slices.BinarySearchFunc(f.files, input, func(file *file, index int) int { return file.index - index }); found {
+			again.files = append(again.files, new(*f.files[i]))
 		}
 	}
 	again.queue()

@@ -17,6 +17,8 @@ const (
 	// maxReadAhead files that overlap in time get a goroutine each. Further ones are read on demand, into one small buffer.
 	maxReadAhead   = 4
 	smallChunkSize = 4 << 10
+	// smallFile is a size that takes less time to read than the buffers for reading ahead take to clear.
+	smallFile = 64 << 10
 	// smallRecord is the size of a typical packet of small frames, with its header in the file.
 	smallRecord = 88
 	// readerSize allows for what an open file takes besides its buffers.
@@ -37,7 +39,7 @@ type cursor struct {
 }
 
 func (f *Files) startReading(ctx context.Context, file *file) *cursor {
-	c, state := &cursor{file: file}, f.inputs[file.index]
+	c, state := &cursor{file: file}, file.state
 	if f.budget.free() < readerSize+smallChunkSize && !file.streaming {
 		c.reader = failedReader(state, noRoom(0))
 		return c
@@ -48,7 +50,8 @@ func (f *Files) startReading(ctx context.Context, file *file) *cursor {
 		c.reader = c.open(f.options, state, maxWindow).spill(ctx, &f.spare)
 		return c
 	}
-	if f.readingAhead >= maxReadAhead && !file.streaming {
+	small := state.Bytes < smallFile && file.compression == nil && file.name != "-"
+	if (f.readingAhead >= maxReadAhead || small) && !file.streaming {
 		c.reader = c.open(f.options, state, window)
 		return c
 	}

@@ -22,7 +22,7 @@ const (
 // timeline reaches its first packet.
 type Files struct {
 	options Options
-	inputs  []Input
+	inputs  []Input // as Open found them; each file has its own state since
 	files   []*file
 	skipped []Skipped
 
@@ -39,7 +39,13 @@ type Files struct {
 }
 
 // Inputs implements Source.
-func (f *Files) Inputs() []Input { return slices.Clone(f.inputs) }
+func (f *Files) Inputs() []Input {
+	inputs := slices.Clone(f.inputs)
+	for _, file := range f.files {
+		inputs[file.index] = file.state
+	}
+	return inputs
+}
 
 // Streaming reports whether an input is a pipe, whose packets arrive as they are captured.
 func (f *Files) Streaming() bool {
@@ -49,7 +55,7 @@ func (f *Files) Streaming() bool {
 // Progress returns how many of the stored bytes have been handed over.
 func (f *Files) Progress() (done, total int64) {
 	for _, file := range f.files {
-		done, total = done+file.stored, total+f.inputs[file.index].Bytes
+		done, total = done+file.stored, total+file.state.Bytes
 	}
 	return done, total
 }
@@ -104,7 +110,7 @@ func (f *Files) Next(ctx context.Context) (*Batch, error) {
 func (f *Files) overtime() (*Batch, error) {
 	end := f.reached
 	for _, file := range f.files {
-		if until := f.inputs[file.index].Until; until != 0 {
+		if until := file.state.Until; until != 0 {
 			end = max(end, until+int64(file.offset))
 		}
 	}
@@ -168,7 +174,7 @@ func (f *Files) refill(ctx context.Context) error {
 	case used == nil:
 	case errors.Is(used.err, io.EOF):
 		f.stopReading(c)
-		c.stored, f.empty = f.inputs[c.index].Bytes, slices.Delete(f.empty, last, last+1)
+		c.stored, f.empty = c.state.Bytes, slices.Delete(f.empty, last, last+1)
 		return nil
 	case used.err != nil:
 		return fmt.Errorf("cannot read %s: %w", displayName(c.name), explain(used.err))
@@ -178,7 +184,7 @@ func (f *Files) refill(ctx context.Context) error {
 		return err
 	}
 	c.current, c.packets, c.stored = next, next.Packets, min(next.stored, next.state.Bytes)
-	f.inputs[c.index], f.batch.Secrets = next.state, next.Secrets
+	c.state, f.batch.Secrets = next.state, next.Secrets
 	c.drops = next.drops
 	f.batch.Dropped = c.takeDrops()
 	if len(c.packets) > 0 {

@@ -26,6 +26,7 @@ type Options struct {
 type file struct {
 	index     int
 	name      string
+	state     Input
 	streaming bool
 	offset    time.Duration // from its clock to the timeline
 	starts    int64         // its first packet on the timeline; the lowest for a pipe, which cannot be probed
@@ -136,7 +137,7 @@ func (f *Files) addStdin() {
 
 func (f *Files) add(input Input, file *file) {
 	if file != nil {
-		file.index, file.name = len(f.inputs), input.Name
+		file.index, file.name, file.state = len(f.inputs), input.Name, input
 		f.files = append(f.files, file)
 	}
 	f.inputs = append(f.inputs, input)
