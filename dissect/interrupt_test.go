@@ -2,10 +2,12 @@ package dissect
 
 import (
 	"context"
+	"io"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"dvsniff/capture"
 	w "dvsniff/internal/wiretest"
 	"dvsniff/reassembly"
 )
@@ -58,4 +60,46 @@ func stopAt(t *testing.T, segments []w.Segment, stop int) (frames uint64, noted 
 		t.Error(err)
 	}
 	return d.Totals().Frames, noted
+}
+
+// stoppedSource has read its second batch ahead of a stop, and hands it over late.
+type stoppedSource struct {
+	batches [][]reassembly.Packet
+	stop    func()
+}
+
+func (s *stoppedSource) Inputs() []capture.Input { return []capture.Input{{Name: "file"}} }
+func (s *stoppedSource) Close() error            { return nil }
+
+func (s *stoppedSource) Next(context.Context) (*capture.Batch, error) {
+	switch len(s.batches) {
+	case 0:
+		return nil, io.EOF
+	case 1:
+		s.stop()
+		time.Sleep(2 * windDown)
+	}
+	batch := &capture.Batch{Packets: s.batches[0]}
+	s.batches = s.batches[1:]
+	return batch, nil
+}
+
+func TestAReaderStopsCheckingSoonAfterItsContextEnds(t *testing.T) {
+	var c w.Capture
+	s := c.Open(w.Connector)
+	s.Connect(1, "farm")
+	opened := len(c.Segments)
+	s.Connected(1)
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		packets := w.Packets(c.Segments, 0)
+		reader, err := NewReader(&stoppedSource{[][]reassembly.Packet{packets[:opened], packets[opened:]}, cancel}, Events{}, Options{}, Hooks{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = reader.Read(ctx)
+		if result, _ := reader.Close(); err != nil || result.Totals.Frames != 2 || result.Verdict != Partial {
+			t.Errorf("%d frames were read, with the verdict %s and the error %v", result.Totals.Frames, result.Verdict, err)
+		}
+	})
 }

@@ -125,6 +125,7 @@ func (r *Reader) Assembler() *reassembly.Assembler { return r.assembler }
 // Read analyses packets until the source ends, ctx ends, or the reading is stopped. Only the source's failure is an
 // error. Call it once, and then Close.
 func (r *Reader) Read(ctx context.Context) error {
+	r.dissector.stopSoonAfter(ctx)
 	r.alignClocks(ctx)
 	return r.run(ctx)
 }

@@ -96,7 +96,7 @@ func (r *Reader) sampleCalls(ctx context.Context, group []int, calls *offset.Cal
 	files := r.files.Again(group...)
 	defer files.Close()
 	options := r.options
-	options.Payloads = false
+	options.Payloads, options.Errors = false, false
 	options.KeyLogs = slices.DeleteFunc(slices.Clone(options.KeyLogs), func(path string) bool {
 		info, err := os.Stat(path)
 		return err != nil || !info.Mode().IsRegular() // A pipe can be read only once.
