@@ -1,6 +1,8 @@
 package dissect
 
 import (
+	"net/netip"
+
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/websocket"
 	"dvsniff/reassembly"
@@ -15,6 +17,9 @@ const (
 	WireMessage                 // a binary message
 	WireLoss                    // any number of messages may have gone by unseen
 	WireClose                   // a Close frame
+	WireProxied                 // a PROXY protocol header that names a client
+	WireRefused                 // an answer to an upgrade request other than 101
+	WireTLS                     // a ClientHello, from From
 )
 
 // WireEvent is something that a WebSocket carried, before anything is made of it. It is lent for the length of the
@@ -30,6 +35,8 @@ type WireEvent struct {
 	Path   string  // of an upgrade, without the query
 	Key    uint64  // a digest of its Sec-WebSocket-Key, or 0
 	Intact [2]bool // by side: after the upgrade, its messages are followed from the very first
+
+	Status int // of a refusal
 
 	Size int64  // inflated
 	Head []byte // as much of the message as its checks need, unmasked and inflated
@@ -58,6 +65,21 @@ func (d *Dissector) tapped(handler websocket.Handler, connection uint64) websock
 		return handler
 	}
 	return &wireTap{handler, connection, d.events.Wire}
+}
+
+func (t *wireTap) Proxied(client netip.AddrPort) {
+	t.show(&WireEvent{Kind: WireProxied, Connection: t.connection})
+	t.Handler.Proxied(client)
+}
+
+func (t *wireTap) Refused(status int, at reassembly.Position) {
+	t.show(&WireEvent{Kind: WireRefused, Connection: t.connection, Status: status, At: at})
+	t.Handler.Refused(status, at)
+}
+
+func (t *wireTap) TLS(client reassembly.Side) reassembly.Stream {
+	t.show(&WireEvent{Kind: WireTLS, Connection: t.connection, From: client})
+	return t.Handler.TLS(client)
 }
 
 func (t *wireTap) Upgraded(u websocket.Upgrade) {

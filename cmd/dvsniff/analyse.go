@@ -260,7 +260,7 @@ func (a *analysis) finish() (dissect.Result, error) {
 	}
 	errs = append(errs, a.outputs.FinishFiles(doc), a.writeEvidence(result.Problems, doc.Problems))
 	if a.incidents != nil {
-		a.incidents.Close()
+		errs = append(errs, a.incidents.Close())
 	}
 	a.console.Conclude()
 	errs = append(errs, a.outputs.FinishStdout(doc))

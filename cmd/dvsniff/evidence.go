@@ -21,24 +21,26 @@ func (a *analysis) connectEvidence() error {
 	if c.evidence == "" && c.incidents.Folder == "" {
 		return nil
 	}
-	options := evidence.Options{Listing: listingOf(&c.report.Narrowing), Scrub: c.scrub, Dissect: c.dissect}
-	if !a.readOnce() {
-		options.Files = c.files
-	}
-	options.IncidentsOnly = c.evidence == ""
-	a.evidence = evidence.New(options)
+	a.evidence = evidence.New(evidence.Options{
+		Rereadable: !a.readOnce(), Final: c.evidence != "", Incidents: c.incidents.Folder != "",
+		Listing: listingOf(&c.report.Narrowing), Scrub: c.scrub, Dissect: c.dissect,
+	})
 	a.outputs.Recorder.Listen(a.evidence.Listed())
 	a.outputs.Recorder.Observe(a.evidence.Observed())
 	a.listeners = append(a.listeners, dissect.Events{Secrets: a.evidence.Secrets})
 	a.hooks.Packet = func(p *reassembly.Packet, placement reassembly.Placement) {
 		a.evidence.Packet(p, placement, a.reader.Assembler())
+		a.reachIncidents(dissect.Time(p.At.Time))
 	}
 	take := a.hooks.Batch
 	a.hooks.Batch = func(batch *capture.Batch) {
 		take(batch)
 		a.evidence.Idle(batch.Idle)
+		if a.incidents != nil {
+			a.incidents.Idle(batch.Idle)
+		}
 	}
-	if options.IncidentsOnly {
+	if c.evidence == "" {
 		return nil
 	}
 	return outfile.CheckWritable(c.evidence)

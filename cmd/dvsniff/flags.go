@@ -99,7 +99,7 @@ func (c *config) define() {
 	f.BoolVar(&c.dissect.Payloads, "show-payloads", false, "list frames with their payloads, credentials included")
 	f.BoolVar(&c.dissect.Errors, "show-errors", false, "show the bodies of errors, which may echo credentials")
 	f.StringVar(&c.evidence, "evidence", "", "write the packets behind violations and problems to `FILE` as commented pcapng")
-	f.BoolVar(&c.scrub, "scrub", false, "leave every credential and payload out of the evidence, and keep its findings")
+	f.BoolVar(&c.scrub, "scrub", true, "leave every secret out of evidence and incidents; --scrub=false keeps the real packets")
 	f.BoolVar(&c.force, "force", false, "let -w or --evidence replace a capture, though never an input")
 	f.BoolVar(&c.dissect.Hash, "hash", false, "record each input's SHA-256")
 
@@ -121,7 +121,7 @@ func (c *config) define() {
 	limit := func(target *int, name string, value int, usage string) {
 		f.Var(one(target, fmt.Sprint(value), parsePositive), name, usage)
 	}
-	f.Var(one(&c.dissect.MaxMemory, fmt.Sprint(dissect.DefaultMaxMemory>>30, "GiB"), parseMemory), "max-memory", "`SIZE` of all the memory for reading, checking and listing; the other limits apply within it")
+	f.Var(one(&c.dissect.MaxMemory, fmt.Sprint(dissect.DefaultMaxMemory>>30, "GiB"), parseMemory), "max-memory", "`SIZE` of all the memory for reading, checking, listing and evidence; the other limits apply within it")
 	limit(&c.report.MaxListed, "max-listed", report.DefaultMaxListed, "list `N` connections, scopes, and findings per rule")
 	limit(&c.dissect.MaxCalls, "max-calls", dissect.DefaultMaxCalls, "`N` calls listed per tunnel")
 	limit(&c.dissect.Reassembly.MaxConnections, "max-connections", reassembly.DefaultMaxConnections, "`N` open TCP connections")
@@ -181,7 +181,7 @@ func parseFlags(args []string) (*config, error) {
 		return nil, errors.New("--metrics-daemons needs --metrics ADDR")
 	case c.incidents.Folder == "" && (all.Changed("incidents-size") || all.Changed("incidents-quiet")):
 		return nil, errors.New("--incidents-size and --incidents-quiet need --incidents DIR")
-	case c.scrub && c.evidence == "" && c.incidents.Folder == "":
+	case c.scrub && all.Changed("scrub") && c.evidence == "" && c.incidents.Folder == "":
 		return nil, errors.New("--scrub needs --evidence FILE or --incidents DIR; reports hold no secrets anyway, and -w is never scrubbed")
 	case c.duration < 0 || c.dissect.Reassembly.IdleTimeout <= 0:
 		return nil, errors.New("--duration and --idle-timeout must be above zero")

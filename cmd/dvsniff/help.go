@@ -20,7 +20,7 @@ func (c *config) manual() *manual.Program {
 		Examples: []string{
 			"dvsniff incident.pcap -o report.json -o report.html",
 			"dvsniff incident.pcap --frames --scope 3",
-			"dvsniff incident.pcap --evidence vendor.pcapng --scrub",
+			"dvsniff incident.pcap --evidence vendor.pcapng",
 			"dvsniff --keylog sslkeys.log wss.pcap",
 			"sudo dvsniff -i eth0 --port 14979 -w saved.pcapng",
 			"sudo dvsniff -i any --port 14979 --serve 8080 --incidents incidents",

@@ -2,6 +2,8 @@ package main
 
 import (
 	"io"
+	"sync"
+	"time"
 
 	"dvsniff/dissect"
 	"dvsniff/internal/incidents"
@@ -16,7 +18,7 @@ func (a *analysis) connectIncidents() (err error) {
 	if options.Folder == "" {
 		return nil
 	}
-	options.Gather = a.gatherIncident
+	options.Live, options.Gather = a.streaming, a.gatherIncident
 	options.Saved = func(stem string, err error) {
 		if err != nil {
 			a.writeFailed(err)
@@ -28,8 +30,28 @@ func (a *analysis) connectIncidents() (err error) {
 	if err != nil {
 		return err
 	}
-	a.listeners = append(a.listeners, dissect.Events{Finding: a.incidents.Finding, ProblemBegan: a.incidents.Problem})
+	offsets := sync.OnceValue(func() []time.Duration { return a.reader.Offsets() })
+	a.listeners = append(a.listeners, dissect.Events{
+		Finding: func(f *dissect.Finding) {
+			at := f.Time
+			if f.InputIndex < len(offsets()) {
+				at += dissect.Time(offsets()[f.InputIndex])
+			}
+			a.incidents.Finding(f, at)
+		},
+		ProblemBegan: a.incidents.ProblemBegan, ProblemEnded: a.incidents.ProblemEnded,
+	})
 	return nil
+}
+
+// reachIncidents follows each packet. A file may hold hours between two calls of caughtUp, so its incidents are saved here.
+func (a *analysis) reachIncidents(at dissect.Time) {
+	if a.incidents == nil {
+		return
+	}
+	if a.incidents.Reached(at); !a.streaming {
+		a.incidents.Poll()
+	}
 }
 
 func (a *analysis) gatherIncident(findings []*dissect.Finding, problems []*dissect.Problem) []incidents.File {

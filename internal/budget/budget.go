@@ -15,7 +15,7 @@ const (
 const perInput = 16 << 20
 
 // Total is a whole budget. The stages run on different goroutines, so each has a fixed share. The shares come to
-// 23/32, which leaves room for what allocation wastes, and for the collector to work.
+// 23/32 without evidence, which leaves room for what allocation wastes, and for the collector to work.
 type Total int
 
 // Files is the share of the readers of capture files.
@@ -31,6 +31,13 @@ func (t Total) Dissector(inputs int) int {
 
 // Report is the share of the report's lists.
 func (t Total) Report() int { return int(t) / 8 }
+
+// Evidence is the share of what is kept for evidence and incidents. It is not taken from the others, so that asking for
+// evidence changes no result.
+func (t Total) Evidence() int { return int(t) / 8 }
+
+// Incident is the whole budget for analysing an incident's evidence while the run goes on.
+func (t Total) Incident() Total { return t / 8 }
 
 // Heap is what the garbage collector should aim to stay below.
 func (t Total) Heap() int { return int(t) / 16 * 13 }

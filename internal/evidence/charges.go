@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	maxComments = 100_000
+	maxComments = 50_000
 	maxStories  = 10_000
 )
 
@@ -30,10 +30,11 @@ type moment struct {
 // charges are the violations and problems that a file has to show.
 type charges struct {
 	tally
-	unkept   int // violations that came after the memory for their packets had run out
-	comments map[place][]string
-	accused  map[uint64]bool // the sockets with a violation
-	sockets  map[uint64]bool // those, their peers, and the sockets of the problems' examples
+	unkept    int // violations that came after the memory for them had run out
+	comments  map[place][]string
+	commented int             // the comments in all
+	accused   map[uint64]bool // the sockets with a violation
+	sockets   map[uint64]bool // those, their peers, and the sockets of the problems' examples
 	// listeners are those whose failed dials are a problem.
 	listeners map[netip.AddrPort]bool
 	// stories has, for each violation and example, the moments that it rests on.
@@ -60,12 +61,12 @@ func (c *charges) want(sockets ...uint64) {
 func (c *charges) addFinding(f *dissect.Finding) {
 	violation := f.Severity == dissect.Violation
 	if violation {
-		c.tally.addFinding(f)
+		c.addViolation(f)
 		c.accused[f.Connection] = true
 		c.want(f.Connection, f.PeerConnection)
 	}
 	// Lesser findings must leave room for the violations of a long capture.
-	if room := maxComments - len(c.comments); f.Connection == 0 || room <= 0 || room <= maxComments/2 && !violation {
+	if room := maxComments - c.commented; f.Connection == 0 || room <= 0 || room <= maxComments/2 && !violation {
 		return
 	}
 	text := fmt.Sprintf("%s %s: %s", f.Severity, f.Rule, f.Message)
@@ -100,6 +101,7 @@ func socketsOf(e *dissect.Example) []uint64 {
 }
 
 func (c *charges) comment(at place, text, input string, packet uint64) {
+	c.commented++
 	c.comments[at] = append(c.comments[at], fmt.Sprintf("dvsniff %s [packet numbers are those of %s, where this is %d]", text, input, packet))
 }
 

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -13,6 +14,7 @@ const openingPackets = 24
 
 // draft is one choice of what a file holds.
 type draft struct {
+	archive archive
 	sockets map[uint64]bool
 	windows []window // in order and apart; nil for the whole capture
 	// shifted moves each input's times onto the first's clock. A file has only one, and two can hide a relay's faults.
@@ -25,8 +27,8 @@ type window struct{ from, until int64 }
 // nowhere is the window that any time widens.
 var nowhere = window{math.MaxInt64, math.MinInt64}
 
-func (d *draft) duration() (total int64) {
-	for _, w := range d.windows {
+func duration(windows []window) (total int64) {
+	for _, w := range windows {
 		total += w.until - w.from
 	}
 	return total
@@ -45,40 +47,61 @@ func (d *draft) until() int64 {
 	return d.windows[len(d.windows)-1].until
 }
 
-// drafts returns the choices, the smallest first.
-func (i *Incident) drafts() []draft {
-	const near, nearby, far = 5 * time.Millisecond, 100 * time.Millisecond, 2 * time.Second
-	var drafts []draft
-	if i.options.Listing == SomeScopes {
-		for _, windows := range [][]window{i.aroundMoments(near), i.aroundStories(near), i.aroundStories(nearby), i.aroundStories(far)} {
-			drafts = append(drafts, draft{sockets: i.sockets, windows: windows})
+// drafts gives the choices, the smallest first.
+func (i *Incident) drafts(yield func(*draft) bool) {
+	twoClocks := slices.ContainsFunc(i.offsets, func(offset time.Duration) bool { return offset != 0 })
+	for _, from := range i.archives {
+		var last draft
+		for sockets, windows := range i.selections(from) {
+			if maps.Equal(sockets, last.sockets) && slices.Equal(windows, last.windows) {
+				continue
+			}
+			last = draft{archive: from, sockets: sockets, windows: windows}
+			if !yield(new(last)) || twoClocks && !yield(&draft{from, sockets, windows, true}) {
+				return
+			}
 		}
-		// Compression and TLS may need every byte that went before.
-		drafts = append(drafts, draft{sockets: i.sockets, windows: []window{{i.span.from, drafts[1].until()}}})
-		slices.SortStableFunc(drafts, func(a, b draft) int { return cmp.Compare(a.duration(), b.duration()) })
-		drafts = append(drafts, draft{sockets: i.socketsDuring(i.aroundStories(nearby)), windows: i.aroundStories(nearby)})
 	}
-	drafts = append(drafts, draft{sockets: i.sockets})
-	for _, windows := range [][]window{i.aroundMoments(nearby), i.aroundStories(nearby), i.aroundStories(far), nil} {
-		drafts = append(drafts, draft{sockets: i.socketsDuring(windows)})
+}
+
+// selections gives sockets, each time with the windows to take of them.
+func (i *Incident) selections(from archive) iter.Seq2[map[uint64]bool, []window] {
+	const near, nearby, far = 5 * time.Millisecond, 100 * time.Millisecond, 2 * time.Second
+	return func(yield func(map[uint64]bool, []window) bool) {
+		if stories := i.aroundStories(near); i.options.Listing == SomeScopes && stories != nil {
+			// Compression and TLS may need every byte that went before.
+			sinceStart := []window{{i.span.from, stories[len(stories)-1].until}}
+			parts := [][]window{i.aroundMoments(near), stories, i.aroundStories(nearby), i.aroundStories(far), sinceStart}
+			slices.SortStableFunc(parts, func(a, b []window) int { return cmp.Compare(duration(a), duration(b)) })
+			for _, windows := range parts {
+				if !yield(i.sockets, windows) {
+					return
+				}
+			}
+			if !yield(i.socketsDuring(from, i.aroundStories(nearby)), i.aroundStories(nearby)) {
+				return
+			}
+		}
+		if !yield(i.sockets, nil) {
+			return
+		}
+		for _, windows := range [][]window{i.aroundMoments(nearby), i.aroundStories(nearby), i.aroundStories(far), nil} {
+			if !yield(i.socketsDuring(from, windows), nil) {
+				return
+			}
+		}
 	}
-	drafts = slices.CompactFunc(drafts, func(a, b draft) bool { return maps.Equal(a.sockets, b.sockets) && slices.Equal(a.windows, b.windows) })
-	if !slices.ContainsFunc(i.offsets, func(offset time.Duration) bool { return offset != 0 }) {
-		return drafts
-	}
-	var both []draft
-	for _, d := range drafts {
-		both = append(both, d, draft{d.sockets, d.windows, true})
-	}
-	return both
 }
 
 // socketsDuring adds those that can bear on a finding: other tunnels that a frame may have taken, and other waits and
 // dials that a problem counts.
-func (i *Incident) socketsDuring(windows []window) map[uint64]bool {
+func (i *Incident) socketsDuring(from archive, windows []window) map[uint64]bool {
 	sockets := maps.Clone(i.sockets)
-	for socket, facts := range i.archive.sockets() {
-		if (facts.diverge || i.charges.listeners[facts.dialled]) && overlaps(windows, facts.span) {
+	for socket, a := range from.sockets() {
+		if len(sockets) >= maxSockets(i.memory) {
+			break
+		}
+		if (a.diverge || i.charges.listeners[a.dialled.Get()]) && overlaps(windows, a.span) {
 			sockets[socket] = true
 		}
 	}
@@ -131,5 +154,5 @@ func (i *Incident) offset(input int) int64 {
 }
 
 func (i *Incident) corrected(m moment) int64 {
-	return int64(m.time) + i.offset(slices.Index(i.options.Dissect.Inputs, m.input))
+	return int64(m.time) + i.offset(i.inputs[m.input])
 }

@@ -11,19 +11,20 @@ import (
 	"time"
 
 	"dvsniff/dissect"
+	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
-// maxRemembered bounds, for a source that may never end, the relay links, listeners and problems that are kept.
+// maxRemembered bounds the relay links, listeners, kinds of violation and problems that are kept.
 const maxRemembered = 100_000
 
 // Options configures a Case.
 type Options struct {
-	// Files are read again for the packets. Without them, recent packets are kept in memory.
-	Files []string
-	// IncidentsOnly says that Write will not be called, so that nothing is kept for it.
-	IncidentsOnly bool
-	Listing       Listing
+	// Rereadable says that the inputs are files, which are read again for the packets. Otherwise recent ones are kept.
+	Rereadable bool
+	// Final says that Write will be called, and Incidents that Incident will.
+	Final, Incidents bool
+	Listing          Listing
 	// Scrub leaves out every secret.
 	Scrub bool
 	// Dissect has the options of the analysis, with the names of its inputs.
@@ -51,14 +52,15 @@ type store interface {
 	setSecrets(socket uint64, keylog []byte)
 	// ended says that a Diverge connection is over.
 	ended(socket uint64, legs []uint64)
-	// archive returns what is held now. It does not change with the store.
+	// archive returns what is held now. Packets that are added later are not in it.
 	archive() archive
 }
 
 // Case gathers what evidence needs while the capture is analysed.
 type Case struct {
 	options   Options
-	store     store
+	stores    []store // the last has the most
+	inputs    map[string]int
 	charges   charges
 	known     tally // every violation and problem, listed or not
 	links     map[link]bool
@@ -72,12 +74,26 @@ type link struct{ connector, acceptor uint64 }
 
 // New returns an empty Case.
 func New(options Options) *Case {
-	c := &Case{options: options, store: newRings(), charges: newCharges(), known: newTally(), links: map[link]bool{}, listeners: map[netip.AddrPort]bool{}, span: nowhere}
-	if len(options.Files) > 0 {
-		c.store = newIndex(options.Files, len(options.Dissect.Inputs))
+	c := &Case{
+		options: options, charges: newCharges(), known: newTally(), span: nowhere,
+		inputs: map[string]int{}, links: map[link]bool{}, listeners: map[netip.AddrPort]bool{},
+	}
+	for i, name := range options.Dissect.Inputs {
+		c.inputs[name] = i
+	}
+	// Reading the files again for every incident would take time by the square of their size, so rings come first.
+	limits := limitsOf(totalMemory(&options))
+	if options.Incidents || !options.Rereadable {
+		c.stores = append(c.stores, newRings(limits))
+	}
+	if options.Rereadable {
+		c.stores = append(c.stores, newIndex(options.Dissect.Inputs, limits))
 	}
 	return c
 }
+
+// fullest returns the store that Write takes its packets from.
+func (c *Case) fullest() store { return c.stores[len(c.stores)-1] }
 
 // Observed returns the receivers of the events that narrowing does not apply to.
 func (c *Case) Observed() dissect.Events {
@@ -91,20 +107,26 @@ func (c *Case) Observed() dissect.Events {
 
 // Listed returns the receivers of the events that narrowing selects.
 func (c *Case) Listed() dissect.Events {
-	if c.options.IncidentsOnly {
+	if !c.options.Final {
 		return dissect.Events{}
 	}
 	return dissect.Events{Finding: c.finding, ProblemBegan: c.problem}
 }
 
 // Secrets takes a connection's TLS secrets, so that a file opens without the key log and holds no other session's.
-func (c *Case) Secrets(connection uint64, keylog []byte) { c.store.setSecrets(connection, keylog) }
+func (c *Case) Secrets(connection uint64, keylog []byte) {
+	for _, s := range c.stores {
+		s.setSecrets(connection, keylog)
+	}
+}
 
 // Packet takes each packet right after the assembler has.
 func (c *Case) Packet(p *reassembly.Packet, placement reassembly.Placement, assembler *reassembly.Assembler) {
 	c.span = window{min(c.span.from, p.At.Time), max(c.span.until, p.At.Time)}
 	c.idled = 0
-	c.store.add(p, placement, assembler)
+	for _, s := range c.stores {
+		s.add(p, placement, assembler)
+	}
 }
 
 // Idle takes a time in which a live source had no packet. Waits go on in it.
@@ -112,21 +134,22 @@ func (c *Case) Idle(span time.Duration) { c.idled += span }
 
 func (c *Case) finding(f *dissect.Finding) {
 	if f.Severity == dissect.Violation {
-		if !c.store.preserve(f.Connection) {
+		room := c.charges.accused[f.Connection] || len(c.charges.sockets) < maxSockets(totalMemory(&c.options))
+		if !room || !c.fullest().preserve(f.Connection) {
 			c.charges.unkept++
 			return
 		}
-		c.store.preserve(f.PeerConnection)
+		c.fullest().preserve(f.PeerConnection)
 	}
 	c.charges.addFinding(f)
 }
 
 func (c *Case) problem(p *dissect.Problem) {
 	// It may count refusals, logins or dials on sockets that are none of its examples.
-	c.store.preserveShort(int64(p.Since))
+	c.fullest().preserveShort(int64(p.Since))
 	for i := range p.Examples {
 		for _, socket := range socketsOf(&p.Examples[i]) {
-			c.store.preserve(socket)
+			c.fullest().preserve(socket)
 		}
 	}
 }
@@ -138,7 +161,9 @@ func (c *Case) connection(r *dissect.Connection) {
 			legs = append(legs, leg.Socket)
 		}
 	}
-	c.store.ended(r.ID, legs)
+	for _, s := range c.stores {
+		s.ended(r.ID, legs)
+	}
 	if listener, err := netip.ParseAddrPort(r.Listener); err == nil && len(c.listeners) < maxRemembered {
 		c.listeners[listener] = true
 	}
@@ -149,7 +174,7 @@ func (c *Case) scope(s *dissect.Scope) {
 	if s.Relay == nil {
 		return
 	}
-	if len(c.options.Files) == 0 && len(c.links) >= maxRemembered {
+	if len(c.links) >= maxRemembered {
 		maps.DeleteFunc(c.links, func(l link, _ bool) bool { return !c.charges.touches(l) })
 		if len(c.links) > maxRemembered/2 {
 			clear(c.links)
@@ -157,8 +182,8 @@ func (c *Case) scope(s *dissect.Scope) {
 	}
 	l := link{s.Connection, s.Relay.Connection}
 	if !c.links[l] && c.charges.touches(l) {
-		c.store.preserve(l.connector)
-		c.store.preserve(l.acceptor)
+		c.fullest().preserve(l.connector)
+		c.fullest().preserve(l.acceptor)
 	}
 	c.links[l] = true
 }
@@ -177,7 +202,8 @@ func (c *Case) Write(w io.Writer, end Conclusion) (Result, error) {
 	for _, p := range end.Listed {
 		c.charges.addProblem(p)
 	}
-	return c.incident(c.charges, c.options.Listing, end.Offsets).Write(w)
+	// The analysis is over, so its memory is free.
+	return c.incident(c.charges, c.options.Listing, []store{c.fullest()}, totalMemory(&c.options), end.Offsets).Write(w)
 }
 
 // Incident takes the evidence for some findings and problems as it stands, while the capture goes on. It copies no
@@ -191,11 +217,14 @@ func (c *Case) Incident(findings []*dissect.Finding, problems []*dissect.Problem
 		c.known.addProblem(p)
 		charges.addProblem(p)
 	}
-	return c.incident(charges, Everything, offsets)
+	return c.incident(charges, Everything, c.stores, totalMemory(&c.options).Incident(), offsets)
 }
 
-func (c *Case) incident(charges charges, listing Listing, offsets []time.Duration) *Incident {
-	i := &Incident{options: c.options, charges: charges, known: c.known.clone(), archive: c.store.archive(), span: c.span, offsets: offsets}
+func (c *Case) incident(charges charges, listing Listing, from []store, memory budget.Total, offsets []time.Duration) *Incident {
+	i := &Incident{options: c.options, memory: memory, charges: charges, known: c.known.clone(), span: c.span, offsets: offsets, inputs: c.inputs}
+	for _, s := range from {
+		i.archives = append(i.archives, s.archive())
+	}
 	if len(charges.listeners) > 0 {
 		maps.Copy(charges.listeners, c.listeners) // One problem counts the dials to them all.
 	}
@@ -206,11 +235,9 @@ func (c *Case) incident(charges charges, listing Listing, offsets []time.Duratio
 			i.sockets[l.connector], i.sockets[l.acceptor] = true, true
 		}
 	}
-	for socket, facts := range i.archive.sockets() {
-		for _, leg := range facts.legs {
-			if i.sockets[socket] {
-				i.sockets[leg] = true
-			}
+	for socket := range maps.Clone(i.sockets) {
+		for _, leg := range i.archives[len(from)-1].factsOf(socket).legs {
+			i.sockets[leg] = true
 		}
 	}
 	return i

@@ -151,7 +151,7 @@ func TestAWaitGoesOnWhileTheLinkIsQuiet(t *testing.T) {
 	var script wiretest.Capture
 	script.Open(wiretest.Connector).Connect(1, "farm")
 	options := dissect.Options{Inputs: []string{"eth0"}, Live: true}
-	c := evidence.New(evidence.Options{IncidentsOnly: true, Dissect: options})
+	c := evidence.New(evidence.Options{Incidents: true, Dissect: options})
 	dissector := dissect.New(c.Observed(), options)
 	assembler := reassembly.NewAssembler(dissector, reassembly.Options{})
 	for _, p := range wiretest.Packets(script.Segments, 0) {
@@ -172,7 +172,7 @@ func TestAWaitGoesOnWhileTheLinkIsQuiet(t *testing.T) {
 func TestIncidentsWhileTheCaptureGoesOn(t *testing.T) {
 	bothWays(t, func(t *testing.T, r run) {
 		var incidents []*evidence.Incident
-		r.once, r.IncidentsOnly = true, true
+		r.once, r.Incidents = true, true
 		r.onFinding = func(c *evidence.Case, f *dissect.Finding) {
 			incidents = append(incidents, c.Incident([]*dissect.Finding{f}, nil, nil))
 		}
@@ -210,7 +210,7 @@ func TestMemoryGoesFlatOnAnEndlessSource(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it takes some seconds")
 	}
-	c := evidence.New(evidence.Options{Dissect: dissect.Options{Inputs: []string{"eth0"}}})
+	c := evidence.New(evidence.Options{Final: true, Dissect: dissect.Options{Inputs: []string{"eth0"}}})
 	assembler := reassembly.NewAssembler(dissect.New(c.Observed(), dissect.Options{}), reassembly.Options{})
 	script := wiretest.Capture{Sink: func(s *wiretest.Segment) {
 		p := &wiretest.Packets([]wiretest.Segment{*s}, 0)[0]

@@ -35,9 +35,7 @@ func (r run) on(t testing.TB, paths ...string) run {
 	check(t, err)
 	defer files.Close()
 	r.Dissect.Inputs = paths
-	if !r.once {
-		r.Files = paths
-	}
+	r.Rereadable, r.Final = !r.once, !r.Incidents
 	c := evidence.New(r.Options)
 	events, listed := c.Observed(), c.Listed()
 	observe := events.Finding
@@ -65,7 +63,7 @@ func (r run) on(t testing.TB, paths ...string) run {
 	result, err := reader.Close()
 	check(t, err)
 	r.found = withProblems(r.found, result.Problems)
-	if !r.IncidentsOnly {
+	if r.Final {
 		var file bytes.Buffer
 		r.result, err = c.Write(&file, evidence.Conclusion{Problems: result.Problems, Listed: result.Problems, Offsets: reader.Offsets()})
 		check(t, err)

@@ -2,118 +2,166 @@ package evidence
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
+	"iter"
+	"slices"
 	"time"
 
 	"dvsniff/capture"
+	"dvsniff/internal/spill"
 	"dvsniff/reassembly"
 )
 
-// blockSize is how many packets share one allocation of the index.
-const blockSize = 1 << 14
-
 // index is the store for files. It notes each packet's socket, and reads the files again for the packets themselves.
 type index struct {
-	files  []string
-	blocks [][]*[blockSize]uint32 // by input and packet number; 0 for a packet that was not analysed
-	facts  map[uint64]*facts
+	files  []string // by input
+	memory int      // for reading them
+	store  *spill.Store
+	// owners is by input and packet number, with 0 for a packet that was not analysed.
+	owners []spill.List[uint32]
+	facts  spill.List[indexedFacts] // by socket
 }
 
-func newIndex(files []string, inputs int) *index {
-	return &index{files: files, blocks: make([][]*[blockSize]uint32, inputs), facts: map[uint64]*facts{}}
+// indexedFacts is facts as a spill.List can hold them.
+type indexedFacts struct {
+	activity
+	legs, keylog spill.Bytes
+}
+
+func newIndex(files []string, limits limits) *index {
+	x := &index{files: files, memory: limits.files, store: spill.NewStore(limits.kept)}
+	x.facts = spill.NewList[indexedFacts](x.store)
+	for range files {
+		x.owners = append(x.owners, spill.NewList[uint32](x.store))
+	}
+	return x
 }
 
 func (x *index) add(p *reassembly.Packet, placement reassembly.Placement, assembler *reassembly.Assembler) {
-	if placement.Conn == 0 {
+	if placement.Conn == 0 || x.store.Err() != nil {
 		return
 	}
 	for _, at := range append(assembler.Fragments(), p.At) {
-		blocks := &x.blocks[at.Input]
-		for uint64(len(*blocks)) <= at.Packet/blockSize {
-			*blocks = append(*blocks, new([blockSize]uint32))
+		x.owners[at.Input].Grow(int(at.Packet) + 1)
+		x.owners[at.Input].Set(int(at.Packet), uint32(placement.Conn))
+	}
+	x.update(placement.Conn, func(f *indexedFacts) { f.learn(p.At.Time, placement, new(assembler.Segment())) })
+}
+
+func (x *index) update(socket uint64, change func(*indexedFacts)) {
+	x.facts.Grow(int(socket) + 1)
+	f := x.facts.At(int(socket))
+	change(&f)
+	x.facts.Set(int(socket), f)
+}
+
+func (x *index) setSecrets(socket uint64, keylog []byte) {
+	x.update(socket, func(f *indexedFacts) { f.diverge, f.keylog = true, x.store.Put(keylog) })
+}
+
+func (x *index) ended(socket uint64, legs []uint64) {
+	encoded, _ := binary.Append(nil, binary.NativeEndian, legs) // Numbers always encode.
+	x.update(socket, func(f *indexedFacts) { f.diverge, f.legs = true, x.store.Put(encoded) })
+}
+
+func (x *index) preserveShort(int64)  {}
+func (x *index) preserve(uint64) bool { return true }
+
+func (x *index) archive() archive { return &indexSoFar{x, slices.Clone(x.owners)} }
+
+// indexSoFar is the archive of an index. It shares the index's store, so the analysis must wait while it is used.
+type indexSoFar struct {
+	*index
+	owners []spill.List[uint32] // with the lengths that they had
+}
+
+func (x *indexSoFar) whole() bool { return true }
+
+func (x *indexSoFar) factsOf(socket uint64) facts {
+	if socket >= uint64(x.facts.Len()) {
+		return facts{}
+	}
+	f := x.facts.At(int(socket))
+	legs := make([]uint64, f.legs.Len()/8)
+	_, _ = binary.Decode(x.store.AppendTo(nil, f.legs), binary.NativeEndian, legs) // They fit.
+	return facts{activity: f.activity, legs: legs, keylog: x.store.AppendTo(nil, f.keylog)}
+}
+
+func (x *indexSoFar) sockets() iter.Seq2[uint64, activity] {
+	return func(yield func(uint64, activity) bool) {
+		for socket := 1; socket < x.facts.Len() && yield(uint64(socket), x.facts.At(socket).activity); socket++ {
 		}
-		(*blocks)[at.Packet/blockSize][at.Packet%blockSize] = uint32(placement.Conn)
 	}
-	// Most sockets of a busy host are neither Diverge nor a failed dial, and need no facts.
-	segment, f := assembler.Segment(), x.facts[placement.Conn]
-	if f != nil {
-		f.learn(p.At.Time, placement, &segment)
-		if !f.diverge && !f.dialled.IsValid() {
-			delete(x.facts, placement.Conn)
+}
+
+// holding returns the inputs that have packets of some sockets, and the number of those packets.
+func (x *indexSoFar) holding(sockets map[uint64]bool) (inputs []int, packets int) {
+	for input := range x.owners {
+		before := packets
+		for i := range x.owners[input].Len() {
+			if sockets[uint64(x.owners[input].At(i))] {
+				packets++
+			}
 		}
-		return
-	}
-	var fresh facts
-	fresh.learn(p.At.Time, placement, &segment)
-	if fresh.diverge || fresh.dialled.IsValid() {
-		x.facts[placement.Conn] = new(fresh)
-	}
-}
-
-func (x *index) socketOf(at reassembly.Position) uint64 {
-	if blocks := x.blocks[at.Input]; at.Packet/blockSize < uint64(len(blocks)) {
-		return uint64(blocks[at.Packet/blockSize][at.Packet%blockSize])
-	}
-	return 0
-}
-
-func (x *index) diverge(socket uint64) *facts {
-	if x.facts[socket] == nil {
-		x.facts[socket] = new(facts)
-	}
-	x.facts[socket].diverge = true
-	return x.facts[socket]
-}
-
-func (x *index) setSecrets(socket uint64, keylog []byte) { x.diverge(socket).keylog = keylog }
-func (x *index) ended(socket uint64, legs []uint64)      { x.diverge(socket).legs = legs }
-func (x *index) preserveShort(int64)                     {}
-func (x *index) preserve(uint64) bool                    { return true }
-func (x *index) sockets() map[uint64]*facts              { return x.facts }
-
-func (x *index) archive() archive {
-	frozen := newIndex(x.files, len(x.blocks))
-	for input, blocks := range x.blocks {
-		for _, block := range blocks {
-			frozen.blocks[input] = append(frozen.blocks[input], new(*block))
+		if packets > before {
+			inputs = append(inputs, input)
 		}
 	}
-	for socket, f := range x.facts {
-		frozen.facts[socket] = new(*f)
-	}
-	return frozen
+	return inputs, packets
 }
 
-var errChanged = errors.New("the set of capture files changed while they were read")
+var errChanged = errors.New("the capture files changed while they were read")
 
-func (x *index) each(sockets map[uint64]bool, offsets []time.Duration, yield func(*reassembly.Packet, uint64) error) error {
-	files, err := capture.Open(x.files, capture.Options{})
+func (x *indexSoFar) each(sockets map[uint64]bool, offsets []time.Duration, yield func(*reassembly.Packet, uint64) error) error {
+	inputs, remaining := x.holding(sockets)
+	if err := x.store.Err(); err != nil || remaining == 0 {
+		return err
+	}
+	files, err := x.open(inputs, offsets)
 	if err != nil {
 		return err
 	}
 	defer files.Close()
-	if len(files.Inputs()) != len(x.blocks) {
-		return errChanged
-	}
-	files.Align(offsets)
-	for {
+	for remaining > 0 {
 		batch, err := files.Next(context.Background())
 		if errors.Is(err, io.EOF) {
-			return nil
+			return errChanged
 		} else if err != nil {
 			return err
 		}
-		for i := range batch.Packets {
-			p := batch.Packets[i]
-			socket := x.socketOf(p.At)
-			if !sockets[socket] {
+		for _, p := range batch.Packets {
+			p.At.Input, p.At.Time = inputs[p.At.Input], p.At.Time+int64(batch.Offset)
+			owners := &x.owners[p.At.Input]
+			if p.At.Packet >= uint64(owners.Len()) {
 				continue
 			}
-			p.At.Time += int64(batch.Offset)
-			if err := yield(&p, socket); err != nil {
-				return err
+			if socket := uint64(owners.At(int(p.At.Packet))); sockets[socket] {
+				remaining--
+				if err := yield(&p, socket); err != nil {
+					return err
+				}
 			}
 		}
 	}
+	return x.store.Err()
+}
+
+func (x *indexSoFar) open(inputs []int, offsets []time.Duration) (*capture.Files, error) {
+	names, theirs := make([]string, len(inputs)), make([]time.Duration, len(inputs))
+	for i, input := range inputs {
+		if names[i] = x.files[input]; input < len(offsets) {
+			theirs[i] = offsets[input]
+		}
+	}
+	files, err := capture.Open(names, capture.Options{Memory: x.memory})
+	if err != nil {
+		return nil, err
+	}
+	if len(files.Inputs()) != len(inputs) {
+		return nil, errors.Join(errChanged, files.Close())
+	}
+	files.Align(theirs)
+	return files, nil
 }

@@ -24,7 +24,7 @@ type Result struct {
 func (r Result) Faithful() bool { return r.Unshown+r.Invented+r.Miscounted == 0 }
 
 func (r Result) String() string {
-	if r.Connections == 0 {
+	if r.Connections == 0 && r.Unshown == 0 {
 		return "has no packets, since there is no violation or problem"
 	}
 	text := fmt.Sprintf("has %d packets of %d connections", r.Packets, r.Connections)

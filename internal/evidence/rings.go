@@ -3,6 +3,8 @@ package evidence
 import (
 	"cmp"
 	"container/list"
+	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,11 +16,9 @@ const (
 	// recentBytes holds a frame of the largest usual size. Until a socket is known to be Diverge, it gets less.
 	recentBytes        = 4 << 20
 	unknownRecentBytes = 32 << 10
-	ringCost           = 320      // of a ring without its packets
-	maxRingBytes       = 64 << 20 // over all sockets
-	// minorBytes is the share of that which open Diverge sockets cannot take from the others.
-	minorBytes        = maxRingBytes / 4
-	maxPreservedBytes = 128 << 20 // of the packets that are set aside at violations and problems
+	ringCost           = 320 // of a ring without its packets
+	// Open Diverge sockets cannot take one part in minorShare from the others.
+	minorShare = 4
 )
 
 // keptPacket is a packet with its place in the timeline. It never changes, so an Incident may share it.
@@ -68,9 +68,10 @@ func (h *held) latest() uint64 {
 	return h.packets[len(h.packets)-1].serial
 }
 
-// rings is the store for a source that cannot be read twice.
+// rings is the store of each socket's opening and latest packets.
 type rings struct {
-	byID map[uint64]*ring
+	limits limits
+	byID   map[uint64]*ring
 	// open has the open Diverge sockets, and minor all others, which make room first.
 	open, minor queue
 	serial      uint64
@@ -82,8 +83,8 @@ type rings struct {
 	due map[uint64]bool
 }
 
-func newRings() *rings {
-	return &rings{byID: map[uint64]*ring{}, preserved: map[uint64]*held{}, due: map[uint64]bool{}}
+func newRings(limits limits) *rings {
+	return &rings{limits: limits, byID: map[uint64]*ring{}, preserved: map[uint64]*held{}, due: map[uint64]bool{}}
 }
 
 func (s *rings) add(p *reassembly.Packet, placement reassembly.Placement, assembler *reassembly.Assembler) {
@@ -109,7 +110,7 @@ func (s *rings) add(p *reassembly.Packet, placement reassembly.Placement, assemb
 	if len(s.due) > 0 {
 		s.setAsideDue()
 	}
-	for s.open.size+s.minor.size > maxRingBytes {
+	for s.open.size+s.minor.size > s.limits.recent {
 		s.shrink()
 	}
 }
@@ -150,7 +151,7 @@ func (r *ring) trim(limit int) {
 // shrink frees memory from the socket that has been quiet longest: first its recent packets, and then the rest.
 func (s *rings) shrink() {
 	q := &s.open
-	if s.minor.size > minorBytes {
+	if s.minor.size > s.limits.recent/minorShare {
 		q = &s.minor
 	}
 	r := q.Front().Value.(*ring)
@@ -189,7 +190,7 @@ func (s *rings) ended(socket uint64, legs []uint64) {
 }
 
 func (s *rings) preserve(socket uint64) bool {
-	if s.preservedSize >= maxPreservedBytes {
+	if s.preservedSize >= s.limits.kept {
 		return false
 	}
 	if socket != 0 {
@@ -202,7 +203,7 @@ func (s *rings) preserveShort(since int64) {
 	const most = 64
 	for _, q := range []*queue{&s.open, &s.minor} {
 		for n, element := 0, q.Back(); n < most && element != nil; n, element = n+1, element.Prev() {
-			if r := element.Value.(*ring); r.span.until >= since && (r.diverge || r.dialled.IsValid()) && len(r.recent) == 0 {
+			if r := element.Value.(*ring); r.span.until >= since && (r.diverge || r.onlyDialled()) && len(r.recent) == 0 {
 				s.preserve(r.id)
 			}
 		}
@@ -254,12 +255,23 @@ func (s *rings) archive() archive {
 // snapshot is the archive of rings.
 type snapshot map[uint64]*held
 
-func (s snapshot) sockets() map[uint64]*facts {
-	sockets := make(map[uint64]*facts, len(s))
-	for socket, h := range s {
-		sockets[socket] = &h.facts
+func (s snapshot) whole() bool { return false }
+
+func (s snapshot) sockets() iter.Seq2[uint64, activity] {
+	return func(yield func(uint64, activity) bool) {
+		for _, socket := range slices.Sorted(maps.Keys(s)) {
+			if !yield(socket, s[socket].activity) {
+				return
+			}
+		}
 	}
-	return sockets
+}
+
+func (s snapshot) factsOf(socket uint64) facts {
+	if h := s[socket]; h != nil {
+		return h.facts
+	}
+	return facts{excerpt: true}
 }
 
 func (s snapshot) each(sockets map[uint64]bool, _ []time.Duration, yield func(*reassembly.Packet, uint64) error) error {

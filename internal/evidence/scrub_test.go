@@ -3,6 +3,7 @@ package evidence_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -10,11 +11,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
 	"dvsniff/internal/evidence"
+	"dvsniff/internal/evidence/scrub"
 	"dvsniff/internal/wiretest"
+	"dvsniff/reassembly"
 )
 
 var scrubbing = run{Options: evidence.Options{Scrub: true}}
@@ -231,4 +235,87 @@ func FuzzScrub(f *testing.F) {
 			t.Errorf("the evidence %s", got.result)
 		}
 	})
+}
+
+// These problems rest on sockets in which no Diverge frame can be read.
+func TestScrubbingKeepsProblemsOfUnreadSockets(t *testing.T) {
+	record := "\x17\x03\x03\x00\x20" + strings.Repeat(wiretest.Secret, 6)[:32]
+	idleCut := func(c *wiretest.Capture, opening string) {
+		s := c.Dial(wiretest.Connector, wiretest.Provider)
+		s.Write(wiretest.Dialer, []byte(opening+record))
+		s.Write(wiretest.Listener, []byte(record))
+		c.Wait(time.Minute)
+		s.Reset(wiretest.Listener)
+	}
+	for name, script := range map[string]func(*wiretest.Capture){
+		"a proxy's 502": func(c *wiretest.Capture) {
+			c.Open(wiretest.Acceptor).Accept("farm")
+			s := c.Dial(wiretest.Connector, wiretest.Provider)
+			s.Write(wiretest.Dialer, []byte(wiretest.UpgradeRequest))
+			s.Write(wiretest.Listener, []byte("HTTP/1.1 502 "+wiretest.Secret+"\r\nContent-Length: 0\r\n\r\n"))
+			c.Wait(time.Minute)
+			s.Shut(wiretest.Listener)
+		},
+		"undecrypted TLS": func(c *wiretest.Capture) { idleCut(c, "\x16\x03\x01\x00\x04\x01\x00\x00\x00") },
+		"TLS that is older than the capture": func(c *wiretest.Capture) {
+			idleCut(c, "")
+			c.Segments = c.Segments[3:]
+		},
+	} {
+		var c wiretest.Capture
+		script(&c)
+		r := scrubbing
+		r.Dissect.DivergePorts = []uint16{14979}
+		if got := r.on(t, save(t, c.Segments)); len(got.found) == 0 || !got.result.Faithful() || holdsSecret(got.file) {
+			t.Errorf("%s gives %q, and its evidence %s", name, got.found, got.result)
+		}
+	}
+}
+
+func TestScrubbingKeepsTheTrueClient(t *testing.T) {
+	for name, c := range map[string]struct{ dialer, proxy, field, want string }{
+		"a PROXY header": {dialer: wiretest.Connector, proxy: "PROXY TCP4 203.0.113.7 198.51.100.1 4711 14979\r\n", want: "203.0.113.7:4711"},
+		"a field":        {dialer: "10.0.0.1:4000", field: "X-Forwarded-For: 2001:db8::7\r\n", want: "2001:db8::7"},
+		"a forged field": {dialer: wiretest.Connector, field: "X-Forwarded-For: 203.0.113.7\r\n"},
+	} {
+		var script wiretest.Capture
+		s := script.Dial(c.dialer, wiretest.Provider)
+		s.Write(wiretest.Dialer, []byte(c.proxy+strings.Replace(wiretest.UpgradeRequest, "Host:", c.field+"Host:", 1)))
+		s.Write(wiretest.Listener, []byte("HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"))
+		connectTwice(s.Authenticate(), 1)
+		path, got := write(t, scrubbing.on(t, save(t, script.Segments)).file), "no connection"
+		_, err := dissect.ReadFiles(t.Context(), []string{path}, dissect.Events{Connection: func(c *dissect.Connection) { got = c.TrueClient }}, dissect.Options{})
+		if check(t, err); got != c.want {
+			t.Errorf("%s gives %q, want %q", name, got, c.want)
+		}
+		if out, err := exec.Command("tshark", "-n", "-r", path, "-Y", "websocket").Output(); !errors.Is(err, exec.ErrNotFound) && bytes.Count(out, []byte("\n")) != 5 {
+			t.Errorf("%s: tshark gave %v and\n%s", name, err, out)
+		}
+	}
+}
+
+// With this little memory, nearly all that scrubbing keeps goes through its temporary files.
+func TestScrubbingBeyondItsMemoryGivesTheSameFile(t *testing.T) {
+	var c wiretest.Capture
+	relay := wiretest.OpenRelay(c.Open(wiretest.Connector), c.Open(wiretest.Acceptor).Accept("farm"), 1, "farm")
+	for call := range uint32(1500) {
+		relay.Up(wiretest.Request(call, fmt.Sprint("\x05", wiretest.Secret, call)))
+		relay.Down(wiretest.Finish(call))
+	}
+	scrubWithin := func(memory int) (file []byte) {
+		transcript := scrub.New(dissect.Options{}, nil, memory)
+		defer transcript.Close()
+		for _, p := range wiretest.Packets(c.Segments, 0) {
+			check(t, transcript.Add(&p))
+		}
+		check(t, transcript.End())
+		check(t, transcript.Packets(func(p *reassembly.Packet, _ bool) error {
+			file = append(file, p.Data...)
+			return nil
+		}))
+		return file
+	}
+	if small, large := scrubWithin(64<<10), scrubWithin(64<<20); len(small) < 100*1500 || !bytes.Equal(small, large) || holdsSecret(small) {
+		t.Errorf("the files have %d and %d bytes, and differ or hold a secret", len(small), len(large))
+	}
 }

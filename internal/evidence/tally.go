@@ -35,11 +35,25 @@ func newTally() tally {
 
 func (t *tally) clone() tally { return tally{maps.Clone(t.violations), maps.Clone(t.problems)} }
 
-func (t *tally) addFinding(f *dissect.Finding) {
-	if f.Scope == nil {
-		t.addRule(f)
-	} else if f.Severity == dissect.Violation {
-		t.violations[violationKind{f.Rule, f.Blame, *f.Scope}]++
+func kindOf(f *dissect.Finding) violationKind {
+	kind := violationKind{rule: f.Rule, blame: f.Blame}
+	if f.Scope != nil {
+		kind.scope = *f.Scope
+	}
+	return kind
+}
+
+// addViolation takes no new kind once the tally is full.
+func (t *tally) addViolation(f *dissect.Finding) {
+	if kind := kindOf(f); t.violations[kind] > 0 || len(t.violations) < maxRemembered {
+		t.violations[kind]++
+	}
+}
+
+// addIfIn counts a violation of a kind that another tally has.
+func (t *tally) addIfIn(other *tally, f *dissect.Finding) {
+	if f.Severity == dissect.Violation && other.violations[kindOf(f)] > 0 {
+		t.addViolation(f)
 	}
 }
 

@@ -35,10 +35,10 @@ type stored struct {
 }
 
 func openFolder(path string, maxBytes int64) (*folder, error) {
-	if err := os.MkdirAll(path, 0o700); err != nil {
-		return nil, outfile.Error(path, err)
-	}
 	f := &folder{path: path, maxBytes: maxBytes}
+	if err := f.create(); err != nil {
+		return nil, err
+	}
 	files, err := f.list()
 	if err != nil {
 		return nil, err
@@ -47,6 +47,14 @@ func openFolder(path string, maxBytes int64) (*folder, error) {
 		f.last = files[len(files)-1].number
 	}
 	return f, outfile.CheckWritable(filepath.Join(path, "incident"))
+}
+
+// create makes the folder if it is not there. People take it away with its incidents.
+func (f *folder) create() error {
+	if err := os.MkdirAll(f.path, 0o700); err != nil {
+		return outfile.Error(f.path, err)
+	}
+	return nil
 }
 
 // list reads the folder anew each time, since people take incidents away. The oldest comes first.
@@ -70,37 +78,48 @@ func (f *folder) list() ([]stored, error) {
 	return files, nil
 }
 
-// save writes each file that fits, whether or not another fails.
-func (f *folder) save(i incident) (stem string, err error) {
-	f.last++
-	stem = filepath.Join(f.path, fmt.Sprintf("%06d-%s-%s", f.last, i.began.UTC().Format("20060102T150405Z"), i.name))
-	var errs []error
-	room := f.maxBytes
-	for _, file := range i.files {
-		size, err := f.saveFile(stem+file.Extension, file.Write, room)
-		room, errs = room-size, append(errs, err)
+// save writes an incident's files, and takes each off its list. It stops at the first that the disk fails, since that
+// may pass. One that cannot be made, or would never fit, is given up.
+func (f *folder) save(i *incident) error {
+	if i.stem == "" {
+		f.last++
+		i.stem, i.room = filepath.Join(f.path, fmt.Sprintf("%06d-%s-%s", f.last, i.began.UTC().Format("20060102T150405Z"), i.name)), f.maxBytes
 	}
-	return stem, errors.Join(errs...)
+	if err := f.create(); err != nil {
+		return err
+	}
+	var givenUp []error
+	for ; len(i.files) > 0; i.files = i.files[1:] {
+		unmade, err := f.saveFile(i, i.files[0])
+		if givenUp = append(givenUp, unmade); err != nil {
+			return errors.Join(append(givenUp, err)...)
+		}
+	}
+	return errors.Join(givenUp...)
 }
 
-func (f *folder) saveFile(name string, write func(io.Writer) error, room int64) (size int64, err error) {
+func (f *folder) saveFile(i *incident, file File) (unmade, disk error) {
+	name := i.stem + file.Extension
 	pending, err := outfile.Create(name, outfile.Private)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	limited := &limitedWriter{to: pending, room: room}
-	err = write(limited)
-	if limited.written > room {
+	limited := &limitedWriter{to: pending, room: i.room}
+	switch err := file.Write(limited); {
+	case limited.written > i.room:
 		pending.Discard()
-		return 0, fmt.Errorf("%s was left out, since the incident would not fit in the folder; raise --incidents-size", name)
+		return fmt.Errorf("%s was left out, since the incident would not fit in the folder; raise --incidents-size", name), nil
+	case err != nil && pending.Flush() == nil:
+		pending.Discard()
+		return fmt.Errorf("%s was left out: %w", name, err), nil
 	}
-	if err == nil {
+	if err = pending.Flush(); err == nil {
 		err = f.makeRoom(limited.written)
 	}
-	if err := pending.Commit(err); err != nil {
-		return 0, err
+	if err = pending.Commit(err); err == nil {
+		i.room -= limited.written
 	}
-	return limited.written, nil
+	return nil, err
 }
 
 // makeRoom removes whole incidents.

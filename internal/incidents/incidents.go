@@ -1,10 +1,10 @@
 // Package incidents is a flight recorder. When a violation or a problem begins, it saves files about it in a folder of
-// bounded size.
+// bounded size. It goes by capture time, so a file gives the incidents that its traffic gave live.
 package incidents
 
 import (
+	"errors"
 	"io"
-	"sync/atomic"
 	"time"
 
 	"dvsniff/dissect"
@@ -20,12 +20,14 @@ const (
 	// No more than burst incidents are saved in one window. What begins meanwhile shares the next.
 	burst  = 5
 	window = time.Minute
+	// together is how soon after one cause another shares its incident, if that has not been gathered yet.
+	together = time.Second
 
-	maxPending    = 64 // findings and problems that share one incident
+	maxCauses     = 64 // findings and problems that share one incident
 	maxRemembered = 4096
 )
 
-// File is one of an incident's files. Write runs on the Recorder's own goroutine.
+// File is one of an incident's files. Write may run on another goroutine, and again if the disk failed it.
 type File struct {
 	Extension string
 	Write     func(io.Writer) error
@@ -38,9 +40,11 @@ type Options struct {
 	// Quiet is how long a cause must have been absent for its return to be a new incident. One fault that goes on
 	// therefore never pushes its own beginning out of the folder.
 	Quiet time.Duration
+	// Live says that the input cannot wait, so that Poll must not wait for the disk.
+	Live bool
 	// Gather is called by Poll and Close. It returns the files about what has begun, the most valuable first.
 	Gather func([]*dissect.Finding, []*dissect.Problem) []File
-	// Saved is told the name that an incident's files share, and what could not be saved.
+	// Saved is told the name that an incident's files share, and what could not be saved. Any goroutine may call it.
 	Saved func(stem string, err error)
 }
 
@@ -50,28 +54,28 @@ type cause struct {
 	daemon string
 }
 
-// incident is what waits to be written.
+// incident is what has begun, and then the files about it that have yet to be written.
 type incident struct {
-	name  string
-	began dissect.Time
-	files []File
-}
-
-// Recorder decides what is an incident. Its methods are for one goroutine, and only Close waits for the disk.
-type Recorder struct {
-	options Options
-	now     func() time.Time
-
-	lastSeen map[cause]time.Time
-	recent   [burst]time.Time // when the last incidents were gathered, oldest first
-
-	next     incident
+	name     string
+	began    dissect.Time
+	due      time.Duration
 	findings []*dissect.Finding
 	problems []*dissect.Problem
 
-	writing atomic.Bool // Only one incident is held at a time, since each pins its packets in memory.
-	toWrite chan incident
-	written chan struct{}
+	files []File
+	stem  string
+	room  int64
+}
+
+// Recorder decides what is an incident. Its methods are for one goroutine.
+type Recorder struct {
+	options Options
+	clock   clock
+	writer  writer
+
+	lastSeen map[cause]time.Duration
+	nextDue  [burst]time.Duration // the earliest that the next incidents may be due
+	pending  []*incident
 }
 
 // New makes the folder if need be, and carries on from the incidents that are in it.
@@ -80,79 +84,89 @@ func New(options Options) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Recorder{
-		options: options, now: time.Now, lastSeen: map[cause]time.Time{},
-		toWrite: make(chan incident, 1), written: make(chan struct{}),
-	}
-	go func() {
-		defer close(r.written)
-		for i := range r.toWrite {
-			stem, err := folder.save(i)
-			r.writing.Store(false)
-			options.Saved(stem, err)
-		}
-	}()
-	return r, nil
+	return &Recorder{options: options, writer: writer{folder: folder, saved: options.Saved, now: time.Now}, lastSeen: map[cause]time.Duration{}}, nil
 }
 
-// Finding takes every finding.
-func (r *Recorder) Finding(f *dissect.Finding) {
-	if f.Severity == dissect.Violation && r.admit(cause{string(f.Rule), f.Daemon}, f.Time) {
-		r.findings = append(r.findings, f)
+// Reached takes the time of each packet on the common clock, once it has been analysed.
+func (r *Recorder) Reached(at dissect.Time) { r.clock.reach(at) }
+
+// Idle takes a time in which a live source had no packet.
+func (r *Recorder) Idle(span time.Duration) { r.clock.idle(span) }
+
+// Finding takes every finding, with its time on the common clock.
+func (r *Recorder) Finding(f *dissect.Finding, at dissect.Time) {
+	if f.Severity != dissect.Violation {
+		return
+	}
+	if i := r.admit(cause{string(f.Rule), f.Daemon}, f.Time, r.clock.reading(at)); i != nil {
+		i.findings = append(i.findings, f)
 	}
 }
 
-// Problem takes a problem when it begins.
-func (r *Recorder) Problem(p *dissect.Problem) {
-	if r.admit(cause{string(p.Kind), p.Daemon}, p.Since) {
-		r.problems = append(r.problems, p)
+// ProblemBegan takes a problem when it begins.
+func (r *Recorder) ProblemBegan(p *dissect.Problem) {
+	if i := r.admit(cause{string(p.Kind), p.Daemon}, p.Since, r.clock.now); i != nil {
+		i.problems = append(i.problems, p)
 	}
 }
 
-func (r *Recorder) pending() int { return len(r.findings) + len(r.problems) }
-
-// admit notes that a cause was seen, and reports whether it joins the next incident.
-func (r *Recorder) admit(c cause, began dissect.Time) bool {
-	now := r.now()
-	if last, seen := r.lastSeen[c]; seen && now.Sub(last) < r.options.Quiet {
-		r.lastSeen[c] = now
-		return false
+// ProblemEnded starts the quiet after a problem.
+func (r *Recorder) ProblemEnded(p *dissect.Problem) {
+	c := cause{string(p.Kind), p.Daemon}
+	if last, seen := r.lastSeen[c]; seen {
+		r.lastSeen[c] = max(last, r.clock.reading(p.Until))
 	}
-	if r.pending() == maxPending {
-		return false
+}
+
+// admit notes that a cause was seen, and returns the incident that it joins, or nil.
+func (r *Recorder) admit(c cause, began dissect.Time, at time.Duration) *incident {
+	if last, seen := r.lastSeen[c]; seen && at-last < r.options.Quiet {
+		r.lastSeen[c] = max(last, at)
+		return nil
+	}
+	if n := len(r.pending); n == 0 || n < burst && at >= r.pending[n-1].due+together {
+		due := max(at, r.nextDue[0])
+		r.nextDue = [burst]time.Duration(append(r.nextDue[1:], due+window))
+		r.pending = append(r.pending, &incident{name: c.name, began: began, due: due})
+	}
+	i := r.pending[len(r.pending)-1]
+	if len(i.findings)+len(i.problems) == maxCauses {
+		return nil
 	}
 	if len(r.lastSeen) >= maxRemembered {
 		clear(r.lastSeen)
 	}
-	r.lastSeen[c] = now
-	if r.pending() == 0 {
-		r.next = incident{name: c.name, began: began}
-	}
-	return true
+	r.lastSeen[c] = at
+	return i
 }
 
-// Poll starts to save what has begun, if the rate allows it and the last incident has been written.
+// Poll saves what is due. Only one incident is held at a time, since each pins its packets in memory.
 func (r *Recorder) Poll() {
-	if r.pending() == 0 || r.writing.Load() || r.now().Sub(r.recent[0]) < window {
-		return
+	until := r.clock.now
+	if !r.options.Live {
+		until -= together
 	}
-	copy(r.recent[:], r.recent[1:])
-	r.recent[burst-1] = r.now()
-	r.gather()
+	for r.writer.ready(r.options.Live) && len(r.pending) > 0 && r.pending[0].due <= until {
+		r.writer.start(r.gather())
+	}
 }
 
-func (r *Recorder) gather() {
-	r.next.files = r.options.Gather(r.findings, r.problems)
-	r.writing.Store(true)
-	r.toWrite <- r.next
-	r.next, r.findings, r.problems = incident{}, nil, nil
+func (r *Recorder) gather() *incident {
+	i := r.pending[0]
+	r.pending[0], r.pending = nil, r.pending[1:]
+	i.files = r.options.Gather(i.findings, i.problems)
+	return i
 }
 
-// Close saves whatever was still waiting.
-func (r *Recorder) Close() {
-	if r.pending() > 0 {
-		r.gather()
+// Close saves whatever was still waiting. It fails if the disk has cost an incident.
+func (r *Recorder) Close() error {
+	saved := r.writer.finish()
+	for len(r.pending) > 0 {
+		r.writer.start(r.gather())
+		saved = r.writer.finish() && saved
 	}
-	close(r.toWrite)
-	<-r.written
+	if !saved {
+		return errors.New("not every incident could be saved in " + r.options.Folder)
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package incidents
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -15,21 +16,22 @@ import (
 
 type fixture struct {
 	*Recorder
-	clock    time.Time
+	capture  dissect.Time
+	wall     time.Time
 	gathered []int // how many findings and problems each incident had
-	results  chan error
+	results  []error
 }
 
 // start returns a Recorder whose incidents have a report of 100 bytes and evidence of 200.
 func start(t *testing.T, folder string, maxBytes int64) *fixture {
 	t.Helper()
-	f := &fixture{clock: time.Now(), results: make(chan error, 100)}
+	f := &fixture{capture: 1}
 	file := func(extension string, size int) File {
 		return File{extension, func(w io.Writer) error { _, err := w.Write(make([]byte, size)); return err }}
 	}
 	var err error
 	f.Recorder, err = New(Options{
-		Folder: folder, MaxBytes: maxBytes, Quiet: DefaultQuiet, Saved: func(_ string, err error) { f.results <- err },
+		Folder: folder, MaxBytes: maxBytes, Quiet: DefaultQuiet, Saved: func(_ string, err error) { f.results = append(f.results, err) },
 		Gather: func(findings []*dissect.Finding, problems []*dissect.Problem) []File {
 			f.gathered = append(f.gathered, len(findings)+len(problems))
 			return []File{file(".json", 100), file(".pcapng", 200)}
@@ -38,20 +40,19 @@ func start(t *testing.T, folder string, maxBytes int64) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f.now = func() time.Time { return f.clock }
+	f.writer.now = func() time.Time { return f.wall }
+	f.Reached(f.capture)
 	return f
 }
 
 // violate reports a violation after a time, and waits for any incident that it starts.
 func (f *fixture) violate(after time.Duration, daemon string) error {
-	f.clock = f.clock.Add(after)
-	f.Finding(&dissect.Finding{Rule: dissect.ConnectedTwice, Severity: dissect.Violation, Daemon: daemon})
-	before := len(f.gathered)
+	f.capture += dissect.Time(after)
+	f.Finding(&dissect.Finding{Rule: dissect.ConnectedTwice, Severity: dissect.Violation, Daemon: daemon}, f.capture)
+	f.results = nil
+	f.Reached(f.capture + dissect.Time(together))
 	f.Poll()
-	if len(f.gathered) == before {
-		return nil
-	}
-	return <-f.results
+	return errors.Join(f.results...)
 }
 
 func expectFiles(t *testing.T, folder string, want ...string) {
@@ -71,7 +72,7 @@ func expectFiles(t *testing.T, folder string, want ...string) {
 
 func TestFaultThatGoesOnIsOneIncident(t *testing.T) {
 	f := start(t, t.TempDir(), DefaultMaxBytes)
-	f.Finding(&dissect.Finding{Rule: dissect.TrailingBytes, Severity: dissect.Warning})
+	f.Finding(&dissect.Finding{Rule: dissect.TrailingBytes, Severity: dissect.Warning}, f.capture)
 	for range 100 {
 		_ = f.violate(DefaultQuiet-time.Second, "build-farm")
 	}
@@ -88,11 +89,11 @@ func TestWhatTheRateHoldsBackSharesTheNextIncident(t *testing.T) {
 		_ = f.violate(time.Second, fmt.Sprint(i))
 	}
 	_ = f.violate(window-(burst+2)*time.Second, "0")
-	for i := range 2 * maxPending {
-		f.Problem(&dissect.Problem{Kind: dissect.ConnectUntaken, Daemon: fmt.Sprint(i)})
+	for i := range 2 * maxCauses {
+		f.ProblemBegan(&dissect.Problem{Kind: dissect.ConnectUntaken, Daemon: fmt.Sprint(i)})
 	}
 	f.Close()
-	if want := []int{1, 1, 1, 1, 1, 3, maxPending}; !slices.Equal(f.gathered, want) {
+	if want := []int{1, 1, 1, 1, 1, 3, maxCauses}; !slices.Equal(f.gathered, want) {
 		t.Errorf("the incidents had %v findings, want %v", f.gathered, want)
 	}
 }
@@ -123,4 +124,70 @@ func TestFileThatCannotFitIsLeftOutAndSaid(t *testing.T) {
 	}
 	f.Close()
 	expectFiles(t, folder, "000001-connected-twice.json")
+}
+
+func TestCausesWithinASecondShareAnIncident(t *testing.T) {
+	f := start(t, t.TempDir(), DefaultMaxBytes)
+	for i, after := range []time.Duration{0, 500 * time.Millisecond, time.Hour, -24 * time.Hour} {
+		f.capture += dissect.Time(after)
+		f.Finding(&dissect.Finding{Rule: dissect.ConnectedTwice, Severity: dissect.Violation, Daemon: fmt.Sprint(i)}, f.capture)
+		f.Reached(f.capture)
+		f.Poll()
+	}
+	_ = f.violate(DefaultQuiet, "0") // The clock has stepped back, and goes on from there.
+	if want := []int{2, 2, 1}; !slices.Equal(f.gathered, want) {
+		t.Errorf("the incidents had %v findings, want %v", f.gathered, want)
+	}
+}
+
+func TestQuietBeginsWhenAProblemEnds(t *testing.T) {
+	f := start(t, t.TempDir(), DefaultMaxBytes)
+	for _, absent := range []time.Duration{0, time.Second, DefaultQuiet} {
+		f.capture += dissect.Time(absent)
+		f.Reached(f.capture)
+		f.ProblemBegan(&dissect.Problem{Kind: dissect.ConnectUntaken})
+		f.capture += dissect.Time(time.Hour)
+		f.Reached(f.capture)
+		f.Poll()
+		f.ProblemEnded(&dissect.Problem{Kind: dissect.ConnectUntaken, Until: f.capture})
+	}
+	if !slices.Equal(f.gathered, []int{1, 1}) {
+		t.Errorf("the incidents had %v problems, want one for the beginning and one for the last return", f.gathered)
+	}
+}
+
+func TestFolderThatWasRemovedIsMadeAgain(t *testing.T) {
+	folder := filepath.Join(t.TempDir(), "incidents")
+	f := start(t, folder, DefaultMaxBytes)
+	if err := errors.Join(f.violate(0, "a"), os.RemoveAll(folder), f.violate(time.Minute, "b"), f.Close()); err != nil {
+		t.Error(err)
+	}
+	expectFiles(t, folder, "000002-connected-twice.json", "000002-connected-twice.pcapng")
+}
+
+func TestIncidentThatTheDiskFailedIsTriedAgain(t *testing.T) {
+	folder := filepath.Join(t.TempDir(), "incidents")
+	f := start(t, folder, DefaultMaxBytes)
+	block := func() {
+		if err := errors.Join(os.RemoveAll(folder), os.WriteFile(folder, nil, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	block()
+	if err := f.violate(0, "a"); err == nil {
+		t.Error("the failure was not told")
+	}
+	f.wall = f.wall.Add(minRest)
+	if err := errors.Join(f.violate(time.Minute, "b"), os.Remove(folder)); err != nil {
+		t.Errorf("the same failure was told again: %v", err)
+	}
+	f.wall = f.wall.Add(minRest)
+	f.Poll()
+	expectFiles(t, folder, "000001-connected-twice.json", "000001-connected-twice.pcapng", "000002-connected-twice.json", "000002-connected-twice.pcapng")
+
+	block()
+	_ = f.violate(time.Minute, "c")
+	if err := f.Close(); err == nil {
+		t.Error("an incident was lost, and Close did not say so")
+	}
 }

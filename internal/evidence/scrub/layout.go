@@ -1,11 +1,6 @@
 package scrub
 
-import (
-	"cmp"
-	"slices"
-
-	"dvsniff/reassembly"
-)
+import "dvsniff/internal/spill"
 
 // fullSegment is below any MSS in use, and above a ping or a TLS alert.
 const fullSegment = 500
@@ -16,14 +11,14 @@ const fullSegment = 500
 // carry over. Where the original was plain, the packets keep their sizes too. A packet with no part of a message, such as
 // a ping, carries a pong. Lost bytes stay lost, and those that could not be read after them become a text message.
 type layout struct {
-	chunks []chunk
-	ends   []int64 // by chunk, for those that are complete: where it ends in the new stream
-	spans  []span
+	store  *spill.Store
+	chunks *spill.List[chunk]
+	ends   spill.List[int64] // by chunk, for those that are complete: where it ends in the new stream
+	spans  spill.List[placedSpan]
 	length int64
 	// preamble is how much of the new stream comes before the first chunk, in packets that are added.
 	preamble int64
 
-	carriers          map[reassembly.Position]int // the chunk that each packet brought
 	masked, encrypted bool
 	framesFrom        int64 // the time before which the socket was still opening
 	loss              lossState
@@ -39,20 +34,16 @@ const (
 	recorded
 )
 
-func newLayout(chunks []chunk, masked, encrypted bool, framesFrom int64) layout {
-	l := layout{chunks: chunks, masked: masked, encrypted: encrypted, framesFrom: framesFrom, carriers: map[reassembly.Position]int{}}
-	for i := range chunks {
-		if !chunks[i].gap {
-			l.carriers[chunks[i].at] = i
-		}
+func newLayout(store *spill.Store, chunks *spill.List[chunk], masked, encrypted bool, framesFrom int64) layout {
+	return layout{
+		store: store, chunks: chunks, ends: spill.NewList[int64](store), spans: spill.NewList[placedSpan](store),
+		masked: masked, encrypted: encrypted, framesFrom: framesFrom,
 	}
-	return l
 }
 
-func (l *layout) append(s span) *span {
-	s.start, s.present, s.end = l.length, l.length+s.present, l.length+s.end
-	l.spans, l.length = append(l.spans, s), s.end
-	return &l.spans[len(l.spans)-1]
+func (l *layout) append(s span) {
+	l.spans.Append(s.placed(l.length, l.store))
+	l.length += s.size
 }
 
 func (l *layout) control(opcode byte) span { return frame(finalBit|opcode, filled(), 0, l.masked, 0) }
@@ -71,13 +62,13 @@ func (l *layout) startOf(chunk int) int64 {
 	if chunk == 0 {
 		return l.preamble
 	}
-	return l.ends[chunk-1]
+	return l.ends.At(chunk - 1)
 }
 
 // place adds the frame that stands for a message.
 func (l *layout) place(m *message, frame span) {
-	last := max(l.carriers[m.At], len(l.ends))
-	first := min(max(l.carriers[m.Start], len(l.ends)), last)
+	last := max(m.last, l.ends.Len())
+	first := min(max(m.first, l.ends.Len()), last)
 	// While its framing is in doubt, a message that spans packets counts as a loss. The new one will do that by itself.
 	if m.lostIn != noLoss && (m.lostIn < first || first == last) {
 		l.lose()
@@ -85,9 +76,9 @@ func (l *layout) place(m *message, frame span) {
 	var skipped int64
 	switch {
 	case l.encrypted && l.loss == intact:
-		first = l.recordStart(first, last, frame.end)
-	case !l.encrypted && l.loss != intact && first < len(l.chunks):
-		first, skipped = l.huntEnd(first, int64(len(frame.header)+m.Ahead))
+		first = l.recordStart(first, last, frame.size)
+	case !l.encrypted && l.loss != intact && first < l.chunks.Len():
+		first, skipped = l.huntEnd(first, int64(len(frame.header))+int64(m.ahead))
 	}
 	l.completeBefore(first)
 	shared := l.length > l.startOf(first)
@@ -98,19 +89,19 @@ func (l *layout) place(m *message, frame span) {
 		l.append(unread(skipped, l.masked))
 	}
 	l.loss = intact
-	l.spread(l.append(frame), last, m.Cut)
-	if m.Unsized {
+	l.spread(frame, last, m.cut)
+	if m.unsized {
 		l.lose()
 	}
 }
 
 // follows reports whether a chunk comes straight after another that is not complete yet.
-func (l *layout) follows(chunk int) bool { return chunk > len(l.ends) && !l.chunks[chunk-1].gap }
+func (l *layout) follows(chunk int) bool { return chunk > l.ends.Len() && !l.chunks.At(chunk-1).gap }
 
 // recordStart returns the chunk in which a frame of the given size starts under TLS, where it shows only once its first
 // record is whole.
 func (l *layout) recordStart(first, last int, size int64) int {
-	for l.follows(first) && l.chunks[first-1].size() >= fullSegment && l.chunks[last].end-l.chunks[first].start < size {
+	for l.follows(first) && l.chunks.At(first-1).size() >= fullSegment && l.chunks.At(last).end-l.chunks.At(first).start < size {
 		first--
 	}
 	return first
@@ -119,11 +110,11 @@ func (l *layout) recordStart(first, last int, size int64) int {
 // huntEnd returns where the first frame after a loss starts, given how far that is before the end of the chunk in which
 // it was found.
 func (l *layout) huntEnd(found int, before int64) (chunk int, offset int64) {
-	start := l.chunks[found].end - before
-	for l.follows(found) && start < l.chunks[found].start {
+	start := l.chunks.At(found).end - before
+	for l.follows(found) && start < l.chunks.At(found).start {
 		found--
 	}
-	return found, start - l.chunks[found].start
+	return found, start - l.chunks.At(found).start
 }
 
 func (l *layout) lose() {
@@ -132,40 +123,43 @@ func (l *layout) lose() {
 	}
 }
 
-// spread shares a frame out among the chunks up to its last one.
-func (l *layout) spread(s *span, last int, cut bool) {
+// spread appends a frame, and shares it out among the chunks up to its last one.
+func (l *layout) spread(s span, last int, cut bool) {
+	frameEnd := l.length + s.size
 	// The part of a cut message that was captured has to hold what its stand-in says.
-	essential := s.start + 1
+	essential := l.length + 1
 	if cut {
-		essential = s.start + int64(len(s.header)+len(s.body.text))
+		essential = l.length + int64(len(s.header)+len(s.body.text))
 	}
 	endOf := func(i int) int64 {
 		start := l.startOf(i)
-		return max(start, min(max(start+l.chunks[i].size(), essential), s.end-1))
+		return max(start, min(max(start+l.chunks.At(i).size(), essential), frameEnd-1))
 	}
 	holed := false
-	for i := len(l.ends); i < last; i++ {
+	for i := l.ends.Len(); i < last; i++ {
 		end := endOf(i)
-		if l.chunks[i].gap && !cut {
+		if l.chunks.At(i).gap && !cut {
 			end = l.startOf(i) // The gap took only a control frame between two fragments.
 		}
-		holed = holed || l.chunks[i].gap && end > l.startOf(i)
-		l.ends = append(l.ends, end)
+		holed = holed || l.chunks.At(i).gap && end > l.startOf(i)
+		l.ends.Append(end)
 	}
-	if cut && last < len(l.chunks) && (!holed || l.startOf(last)+l.chunks[last].size() < s.end) {
-		s.present = endOf(last)
-		l.cutAt = s.present
+	if cut && last < l.chunks.Len() && (!holed || l.startOf(last)+l.chunks.At(last).size() < frameEnd) {
+		l.cutAt = endOf(last)
+		s.present = l.cutAt - l.length
 	}
+	l.append(s)
 }
 
 // completeBefore completes the chunks before the given one, in which no further message starts.
 func (l *layout) completeBefore(next int) {
-	for i := len(l.ends); i < next; i++ {
-		c, used := &l.chunks[i], l.length-l.startOf(i)
+	for i := l.ends.Len(); i < next; i++ {
+		c, used := l.chunks.At(i), l.length-l.startOf(i)
 		switch {
 		case l.cutAt != 0:
 			// The missing bytes belong to what follows, which at the end of the capture is nothing.
-			l.ends, l.cutAt = append(l.ends, l.cutAt), 0
+			l.ends.Append(l.cutAt)
+			l.cutAt = 0
 			continue
 		case l.loss != intact && c.gap:
 			l.append(absent(max(c.size()-used, 1)))
@@ -179,7 +173,7 @@ func (l *layout) completeBefore(next int) {
 		case used == 0 && !c.gap && c.at.Time >= l.framesFrom:
 			l.append(l.control(opPong))
 		}
-		l.ends = append(l.ends, l.length)
+		l.ends.Append(l.length)
 	}
 	l.cutAt = 0
 }
@@ -189,8 +183,7 @@ func (l *layout) finish(lost bool) {
 	if lost {
 		l.lose()
 	}
-	l.completeBefore(len(l.chunks))
-	l.carriers = nil
+	l.completeBefore(l.chunks.Len())
 }
 
 // translate returns the new offset of an old one. It counts from a chunk's end, since a keep-alive repeats the last byte
@@ -199,12 +192,12 @@ func (l *layout) translate(offset int64) int64 {
 	if offset <= 0 {
 		return max(l.preamble+offset, -1)
 	}
-	i, _ := slices.BinarySearchFunc(l.chunks, offset, func(c chunk, offset int64) int { return cmp.Compare(c.end, offset) })
-	if i < len(l.chunks) {
-		return max(l.startOf(i), l.ends[i]-(l.chunks[i].end-offset))
+	i := l.chunks.Search(func(c chunk) bool { return c.end >= offset })
+	if i < l.chunks.Len() {
+		return max(l.startOf(i), l.ends.At(i)-(l.chunks.At(i).end-offset))
 	}
 	if i > 0 {
-		offset -= l.chunks[i-1].end
+		offset -= l.chunks.At(i - 1).end
 	}
 	return l.startOf(i) + offset
 }
@@ -212,15 +205,15 @@ func (l *layout) translate(offset int64) int64 {
 // read appends the bytes from an offset on, until the limit or the first that is left out. It also returns how many are
 // left out from there.
 func (l *layout) read(dst []byte, from, limit int64) (data []byte, missing int64) {
-	i, _ := slices.BinarySearchFunc(l.spans, from+1, func(s span, offset int64) int { return cmp.Compare(s.end, offset) })
-	for ; i < len(l.spans) && from >= 0 && from < limit; i++ {
-		s := &l.spans[i]
+	i := l.spans.Search(func(s placedSpan) bool { return s.end > from })
+	for ; i < l.spans.Len() && from >= 0 && from < limit; i++ {
+		s := l.spans.At(i)
 		if from < s.present {
 			if missing > 0 {
 				return dst, missing
 			}
 			until := min(s.present, limit)
-			dst, from = s.appendRange(dst, from, until), until
+			dst, from = s.appendRange(dst, from, until, l.store), until
 		}
 		until := min(s.end, limit)
 		missing, from = missing+until-from, until

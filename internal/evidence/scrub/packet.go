@@ -35,7 +35,7 @@ func appendPacket(dst []byte, r route, vlan uint64, s *segment, payload []byte, 
 	}
 	size := uint16(tcpSize + len(options) + len(payload) + missing)
 	var addresses []byte
-	if src, to := r.src.Addr(), r.dst.Addr(); src.Is4() && to.Is4() {
+	if src, to := r.src.Get().Addr(), r.dst.Get().Addr(); src.Is4() && to.Is4() {
 		addresses = append(src.AsSlice(), to.AsSlice()...)
 		dst = be.AppendUint16(dst, etherIPv4)
 		ip := len(dst)
@@ -47,7 +47,7 @@ func appendPacket(dst []byte, r route, vlan uint64, s *segment, payload []byte, 
 		dst = append(append(be.AppendUint16(append(be.AppendUint16(dst, etherIPv6), 0x60, 0, 0, 0), size), protocolTCP, hopLimit), addresses...)
 	}
 	tcp := len(dst)
-	dst = be.AppendUint32(be.AppendUint32(be.AppendUint16(be.AppendUint16(dst, r.src.Port()), r.dst.Port()), s.seq), s.ack)
+	dst = be.AppendUint32(be.AppendUint32(be.AppendUint16(be.AppendUint16(dst, r.src.Get().Port()), r.dst.Get().Port()), s.seq), s.ack)
 	dst = append(be.AppendUint16(append(dst, byte(tcpSize+len(options))/4<<4, s.flags), s.window), 0, 0, 0, 0)
 	dst = append(append(dst, options...), payload...)
 	be.PutUint16(dst[tcp+16:], checksum(uint64(^checksum(protocolTCP+uint64(size), addresses)), dst[tcp:]))

@@ -1,14 +1,6 @@
 package scrub
 
 import (
-	"crypto/sha1"
-	"encoding/base64"
-	"encoding/binary"
-	"fmt"
-	"net/netip"
-	"slices"
-	"strings"
-
 	"dvsniff/dissect"
 	"dvsniff/reassembly"
 )
@@ -21,9 +13,8 @@ type rebuilt struct {
 	*socket
 	dialer  reassembly.Side
 	layouts [2]layout
-	heads   [2]string // by side
 	opening opening
-	greeted map[[2]netip.AddrPort]bool // the addresses under which an upgrade has been added
+	key     uint32 // stands for its Sec-WebSocket-Key
 }
 
 // opening is where a socket's HTTP upgrade goes. Wireshark reads nothing as WebSocket without one.
@@ -38,36 +29,76 @@ const (
 )
 
 func (s *socket) opening() opening {
+	lacksStart := func(s *stream) bool { return s.chunks.Len() == 0 || s.chunks.At(0).gap }
 	switch {
-	case s.upgrade == nil && !s.tcp.Handshake:
+	case s.upgrade == nil && !s.handshake:
 		return apart
-	case s.upgrade == nil || !s.tcp.Handshake || s.upgrade.Intact != [2]bool{true, true},
-		slices.ContainsFunc(s.streams[:], func(s stream) bool { return len(s.chunks) == 0 || s.chunks[0].gap }):
+	case s.upgrade == nil || !s.handshake || s.upgrade.Intact != [2]bool{true, true}, lacksStart(&s.streams[0]), lacksStart(&s.streams[1]):
 		return added
 	}
 	return carried
 }
 
-// nonce is an upgrade's key or a message's mask, or else the socket that lacks both. They tell sockets apart, and show
-// two to be the legs of one proxy.
-type nonce struct {
-	key, socket uint64
-	mask        uint32
+// nonce returns the upgrade's key or a message's mask, or else the socket's own number. Nonces tell sockets apart, and
+// show two to be the legs of one proxy.
+func (s *socket) nonce() uint64 {
+	switch {
+	case s.upgrade != nil && s.upgrade.Key != 0:
+		return s.upgrade.Key
+	case s.masked != nil:
+		return uint64(s.masked.mask)
+	}
+	return ^s.id
 }
 
-func rebuild(s *socket, standIns *standIns, nonces *numbering[nonce]) *rebuilt {
-	r := &rebuilt{socket: s, dialer: s.dialer(), opening: s.opening(), greeted: map[[2]netip.AddrPort]bool{}}
-	maskOf := func(m *message) uint32 { return uint32(nonces.of(nonce{mask: m.Mask})+1) * 0x9e3779b1 }
-	key := nonce{socket: s.tcp.ID}
-	if s.upgrade != nil && s.upgrade.Key != 0 {
-		key = nonce{key: s.upgrade.Key}
-	} else if first := slices.IndexFunc(s.messages, func(m message) bool { return m.Masked }); first >= 0 {
-		key = nonce{mask: s.messages[first].Mask}
+// rebuild lays out every Diverge socket.
+func (t *Transcript) rebuild() error {
+	standIns, nonces := newStandIns(&t.shown, t.maps), newNumbering(t.maps)
+	for m := range t.divergeMessages() {
+		m.kind = t.shown.kindOf(m)
+		t.messages.Set(m.index, m.messageFacts)
+		standIns.survey(m)
 	}
-	r.heads[r.dialer], r.heads[r.dialer.Peer()] = s.heads(r.dialer, nonces.of(key))
-	for side, head := range r.heads {
+	for m := range t.divergeMessages() {
+		if m.socket.rebuilt == nil {
+			t.open(m.socket, nonces.of(m.socket.nonce()))
+		}
+		r := m.socket.rebuilt
+		l := &r.layouts[m.from]
+		if m.event == dissect.WireClose {
+			l.place(m, l.control(opClose))
+			continue
+		}
+		var mask uint32
+		if m.masked {
+			mask = (nonces.of(uint64(m.mask)) + 1) * 0x9e3779b1
+		}
+		sender, size := dissect.Listener, m.size
+		if m.from == r.dialer {
+			sender = dissect.Dialer
+		}
+		if m.cut {
+			size = min(size, maxCutSize)
+		}
+		l.place(m, binaryFrame(standIns.message(m, sender), size, !m.unsized, m.masked, mask))
+	}
+	for _, s := range t.sockets {
+		if s.rebuilt != nil {
+			for side := range s.streams {
+				s.rebuilt.layouts[side].finish(s.streams[side].lostIn != noLoss)
+			}
+		}
+	}
+	return t.err()
+}
+
+// open starts a socket's new streams.
+func (t *Transcript) open(s *socket, key uint32) {
+	r := &rebuilt{socket: s, dialer: s.dialer(), opening: s.opening(), key: key}
+	s.rebuilt = r
+	for side, head := range r.heads() {
 		l := &r.layouts[side]
-		*l = newLayout(s.streams[side].chunks, side == int(r.dialer), s.record.TLS != nil, s.messages[0].At.Time)
+		*l = newLayout(t.lists, &s.streams[side].chunks, side == int(r.dialer), s.diverge.encrypted, s.first.time)
 		switch r.opening {
 		case carried:
 			l.append(text(head))
@@ -78,67 +109,22 @@ func rebuild(s *socket, standIns *standIns, nonces *numbering[nonce]) *rebuilt {
 			l.loss = recorded
 		}
 	}
-	for m, kind := range standIns.shown.scopesOf(s) {
-		var mask uint32
-		if m.Masked {
-			mask = maskOf(m)
-		}
-		l := &r.layouts[m.From]
-		if m.Kind == dissect.WireClose {
-			l.place(m, l.control(opClose))
-			continue
-		}
-		sender, size := dissect.Listener, m.Size
-		if m.From == r.dialer {
-			sender = dissect.Dialer
-		}
-		if m.Cut {
-			size = min(size, maxCutSize)
-		}
-		l.place(m, binaryFrame(standIns.message(m, kind, s.record, sender), size, !m.Unsized, m.Masked, mask))
-	}
-	for side := range r.layouts {
-		r.layouts[side].finish(s.streams[side].lostIn != noLoss)
-	}
-	return r
 }
 
 func (s *socket) dialer() reassembly.Side {
-	if s.upgrade != nil {
+	switch {
+	case s.upgrade != nil:
 		return s.upgrade.From
+	case s.first.masked:
+		return s.first.from
 	}
-	if first := &s.messages[0]; !first.Masked {
-		return first.From.Peer()
-	}
-	return s.messages[0].From
-}
-
-// heads makes up an HTTP upgrade.
-func (s *socket) heads(dialer reassembly.Side, key uint64) (request, response string) {
-	const upgrade, guid = "Connection: Upgrade\r\nUpgrade: websocket\r\n", "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
-	path, forwarded := "/", ""
-	if s.upgrade != nil && s.upgrade.Path == "/daemon" {
-		path = "/daemon" // It tells the daemon protocol. Any other path may be a secret.
-	}
-	if client := s.record.TrueClient; client != "" {
-		if address, err := netip.ParseAddr(client); err == nil && address.Is6() {
-			client = "[" + client + "]"
-		}
-		forwarded = fmt.Sprintf("Forwarded: for=%q\r\n", client)
-	}
-	encoded := base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint64([]byte("scrubbed"), key))
-	accept := sha1.Sum([]byte(encoded + guid))
-	request = strings.Join([]string{
-		"GET ", path, " HTTP/1.1\r\nHost: ", s.tcp.Endpoints[dialer.Peer()].String(), "\r\n", forwarded, upgrade,
-		"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: ", encoded, "\r\n\r\n",
-	}, "")
-	return request, "HTTP/1.1 101 Switching Protocols\r\n" + upgrade + "Sec-WebSocket-Accept: " + base64.StdEncoding.EncodeToString(accept[:]) + "\r\n\r\n"
+	return s.first.from.Peer()
 }
 
 // sideOf returns who sent a packet that took the given route.
 func (s *socket) sideOf(r route) reassembly.Side {
 	for _, ends := range s.ends {
-		if r.src == ends[reassembly.Second] || r.dst == ends[reassembly.First] {
+		if r.src.Get() == ends[reassembly.Second] || r.dst.Get() == ends[reassembly.First] {
 			return reassembly.Second
 		}
 	}

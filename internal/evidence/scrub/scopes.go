@@ -1,10 +1,9 @@
 package scrub
 
 import (
-	"iter"
-
 	"dvsniff/codec"
 	"dvsniff/dissect"
+	"dvsniff/internal/spill"
 )
 
 // scopeKind decides how much of a frame is kept.
@@ -19,74 +18,91 @@ const (
 
 // shown is what a report of the capture shows.
 type shown struct {
-	kinds  map[scopeNumber]scopeKind
-	errors map[string]bool
+	scopes  spill.Map[scopeNumber]
+	numbers spill.Map[struct{}] // of scopes, channels and connections, above codec.MaxSmallNumber
 }
 
+// scopeNumber is what is known of one number on one socket.
 type scopeNumber struct {
-	socket uint64
-	number uint32
+	reported scopeKind
+	use      use
 }
 
-func newShown() shown { return shown{kinds: map[scopeNumber]scopeKind{}, errors: map[string]bool{}} }
-
-func (s *shown) scope(r *dissect.Scope) {
-	switch number := (scopeNumber{r.Connection, r.Scope}); r.Endpoint {
-	case codec.EndpointAccept:
-		s.kinds[number] = acceptScope
-	case codec.EndpointConnect:
-		if r.Inferred {
-			s.kinds[number] = connectScope
-		}
-	}
-	if r.Error != nil {
-		s.errors[string(r.Error)] = true
-	}
-}
-
-// use is one use of a scope number.
+// use is the latest use of a scope number.
 type use struct {
-	kind     scopeKind
-	finished bool
-	losses   int // of the socket, at the request
+	losses uint32 // of the socket, at the request
+	stage  useStage
+	kind   scopeKind
 }
 
-// scopesOf goes through a socket's messages, each with the kind of its scope. A number may serve another endpoint once
-// it is finished, so a report's word for it holds only where the request does not say otherwise.
-func (s *shown) scopesOf(socket *socket) iter.Seq2[*message, scopeKind] {
-	return func(yield func(*message, scopeKind) bool) {
-		uses, losses := map[uint32]use{}, 0
-		for i := range socket.messages {
-			m := &socket.messages[i]
-			if m.lostIn != noLoss {
-				losses++
-			}
-			var u use
-			if f, err := codec.DecodeFrame(m.Head); err == nil && f.Type != codec.Auth {
-				reported := s.kinds[scopeNumber{socket.tcp.ID, f.Scope}]
-				var known bool
-				u, known = uses[f.Scope]
-				switch {
-				case f.Type == codec.Request && (!known || u.finished || u.losses != losses):
-					u = use{kind: requested(m, f.Payload, reported), losses: losses}
-				case !known || u.losses != losses && u.kind == otherScope && u.finished:
-					u = use{kind: reported, losses: -1}
-				}
-				u.finished = u.finished || f.Type == codec.Finish
-				uses[f.Scope] = u
-			}
-			if !yield(m, u.kind) {
-				return
-			}
+type useStage uint8
+
+const (
+	unused useStage = iota
+	inUse
+	finished
+)
+
+// requestUnseen stands for the losses of a scope whose request was not seen.
+const requestUnseen = ^uint32(0)
+
+func newShown(store *spill.Store) shown {
+	return shown{spill.NewMap[scopeNumber](store), spill.NewMap[struct{}](store)}
+}
+
+func (s *socket) keyOf(scope uint32) uint64 { return uint64(s.serial)<<32 | uint64(scope) }
+
+func (s *shown) scope(on *socket, r *dissect.Scope) {
+	switch {
+	case r.Endpoint == codec.EndpointAccept:
+		s.scopes.Set(on.keyOf(r.Scope), scopeNumber{reported: acceptScope})
+	case r.Endpoint == codec.EndpointConnect && r.Inferred:
+		s.scopes.Set(on.keyOf(r.Scope), scopeNumber{reported: connectScope})
+	}
+}
+
+func (s *shown) frame(f *dissect.Frame) {
+	numbers := [5]*uint32{f.Scope, f.Channel, f.ConnectionID}
+	if f.Inner != nil {
+		numbers[3], numbers[4] = &f.Inner.Scope, f.Inner.Channel
+	}
+	for _, n := range numbers {
+		if n != nil && *n > codec.MaxSmallNumber {
+			s.numbers.Set(uint64(*n), struct{}{})
 		}
 	}
+}
+
+// kindOf takes each message in turn, and returns the kind of its scope. A number may serve another endpoint once it is
+// finished, so a report's word for it holds only where the request does not say otherwise.
+func (s *shown) kindOf(m *message) scopeKind {
+	if m.lostIn != noLoss {
+		m.socket.losses++
+	}
+	f, err := codec.DecodeFrame(m.head)
+	if err != nil || f.Type == codec.Auth {
+		return unknownScope
+	}
+	key, losses := m.socket.keyOf(f.Scope), m.socket.losses
+	number, _ := s.scopes.Get(key)
+	switch u := &number.use; {
+	case f.Type == codec.Request && (u.stage != inUse || u.losses != losses):
+		*u = use{losses, inUse, requested(m, f.Payload, number.reported)}
+	case u.stage == unused || u.stage == finished && u.losses != losses && u.kind == otherScope:
+		*u = use{requestUnseen, inUse, number.reported}
+	}
+	if f.Type == codec.Finish {
+		number.use.stage = finished
+	}
+	s.scopes.Set(key, number)
+	return number.use.kind
 }
 
 func requested(m *message, payload []byte, reported scopeKind) scopeKind {
 	switch _, err := decodeConnect(m, payload); {
 	case err == nil:
 		return connectScope
-	case reported == acceptScope && len(payload) > 0 && codec.MayBeAccept(payload[0]), reported == connectScope && !m.Whole():
+	case reported == acceptScope && len(payload) > 0 && codec.MayBeAccept(payload[0]), reported == connectScope && !m.whole():
 		return reported
 	}
 	return otherScope

@@ -3,6 +3,9 @@ package scrub
 import (
 	"encoding/binary"
 	"math"
+	"slices"
+
+	"dvsniff/internal/spill"
 )
 
 const (
@@ -15,10 +18,10 @@ const (
 	maskBit  = 0x80
 )
 
-// span is a stretch of a new stream: an HTTP head, a WebSocket frame, or bytes that stand for lost ones.
+// span is an HTTP head, a WebSocket frame, or bytes that stand for lost ones.
 type span struct {
-	start, end int64
-	present    int64 // from here on its bytes are left out of the capture
+	size    int64
+	present int64 // after so many, its bytes are left out of the capture
 
 	header []byte
 	body   standIn
@@ -26,10 +29,10 @@ type span struct {
 }
 
 func text(head string) span {
-	return span{header: []byte(head), end: int64(len(head)), present: int64(len(head))}
+	return span{header: []byte(head), size: int64(len(head)), present: int64(len(head))}
 }
 
-func absent(size int64) span { return span{end: size} }
+func absent(size int64) span { return span{size: size} }
 
 // unread is a text message that takes about size bytes. dvsniff looks past it for the next frame, as it did past the
 // bytes that it stands for, and Wireshark keeps its place.
@@ -63,23 +66,39 @@ func frame(first byte, body standIn, size int64, masked bool, mask uint32) span 
 		s.header[1] |= maskBit
 		s.header = append(s.header, s.mask[:]...)
 	}
-	s.end = int64(len(s.header)) + size
-	s.present = s.end
+	s.size = int64(len(s.header)) + size
+	s.present = s.size
 	return s
 }
 
+// placedSpan is a span in its place in a new stream.
+type placedSpan struct {
+	start, present, end int64
+	text                spill.Bytes // the header and the stand-in's text, masked
+	fill                [4]byte     // masked, and repeated from the start of the span
+}
+
+func (s *span) placed(start int64, store *spill.Store) placedSpan {
+	p := placedSpan{start: start, present: start + s.present, end: start + s.size}
+	text := slices.Concat(s.header, s.body.text)
+	for i := range s.body.text {
+		text[len(s.header)+i] ^= s.mask[i&3]
+	}
+	for i, key := range s.mask {
+		p.fill[(len(s.header)+i)&3] = s.body.fill ^ key
+	}
+	p.text = store.Put(text)
+	return p
+}
+
 // appendRange appends the bytes between two offsets of the stream.
-func (s *span) appendRange(dst []byte, from, until int64) []byte {
-	for offset := from; offset < until; offset++ {
-		i := offset - s.start - int64(len(s.header))
-		switch {
-		case i < 0:
-			dst = append(dst, s.header[offset-s.start])
-		case i < int64(len(s.body.text)):
-			dst = append(dst, s.body.text[i]^s.mask[i&3])
-		default:
-			dst = append(dst, s.body.fill^s.mask[i&3])
-		}
+func (s *placedSpan) appendRange(dst []byte, from, until int64, store *spill.Store) []byte {
+	from, until = from-s.start, until-s.start
+	if textEnd := min(until, s.text.Len()); from < textEnd {
+		dst, from = store.AppendTo(dst, s.text.Slice(from, textEnd)), textEnd
+	}
+	for ; from < until; from++ {
+		dst = append(dst, s.fill[from&3])
 	}
 	return dst
 }

@@ -10,8 +10,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"dvsniff/codec"
 	"dvsniff/dissect"
+	"dvsniff/internal/spill"
 )
 
 // This file is the allow-list: whatever it does not copy from a message is not in the output.
@@ -21,8 +24,6 @@ const (
 	padding = ' ' // may follow JSON
 	// maxTag is above the tag of every response and channel request, and below all text.
 	maxTag = 0x1f
-	// maxOrdinary bounds the numbers that show a header to be one, where nothing else does.
-	maxOrdinary = 1<<16 - 1
 )
 
 // standIn replaces a message: its text, and then the fill byte up to the message's size. A message that was shorter
@@ -47,70 +48,100 @@ func (s standIn) after(prefix ...byte) standIn { return standIn{slices.Concat(pr
 
 // standIns makes the stand-ins of one capture.
 type standIns struct {
-	shown *shown
-	modes numbering[string]
-	// relayed numbers the inner frames that look alike once scrubbed. There cannot be more of those than the bytes that
-	// were taken out could tell apart, so the number always fits in their place.
-	relayed map[lookAlike]*numbering[uint64]
-	// tunnelled has the inner frames that were seen in a tunnel on some socket, since both must scrub them alike.
-	tunnelled map[innerFrame]bool
+	shown    *shown
+	modes    numbering
+	withheld numbering // header fields that no report shows
+	// relayed numbers the inner frames that look alike once scrubbed, and lookalikes counts them. There cannot be more of
+	// those than the bytes that were taken out could tell apart, so the number always fits in their place.
+	relayed, lookalikes spill.Map[uint32]
+	// tunnelled has the digests of inner frames that were seen in a tunnel on some socket, since both must scrub them alike.
+	tunnelled spill.Map[struct{}]
 }
 
-type lookAlike struct {
-	text string
-	size int64
-}
-
-type innerFrame struct {
-	digest uint64
-	size   int64
-}
-
-func newStandIns(shown *shown, sockets []*socket) *standIns {
-	a := &standIns{shown: shown, relayed: map[lookAlike]*numbering[uint64]{}, tunnelled: map[innerFrame]bool{}}
-	for _, s := range sockets {
-		for m, kind := range shown.scopesOf(s) {
-			if f, err := codec.DecodeFrame(m.Head); err == nil && m.Digested && (kind == connectScope || kind == acceptScope) {
-				_, size := relayedBy(m, f)
-				a.tunnelled[innerFrame{m.Digest, size}] = true
-			}
-		}
+func newStandIns(shown *shown, store *spill.Store) *standIns {
+	return &standIns{
+		shown: shown, modes: newNumbering(store), withheld: newNumbering(store),
+		relayed: spill.NewMap[uint32](store), lookalikes: spill.NewMap[uint32](store), tunnelled: spill.NewMap[struct{}](store),
 	}
-	return a
+}
+
+// survey takes every message before the first stand-in is made.
+func (a *standIns) survey(m *message) {
+	f, err := codec.DecodeFrame(m.head)
+	if err != nil || !m.digested || m.kind != connectScope && m.kind != acceptScope {
+		return
+	}
+	if head, _ := relayedBy(m, f); !isOrdinary(head) {
+		a.tunnelled.Set(m.digest, struct{}{})
+	}
+}
+
+// isOrdinary reports whether bytes start with a header that needs nothing else to show that it is one.
+func isOrdinary(head []byte) bool {
+	f, err := codec.DecodeFrame(head)
+	return err == nil && f.Type <= codec.Credit && f.Scope <= codec.MaxSmallNumber && f.Channel <= codec.MaxSmallNumber
 }
 
 // relayedBy returns the start and the size of the inner frame in a channel response or a byte 2 response.
 func relayedBy(m *message, f codec.Frame) (head []byte, size int64) {
 	if f.Type == codec.Response {
-		return f.Payload[1:], m.Size - codec.HeaderSize - 1
+		return f.Payload[1:], m.size - codec.HeaderSize - 1
 	}
-	return f.Payload, m.Size - codec.HeaderSize
+	return f.Payload, m.size - codec.HeaderSize
 }
 
-// message returns the stand-in of a message on a scope of the given kind.
-func (a *standIns) message(m *message, kind scopeKind, c *dissect.Connection, sender dissect.Party) standIn {
-	f, err := codec.DecodeFrame(m.Head)
-	if err != nil || c.Build == dissect.Sealed && (f.Type != codec.Auth || f.Scope != 0 || f.Channel != 0) {
+// message returns the stand-in of a message.
+func (a *standIns) message(m *message, sender dissect.Party) standIn {
+	f, err := codec.DecodeFrame(m.head)
+	if err != nil || m.socket.diverge.build == dissect.Sealed && (f.Type != codec.Auth || f.Scope != 0 || f.Channel != 0) {
 		return filled()
 	}
-	header := codec.Frame{Type: f.Type, Scope: f.Scope, Channel: f.Channel}
 	body := filled()
 	switch f.Type {
 	case codec.Auth:
-		body = greeting(m, f.Payload, c.Handshake, sender)
+		body = greeting(m, f.Payload, m.socket.diverge.handshake, sender)
 	case codec.Request:
-		body = a.request(m, f.Payload)
+		body = a.request(m, f)
 	case codec.Response:
-		body = a.response(m, f, kind)
+		body = a.response(m, f, m.kind)
 	case codec.ChannelRequest:
-		body = a.channelRequest(f.Payload, kind)
+		body = a.channelRequest(f.Payload, m.kind)
 	case codec.ChannelResponse:
-		body = a.inner(m, f, kind)
-	case codec.Finish, codec.ChannelFinish, codec.Credit:
-	default:
-		header.Channel = 0 // It may be no frame at all, and a finding shows only the type and the scope.
+		body = a.inner(m, f, m.kind)
 	}
-	return body.after(header.Append(nil)...)
+	return body.after(a.header(f)...)
+}
+
+// header keeps the fields that a report shows, and those too small to be a payload's bytes.
+func (a *standIns) header(f codec.Frame) []byte {
+	h := codec.Frame{Type: f.Type, Scope: a.number(f.Scope), Channel: a.number(f.Channel)}
+	switch {
+	case f.Type == codec.Auth && f.Scope|f.Channel != 0:
+		return append([]byte{byte(codec.Auth)}, bytes.Repeat([]byte{filler}, codec.HeaderSize-1)...)
+	case f.Type > codec.Credit && !f.ShowsHeader():
+		h.Type = filler
+	}
+	return h.Append(nil)
+}
+
+// number replaces a field that may be a payload's bytes. Text stays text, since the dissector treats that differently.
+func (a *standIns) number(n uint32) uint32 {
+	if n <= codec.MaxSmallNumber {
+		return n
+	}
+	if _, shown := a.shown.numbers.Get(uint64(n)); shown {
+		return n
+	}
+	count := a.withheld.of(uint64(n))
+	if f := (codec.Frame{Scope: n}); !f.ScopeIsText() {
+		return 0xffff0000 - count
+	}
+	const letters = 'z' - '0' + 1
+	var text uint32
+	for range 4 {
+		text, count = text<<8|('0'+count%letters), count/letters
+	}
+	return text
 }
 
 func tagOf(payload []byte) standIn {
@@ -128,7 +159,7 @@ func greeting(m *message, payload []byte, handshake *dissect.Handshake, sender d
 		token = map[dissect.Party]*dissect.Token{dissect.Dialer: handshake.Dialer, dissect.Listener: handshake.Listener}[sender]
 	}
 	var prefix []byte
-	if g.Scheme == codec.Unbrokered || !m.Whole() && len(payload) > 0 && payload[0] == 0 {
+	if g.Scheme == codec.Unbrokered || !m.whole() && len(payload) > 0 && payload[0] == 0 {
 		prefix = []byte{0}
 	} else if token != nil {
 		prefix = bytes.Repeat([]byte{filler}, g.Scheme.TokenOffset(sender == dissect.Listener))
@@ -146,7 +177,8 @@ func greeting(m *message, payload []byte, handshake *dissect.Handshake, sender d
 }
 
 // request keeps the tag, whether a JSON object follows, and the daemon of a connect.
-func (a *standIns) request(m *message, payload []byte) standIn {
+func (a *standIns) request(m *message, f codec.Frame) standIn {
+	payload := f.Payload
 	if len(payload) == 0 {
 		return filled()
 	}
@@ -156,14 +188,16 @@ func (a *standIns) request(m *message, payload []byte) standIn {
 		return padded(codec.ConnectRequest{Daemon: request.Daemon, Mode: a.mode(request.Mode)}, tag)
 	case errors.Is(err, codec.ErrLaterConnect):
 		return padded(json.RawMessage(`{"daemon":0}`), tag)
-	case bytes.HasPrefix(payload[1:], []byte("{")) && m.Size > codec.HeaderSize+2:
+	case a.number(f.Scope) != f.Scope:
+		return filled() // With no header before it, the first byte is no tag.
+	case bytes.HasPrefix(payload[1:], []byte("{")) && m.size > codec.HeaderSize+2:
 		return padded(struct{}{}, tag)
 	}
 	return filled(tag)
 }
 
 func decodeConnect(m *message, payload []byte) (codec.ConnectRequest, error) {
-	if m.Whole() {
+	if m.whole() {
 		return codec.DecodeConnectRequest(payload)
 	}
 	if daemon, ok := codec.DecodeConnectPrefix(payload); ok {
@@ -174,7 +208,7 @@ func decodeConnect(m *message, payload []byte) (codec.ConnectRequest, error) {
 
 // mode keeps only which modes are the same, since that pairs a connect with its announcement.
 func (a *standIns) mode(mode json.RawMessage) json.RawMessage {
-	return fmt.Appendf(nil, `{"unbrokered":{"credential":"%d"}}`, a.modes.of(codec.ModeKey(mode)))
+	return fmt.Appendf(nil, `{"unbrokered":{"credential":"%d"}}`, a.modes.of(xxhash.Sum64String(codec.ModeKey(mode))))
 }
 
 func (a *standIns) response(m *message, f codec.Frame, kind scopeKind) standIn {
@@ -189,8 +223,8 @@ func (a *standIns) response(m *message, f codec.Frame, kind scopeKind) standIn {
 			}{identity}, tag)
 		}
 	case codec.Refused:
-		if m.Whole() {
-			return a.refusal(f.Payload[1:]).after(tag)
+		if m.whole() {
+			return refusal(f.Payload[1:], kind).after(tag)
 		}
 	case codec.Relayed:
 		return a.inner(m, f, kind).after(tag)
@@ -202,23 +236,19 @@ func (a *standIns) response(m *message, f codec.Frame, kind scopeKind) standIn {
 	return tagOf(f.Payload)
 }
 
-// refusal keeps an error that a report shows. Of any other it keeps whether it is JSON, and a kind that the protocol
-// defines.
-func (a *standIns) refusal(body []byte) standIn {
+// refusal keeps whether an error is JSON, and the kind that a report shows.
+func refusal(body []byte, scope scopeKind) standIn {
 	switch err := codec.CheckJSON(body); {
 	case errors.Is(err, codec.ErrTooDeep):
 		return standIn{fill: '['}
 	case err != nil:
 		return filled()
 	}
-	var compact bytes.Buffer
-	if json.Compact(&compact, body) == nil && a.shown.errors[compact.String()] {
-		return standIn{compact.Bytes(), padding}
+	kind := codec.ShownKind(body)
+	if kind == "" || scope == unknownScope && kind != codec.KindMissing && kind != codec.KindDenied && kind != codec.KindHeld {
+		return padded(0)
 	}
-	if kind := codec.ErrorKind(body); kind == codec.KindMissing || kind == codec.KindDenied || kind == codec.KindHeld {
-		return padded(json.RawMessage(`{"kind":"` + kind + `"}`))
-	}
-	return padded(0)
+	return padded(codec.ErrorOfKind(kind))
 }
 
 func (a *standIns) channelRequest(payload []byte, kind scopeKind) standIn {
@@ -231,8 +261,8 @@ func (a *standIns) channelRequest(payload []byte, kind scopeKind) standIn {
 			Mode         json.RawMessage `json:"mode"`
 		}{announcement.ConnectionID, announcement.Identity, string(address), a.mode(announcement.Mode)})
 	}
-	if id, ok := codec.DecodeTake(payload); ok && (kind == acceptScope || kind == unknownScope && id <= maxOrdinary) {
-		return filled(binary.BigEndian.AppendUint32([]byte{0}, id)...)
+	if id, ok := codec.DecodeTake(payload); ok && (kind == acceptScope || kind == unknownScope && id <= codec.MaxSmallNumber) {
+		return filled(binary.BigEndian.AppendUint32([]byte{0}, a.number(id))...)
 	}
 	return tagOf(payload)
 }
@@ -244,27 +274,40 @@ func (a *standIns) inner(m *message, outer codec.Frame, kind scopeKind) standIn 
 		return filled()
 	}
 	head, size := relayedBy(m, outer)
-	inTunnel := kind != unknownScope || m.Digested && a.tunnelled[innerFrame{m.Digest, size}]
 	var text []byte
 	switch f, err := codec.DecodeFrame(head); {
 	case err != nil:
-	case f.Type > codec.Credit && inTunnel:
-		text = []byte{byte(f.Type)}
-	case f.Type <= codec.Credit && (inTunnel || f.Scope <= maxOrdinary && f.Channel <= maxOrdinary):
-		text = codec.Frame{Type: f.Type, Scope: f.Scope, Channel: f.Channel}.Append(nil)
-		if len(f.Payload) > 0 && (f.Type == codec.Request || f.Type == codec.Response) {
+	case isOrdinary(head) || kind != unknownScope || a.wasTunnelled(m):
+		text = a.header(f)
+		if len(f.Payload) > 0 && (f.Type == codec.Request || f.Type == codec.Response) && a.number(f.Scope) == f.Scope {
 			text = append(text, f.Payload[0])
+		}
+		if f.Type > codec.Credit || f.Type == codec.Auth {
+			text = text[:1] // The number below may need the rest.
 		}
 	default:
 		text = []byte{filler}
 	}
-	if !m.Digested {
+	if !m.digested {
 		return filled(text...)
 	}
-	like := lookAlike{string(text), size}
-	if a.relayed[like] == nil {
-		a.relayed[like] = new(numbering[uint64])
-	}
-	text = binary.LittleEndian.AppendUint64(text, a.relayed[like].of(m.Digest))
+	text = binary.LittleEndian.AppendUint64(text, uint64(a.variant(text, size, m.digest)))
 	return filled(text[:min(int64(len(text)), size)]...)
+}
+
+func (a *standIns) wasTunnelled(m *message) bool {
+	_, found := a.tunnelled.Get(m.digest)
+	return m.digested && found
+}
+
+// variant returns a frame's number among those of its size that are scrubbed to the same text.
+func (a *standIns) variant(text []byte, size int64, digest uint64) uint32 {
+	lookalike := xxhash.Sum64(binary.LittleEndian.AppendUint64(slices.Clip(text), uint64(size)))
+	number, known := a.relayed.Get(lookalike ^ digest)
+	if !known {
+		number, _ = a.lookalikes.Get(lookalike)
+		a.lookalikes.Set(lookalike, number+1)
+		a.relayed.Set(lookalike^digest, number)
+	}
+	return number
 }

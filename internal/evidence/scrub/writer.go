@@ -3,7 +3,6 @@ package scrub
 import (
 	"errors"
 	"math"
-	"net/netip"
 
 	"dvsniff/reassembly"
 )
@@ -13,13 +12,23 @@ const maxPayload = 65000
 
 // writer turns the segments of a Transcript into packets.
 type writer struct {
-	routes   []route
-	rebuilt  map[uint64]*rebuilt
-	overlays numbering[uint64]
-	offsets  map[sender]int64 // the latest of each stream, which unwraps its sequence numbers
+	sockets  map[uint64]*socket
+	overlays numbering
+	offsets  map[sender]int64  // the latest of each stream, which unwraps its sequence numbers
+	greeted  map[sighting]bool // those that have had an upgrade added
 	yield    func(p *reassembly.Packet, extra bool) error
 
 	payload, packet []byte
+}
+
+func newWriter(t *Transcript, yield func(*reassembly.Packet, bool) error) *writer {
+	return &writer{sockets: t.sockets, overlays: newNumbering(t.maps), offsets: map[sender]int64{}, greeted: map[sighting]bool{}, yield: yield}
+}
+
+// sighting is a socket under one pair of addresses.
+type sighting struct {
+	socket uint64
+	dial   route
 }
 
 type sender struct {
@@ -27,24 +36,22 @@ type sender struct {
 	side   reassembly.Side
 }
 
-// zeros is the payload of every socket that is not Diverge. Only its TCP is of interest.
-var zeros [maxPayload]byte
-
-func (w *writer) write(s *segment) error {
-	route := w.routes[s.route]
-	r := w.rebuilt[s.socket]
-	if r == nil {
-		return w.writeOpaque(route, *s)
+func (w *writer) write(s segment) error {
+	route, socket := s.route, w.sockets[s.socket]
+	if socket == nil || socket.rebuilt == nil {
+		return w.writeOpaque(socket, s)
 	}
+	r := socket.rebuilt
 	side := r.sideOf(route)
 	if r.opening != carried && s.flags&flagSYN == 0 {
-		if err := w.writePreamble(r, route, side, *s); err != nil {
+		if err := w.writePreamble(r, route, side, s); err != nil {
 			return err
 		}
 	}
-	out, l := *s, &r.layouts[side]
+	out, l := s, &r.layouts[side]
+	out.ack = 0
 	if s.flags&flagACK != 0 {
-		out.ack = r.tcp.Sequence[side.Peer()]
+		out.ack = r.sequence[side.Peer()]
 		if s.flags&flagSYN == 0 {
 			out.ack += uint32(r.layouts[side.Peer()].translate(w.offset(r, side.Peer(), s.ack)))
 		}
@@ -62,18 +69,15 @@ func (w *writer) write(s *segment) error {
 	if s.captured > 0 && part.start == part.end && s.flags&(flagFIN|flagRST) == 0 && s.window != 0 {
 		return nil // It was part of a handshake that is gone, and would now look like a duplicate acknowledgement.
 	}
-	return w.writeExtent(route, out, r.tcp.Sequence[side], l, part, false)
+	return w.writeExtent(route, out, r.sequence[side], l, part, false)
 }
 
 func (w *writer) offset(r *rebuilt, side reassembly.Side, sequence uint32) int64 {
-	if w.offsets == nil {
-		w.offsets = map[sender]int64{}
-	}
-	from := sender{r.tcp.ID, side}
+	from := sender{r.id, side}
 	latest := w.offsets[from]
-	offset := latest + int64(int32(sequence-r.tcp.Sequence[side]-uint32(latest)))
-	if chunks := r.streams[side].chunks; len(chunks) > 0 && offset > latest {
-		w.offsets[from] = min(offset, chunks[len(chunks)-1].end)
+	offset := latest + int64(int32(sequence-r.sequence[side]-uint32(latest)))
+	if offset > latest {
+		w.offsets[from] = min(offset, r.streams[side].size)
 	}
 	return offset
 }
@@ -112,17 +116,17 @@ func (w *writer) writePreamble(r *rebuilt, seen route, side reassembly.Side, s s
 	if side != r.dialer {
 		seen = seen.reversed()
 	}
-	addresses := [2]netip.AddrPort{seen.src, seen.dst}
-	if r.greeted[addresses] {
+	addresses := sighting{r.id, route{src: seen.src, dst: seen.dst}}
+	if w.greeted[addresses] {
 		return nil
 	}
-	r.greeted[addresses] = true
+	w.greeted[addresses] = true
 	if r.opening == apart {
 		return w.writeApart(r, seen, s)
 	}
 	var sent [2]int64
 	send := func(from reassembly.Side, route route, captured, end int64) error {
-		start, origins := sent[from], r.tcp.Sequence
+		start, origins := sent[from], r.sequence
 		if start == end {
 			return nil
 		}
@@ -131,7 +135,7 @@ func (w *writer) writePreamble(r *rebuilt, seen route, side reassembly.Side, s s
 		return w.writeExtent(route, s, origins[from], &r.layouts[from], extent{start, captured, end}, true)
 	}
 	dialer, listener := r.dialer, r.dialer.Peer()
-	request, response := r.layouts[dialer].spans[0].end, r.layouts[listener].spans[0].end
+	request, response := r.layouts[dialer].spans.At(0).end, r.layouts[listener].spans.At(0).end
 	// Wireshark would not read a head in a packet that is cut short, so each loss has a packet of its own.
 	return errors.Join(
 		send(dialer, seen, request, request),
@@ -143,33 +147,22 @@ func (w *writer) writePreamble(r *rebuilt, seen route, side reassembly.Side, s s
 
 func (w *writer) writeApart(r *rebuilt, dial route, s segment) error {
 	const farOff, ownOverlay = 1 << 30, math.MaxUint64
-	dialer, listener := r.dialer, r.dialer.Peer()
+	dialer, listener, heads := r.dialer, r.dialer.Peer(), r.heads()
 	dial.overlay, s.flags, s.window = ownOverlay, flagACK, openWindow
-	s.seq, s.ack = r.tcp.Sequence[dialer]-farOff, r.tcp.Sequence[listener]-farOff
-	if err := w.emit(dial, &s, []byte(r.heads[dialer]), 0, true); err != nil {
+	s.seq, s.ack = r.sequence[dialer]-farOff, r.sequence[listener]-farOff
+	if err := w.emit(dial, &s, []byte(heads[dialer]), 0, true); err != nil {
 		return err
 	}
-	s.seq, s.ack = s.ack, s.seq+uint32(len(r.heads[dialer]))
-	return w.emit(dial.reversed(), &s, []byte(r.heads[listener]), 0, true)
+	s.seq, s.ack = s.ack, s.seq+uint32(len(heads[dialer]))
+	return w.emit(dial.reversed(), &s, []byte(heads[listener]), 0, true)
 }
 
 func (r route) reversed() route { return route{r.dst, r.src, r.overlay} }
 
-func (w *writer) writeOpaque(route route, s segment) error {
-	for ; s.captured > maxPayload; s.captured, s.seq = s.captured-maxPayload, s.seq+maxPayload {
-		part := s
-		part.flags &^= flagFIN
-		if err := w.emit(route, &part, zeros[:], 0, true); err != nil {
-			return err
-		}
-	}
-	return w.emit(route, &s, zeros[:s.captured], int(min(s.missing, maxPayload-s.captured)), false)
-}
-
 func (w *writer) emit(route route, s *segment, payload []byte, missing int, extra bool) error {
 	var vlan uint64
 	if route.overlay != 0 {
-		vlan = w.overlays.of(route.overlay) + 1
+		vlan = uint64(w.overlays.of(route.overlay)) + 1
 	}
 	w.packet = appendPacket(w.packet[:0], route, vlan, s, payload, missing)
 	return w.yield(&reassembly.Packet{Data: w.packet, Length: len(w.packet) + missing, Link: linkEthernet, At: s.at}, extra)

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	w "dvsniff/internal/wiretest"
+)
+
+func TestIncidentsGoByTheCapturesTime(t *testing.T) {
+	var c w.Capture
+	s := c.Open(w.Connector)
+	for i, quiet := range []time.Duration{0, time.Minute, time.Hour} {
+		scope := uint32(i + 1)
+		s.Connect(scope, "farm")
+		s.Connected(scope)
+		c.Wait(quiet)
+		s.FromServer(w.Response(scope, "\x00"))
+	}
+	var pcap bytes.Buffer
+	w.WritePcap(&pcap, c.Segments)
+	for _, input := range []string{"hours.pcap", "-"} {
+		t.Chdir(t.TempDir())
+		if err := os.WriteFile("hours.pcap", pcap.Bytes(), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		command := exec.Command("dvsniff", input, "--incidents", "incidents")
+		command.Stdin = bytes.NewReader(pcap.Bytes())
+		start(t, command).exits(exitFindings)
+		evidence, _ := filepath.Glob("incidents/*.pcapng")
+		if len(evidence) != 2 || filepath.Base(evidence[1]) != "000002-20260314T102753Z-connected-twice.pcapng" {
+			t.Fatalf("%s gave %q", input, evidence)
+		}
+		for _, name := range evidence {
+			start(t, exec.Command("dvsniff", name)).exits(exitFindings)
+		}
+	}
+}
