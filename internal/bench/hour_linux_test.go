@@ -34,7 +34,7 @@ const (
 
 var everyOutput = strings.Fields(`- --format ndjson --fail-on never -o report.html -o report.json -o report.txt -o report.md -o events.ndjson
 	-w saved.pcapng --rotate-size 64MiB --rotate-count 4 --evidence evidence.pcapng --incidents incidents --incidents-quiet 1s
-	--scrub --serve 0 --metrics 0 --metrics-daemons 10`)
+	--serve 0 --metrics 0 --metrics-daemons 10`)
 
 // hour scripts the simulated provider, and between its packets short sockets that each ask for a missing daemon.
 func hour(sink func(*w.Segment)) {

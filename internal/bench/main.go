@@ -119,6 +119,9 @@ func (r *row) measure(scratch string) (err error) {
 	}
 	arguments := []string{"--format", "json", "--fail-on", "never", path}
 	ours := append([]string{*binary}, arguments...)
+	for _, flag := range r.outputs {
+		ours = append(ours, flag, filepath.Join(scratch, flag))
+	}
 	r.peak, err = peakMemory(output, ours)
 	if err != nil {
 		return err

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -87,4 +90,62 @@ func manyFiles(folder string, _ int) error {
 		}
 	}
 	return nil
+}
+
+// synFlood has four million unanswered dials to a port that is not the provider's.
+func synFlood(c *w.Capture, _ int) {
+	const dials = 4_000_000
+	target := netip.MustParseAddrPort("198.51.100.1:443")
+	for i := range dials {
+		c.Sink(&w.Segment{Src: netip.MustParseAddrPort(dialer(i)), Dst: target, Seq: uint32(i) * 0x9e3779b1, Flags: w.SYN, Time: w.Start + int64(i)*int64(time.Microsecond)})
+	}
+	c.Wait(dials * time.Microsecond)
+	violateAfresh(c)
+}
+
+// week fills a folder with 10,080 files of a minute each. One tunnel runs through them all.
+func week(folder string, _ int) error {
+	const files = 7 * 24 * 60
+	if err := os.Mkdir(folder, 0o755); err != nil {
+		return err
+	}
+	var c w.Capture
+	s := tunnels(&c, 1)[0]
+	for i := range uint32(files) {
+		request, answers := smallCall(i + 1)
+		s.Up(1, request)
+		for _, answer := range answers {
+			s.Down(1, answer)
+		}
+		if i == files-1 {
+			violate(s, 1)
+		}
+		var file bytes.Buffer
+		w.WritePcap(&file, c.Segments)
+		if err := os.WriteFile(filepath.Join(folder, fmt.Sprintf("%05d.pcap", i)), file.Bytes(), 0o644); err != nil {
+			return err
+		}
+		c.Segments = c.Segments[:0]
+		c.Wait(time.Minute)
+	}
+	return nil
+}
+
+// stuckDaemons has 40,000 acceptors, each of which leaves an announcement untaken.
+func stuckDaemons(c *w.Capture, _ int) {
+	c.ACKEvery = 1
+	connector := c.Open(w.Connector)
+	for i := range 40_000 {
+		name := fmt.Sprint("farm-", i)
+		acceptor := c.Open(dialer(i)).Accept(name)
+		connector.Connect(uint32(i+1), name)
+		acceptor.Announce(1, connector)
+	}
+	c.Wait(time.Minute)
+	violateAfresh(c)
+}
+
+// longSocket has two million frames on the socket with the violation, all of which go into the evidence.
+func longSocket(c *w.Capture, _ int) {
+	chatter(tunnels(c, 1), 2_000_000, func() {})
 }

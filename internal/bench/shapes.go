@@ -20,9 +20,10 @@ import (
 type shape struct {
 	name    string
 	write   func(path string, scale int) error
-	floor   float64 // the least acceptable ratio to tshark; 0 if tshark is not run
-	ceiling int     // the most acceptable peak memory, in MiB; 0 for any
-	certain int     // how many tunnels must be paired with certainty
+	floor   float64  // the least acceptable ratio to tshark; 0 if tshark is not run
+	ceiling int      // the most acceptable peak memory, in MiB; 0 for any
+	certain int      // how many tunnels must be paired with certainty
+	outputs []string // flags that each take a path to write to
 }
 
 var shapes = []shape{
@@ -39,7 +40,13 @@ var shapes = []shape{
 	{name: "open-tunnels", write: pcap(openTunnels), ceiling: 1024},
 	{name: "long-names", write: pcap(longNames), ceiling: 300},
 	{name: "many-files", write: manyFiles, ceiling: 1024},
+	{name: "syn-flood", write: pcap(synFlood), ceiling: 1024, outputs: evidenceFlags},
+	{name: "week", write: week, ceiling: 1024, outputs: evidenceFlags},
+	{name: "stuck-daemons", write: pcap(stuckDaemons), ceiling: 1024, outputs: evidenceFlags},
+	{name: "long-socket", write: pcap(longSocket), ceiling: 1024, outputs: evidenceFlags},
 }
+
+var evidenceFlags = []string{"--evidence", "--incidents"}
 
 type script func(c *w.Capture, scale int)
 
