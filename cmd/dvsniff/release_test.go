@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"flag"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
@@ -150,19 +151,45 @@ func TestReleaseMetricsAreKept(t *testing.T) {
 	expectKept(t, "metrics.txt", regexp.MustCompile(`(?m)^(# TYPE dvsniff_.*|dvsniff_\S+)`).FindAllString(string(page), -1))
 }
 
-func TestReleaseCapturesGiveTheSameFindings(t *testing.T) {
-	paths, err := filepath.Glob(filepath.Join(releaseFolder, "*.pcapng"))
-	if err != nil || len(paths) == 0 {
-		t.Fatalf("there is no capture: %v", err)
+// stored returns the names of some files that a release wrote.
+func stored(t *testing.T, pattern string) []string {
+	t.Helper()
+	names, err := fs.Glob(os.DirFS(releaseFolder), pattern)
+	if err != nil || len(names) == 0 {
+		t.Fatalf("nothing is stored as %s: %v", pattern, err)
 	}
-	for _, path := range paths {
-		name := filepath.Base(path)
+	return names
+}
+
+func TestReleaseIncidentsAreKeptAndCarriedOn(t *testing.T) {
+	folder := t.TempDir()
+	if err := os.CopyFS(folder, os.DirFS(filepath.Join(releaseFolder, "incidents"))); err != nil {
+		t.Fatal(err)
+	}
+	p := start(t, releaseCommand("saved.pcapng", "--incidents", folder))
+	if p.exits(exitFindings); !strings.Contains(p.stderr.String(), "000002-") {
+		t.Errorf("the numbering did not carry on: %s", &p.stderr)
+	}
+	for _, name := range stored(t, "incidents/*") {
+		want, _ := os.ReadFile(filepath.Join(releaseFolder, name))
+		got, err := os.ReadFile(filepath.Join(folder, filepath.Base(name)))
+		if err == nil && filepath.Ext(name) == ".json" {
+			err = validate(compileSchema(t), got)
+		}
+		if err != nil || !bytes.Equal(got, want) {
+			t.Errorf("%s has changed, or is no longer valid: %v", name, err)
+		}
+	}
+}
+
+func TestReleaseCapturesGiveTheSameFindings(t *testing.T) {
+	for _, name := range slices.Concat(stored(t, "*.pcapng"), stored(t, "incidents/*.pcapng")) {
 		text := start(t, releaseCommand(name, "--format=json")).exits(exitFindings)
 		lines := []string{gjson.GetBytes(text, "summary.{verdict,packets,frames}").Raw}
 		for _, finding := range gjson.GetBytes(text, "findings.#.{severity,rule,blame,connection,scope,packet,time}").Array() {
 			lines = append(lines, finding.Raw)
 		}
-		if want := released(t, name+".txt", lines); !slices.Equal(lines, want) {
+		if want := released(t, filepath.Base(name)+".txt", lines); !slices.Equal(lines, want) {
 			t.Errorf("%s gives\n%s\nand the release gave\n%s", name, strings.Join(lines, "\n"), strings.Join(want, "\n"))
 		}
 	}

@@ -80,7 +80,7 @@ type Summary struct {
 	Capture Quality                   `json:"capture"`
 	Rules   map[dissect.RuleID]uint64 `json:"findings_by_rule"`
 	Figures
-	Errors []ErrorCount `json:"errors"` // of connects and accepts, by endpoint, daemon and kind
+	Errors []ErrorCount `json:"errors,omitzero"` // of connects and accepts, by endpoint, daemon and kind
 	// ErrorsOmitted counts the errors beyond that table's cap.
 	ErrorsOmitted uint64                 `json:"errors_omitted,omitempty"`
 	Availability  []dissect.Availability `json:"availability"` // by name
