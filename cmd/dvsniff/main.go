@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	version  = "0.1.0"
+	version  = "0.2.0"
 	protocol = "2.3.0"
 )
 
