@@ -91,7 +91,10 @@ func (x *indexSoFar) factsOf(socket uint64) facts {
 
 func (x *indexSoFar) sockets() iter.Seq2[uint64, activity] {
 	return func(yield func(uint64, activity) bool) {
-		for socket := 1; socket < x.facts.Len() && yield(uint64(socket), x.facts.At(socket).activity); socket++ {
+		for socket := 1; socket < x.facts.Len(); socket++ {
+			if !yield(uint64(socket), x.facts.At(socket).activity) {
+				return
+			}
 		}
 	}
 }
