@@ -7,7 +7,7 @@ import (
 	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/endpoint"
-	"dvsniff/dissect/internal/recognise"
+	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/reassembly"
 )
 

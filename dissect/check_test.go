@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"dvsniff/dissect"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 func TestConnectedIsToldOnceEvenWithTrailingBytes(t *testing.T) {

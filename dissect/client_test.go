@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 const (

@@ -5,10 +5,10 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/endpoint"
-	"dvsniff/dissect/internal/recognise"
 	"dvsniff/dissect/internal/relay"
-	"dvsniff/dissect/internal/tlsstream"
-	"dvsniff/dissect/internal/websocket"
+	"dvsniff/dissect/internal/stream/recognise"
+	"dvsniff/dissect/internal/stream/tlsstream"
+	"dvsniff/dissect/internal/stream/websocket"
 	"dvsniff/reassembly"
 )
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/recognise"
 	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/reassembly"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"dvsniff/codec"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 // conversation is a random script of concurrent scopes. Numbers come from small pools and payloads repeat, because

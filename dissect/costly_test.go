@@ -11,7 +11,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 func deflated(c *w.Capture) *w.Socket {

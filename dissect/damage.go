@@ -3,8 +3,8 @@ package dissect
 import (
 	"slices"
 
-	"dvsniff/dissect/internal/tlsstream"
-	"dvsniff/dissect/internal/websocket"
+	"dvsniff/dissect/internal/stream/tlsstream"
+	"dvsniff/dissect/internal/stream/websocket"
 	"dvsniff/reassembly"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"dvsniff/dissect"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 func TestAnErrorShowsItsKindAndSizeUnlessBodiesAreAskedFor(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 
 	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/endpoint"
-	"dvsniff/dissect/internal/recognise"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/reassembly"
 )
 

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"dvsniff/dissect"
-	sim "dvsniff/internal/simulate"
+	sim "dvsniff/internal/testkit/simulate"
 )
 
 var (

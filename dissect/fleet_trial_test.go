@@ -9,7 +9,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
-	sim "dvsniff/internal/simulate"
+	sim "dvsniff/internal/testkit/simulate"
 )
 
 // trial holds what the dissector said about a simulated fleet against what happened.

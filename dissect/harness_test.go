@@ -10,7 +10,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
-	"dvsniff/internal/wiretest"
+	"dvsniff/internal/testkit/wiretest"
 	"dvsniff/reassembly"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"dvsniff/capture"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 	"dvsniff/reassembly"
 )
 

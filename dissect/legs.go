@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"dvsniff/dissect/internal/diagnose"
-	"dvsniff/dissect/internal/proxy"
-	"dvsniff/dissect/internal/websocket"
+	"dvsniff/dissect/internal/stream/proxy"
+	"dvsniff/dissect/internal/stream/websocket"
 	"dvsniff/reassembly"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"dvsniff/dissect"
-	sim "dvsniff/internal/simulate"
-	w "dvsniff/internal/wiretest"
+	sim "dvsniff/internal/testkit/simulate"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 // sighted is what was reported of some segments.

@@ -7,7 +7,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/endpoint"
-	"dvsniff/dissect/internal/recognise"
+	"dvsniff/dissect/internal/stream/recognise"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"dvsniff/dissect"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 // copiesOfTraffic are made once, since that takes longer than a case does.

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"dvsniff/dissect/internal/websocket"
+	"dvsniff/dissect/internal/stream/websocket"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )

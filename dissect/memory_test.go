@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"dvsniff/internal/budget"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 	"dvsniff/reassembly"
 )
 

@@ -8,8 +8,8 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/endpoint"
-	"dvsniff/dissect/internal/recognise"
 	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/reassembly"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"dvsniff/capture"
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/offset"
 	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/timeline/offset"
 	"dvsniff/reassembly"
 )
 

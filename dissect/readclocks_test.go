@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"dvsniff/dissect"
-	sim "dvsniff/internal/simulate"
+	sim "dvsniff/internal/testkit/simulate"
 )
 
 func readSimulated(t *testing.T, truth *sim.Result, events dissect.Events) dissect.Result {

@@ -7,7 +7,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 	"dvsniff/reassembly"
 )
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/reassembly"
 )
 

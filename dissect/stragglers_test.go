@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"dvsniff/codec"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 func TestARoutineStopEarnsOneWarningWithACount(t *testing.T) {

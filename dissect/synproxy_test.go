@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 func TestBothSidesOfASYNProxyCountOnce(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"net/netip"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/websocket"
+	"dvsniff/dissect/internal/stream/websocket"
 	"dvsniff/reassembly"
 )
 

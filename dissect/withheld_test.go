@@ -9,7 +9,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 // headerless is what follows the first byte of a payload that is sent without its header.

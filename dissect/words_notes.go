@@ -6,8 +6,8 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/endpoint"
-	"dvsniff/dissect/internal/recognise"
 	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/reassembly"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 	"dvsniff/reassembly"
 )
 

@@ -4,8 +4,8 @@ import (
 	"flag"
 	"testing"
 
-	"dvsniff/internal/simulate"
-	w "dvsniff/internal/wiretest"
+	"dvsniff/internal/testkit/simulate"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 var fleetCases = flag.Uint64("fleet.cases", 30, "how many simulated fleets to reassemble")

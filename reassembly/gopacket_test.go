@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 	"dvsniff/reassembly"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"dvsniff/internal/wiretest"
+	"dvsniff/internal/testkit/wiretest"
 	"dvsniff/reassembly"
 )
 

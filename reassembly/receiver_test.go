@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 	"dvsniff/reassembly"
 )
 

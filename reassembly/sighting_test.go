@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 	"dvsniff/reassembly"
 )
 

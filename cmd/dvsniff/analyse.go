@@ -13,13 +13,13 @@ import (
 	"dvsniff/dissect"
 	"dvsniff/internal/console"
 	"dvsniff/internal/evidence"
-	"dvsniff/internal/incidents"
-	"dvsniff/internal/live"
-	"dvsniff/internal/metrics"
 	"dvsniff/internal/outfile"
 	"dvsniff/internal/outputs"
 	"dvsniff/internal/report"
-	"dvsniff/internal/savefile"
+	"dvsniff/internal/sensor/incidents"
+	"dvsniff/internal/sensor/live"
+	"dvsniff/internal/sensor/metrics"
+	"dvsniff/internal/sensor/savefile"
 	"dvsniff/reassembly"
 )
 

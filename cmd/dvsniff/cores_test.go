@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 // Files are reassembled and dissected on different goroutines, unless evidence is wanted.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 func TestErrorBodiesAreInEveryFormatOnlyOnRequest(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"dvsniff/capture"
 	"dvsniff/dissect"
 	"dvsniff/internal/evidence"
-	"dvsniff/internal/incidents"
 	"dvsniff/internal/outfile"
 	"dvsniff/internal/report"
+	"dvsniff/internal/sensor/incidents"
 	"dvsniff/reassembly"
 )
 

@@ -13,12 +13,12 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect"
 	"dvsniff/internal/budget"
-	"dvsniff/internal/incidents"
-	"dvsniff/internal/live"
 	"dvsniff/internal/manual"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/formats"
-	"dvsniff/internal/savefile"
+	"dvsniff/internal/sensor/incidents"
+	"dvsniff/internal/sensor/live"
+	"dvsniff/internal/sensor/savefile"
 	"dvsniff/reassembly"
 )
 

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"dvsniff/dissect"
-	"dvsniff/internal/live"
 	"dvsniff/internal/report"
+	"dvsniff/internal/sensor/live"
 )
 
 func TestPresetsParse(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"dvsniff/dissect"
-	"dvsniff/internal/wiretest"
+	"dvsniff/internal/testkit/wiretest"
 )
 
 var update = flag.Bool("update", false, "rewrite the sample captures, their reports, the schema and the rules page")

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"dvsniff/dissect"
-	"dvsniff/internal/incidents"
 	"dvsniff/internal/outputs"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/html"
 	"dvsniff/internal/report/json"
+	"dvsniff/internal/sensor/incidents"
 )
 
 func (a *analysis) connectIncidents() (err error) {

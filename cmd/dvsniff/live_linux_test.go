@@ -15,8 +15,8 @@ import (
 	"github.com/coder/websocket"
 
 	"dvsniff/dissect"
-	"dvsniff/internal/nettest"
-	w "dvsniff/internal/wiretest"
+	"dvsniff/internal/testkit/nettest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 var record = flag.Bool("record", false, "record the sample recorded.pcap anew; needs root and tcpdump")

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"dvsniff/internal/console"
-	"dvsniff/internal/live"
 	"dvsniff/internal/manual"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/text"
+	"dvsniff/internal/sensor/live"
 	"dvsniff/internal/wireshark"
 )
 

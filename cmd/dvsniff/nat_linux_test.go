@@ -13,8 +13,8 @@ import (
 
 	"github.com/coder/websocket"
 
-	"dvsniff/internal/nettest"
 	"dvsniff/internal/report"
+	"dvsniff/internal/testkit/nettest"
 )
 
 // translate has the host's kernel apply two NAT statements to the provider's port, before and after routing.

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"dvsniff/internal/nettest"
-	w "dvsniff/internal/wiretest"
+	"dvsniff/internal/testkit/nettest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 func TestHungConnectFiresItsAlertInPrometheus(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
-	"dvsniff/internal/nettest"
-	w "dvsniff/internal/wiretest"
+	"dvsniff/internal/testkit/nettest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 // watchAcceptor starts dvsniff on a provider's host, and has a daemon on another host accept there. The last result

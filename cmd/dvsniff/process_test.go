@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"dvsniff/internal/nettest"
 	"dvsniff/internal/report"
-	"dvsniff/internal/wiretest"
+	"dvsniff/internal/testkit/nettest"
+	"dvsniff/internal/testkit/wiretest"
 )
 
 // patience only keeps a broken test from hanging.

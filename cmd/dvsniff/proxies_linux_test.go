@@ -16,8 +16,8 @@ import (
 	"github.com/coder/websocket"
 
 	"dvsniff/dissect"
-	"dvsniff/internal/nettest"
 	"dvsniff/internal/report"
+	"dvsniff/internal/testkit/nettest"
 )
 
 const (

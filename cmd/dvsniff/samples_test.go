@@ -8,7 +8,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 const (

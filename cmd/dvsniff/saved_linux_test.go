@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"dvsniff/internal/nettest"
-	w "dvsniff/internal/wiretest"
+	"dvsniff/internal/testkit/nettest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 func TestIncidentsAreSavedWhileItRuns(t *testing.T) {

@@ -1,8 +1,8 @@
 package main
 
 import (
-	"dvsniff/internal/live"
-	"dvsniff/internal/savefile"
+	"dvsniff/internal/sensor/live"
+	"dvsniff/internal/sensor/savefile"
 	"dvsniff/reassembly"
 )
 

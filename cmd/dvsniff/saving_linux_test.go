@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"dvsniff/dissect"
-	"dvsniff/internal/nettest"
 	"dvsniff/internal/report"
-	w "dvsniff/internal/wiretest"
+	"dvsniff/internal/testkit/nettest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 const otherListener = "192.0.2.1:22"

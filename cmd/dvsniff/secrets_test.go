@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"dvsniff/codec"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 // planter scripts traffic with one secret in every field of the wire that can hold one.

@@ -6,12 +6,12 @@ import (
 	"io"
 	"strings"
 
-	"dvsniff/internal/metrics"
 	"dvsniff/internal/outputs"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/html"
 	"dvsniff/internal/report/json"
-	"dvsniff/internal/web"
+	"dvsniff/internal/sensor/metrics"
+	"dvsniff/internal/sensor/web"
 )
 
 // writeFailed tells of a file that could not be written while the run goes on. Any goroutine may call it.

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"dvsniff/dissect"
-	"dvsniff/internal/nettest"
-	w "dvsniff/internal/wiretest"
+	"dvsniff/internal/testkit/nettest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 // sensor is a dvsniff that reads a pipe which stays open, in a folder of its own. What the script does reaches it at once.

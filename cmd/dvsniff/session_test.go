@@ -11,8 +11,8 @@ import (
 	"github.com/coder/websocket"
 
 	"dvsniff/codec"
-	"dvsniff/internal/nettest"
-	w "dvsniff/internal/wiretest"
+	"dvsniff/internal/testkit/nettest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 const providerPort = "14979"

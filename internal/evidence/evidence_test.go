@@ -12,8 +12,8 @@ import (
 
 	"dvsniff/dissect"
 	"dvsniff/internal/evidence"
-	"dvsniff/internal/simulate"
-	"dvsniff/internal/wiretest"
+	"dvsniff/internal/testkit/simulate"
+	"dvsniff/internal/testkit/wiretest"
 	"dvsniff/reassembly"
 )
 

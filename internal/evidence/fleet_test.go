@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"dvsniff/internal/simulate"
+	"dvsniff/internal/testkit/simulate"
 )
 
 var cases = flag.Int("cases", 1, "multiply the number of seeded cases")

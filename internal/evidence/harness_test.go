@@ -12,7 +12,7 @@ import (
 	"dvsniff/capture"
 	"dvsniff/dissect"
 	"dvsniff/internal/evidence"
-	"dvsniff/internal/wiretest"
+	"dvsniff/internal/testkit/wiretest"
 	"dvsniff/reassembly"
 )
 

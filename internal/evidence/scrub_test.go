@@ -17,7 +17,7 @@ import (
 	"dvsniff/dissect"
 	"dvsniff/internal/evidence"
 	"dvsniff/internal/evidence/scrub"
-	"dvsniff/internal/wiretest"
+	"dvsniff/internal/testkit/wiretest"
 	"dvsniff/reassembly"
 )
 

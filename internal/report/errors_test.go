@@ -8,7 +8,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/reporttest"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 func refusals(count uint32, answer func(n uint32) (daemon, body string)) *report.Summary {

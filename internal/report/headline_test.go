@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"dvsniff/internal/report/reporttest"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 func TestTheHeadlineTellsOfConnectsThatAreTooYoungToBeAProblem(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/reporttest"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 // mixed has, a second apart: a quick connect, a slow one with a violation, a refusal with a frame after its finish,

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"dvsniff/codec"
+	"dvsniff/internal/testkit/wiretest"
 	"dvsniff/internal/wireshark"
-	"dvsniff/internal/wiretest"
 )
 
 // tshark returns some fields of the packets that pass a filter, a line for each. Any Lua error fails the test.

@@ -12,8 +12,8 @@ import (
 	"net/netip"
 	"time"
 
-	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/linked"
+	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/reassembly"
 )
 

@@ -6,7 +6,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 func TestEachStopReachesOnlyTheConnectionsSinceTheLast(t *testing.T) {

@@ -7,11 +7,11 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/breach"
-	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/internal/budget"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 	"dvsniff/reassembly"
 )
 

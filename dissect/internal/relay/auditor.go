@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/linked"
+	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/clock"
+	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/reassembly"
 )
 

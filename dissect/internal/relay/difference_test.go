@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/clock"
+	"dvsniff/dissect/internal/timeline/clock"
 )
 
 func TestEachMismatchIsFoundOnce(t *testing.T) {

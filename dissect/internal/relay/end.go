@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/reassembly"
 )
 

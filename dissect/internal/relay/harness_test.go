@@ -11,8 +11,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/quantile"
+	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/reassembly"
 )
 

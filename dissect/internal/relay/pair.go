@@ -2,7 +2,7 @@ package relay
 
 import (
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/clock"
+	"dvsniff/dissect/internal/timeline/clock"
 	"slices"
 )
 

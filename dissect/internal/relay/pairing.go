@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/reassembly"
 )
 

@@ -4,8 +4,8 @@ import (
 	"net/netip"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/clock"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/reassembly"
 )
 

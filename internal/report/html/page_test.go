@@ -17,7 +17,7 @@ import (
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/reporttest"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
-	w "dvsniff/internal/wiretest"
+	w "dvsniff/internal/testkit/wiretest"
 	"dvsniff/reassembly"
 )
 

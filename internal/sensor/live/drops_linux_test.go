@@ -1,0 +1,49 @@
+package live
+
+import (
+	"testing"
+
+	"dvsniff/capture"
+	"dvsniff/internal/testkit/nettest"
+)
+
+func TestDropsAreToldAfterTheOlderPackets(t *testing.T) {
+	for _, then := range []string{"more packets", "silence", "the end"} {
+		t.Run(then, func(t *testing.T) {
+			ns := nettest.New(t)
+			send := datagrams(t, ns, ns, loopback)
+			s := open(t, ns, Options{Interface: "lo", RingBytes: 1})
+			const sent = 100
+			for range sent {
+				send(string(make([]byte, 60_000)))
+			}
+			ctx, dropped := t.Context(), s.Inputs()[0].Dropped
+			if dropped == 0 {
+				t.Fatal("the ring did not overflow")
+			}
+			if then == "the end" {
+				ctx = cancelled()
+			}
+			batch, read := &capture.Batch{}, uint64(0)
+			for batch.Dropped == 0 && batch.Idle == 0 {
+				if then == "more packets" && read == sent-dropped {
+					send("first")
+					send("second")
+				}
+				var err error
+				batch, err = s.Next(ctx)
+				must(t, err)
+				read += uint64(len(batch.Packets))
+			}
+			told := batch.Dropped
+			if then == "more packets" {
+				only(t, batch.Packets, "first")
+				only(t, untilIdle(t, s), "second")
+				read--
+			}
+			if told != dropped || read != sent-dropped {
+				t.Errorf("%d drops are told after %d packets, want %d after %d", told, read, dropped, sent-dropped)
+			}
+		})
+	}
+}

@@ -1,0 +1,139 @@
+package simulate
+
+import (
+	"encoding/binary"
+	"time"
+
+	"dvsniff/codec"
+	"dvsniff/internal/testkit/wiretest"
+)
+
+// acceptorEnd is an acceptor's view of a tunnel.
+type acceptorEnd struct {
+	state    endState
+	channel  uint32 // of its own half
+	answers  task
+	answered int // frames
+}
+
+type acceptor struct {
+	*daemon
+	scope       uint32 // its accept scope, or 0 when it has none or has asked it to stop
+	lastChannel uint32
+	declines    []time.Duration // and hang-ups so early that they may count as one
+}
+
+func newAcceptor(d *daemon) *acceptor {
+	a := &acceptor{daemon: d}
+	d.onReady, d.onMessage = a.accept, a.receive
+	return a
+}
+
+func (a *acceptor) accept() {
+	a.scope, a.lastChannel = a.socket.request(a.layout.accept, message{kind: acceptRequest}), 0
+}
+
+func (a *acceptor) stop() {
+	if a.socket == nil || a.scope == 0 {
+		return
+	}
+	a.disruptions = append(a.disruptions, a.now)
+	for _, t := range a.socket.tunnels {
+		t.endedBy(ByAcceptScope)
+	}
+	a.lastChannel++
+	a.socket.client.send(codec.ChannelRequest, a.scope, a.lastChannel, "\x01", message{kind: acceptStop})
+	a.scope = 0
+}
+
+func (a *acceptor) receive(m *message) {
+	t := m.tunnel
+	switch m.kind {
+	case acceptFinish:
+		s := a.socket
+		a.scope = 0
+		a.after(a.between(200*time.Millisecond, time.Second), func() {
+			if a.socket == s {
+				a.accept()
+			}
+		})
+	case announcement:
+		if !a.suffers(Untaken, t) {
+			a.after(t.decision+a.work(), func() { a.decide(t) })
+		}
+	case leaving:
+		if !m.outsideScope {
+			t.witness(m.inner)
+		}
+		if m.inner.tunnel == t && !a.suffers(Silent, t) {
+			a.answer(t, m.inner.call)
+		}
+	case halfFinish:
+		t.acceptor.answers.do(a.world, func() { a.finishHalf(t) })
+	}
+}
+
+// serves tells whether the tunnel belongs to the accept scope that is still running.
+func (a *acceptor) serves(t *tunnel) bool { return a.socket == t.Acceptor && a.scope == t.AcceptScope }
+
+func (a *acceptor) decide(t *tunnel) {
+	if !a.serves(t) {
+		return
+	}
+	t.acceptor.state = talking
+	if t.ending == declined || a.suffers(Declining, t) {
+		a.hangUp(t)
+		return
+	}
+	if t.slip == answersEarly {
+		a.blurt(t, wiretest.Response(0, "\x00{}"))
+	}
+	a.lastChannel++
+	t.acceptor.channel = a.lastChannel
+	a.socket.client.send(codec.ChannelRequest, a.scope, t.acceptor.channel, string(binary.BigEndian.AppendUint32([]byte{0}, t.ConnectionID)), message{kind: take, tunnel: t})
+	if t.slip == acceptorJunk {
+		a.blurt(t, junk)
+	}
+	if t.ending == acceptorQuits {
+		a.after(pick(a.rng, 0, a.between(0, 20*time.Millisecond)), func() { a.hangUp(t) })
+	}
+}
+
+func (a *acceptor) blurt(t *tunnel, bytes string) {
+	a.socket.client.send(codec.ChannelResponse, a.scope, t.relay.channel, bytes, t.stray(ToConnector, bytes))
+}
+
+func (a *acceptor) answer(t *tunnel, call int) {
+	for part := range t.parts(call) + 1 {
+		t.acceptor.answers.do(a.world, func() {
+			if t.acceptor.state != talking || !a.serves(t) {
+				return
+			}
+			frame := t.response(call, part, a.now)
+			frame.index = t.acceptor.answered
+			t.acceptor.answered++
+			a.socket.client.send(codec.ChannelResponse, a.scope, t.relay.channel, frame.bytes, message{kind: entering, tunnel: t, inner: frame})
+		})
+	}
+	if call == t.calls-1 && t.ending == acceptorHangsUp {
+		t.acceptor.answers.do(a.world, func() { a.hangUp(t) })
+	}
+}
+
+// hangUp ends a tunnel of the acceptor's own accord.
+func (a *acceptor) hangUp(t *tunnel) {
+	if t.acceptor.state == talking && a.serves(t) {
+		t.endedBy(ByAcceptor)
+		if t.acceptor.answered == 0 {
+			a.declines = append(a.declines, a.now)
+		}
+		a.finishHalf(t)
+	}
+}
+
+func (a *acceptor) finishHalf(t *tunnel) {
+	if t.acceptor.state == talking && a.serves(t) {
+		t.acceptor.state = hungUp
+		a.socket.client.send(codec.ChannelFinish, a.scope, t.relay.channel, "", message{kind: acceptorHangUp, tunnel: t})
+	}
+}

@@ -1,0 +1,156 @@
+package simulate
+
+import (
+	"slices"
+	"time"
+
+	"dvsniff/internal/testkit/wiretest"
+)
+
+// Outage is trouble that breaks no rule.
+type Outage string
+
+// The outages.
+const (
+	Unannounced         Outage = "unannounced"
+	Untaken             Outage = "untaken"
+	Unanswered          Outage = "unanswered"
+	Silent              Outage = "silent" // the acceptor answers no call
+	RequestUnanswered   Outage = "request-unanswered"
+	RelayStalled        Outage = "relay-stalled" // in Config.Direction
+	Unfinished          Outage = "unfinished"
+	AcceptorUnplugged   Outage = "acceptor-unplugged"
+	ConnectorUnplugged  Outage = "connector-unplugged"
+	AcceptorNotReading  Outage = "acceptor-not-reading"
+	ConnectorNotReading Outage = "connector-not-reading"
+	DialsRefused        Outage = "dials-refused"
+	DialsIgnored        Outage = "dials-ignored"
+	IdentityHeld        Outage = "identity-held"
+	Flapping            Outage = "flapping"
+	Declining           Outage = "declining"
+	BadKey              Outage = "bad-key"
+	IdleCut             Outage = "idle-cut"
+)
+
+// Problem is the diagnosis that an outage calls for.
+type Problem struct {
+	Outage Outage
+	Kind   string
+	OwedBy Party // empty if nobody owes anything
+	// Sequels are kinds of problem that the outage may truly bring with it.
+	Sequels []string
+}
+
+// Problems has one entry for each outage.
+var Problems = []Problem{
+	{Unannounced, "connect-unannounced", Provider, nil},
+	{Untaken, "connect-untaken", Acceptor, nil},
+	{Unanswered, "connect-unanswered", Provider, nil},
+	{Silent, "call-unanswered", Acceptor, nil},
+	{RequestUnanswered, "request-unanswered", Provider, nil},
+	{RelayStalled, "relay-stalled", Provider, nil},
+	{Unfinished, "finish-overdue", Provider, nil},
+	{AcceptorUnplugged, "peer-unreachable", Acceptor, nil},
+	{ConnectorUnplugged, "peer-unreachable", Connector, nil},
+	{AcceptorNotReading, "peer-not-reading", Acceptor, nil},
+	{ConnectorNotReading, "peer-not-reading", Connector, nil},
+	{DialsRefused, "listener-down", Provider, nil},
+	{DialsIgnored, "listener-down", Provider, nil},
+	{IdentityHeld, "identity-held", Provider, []string{"connect-unannounced", "connect-unanswered", "call-unanswered", "relay-stalled", "finish-overdue"}},
+	{Flapping, "acceptor-flapping", Acceptor, nil},
+	{Declining, "connects-refused", Acceptor, nil},
+	{BadKey, "logins-rejected", "", nil},
+	{IdleCut, "idle-cut", "", nil},
+}
+
+const (
+	downtime    = 8 * time.Second
+	idleTimeout = 40 * time.Second
+)
+
+func (w *world) during(o Outage) bool { return w.Outage == o && w.now >= w.Onset }
+
+// suffers tells whether the outage has begun, and the tunnel leads to the daemon that it strikes.
+func (w *world) suffers(o Outage, t *tunnel) bool {
+	return w.during(o) && t.Daemon == w.acceptors[0].identity
+}
+
+// excuse notes a kind of problem that came about by chance.
+func (w *world) excuse(kind string) {
+	if !slices.Contains(w.result.Excused, kind) {
+		w.result.Excused = append(w.result.Excused, kind)
+	}
+}
+
+// ordinary is a tunnel that makes sure of something which the random traffic leaves to chance.
+var ordinary = plan{calls: 1, ending: acceptorHangsUp}
+
+func (w *world) scheduleOutage() {
+	if w.Outage == "" {
+		return
+	}
+	// These show a capture that began late who the two daemons are.
+	for i := range time.Duration(4) {
+		w.after(w.Onset-(i+2)*100*time.Millisecond, func() { w.connectors[0].connect(w.acceptors[0].identity, ordinary) })
+	}
+	w.after(w.Onset, w.beginOutage)
+}
+
+// beginOutage does what happens once. The parties ask during and suffers about the rest.
+func (w *world) beginOutage() {
+	a, c := w.acceptors[0], w.connectors[0]
+	switch w.Outage {
+	case Unannounced, Untaken, Unanswered, Silent, RelayStalled, Unfinished:
+		c.connect(a.identity, ordinary)
+	case Declining:
+		for range 12 {
+			w.after(w.between(100*time.Millisecond, time.Second), func() { c.connect(a.identity, ordinary) })
+		}
+	case RequestUnanswered:
+		c.askVersion()
+	case AcceptorUnplugged:
+		a.host.unplugged = true
+		c.connect(a.identity, ordinary)
+	case ConnectorUnplugged:
+		c.connect(a.identity, ordinary)
+		w.after(c.host.latency/2, func() { c.host.unplugged = true })
+	case AcceptorNotReading:
+		w.overfill(a.daemon, ToAcceptor)
+	case ConnectorNotReading:
+		w.overfill(c.daemon, ToConnector)
+	case DialsRefused:
+		w.provider.crash(refusesDials)
+	case DialsIgnored:
+		w.provider.crash(ignoresDials)
+	case IdentityHeld:
+		a.dropSocket(Acceptor)
+	case Flapping:
+		for i := range 4 {
+			w.after(time.Duration(i)*1500*time.Millisecond, func() { a.dropSocket(Acceptor) })
+		}
+	case BadKey:
+		stranger := newConnector(&daemon{world: w, identity: "stranger", host: w.newHost(3, 0), badKey: true})
+		w.recorder.addHost(stranger.host, Connector)
+		stranger.dial()
+	case IdleCut:
+		w.after(w.Duration+idleTimeout-w.Onset, func() { a.dropSocket(Provider) })
+	}
+}
+
+// overfill starts a transfer that is larger than every buffer on its way, and has its receiver stop reading.
+func (w *world) overfill(receiver *daemon, d Direction) {
+	transfer := plan{calls: 100, pipelined: true, pause: 5 * time.Millisecond, ending: leftOpen}
+	transfer.padding[d] = 3 * wiretest.MSS
+	w.connectors[0].connect(w.acceptors[0].identity, transfer)
+	w.after(80*time.Millisecond, func() { receiver.socket.client.pauses++ })
+}
+
+func (p *provider) crash(listener listenerState) {
+	p.listener = listener
+	for _, s := range p.result.Sockets {
+		if s.server != nil {
+			s.dropByProvider()
+		}
+	}
+	p.after(downtime, func() { p.listener = takesDials })
+}
