@@ -12,6 +12,7 @@ import (
 	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/reassembly"
 )
 
@@ -59,7 +60,7 @@ type Accepted struct {
 	accept  *Accept
 	link    linked.Link[Accepted] // among the unstopped
 	serial  uint64
-	opening scope.Mark
+	opening timeline.Mark
 	// By the role that opens it: the server's half carries the acceptor's frames, and the acceptor's the connector's.
 	channels [2]scope.Channel
 	halves   [2]halfState

@@ -10,6 +10,7 @@ import (
 	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/reassembly"
 )
 
@@ -28,9 +29,9 @@ type Connect struct {
 	channel   uint32 // the frames channel, in state streaming
 	channelAt reassembly.Position
 
-	vouched    scope.Mark // when the scope was last known to be this connect
-	steady     int        // relayed frames since steadyFrom
-	steadyFrom scope.Mark
+	vouched    timeline.Mark // when the scope was last known to be this connect
+	steady     int           // relayed frames since steadyFrom
+	steadyFrom timeline.Mark
 }
 
 // modeDigests remembers the digests of recent modes by those of their bytes, since a fleet has few credentials.

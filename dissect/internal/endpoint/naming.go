@@ -5,6 +5,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline"
 )
 
 // Opening is how a connection began, which hints at its protocol.
@@ -44,7 +45,7 @@ func (n *Naming) learnLayout(endpoint string, tag scope.Tag) {
 }
 
 func (k *Socket) learnProtocol(f *Frame) {
-	tag, first := f.Payload[0], f.Serial == 1 && !k.Losses.AnySince(scope.Mark{})
+	tag, first := f.Payload[0], f.Serial == 1 && !k.Losses.AnySince(timeline.Mark{})
 	switch {
 	case k.protocol != codec.UnknownProtocol:
 	case first && k.Opening == NoAuthDaemonPath:

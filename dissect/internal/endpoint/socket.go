@@ -9,6 +9,7 @@ import (
 	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
@@ -139,7 +140,7 @@ func (k *Socket) Take(f *Frame, r *Result) {
 	switch {
 	case r.Meaning == Asked:
 		k.learnFromRequest(s, f, r)
-	case r.Meaning == Plain && k.Losses.AnySince(scope.Mark{}) && k.mayJoinLate(f):
+	case r.Meaning == Plain && k.Losses.AnySince(timeline.Mark{}) && k.mayJoinLate(f):
 		r.LateChannel = k.takeLate(f)
 	}
 	r.Withheld = k.withholds(f)

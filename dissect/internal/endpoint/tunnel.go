@@ -11,6 +11,7 @@ import (
 	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/reassembly"
 )
 
@@ -51,7 +52,7 @@ type Tunnel struct {
 	Watch diagnose.End
 
 	conversation
-	synced scope.Mark // the socket's losses, as far as they have been passed on to the tracker
+	synced timeline.Mark // the socket's losses, as far as they have been passed on to the tracker
 	calls  fifo.Queue[Call]
 	stage  tunnelStage
 	// What is in the ledger: bytes, and places in the list of calls.
@@ -67,7 +68,7 @@ type Call struct {
 // TunnelOf returns the tunnel that an end stands for.
 func TunnelOf(e *relay.End) *Tunnel { return e.Owner.(*Tunnel) }
 
-func (t *Tunnel) init(k *Socket, x *Exchange, trail *Trail, since scope.Mark) {
+func (t *Tunnel) init(k *Socket, x *Exchange, trail *Trail, since timeline.Mark) {
 	t.Socket, t.Trail, t.synced, t.place = k, trail, since, inTunnel
 	t.tracker.Init(t, &k.pool.scopes)
 	k.holds++

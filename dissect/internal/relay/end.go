@@ -7,6 +7,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/reassembly"
 )
@@ -95,8 +96,8 @@ type End struct {
 	accept   *AcceptScope
 	group    *group // nil if the mode is unknown
 	address  netip.Addr
-	opening  scope.Mark // of the socket's losses
-	synced   scope.Mark // the same, when they were last passed on to the logs
+	opening  timeline.Mark // of the socket's losses
+	synced   timeline.Mark // the same, when they were last passed on to the logs
 	asked    reassembly.Position
 	answered reassembly.Position
 	finished reassembly.Position

@@ -12,6 +12,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
@@ -46,7 +47,7 @@ func newStage(options Options) *stage {
 }
 
 func newSocket(id uint64) *Socket {
-	return &Socket{ID: id, Client: host, Provider: netip.MustParseAddrPort("192.0.2.1:14979"), Losses: &scope.Losses{}}
+	return &Socket{ID: id, Client: host, Provider: netip.MustParseAddrPort("192.0.2.1:14979"), Losses: &timeline.Losses{}}
 }
 
 func (s *stage) accepting(socket *Socket, identity string) *AcceptScope {

@@ -1,9 +1,10 @@
 package relay
 
 import (
+	"slices"
+
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/timeline/clock"
-	"slices"
 )
 
 // basis is why two ends were paired.

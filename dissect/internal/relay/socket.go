@@ -4,7 +4,7 @@ import (
 	"net/netip"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/reassembly"
 )
@@ -17,7 +17,7 @@ type Socket struct {
 	ID       uint64
 	Client   netip.Addr     // as the provider would announce it
 	Provider netip.AddrPort // with port 0 if the provider dialled
-	Losses   *scope.Losses
+	Losses   *timeline.Losses
 	End      *SocketEnd // nil while it is open
 	// Strays counts the client's frames that may have been meant for a tunnel, and came on no open scope.
 	Strays uint32

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"dvsniff/codec"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
@@ -115,11 +116,11 @@ type State struct {
 	Habit   Habit
 	Finish  reassembly.Position
 	// Opening marks the losses when the scope opened.
-	Opening Mark
+	Opening timeline.Mark
 	// Note is for whoever observes the scope.
 	Note any
 
-	latest       Mark // the same at the server's latest frame
+	latest       timeline.Mark // the same at the server's latest frame
 	requests     uint8
 	openChannels []Channel
 }

@@ -8,6 +8,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/linked"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/reassembly"
 )
 
@@ -31,7 +32,7 @@ type Owner[T any] interface {
 
 // Tracker follows one set of scope numbers. T is what the Owner keeps with each scope.
 type Tracker[T any] struct {
-	Losses Losses
+	Losses timeline.Losses
 	// Retained is the bytes that a finished scope keeps from being freed.
 	Retained int
 
@@ -95,7 +96,7 @@ func (t *Tracker[T]) IsAside(number uint32) bool { return t.aside.has(number) }
 
 // Empty reports whether the tracker has never had a scope or a loss.
 func (t *Tracker[T]) Empty() bool {
-	return t.open.Len()+t.finished.Len() == 0 && !t.Losses.AnySince(Mark{})
+	return t.open.Len()+t.finished.Len() == 0 && !t.Losses.AnySince(timeline.Mark{})
 }
 
 // Open lists the open scopes, oldest first.

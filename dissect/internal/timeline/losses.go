@@ -1,4 +1,4 @@
-package scope
+package timeline
 
 import (
 	"math"

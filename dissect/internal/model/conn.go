@@ -1,0 +1,40 @@
+// Package model is the conversation as the grammars have read it: connections, accept scopes, the ends of tunnels and
+// the work in them. Package endpoint writes it and tells its Events. Packages relay and diagnose read it.
+package model
+
+import (
+	"net/netip"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/timeline"
+	"dvsniff/reassembly"
+)
+
+// Conn is one connection.
+type Conn struct {
+	timeline.Socket
+	ID       uint64
+	Client   netip.Addr     // as the provider would announce it
+	Provider netip.AddrPort // with port 0 if the provider dialled
+	End      *ConnEnd       // nil while it is open
+	// Strays counts the client's frames that may have been meant for a tunnel, and came on no open scope.
+	Strays uint32
+}
+
+// ConnEnd is how a connection ended.
+type ConnEnd struct {
+	Cause reassembly.Cause
+	By    codec.Role
+	At    reassembly.Position
+}
+
+// Deliberate reports whether a party ended the connection, as opposed to the capture or a limit.
+func (e *ConnEnd) Deliberate() bool {
+	return e != nil && (e.Cause == reassembly.Closed || e.Cause == reassembly.Reset)
+}
+
+// SameProvider reports whether two connections reach one address. NAT may give one provider several.
+func SameProvider(a, b *Conn) bool {
+	x, y := a.Provider, b.Provider
+	return x.Addr() == y.Addr() && (x.Port() == y.Port() || x.Port() == 0 || y.Port() == 0)
+}

@@ -1,0 +1,44 @@
+package model
+
+import (
+	"dvsniff/codec"
+	"dvsniff/reassembly"
+)
+
+// TunnelEvents tells a reader what has just been written to the model's accept scopes and tunnel ends.
+type TunnelEvents interface {
+	// AcceptScopeOpened comes at its first frame, and AcceptScopeNamed at the provider's answer.
+	AcceptScopeOpened(s *AcceptScope)
+	AcceptScopeNamed(s *AcceptScope)
+	// AcceptScopeEnded comes after its tunnels have closed. Ended is zero if it was only lost from sight.
+	AcceptScopeEnded(s *AcceptScope)
+
+	EndOpened(e *TunnelEnd)
+	// EndAnswered comes once, when Answer is set.
+	EndAnswered(e *TunnelEnd)
+	// EndEnding comes with each cause, of which Cause keeps the first. It comes before HungUp is set.
+	EndEnding(e *TunnelEnd, cause Cause, at reassembly.Position)
+	// EndClosed comes once, when Over is set.
+	EndClosed(e *TunnelEnd)
+
+	// Relayed gives an inner frame, which is lent. The end is nil for a doubtful frame that left on no known tunnel.
+	Relayed(e *TunnelEnd, f *Frame)
+	// FramesLost says that any number of a party's inner frames may have gone by unseen, though the socket lost nothing.
+	FramesLost(e *TunnelEnd, sender codec.Role)
+}
+
+// WorkEvents tells a reader about calls and requests. A Work is lent from WorkAsked until WorkOver.
+type WorkEvents interface {
+	WorkAsked(w *Work)
+	// WorkOver comes at the first frame in reply, or when the scope ends without one.
+	WorkOver(w *Work)
+}
+
+// Pairings is what the relay audit knows of the two ends of tunnels. An answer holds for the moment of the question.
+type Pairings interface {
+	// Peer returns the certain other end that carries an inner party's frames, or nil.
+	Peer(e *TunnelEnd, sender codec.Role) *TunnelEnd
+	// Undelivered returns where the oldest frame entered that went into the provider at an end and, though its way out is
+	// in the capture, has not left. Losses on that other socket are the caller's to weigh.
+	Undelivered(e *TunnelEnd) (entered reassembly.Position, ok bool)
+}
