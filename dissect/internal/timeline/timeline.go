@@ -5,7 +5,6 @@ package timeline
 import (
 	"time"
 
-	"dvsniff/codec"
 	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/reassembly"
 )
@@ -31,7 +30,7 @@ type InputClock struct {
 
 // Timeline is the time of one run. The zero value has one input.
 type Timeline struct {
-	// Clock is the one timer queue.
+	// Clock is the one timer queue. Its Present and AtTime go by capture time.
 	clock.Clock
 
 	inputs        []InputClock
@@ -39,6 +38,9 @@ type Timeline struct {
 	widestSlack   int64
 	// split says that some sockets have shown a second clock, so that times compare only between tied sockets.
 	split bool
+
+	progress
+	lastLoss int64
 }
 
 // Socket is what the Timeline knows of one connection.
@@ -47,6 +49,7 @@ type Socket struct {
 	// Drained says, by role, that the party's FIN was seen, so that nothing of it is missing without a loss to say so.
 	Drained [2]bool
 
+	heard  reassembly.Position
 	domain *domain // shared with the sockets that are known to be on its clock; nil if there are none
 }
 
@@ -135,17 +138,4 @@ func (t *Timeline) Tie(x, y *Socket) {
 // Tied reports whether traffic has shown two sockets to be on one clock.
 func (t *Timeline) Tied(x, y *Socket) bool {
 	return x == y || x.domain != nil && x.domain.root() == y.domain.root()
-}
-
-// Captured says whether all that a party sent on a socket between two capture times was seen. It is Yes once later
-// traffic on that socket shows so, and Unknown while nothing shows a loss either.
-func (t *Timeline) Captured(s *Socket, sender codec.Role, from, until int64) Answer {
-	switch {
-	case s.Losses.Between(sender, from, until):
-		return No
-	// A frame acknowledges all that its sender has read, and reassembly puts those bytes, or their gap, before it.
-	case s.Drained[sender], s.Losses.LastFrame(sender)-int64(clock.Settle) > until, s.Losses.LastFrame(sender.Peer()) > until:
-		return Yes
-	}
-	return Unknown
 }

@@ -35,6 +35,8 @@ func (f Func) Fire() { f() }
 // checks whether it is still needed. The zero value is ready to use.
 type Clock struct {
 	now     time.Duration
+	origin  int64 // the capture time at which now was 0, going by the latest packet
+	present int64 // the latest capture time that origin and now have given
 	set     uint64
 	kept    int     // by the last sweep
 	pending []entry // a binary heap, kept by hand because container/heap would allocate for each entry
@@ -44,6 +46,8 @@ type entry struct {
 	due   time.Duration
 	order uint64
 	timer Timer
+	// notBefore is the capture time that AtTime was given, or 0.
+	notBefore int64
 }
 
 func (e *entry) before(other *entry) bool {
@@ -53,6 +57,14 @@ func (e *entry) before(other *entry) bool {
 // Now returns the time since the capture began. It never goes back.
 func (c *Clock) Now() time.Duration { return c.now }
 
+// Present returns the capture time that the Clock stands at. It runs on while a live link is quiet, and never goes back.
+func (c *Clock) Present() int64 { return max(c.present, c.origin+int64(c.now)) }
+
+// Anchor says which capture time a moment stands for. The two drift apart when a pipe delivers its packets late.
+func (c *Clock) Anchor(moment time.Duration, captureTime int64) {
+	c.present, c.origin = c.Present(), captureTime-int64(moment)
+}
+
 // Passed reports whether a span has gone by since a moment.
 func (c *Clock) Passed(span, since time.Duration) bool { return c.now-since >= span }
 
@@ -60,12 +72,23 @@ func (c *Clock) Passed(span, since time.Duration) bool { return c.now-since >= s
 func (c *Clock) After(span time.Duration, t Timer) { c.At(c.now+span, t) }
 
 // At fires a timer at a moment, or at the next Advance if that has passed.
-func (c *Clock) At(due time.Duration, t Timer) {
+func (c *Clock) At(due time.Duration, t Timer) { c.push(due, t, 0) }
+
+// AtTime fires a timer once Present has reached a capture time, or at the next Advance if it has already.
+func (c *Clock) AtTime(captureTime int64, t Timer) {
+	if captureTime <= c.Present() {
+		c.At(c.now, t)
+		return
+	}
+	c.push(time.Duration(captureTime-c.origin), t, captureTime)
+}
+
+func (c *Clock) push(due time.Duration, t Timer, notBefore int64) {
 	if len(c.pending) >= 2*c.kept+leastSwept {
 		c.sweep()
 	}
 	c.set++
-	c.pending = append(c.pending, entry{max(due, c.now+1), c.set, t})
+	c.pending = append(c.pending, entry{max(due, c.now+1), c.set, t, notBefore})
 	heap := c.pending
 	for i := len(heap) - 1; i > 0 && heap[i].before(&heap[(i-1)/2]); i = (i - 1) / 2 {
 		heap[i], heap[(i-1)/2] = heap[(i-1)/2], heap[i]
@@ -115,5 +138,9 @@ func (c *Clock) fireNext() {
 		heap[i], heap[child], i = heap[child], heap[i], child
 	}
 	c.now = max(c.now, next.due)
+	if next.notBefore > c.Present() { // The anchor has moved since it was set.
+		c.AtTime(next.notBefore, next.timer)
+		return
+	}
 	next.timer.Fire()
 }

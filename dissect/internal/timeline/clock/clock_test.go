@@ -46,3 +46,19 @@ func TestAStandingClockDoesNotPileUpTimers(t *testing.T) {
 		t.Errorf("%d timers wait", len(c.pending))
 	}
 }
+
+func TestATimerAtACaptureTimeWaitsForALatePipe(t *testing.T) {
+	const start = int64(1000 * time.Second)
+	var c Clock
+	var firedAt int64
+	c.Anchor(0, start)
+	c.AtTime(start+int64(5*time.Second), Func(func() { firedAt = c.Present() }))
+	c.Advance(3 * time.Second)
+	c.Anchor(3*time.Second, start+int64(time.Second))
+	if c.Advance(6 * time.Second); firedAt != 0 {
+		t.Errorf("it fired %v after the start", time.Duration(firedAt-start))
+	}
+	if c.Advance(time.Minute); firedAt != start+int64(5*time.Second) {
+		t.Errorf("it fired %v after the start", time.Duration(firedAt-start))
+	}
+}
