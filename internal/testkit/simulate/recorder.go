@@ -28,7 +28,9 @@ func (r *Result) Save(path string) ([]string, error) {
 			name = fmt.Sprintf("%s.%d.pcap", strings.TrimSuffix(path, ".pcap"), i)
 		}
 		var pcap bytes.Buffer
+		pcap.Grow(128 * len(f.Segments))
 		wiretest.WritePcap(&pcap, f.Segments)
+		_ = os.Remove(name) // Overwriting makes ext4 flush the file.
 		if err := os.WriteFile(name, pcap.Bytes(), 0o666); err != nil {
 			return nil, err
 		}
@@ -106,7 +108,9 @@ func (r *recorder) record(into *tap, p *packet, v view) {
 	if into.losing > 0 {
 		into.losing--
 		socket.damaged = true
-		socket.lostLast[from.side] = socket.lostLast[from.side] || len(p.payload) > 0 || p.flags != wiretest.ACK
+		if len(p.payload) > 0 || p.flags != wiretest.ACK {
+			socket.LostBytes, socket.lostLast[from.side] = true, true
+		}
 		return
 	}
 	socket.lostLast[from.side] = socket.lostLast[from.side] && len(p.payload) == 0

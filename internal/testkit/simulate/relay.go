@@ -70,10 +70,14 @@ func (p *provider) announce(t *tunnel, scope *acceptScope) {
 
 // toAcceptor sends on the tunnel's accept scope. The reference does so even after that scope's finish.
 func (p *provider) toAcceptor(t *tunnel, frameType codec.Type, channel uint32, payload string, note message) {
-	if p.Reference || !t.relay.scope.finished {
-		note.tunnel = t
-		t.Acceptor.server.send(frameType, t.AcceptScope, channel, payload, note)
+	if t.relay.scope.finished {
+		if !p.Reference {
+			return
+		}
+		t.Acceptor.SentAfterFinish = append(t.Acceptor.SentAfterFinish, t.AcceptScope)
 	}
+	note.tunnel = t
+	t.Acceptor.server.send(frameType, t.AcceptScope, channel, payload, note)
 }
 
 func (p *provider) taken(t *tunnel) {

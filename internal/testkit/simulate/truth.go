@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"time"
@@ -31,6 +32,10 @@ const (
 // Socket is one WebSocket between a daemon and the provider, however many addresses it has.
 type Socket struct {
 	Identity string
+	// LostBytes says that a running capture missed some of its data, or its FIN or reset.
+	LostBytes bool
+	// SentAfterFinish lists the accept scopes on which the provider went on sending after their finish.
+	SentAfterFinish []uint32
 
 	daemon         *daemon
 	side           reassembly.Side // the daemon's
@@ -84,8 +89,9 @@ type Connect struct {
 	// Evident says that the capture has frames on both sockets that only this tunnel carried, so it can be paired.
 	Evident bool
 
-	// Sloppy says that one of its daemons sent one frame that breaks a rule.
-	Sloppy bool
+	// Sloppy is the daemon that sent one frame which breaks SloppyRule, if one did.
+	Sloppy     Party
+	SloppyRule string
 
 	Connected bool
 	Refusal   string // the error's kind
@@ -104,6 +110,8 @@ func (t *tunnel) endedBy(e Ender) {
 type Planted struct {
 	Fault   Fault
 	Connect *Connect
+	// Recipient is the connect on which the wrong frame left. It differs from Connect only for a crossed frame.
+	Recipient *Connect
 	// Suspects are the connects that a finding may name: this one, the one that a crossed frame left on, and any that
 	// the capture cannot tell from them.
 	Suspects []*Connect
@@ -123,7 +131,7 @@ func (w *world) settleTruth() {
 	for _, plan := range w.plantings {
 		t := plan.tunnel
 		planted := Planted{Fault: w.Fault, Connect: t.Connect, Provable: w.proves(plan), Distinct: t.content == Distinct && t.evidence.unique > 0}
-		planted.Tail = plan.atTail()
+		planted.Tail, planted.Recipient = plan.atTail(), cmp.Or(plan.other, t).Connect
 		for _, o := range w.tunnels {
 			alike := !planted.Distinct && (o.Daemon == t.Daemon || plan.other != nil && o.Daemon == plan.other.Daemon)
 			if o == t || o == plan.other || alike {

@@ -169,7 +169,13 @@ func (t *tunnel) request(call int, now time.Duration) *innerFrame {
 
 // stray returns the message that carries a sloppy daemon's frame, and notes that the daemon may be blamed.
 func (t *tunnel) stray(d Direction, bytes string) message {
-	t.Sloppy = true
+	t.Sloppy, t.SloppyRule = Acceptor, "unknown-scope"
+	if d == ToAcceptor {
+		t.Sloppy = Connector
+	}
+	if bytes == junk {
+		t.SloppyRule = "inner-frame-malformed"
+	}
 	return message{kind: entering, tunnel: t, inner: &innerFrame{bytes: bytes, direction: d}}
 }
 
