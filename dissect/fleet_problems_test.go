@@ -23,7 +23,7 @@ func (v *trial) problems() {
 		case kind == want.Kind && (want.OwedBy == "" || string(p.OwedBy) == string(want.OwedBy)):
 			named = named || p.CausedBy == 0
 		case want.Kind != "" && (p.CausedBy != 0 || !plain):
-		case !slices.Contains(v.truth.Excused, kind) && !slices.Contains(want.Sequels, kind):
+		case !v.truth.Excuses(kind, sim.Party(p.OwedBy), p.Daemon) && !slices.Contains(want.Sequels, kind):
 			beside := cmp.Or(string(want.Outage), string(v.config.Fault), "nothing")
 			v.complain(falseProblem, fmt.Sprintf("%s owed by %q, beside %s", kind, p.OwedBy, beside), "%s", p.Message)
 		}

@@ -13,7 +13,7 @@ import (
 var ceilings = [failureSorts]float64{
 	falseViolation: 0,
 	falseWarning:   0.02,
-	falseProblem:   0.06,
+	falseProblem:   0.02,
 	wrongPairing:   0,
 	wrongEnder:     0,
 	pairingNotMade: 0,

@@ -55,6 +55,7 @@ type planting struct {
 	tunnel *tunnel
 	target int // the index of the frame that it befalls, or follows
 	held   *innerFrame
+	heldAt time.Duration
 	other  *tunnel // where a crossed frame went
 
 	happenedAt time.Duration // 0 until it has
@@ -157,7 +158,7 @@ func (p *provider) tamper(t *tunnel, frame *innerFrame) bool {
 		p.pass(t, frame)
 	case Reordered:
 		if plan.held == nil {
-			plan.held = &forged
+			plan.held, plan.heldAt = &forged, p.now
 			return true
 		}
 		p.pass(t, frame)

@@ -1,7 +1,6 @@
 package simulate
 
 import (
-	"slices"
 	"time"
 
 	"dvsniff/internal/testkit/wiretest"
@@ -73,13 +72,6 @@ func (w *world) during(o Outage) bool { return w.Outage == o && w.now >= w.Onset
 // suffers tells whether the outage has begun, and the tunnel leads to the daemon that it strikes.
 func (w *world) suffers(o Outage, t *tunnel) bool {
 	return w.during(o) && t.Daemon == w.acceptors[0].identity
-}
-
-// excuse notes a kind of problem that came about by chance.
-func (w *world) excuse(kind string) {
-	if !slices.Contains(w.result.Excused, kind) {
-		w.result.Excused = append(w.result.Excused, kind)
-	}
 }
 
 // ordinary is a tunnel that makes sure of something which the random traffic leaves to chance.

@@ -91,7 +91,7 @@ func (s *Socket) answerAndFinish(scope uint32, payload string, finish message) {
 
 func (p *provider) accept(s *Socket, number uint32) {
 	if p.accepting[s.Identity] != nil {
-		p.excuse("identity-held")
+		p.excuse("identity-held", Provider, s.Identity)
 		s.answerAndFinish(number, errorPayload("held"), message{kind: acceptFinish})
 		return
 	}
@@ -134,7 +134,7 @@ func (p *provider) stop(s *Socket) {
 			p.finish(t)
 			p.finishHalf(t)
 		case t.relay.state == connected && p.now-t.relay.connectedAt < 100*time.Microsecond:
-			p.excuse("finish-overdue") // The reference misses a stop that comes just after its byte 0.
+			p.excuse("finish-overdue", Provider, t.Daemon) // The reference misses a stop that comes just after its byte 0.
 		default:
 			p.finish(t)
 			p.finishHalfLater(t)

@@ -107,11 +107,13 @@ func Run(config Config) *Result {
 	w.startDaemons()
 	w.startWorkload()
 	w.scheduleOutage()
-	w.runUntil(warmUp + w.Duration + w.Linger)
+	w.runUntil(w.end())
 	w.result.Files = w.recorder.finish()
 	w.settleTruth()
 	return &w.result
 }
+
+func (w *world) end() time.Duration { return warmUp + w.Duration + w.Linger }
 
 func (w *world) chance(p float64) bool { return w.rng.Float64() < p }
 

@@ -15,16 +15,18 @@ type Result struct {
 	Sockets  []*Socket
 	Connects []*Connect
 	Planted  []Planted
-	// Excused lists the kinds of problem that came about by chance, such as ten refusals while an acceptor was away.
-	Excused []string
+	// Excused lists the problems that came about by chance, such as ten refusals while an acceptor was away, or that
+	// a fault brought with it.
+	Excused []Excuse
 }
 
-// Party is one of the three roles, named as a report names them.
+// Party is a role, named as a report names them.
 type Party string
 
 // The parties.
 const (
 	Provider  Party = "provider"
+	FarSide   Party = "far-side" // the provider or the acceptor
 	Connector Party = "connector"
 	Acceptor  Party = "acceptor"
 )
@@ -101,6 +103,7 @@ type Connect struct {
 }
 
 func (t *tunnel) endedBy(e Ender) {
+	t.endedAt = cmp.Or(t.endedAt, t.Socket.daemon.now)
 	if !t.connector.sawFinish && !slices.Contains(t.EndedBy, e) {
 		t.EndedBy = append(t.EndedBy, e)
 	}
@@ -140,9 +143,6 @@ func (w *world) settleTruth() {
 		}
 		w.result.Planted = append(w.result.Planted, planted)
 	}
-	for _, count := range w.provider.refusals {
-		if count >= 10 {
-			w.excuse("connects-refused")
-		}
-	}
+	w.excuseRefusals()
+	w.excuseUndelivered()
 }

@@ -50,6 +50,7 @@ type tunnel struct {
 	plan
 	number      int
 	requestedAt time.Duration
+	endedAt     time.Duration // when something first moved to end it; 0 until then
 	connector   connectorEnd
 	relay       relay
 	acceptor    acceptorEnd

@@ -1,0 +1,74 @@
+package simulate
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// stall is dvsniff's default for how long a wait may last, less the time that a frame may take to travel.
+const stall = 5*time.Second - tailSpan
+
+// Excuse is a problem that is true although no outage was planned. A report may name it, and need not.
+type Excuse struct {
+	Kind   string
+	OwedBy Party // empty if anyone may be named
+	Daemon string
+}
+
+// Excuses tells whether a problem is true. The far side stands for the provider and the acceptor, and a daemon that is
+// not given by its name stands for any.
+func (r *Result) Excuses(kind string, owedBy Party, daemon string) bool {
+	named := slices.ContainsFunc(r.Connects, func(c *Connect) bool { return c.Daemon == daemon })
+	return slices.ContainsFunc(r.Excused, func(e Excuse) bool {
+		return e.Kind == kind && (!named || e.Daemon == daemon) &&
+			(e.OwedBy == "" || e.OwedBy == owedBy || owedBy == FarSide && e.OwedBy != Connector)
+	})
+}
+
+func (w *world) excuse(kind string, owedBy Party, daemon string) {
+	if e := (Excuse{kind, owedBy, daemon}); !slices.Contains(w.result.Excused, e) {
+		w.result.Excused = append(w.result.Excused, e)
+	}
+}
+
+func (w *world) excuseRefusals() {
+	for _, t := range w.tunnels {
+		if w.provider.refusals[t.Daemon] >= 10 {
+			w.excuse("connects-refused", "", t.Daemon)
+		}
+	}
+}
+
+// outlasts tells whether the tunnel was still open a whole stall after a moment.
+func (t *tunnel) outlasts(at time.Duration) bool {
+	return cmp.Or(t.endedAt, t.Socket.daemon.end())-at >= stall
+}
+
+// excuseUndelivered covers a frame that a fault kept from its receiver: it entered the provider, and did not leave on
+// its tunnel. If it was a request, its call has no answer.
+func (w *world) excuseUndelivered() {
+	for _, t := range w.tunnels {
+		plan := t.planting
+		if plan == nil || plan.tunnel != t {
+			continue
+		}
+		since := plan.happenedAt
+		switch {
+		case plan.held != nil && since == 0: // No frame came to overtake it.
+			since = plan.heldAt
+		case since == 0 || w.Fault != Skipped && w.Fault != Crossed:
+			continue
+		}
+		if t.outlasts(since) {
+			w.excuse("relay-stalled", Provider, t.Daemon)
+			if w.Direction == ToAcceptor {
+				w.excuse("call-unanswered", FarSide, t.Daemon)
+			}
+		}
+		// An acceptor does not answer a request that was meant for another tunnel.
+		if o := plan.other; o != nil && w.Direction == ToAcceptor && o.outlasts(since) {
+			w.excuse("call-unanswered", Acceptor, o.Daemon)
+		}
+	}
+}
