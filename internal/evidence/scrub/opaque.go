@@ -36,7 +36,7 @@ func (o *opaque) sniff(from reassembly.Side, offset int64, data []byte) {
 // writeOpaque writes a segment of a socket that is not Diverge. The socket is nil if it carried no bytes.
 func (w *writer) writeOpaque(socket *socket, s segment) error {
 	for {
-		part, size := s, min(s.captured, maxPayload)
+		part, size := s, min(s.captured, maxPayload-scaleOptionSize)
 		w.payload = append(w.payload[:0], make([]byte, size)...)
 		if socket != nil {
 			side := socket.sideOf(s.route)
@@ -48,7 +48,7 @@ func (w *writer) writeOpaque(socket *socket, s segment) error {
 			}
 		}
 		if s.captured == size {
-			return w.emit(s.route, &s, w.payload, int(min(s.missing, maxPayload-size)), false)
+			return w.emit(s.route, &s, w.payload, int(min(s.missing, maxPayload-scaleOptionSize-size)), false)
 		}
 		part.flags &^= flagFIN
 		if err := w.emit(s.route, &part, w.payload, 0, true); err != nil {

@@ -19,6 +19,8 @@ const (
 	hopLimit    = 64
 	ipv4Size    = 20
 	tcpSize     = 20
+
+	scaleOptionSize = 4
 )
 
 // appendPacket appends an Ethernet frame. VLAN tags stand for whatever kept equal addresses apart in the original.

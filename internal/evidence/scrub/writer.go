@@ -7,8 +7,8 @@ import (
 	"dvsniff/reassembly"
 )
 
-// maxPayload keeps a packet within the 16 bits of an IP length.
-const maxPayload = 65000
+// maxPayload keeps a packet within the 16 bits of an IP length. It holds a full segment on loopback.
+const maxPayload = math.MaxUint16 - ipv4Size - tcpSize
 
 // writer turns the segments of a Transcript into packets.
 type writer struct {
@@ -90,8 +90,11 @@ func (w *writer) writeExtent(route route, s segment, origin uint32, l *layout, p
 	from, captured, end := part.start, part.captured, part.end
 	closing := s.flags & flagFIN
 	for {
+		// Equal parts leave no short remainder, which would look like the end of a write in the middle of a frame.
+		rest := captured - from
+		parts := max(1, (rest+maxPayload-1)/maxPayload)
 		var missing int64
-		w.payload, missing = l.read(w.payload[:0], from, min(captured, from+maxPayload))
+		w.payload, missing = l.read(w.payload[:0], from, from+(rest+parts-1)/parts)
 		next := from + int64(len(w.payload)) + missing
 		if next == captured {
 			missing, next = missing+end-next, end
