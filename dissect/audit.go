@@ -3,6 +3,7 @@ package dissect
 import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/reassembly"
 )
@@ -18,7 +19,7 @@ var mismatches = [...]Mismatch{
 func (d auditObserver) Difference(m *relay.Difference) {
 	at, steps, related := d.retell(m)
 	f := d.relayFinding(RelayMismatch, m.Connector, at, wordDifference(m), related...)
-	f.Mismatch, f.PeerConnection, f.Context = mismatches[m.Kind], m.Acceptor.Socket.ID, steps
+	f.Mismatch, f.PeerConnection, f.Context = mismatches[m.Kind], m.Acceptor.Conn.ID, steps
 	if m.Source != nil {
 		f.Source = tunnelEnd(m.Source)
 	}
@@ -32,23 +33,23 @@ func (d auditObserver) Difference(m *relay.Difference) {
 	d.emitOn(endpoint.TunnelOf(m.Connector).Exchange, f)
 }
 
-func tunnelEnd(e *relay.End) *TunnelEnd {
-	r := &TunnelEnd{Connection: e.Socket.ID, Scope: e.Scope}
-	if e.Side() == relay.Acceptor && e.Announced() {
+func tunnelEnd(e *model.TunnelEnd) *TunnelEnd {
+	r := &TunnelEnd{Connection: e.Conn.ID, Scope: e.Scope}
+	if e.Side == model.Acceptor && e.Announced() {
 		r.ConnectionID = new(e.ID)
 	}
 	return r
 }
 
-func (d *Dissector) relayFinding(rule RuleID, connect *relay.End, at reassembly.Position, message string, related ...mark) *Finding {
+func (d *Dissector) relayFinding(rule RuleID, connect *model.TunnelEnd, at reassembly.Position, message string, related ...mark) *Finding {
 	f := d.finding(rule, at, message, related...)
-	f.Connection, f.Scope, f.Daemon, f.Blame = connect.Socket.ID, new(connect.Scope), connect.Daemon().Text, Server
+	f.Connection, f.Scope, f.Daemon, f.Blame = connect.Conn.ID, new(connect.Scope), connect.Daemon().Text, Server
 	return f
 }
 
 // retell returns the offending packet, and the steps from the tunnel's start to the frame's way through the provider.
 func (d *Dissector) retell(m *relay.Difference) (at reassembly.Position, steps []Step, related []mark) {
-	for _, e := range [...]*relay.End{m.Connector, m.Acceptor} {
+	for _, e := range [...]*model.TunnelEnd{m.Connector, m.Acceptor} {
 		t := endpoint.TunnelOf(e)
 		if first, ok := t.Trail.First(); ok && e.Announced() {
 			steps = append(steps, d.step(t.Socket, t.Trail.Client, &first))
@@ -61,8 +62,8 @@ func (d *Dissector) retell(m *relay.Difference) (at reassembly.Position, steps [
 	if m.Source != nil {
 		entry = m.Source
 	}
-	add := func(f *relay.Frame, where reassembly.Position, on *relay.End, from, to Party, which string) *Step {
-		s := Step{Connection: on.Socket.ID, Time: d.time(where), From: from, To: to, What: wordRelayed(f) + which}
+	add := func(f *relay.Frame, where reassembly.Position, on *model.TunnelEnd, from, to Party, which string) *Step {
+		s := Step{Connection: on.Conn.ID, Time: d.time(where), From: from, To: to, What: wordRelayed(f) + which}
 		s.Input, s.Packet = d.locate(where)
 		steps = append(steps, s)
 		return &steps[len(steps)-1]
@@ -81,7 +82,7 @@ func (d *Dissector) retell(m *relay.Difference) (at reassembly.Position, steps [
 		related = append(related, mark{m.Overtaker.At, sayLaterLeft})
 	}
 	if m.Left != nil {
-		related = append(related, mark{at, wordEntered(entry.Socket.ID)})
+		related = append(related, mark{at, wordEntered(entry.Conn.ID)})
 		at = m.Left.At
 		add(m.Left, at, exit, Provider, to, "").Offending = true
 	}
@@ -91,8 +92,8 @@ func (d *Dissector) retell(m *relay.Difference) (at reassembly.Position, steps [
 func (d auditObserver) Irregularity(i *relay.Irregularity) {
 	words, t := &irregularityWords[i.Kind], endpoint.TunnelOf(i.Connect)
 	f := d.relayFinding(words.rule, i.Connect, i.At, words.sentence(i, d.wordPacket(i.Against, i.At)), mark{i.Against, words.against})
-	f.PeerConnection, f.Context = i.Accept.Socket.ID, d.steps(t.Socket, t.Trail.Context())
-	if peer := i.Connect.Peer(); peer != nil && peer.Announced() {
+	f.PeerConnection, f.Context = i.Accept.Conn.ID, d.steps(t.Socket, t.Trail.Context())
+	if peer := d.peer(i.Connect); peer != nil && peer.Announced() {
 		far := endpoint.TunnelOf(peer)
 		f.Context = mergeSteps(t.Trail.Context(), far.Trail.Context(), f.Context, d.steps(far.Socket, far.Trail.Context()))
 	}
@@ -122,7 +123,7 @@ func mergeSteps(near, far endpoint.Context, nearSteps, farSteps []Step) []Step {
 	return merged
 }
 
-func (d auditObserver) LimitReached(limit relay.Limit, e *relay.End, at reassembly.Position) {
+func (d auditObserver) LimitReached(limit relay.Limit, e *model.TunnelEnd, at reassembly.Position) {
 	if limit == relay.FrameLimit {
 		endpoint.TunnelOf(e).Socket.LimitReached(endpoint.TooManyRelayed, at)
 		return

@@ -5,7 +5,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/endpoint"
-	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/dissect/internal/stream/tlsstream"
 	"dvsniff/dissect/internal/stream/websocket"
@@ -161,8 +161,9 @@ func (c *conn) finish(end reassembly.End) {
 	}
 	c.end = &end
 	c.d.totals.OpenConnections--
-	c.scopes.End = &relay.SocketEnd{
-		Cause: end.Cause, By: c.recogniser.Role(end.By), At: end.At, ClientDrained: end.Drained[c.recogniser.Side(codec.Client)],
+	c.scopes.End = &model.ConnEnd{Cause: end.Cause, By: c.recogniser.Role(end.By), At: end.At}
+	for role := range c.scopes.Drained {
+		c.scopes.Drained[role] = end.Drained[c.recogniser.Side(codec.Role(role))]
 	}
 	c.reportAllStragglers()
 	if c.probablyRejected() {
@@ -258,7 +259,7 @@ func (c *conn) Message(m *websocket.Message) {
 	if !c.d.merging() || c.leg.Message(m) {
 		c.recogniser.Message(m)
 	}
-	c.d.clock.Relieve()
+	c.d.timeline.Relieve()
 }
 
 func (c *conn) Lost(from reassembly.Side) {
@@ -275,5 +276,5 @@ func (c *conn) Closing(from reassembly.Side, at reassembly.Position) {
 
 // Hello implements tlsstream.Observer.
 func (c *conn) Hello(version, serverName string) {
-	c.tls.Version, c.tls.ServerName = version, relay.Clip(serverName)
+	c.tls.Version, c.tls.ServerName = version, model.Clip(serverName)
 }

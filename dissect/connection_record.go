@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/reassembly"
 )
@@ -128,7 +128,7 @@ func token(g *recognise.Greeting) *Token {
 	if g == nil || g.Claims == nil {
 		return nil
 	}
-	t := &Token{Issuer: relay.Clip(g.Claims.Issuer), Subject: relay.Clip(g.Claims.Subject)}
+	t := &Token{Issuer: model.Clip(g.Claims.Issuer), Subject: model.Clip(g.Claims.Subject)}
 	if seconds := g.Claims.Expires; seconds > 0 && seconds < math.MaxInt64/int64(time.Second) {
 		t.Expires = Time(seconds * int64(time.Second))
 		t.Expired = int64(t.Expires) < g.At.Time

@@ -15,12 +15,13 @@ import (
 
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/stream/proxy"
 	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/dissect/internal/stream/tlsstream"
 	"dvsniff/dissect/internal/stream/websocket"
-	"dvsniff/dissect/internal/timeline/clock"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
@@ -32,7 +33,7 @@ type Dissector struct {
 	totals  Totals
 
 	// What the connections share, layer by layer.
-	clock       clock.Clock
+	timeline    timeline.Timeline
 	memory      *budget.Ledger
 	keys        tlsstream.Keys
 	decryptor   tlsstream.Decryptor
@@ -44,8 +45,9 @@ type Dissector struct {
 	diagnosis   diagnosis
 
 	unreported  map[uint64]*conn // Diverge connections, by ID
-	frame       endpoint.Frame   // the one being checked
-	did         endpoint.Result  // by that frame
+	settled     map[*model.TunnelEnd]settledEnd
+	frame       endpoint.Frame  // the one being checked
+	did         endpoint.Result // by that frame
 	listeners   listeners
 	limitsNoted [3]bool // by reassembly.Limit, for other traffic than Diverge
 	memoryNoted memoryNotes
@@ -56,22 +58,25 @@ type Dissector struct {
 // New returns a Dissector that reports to events. A limit that is not positive takes its default.
 func New(events Events, options Options) *Dissector {
 	limit := func(given, usual int) int { return cmp.Or(max(given, 0), usual) }
-	d := &Dissector{options: options, events: events, unreported: map[uint64]*conn{}}
+	d := &Dissector{options: options, events: events, unreported: map[uint64]*conn{}, settled: map[*model.TunnelEnd]settledEnd{}}
 	d.memory = budget.NewLedger(options.memory().Dissector(len(options.Inputs)))
 	d.sockets.Memory, d.recognisers.Memory = d.memory, d.memory
 	d.listeners = listeners{serving: map[netip.AddrPort]*listener{}, unreadable: map[netip.AddrPort]*unreadable{}}
 	d.keys.Live, d.decryptor.Keys = options.Live, &d.keys
 	d.sockets.MaxMessage = limit(options.MaxMessage, DefaultMaxMessage)
 	d.sockets.MaxBuffered = limit(options.MaxBuffered, DefaultMaxBuffered)
-	d.proxies.Clock, d.recognisers.Clock = &d.clock, &d.clock
-	d.auditor = relay.New(&d.clock, auditObserver{d}, relay.Options{
+	d.proxies.Clock, d.recognisers.Clock = &d.timeline.Clock, &d.timeline.Clock
+	d.auditor = relay.New(&d.timeline, auditObserver{d}, relay.Options{
 		Live:        options.Live,
 		MaxFrames:   limit(options.MaxRelayFrames, DefaultMaxRelayFrames),
 		MaxUnpaired: limit(options.MaxUnpaired, DefaultMaxUnpaired),
 		Memory:      d.memory,
 	})
 	d.endpoints = endpoint.Pool{
-		Auditor: d.auditor, MaxCalls: limit(options.MaxCalls, DefaultMaxCalls), MaxMessage: d.sockets.MaxMessage,
+		Readers: endpoint.Readers{
+			Tunnels: []model.TunnelEvents{d.auditor}, Digests: d.auditor, EndCost: relay.EndCost, PairCost: relay.PairCost,
+		},
+		MaxCalls: limit(options.MaxCalls, DefaultMaxCalls), MaxMessage: d.sockets.MaxMessage,
 		ErrorBodies: options.Errors || options.Payloads,
 	}
 	d.endpoints.LimitScopes(limit(options.MaxScopes, DefaultMaxScopes), d.memory)
@@ -85,16 +90,16 @@ func New(events Events, options Options) *Dissector {
 // setClocks takes an input of which nothing is said to have a clock of its own.
 func (d *Dissector) setClocks(clocks []Clock) {
 	d.options.Clocks = clocks
-	byInput := make([]relay.InputClock, len(d.options.Inputs))
+	byInput := make([]timeline.InputClock, len(d.options.Inputs))
 	groups := make([]int, len(byInput))
 	for i := range byInput {
 		byInput[i].Group = -1 - i
 		if i < len(clocks) {
-			byInput[i] = relay.InputClock{Group: clocks[i].Group, Uncertainty: clocks[i].Uncertainty}
+			byInput[i] = timeline.InputClock{Group: clocks[i].Group, Uncertainty: clocks[i].Uncertainty}
 		}
 		groups[i] = byInput[i].Group
 	}
-	d.auditor.SetClocks(byInput)
+	d.timeline.SetClocks(byInput)
 	d.diagnosis.SetClocks(groups)
 }
 
@@ -139,7 +144,7 @@ func (d *Dissector) Open(tcp *reassembly.Conn) reassembly.Stream {
 // Advance implements reassembly.Handler.
 func (d *Dissector) Advance(now time.Duration) {
 	d.decryptor.Advance(now)
-	d.clock.Advance(now)
+	d.timeline.Advance(now)
 	d.diagnosis.advance(now)
 }
 

@@ -163,19 +163,19 @@ func (c *conn) reportFault(fault *endpoint.Fault, step *endpoint.Step, m *recogn
 func (c *conn) reportInTunnel(fault *endpoint.Fault, f *Finding) bool {
 	t, x := fault.Tunnel, fault.Exchange
 	f.Blame = innerParty(fault.Sender)
-	if peer := t.End.Peer(); peer != nil {
-		f.PeerConnection = peer.Socket.ID
+	if peer := c.d.peer(t.End); peer != nil {
+		f.PeerConnection = peer.Conn.ID
 	}
-	if t.Enters(fault.Sender) {
+	if t.End.Enters(fault.Sender) {
 		c.d.emitOn(x, f)
 		return true
 	}
-	t.End.CheckEntry(fault.Sender, func(seenEntering bool) {
+	c.d.auditor.CheckEntry(t.End, fault.Sender, func(seenEntering bool) {
 		if !seenEntering {
 			c.d.emitOn(x, f)
 		}
 	})
-	return !t.End.PeerInSight()
+	return !c.d.auditor.PeerInSight(t.End)
 }
 
 // reportAtEnd reports a fault that the socket's end has shown on a connect.

@@ -45,7 +45,7 @@ func (c *conn) timeScope(r *Scope, x *endpoint.Exchange) (until int64) {
 // timeTunnel adds to a connect's record whom it and its calls waited for.
 func (c *conn) timeTunnel(r *Scope, t *endpoint.Tunnel, until int64) {
 	c.ageCalls(r.Calls, t, until)
-	if peer := t.End.Peer(); peer != nil && peer.Announced() && t.End.Announced() {
+	if peer := c.d.peer(t.End); peer != nil && peer.Announced() && t.End.Announced() {
 		far := endpoint.TunnelOf(peer)
 		r.Split = splitConnect(&t.Watch, &far.Watch, until)
 		splitCalls(r.Calls, t, far)

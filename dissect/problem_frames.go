@@ -10,7 +10,7 @@ import (
 	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/endpoint"
-	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/reassembly"
 )
@@ -68,7 +68,7 @@ func (c *conn) watchConnect(k *endpoint.Connect, f *endpoint.Frame, meaning endp
 	switch {
 	case meaning == endpoint.AskedConnect:
 		end.Subject = &k.Tunnel
-		g.Connect(end, &c.watch.Socket, k.End.Daemon().Text, k.End.Mode(), f.At)
+		g.Connect(end, &c.watch.Socket, k.End.Daemon().Text, k.End.Mode, f.At)
 	case meaning == endpoint.HangUp:
 		g.HangUp(end, f.At)
 	case f.Sender == codec.Client || f.Type == codec.Finish:
@@ -115,16 +115,16 @@ func (c *conn) joined(t *endpoint.Tunnel) *diagnose.End {
 	}
 	end.Subject = t
 	c.watchAs(diagnose.ToProvider)
-	if t.End.Side() == relay.Connector {
+	if t.End.Side == model.Connector {
 		c.d.diagnosis.JoinConnect(end, &c.watch.Socket)
 	} else {
-		c.d.diagnosis.JoinChannel(end, c.acceptor(t.End.AcceptScope(), c.watch.now), t.End.Carries(codec.Server))
+		c.d.diagnosis.JoinChannel(end, c.acceptor(t.End.Accept, c.watch.now), t.End.Carries(codec.Server))
 	}
 	return end
 }
 
 // acceptor returns an accept scope as the engine knows it, from the first packet that shows it to be open.
-func (c *conn) acceptor(s *relay.AcceptScope, at reassembly.Position) *diagnose.Acceptor {
+func (c *conn) acceptor(s *model.AcceptScope, at reassembly.Position) *diagnose.Acceptor {
 	for _, known := range c.watch.acceptors {
 		if known.scope == s {
 			return known.Acceptor
@@ -153,7 +153,7 @@ func (c *conn) watchTunnel(f *endpoint.Frame, did *endpoint.Result) {
 		if c.watch.revived == did.Exchange {
 			return // The accept scope may well be over, and then nobody reads this.
 		}
-		g.Announce(end, c.acceptor(t.End.AcceptScope(), f.At), t.End.Mode(), f.At)
+		g.Announce(end, c.acceptor(t.End.Accept, f.At), t.End.Mode, f.At)
 	case endpoint.Took:
 		g.Decide(end, true, f.At)
 	case endpoint.HangUp:
@@ -161,7 +161,7 @@ func (c *conn) watchTunnel(f *endpoint.Frame, did *endpoint.Result) {
 	case endpoint.ConnectionOver:
 		g.Leave(end, f.At)
 	default:
-		if t.End.Side() == relay.Connector && f.Sender == codec.Server {
+		if t.End.Side == model.Connector && f.Sender == codec.Server {
 			c.carried(t, f)
 		} else if f.Sender == codec.Client {
 			g.Entered(c.joined(t), f.At)
@@ -191,7 +191,7 @@ func (c *conn) endCall(t *endpoint.Tunnel, call *scope.State) {
 	}
 	call.Note = nil
 	tell := c.d.events.CallAnswered
-	if tell != nil && call.Phase != scope.Waiting && !w.Hidden() && (t.Watch.Connector() || !t.End.PeerInSight()) {
+	if tell != nil && call.Phase != scope.Waiting && !w.Hidden() && (t.Watch.Connector() || !c.d.auditor.PeerInSight(t.End)) {
 		now := c.watch.now.Time
 		tell(CallLatency{Time(now), t.Watch.Daemon().Name(), codec.Endpoint(codec.DaemonProtocol, c.scopes.Layout, w.Tag), max(0, time.Duration(now-w.At.Time))})
 	}
@@ -270,7 +270,7 @@ func (c *conn) endAccept(a watchedAccept) {
 	case !scope.Seen(at) && c.end != nil && c.end.Cause == reassembly.CaptureEnded:
 	case !scope.Seen(at):
 		c.d.diagnosis.LoseSight(a.Acceptor)
-	case a.scope.WasStopped() || c.end != nil && c.scopes.End.By == codec.Client:
+	case scope.Seen(a.scope.Stopped) || c.end != nil && c.scopes.End.By == codec.Client:
 		c.d.diagnosis.Stopped(a.Acceptor, diagnose.AcceptorParty, at)
 	default:
 		c.d.diagnosis.Stopped(a.Acceptor, diagnose.Provider, at)

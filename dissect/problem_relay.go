@@ -6,6 +6,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
 )
@@ -16,9 +17,10 @@ const stampJitter = int64(time.Millisecond)
 func connOf(t *endpoint.Tunnel) *conn { return t.Socket.Observer().(scopeObserver).conn }
 
 // Paired implements relay.Observer, like the next two.
-func (d auditObserver) Paired(connect, accepted *relay.End) {
+func (d auditObserver) Paired(connect, accepted *model.TunnelEnd) {
 	near, far := endpoint.TunnelOf(connect), endpoint.TunnelOf(accepted)
 	near.PairWith(far)
+	d.pairSettled(accepted, relay.Certain, connect)
 	a, b := connOf(near).joined(near), connOf(far).joined(far)
 	if name := accepted.Daemon(); name.Known() && b.Acceptor() != nil {
 		d.diagnosis.Name(b.Acceptor(), name.Text, false)
@@ -26,7 +28,8 @@ func (d auditObserver) Paired(connect, accepted *relay.End) {
 	d.diagnosis.Pair(a, b)
 }
 
-func (d auditObserver) Unpaired(connect *relay.End) {
+func (d auditObserver) Unpaired(connect, accepted *model.TunnelEnd) {
+	d.pairSettled(accepted, relay.Unpaired, connect)
 	t := endpoint.TunnelOf(connect)
 	t.Unpair()
 	d.diagnosis.Unpair(&t.Watch)
@@ -46,7 +49,7 @@ func (d auditObserver) Passed(p *relay.Passage) {
 
 // onTwoClocks reports whether one file has a tunnel's announcement before its request or after its answer, as a merged
 // one may. The time between the two sockets is then not the provider's.
-func onTwoClocks(connect, accepted *relay.End) bool {
+func onTwoClocks(connect, accepted *model.TunnelEnd) bool {
 	near, announced := &endpoint.TunnelOf(connect).Watch, endpoint.TunnelOf(accepted).Watch.Asked
 	if !connect.Announced() || !accepted.Announced() || !scope.Seen(near.Asked) || !scope.Seen(announced) || near.Asked.Input != announced.Input {
 		return false

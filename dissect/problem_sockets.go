@@ -8,7 +8,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/endpoint"
-	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/reassembly"
 )
@@ -67,7 +67,7 @@ type watch struct {
 }
 
 type watchedAccept struct {
-	scope *relay.AcceptScope
+	scope *model.AcceptScope
 	*diagnose.Acceptor
 }
 

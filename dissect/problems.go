@@ -246,9 +246,8 @@ func (problemHost) Prompt(w *diagnose.Wait) bool {
 	return w.Socket.Protocol == diagnose.ToProvider && bare && (prompt(codec.L18) || prompt(codec.L23))
 }
 
-func (problemHost) Undelivered(end *diagnose.End) (reassembly.Position, bool) {
-	f, ok := end.Subject.(*endpoint.Tunnel).End.Undelivered()
-	return f.At, ok
+func (d problemHost) Undelivered(end *diagnose.End) (reassembly.Position, bool) {
+	return d.auditor.Undelivered(end.Subject.(*endpoint.Tunnel).End)
 }
 
 func (d problemHost) Began(p diagnose.Problem) { d.tell(d.events.ProblemBegan, &p) }

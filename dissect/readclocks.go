@@ -9,7 +9,7 @@ import (
 
 	"dvsniff/capture"
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/timeline/offset"
 	"dvsniff/reassembly"
 )
@@ -89,7 +89,24 @@ func (r *Reader) sampleSegments(ctx context.Context, input int, segments *offset
 	}
 }
 
-var tunnelVantages = [...]offset.Vantage{relay.Connector: offset.AtConnector, relay.Acceptor: offset.AtAcceptor}
+var tunnelVantages = [...]offset.Vantage{model.Connector: offset.AtConnector, model.Acceptor: offset.AtAcceptor}
+
+// callSampler reads the model for the relayed frames that have a digest.
+type callSampler struct {
+	model.NoTunnelEvents
+	calls *offset.Calls
+}
+
+func (s callSampler) Relayed(end *model.TunnelEnd, f *model.Frame) {
+	if end == nil || f.Digest == 0 {
+		return
+	}
+	inner, _ := codec.DecodeFrame(f.Header[:]) // It has the size of a header.
+	s.calls.Add(&offset.Frame{
+		Tunnel: offset.Tunnel{Connection: end.Conn.ID, Scope: end.Scope, ID: end.ID}, Vantage: tunnelVantages[end.Side],
+		Sender: f.Sender, Type: inner.Type, Scope: inner.Scope, Digest: f.Digest, Time: f.At.Time,
+	})
+}
 
 // sampleCalls analyses one group of files by itself, for nothing but its relayed frames.
 func (r *Reader) sampleCalls(ctx context.Context, group []int, calls *offset.Calls) {
@@ -107,13 +124,7 @@ func (r *Reader) sampleCalls(ctx context.Context, group []int, calls *offset.Cal
 	}
 	scout.dissector.stopSoonAfter(ctx)
 	scout.dissector.setClocks(r.options.Clocks)
-	scout.dissector.endpoints.Tap = func(end *relay.End, sender codec.Role, f relay.Frame, digest uint64) {
-		inner, _ := codec.DecodeFrame(f.Header[:]) // It has the size of a header.
-		calls.Add(&offset.Frame{
-			Tunnel: offset.Tunnel{Connection: end.Socket.ID, Scope: end.Scope, ID: end.ID}, Vantage: tunnelVantages[end.Side()],
-			Sender: sender, Type: inner.Type, Scope: inner.Scope, Digest: digest, Time: f.At.Time,
-		})
-	}
+	scout.dissector.endpoints.Tunnels = append(scout.dissector.endpoints.Tunnels, callSampler{calls: calls})
 	_ = scout.run(ctx)
 	_, _ = scout.Close()
 }

@@ -37,7 +37,7 @@ func (c scopeObserver) ScopeEnded(x *endpoint.Exchange, fault *endpoint.Fault) {
 func (c scopeObserver) ScopeSettled(x *endpoint.Exchange) {
 	switch {
 	case c.d.events.Scope == nil:
-		x.Forget()
+		c.d.forget(x)
 	case c.postponing:
 		c.postponed = append(c.postponed, x)
 	default:
@@ -47,7 +47,7 @@ func (c scopeObserver) ScopeSettled(x *endpoint.Exchange) {
 
 func (c *conn) reportScope(x *endpoint.Exchange) {
 	c.d.events.Scope(c.scopeRecord(x, c.d.events.ListsScope))
-	x.Forget()
+	c.d.forget(x)
 }
 
 func (c *conn) postponeScopes() { c.postponing = true }
@@ -89,6 +89,7 @@ func (c scopeObserver) AcceptedDropped(x *endpoint.Accepted) {
 	if c.d.events.Overflow != nil {
 		c.overflow(x.Exchange, &Overflow{Accepted: c.acceptedRecord(x)})
 	}
+	delete(c.d.settled, x.End)
 }
 
 func (c *conn) overflow(x *endpoint.Exchange, o *Overflow) {
@@ -138,9 +139,9 @@ func (c *conn) otherHosts() []netip.Addr {
 }
 
 // daemonOf also names a connect that is older than the capture, once another connect has named its acceptor.
-func daemonOf(x *endpoint.Exchange) string {
+func (d *Dissector) daemonOf(x *endpoint.Exchange) string {
 	if x.Connect != nil && x.Daemon() == "" {
-		if peer := x.Connect.End.Peer(); peer != nil {
+		if peer := d.peer(x.Connect.End); peer != nil {
 			return peer.Daemon().Text
 		}
 	}
@@ -155,7 +156,7 @@ func (c *conn) scopeRecord(x *endpoint.Exchange, listed func(*Scope) bool) *Scop
 	}
 	r := &Scope{
 		Connection: c.tcp.ID, Scope: s.Number, Endpoint: x.Endpoint(), Tag: tagOf(s.Tag), Inferred: s.Origin != scope.Requested,
-		Address: c.host, OtherAddresses: c.otherHosts(), Daemon: daemonOf(x), Outcome: outcomes[x.Outcome()], Span: c.d.span(s.First, s.Last), Order: s.Serial,
+		Address: c.host, OtherAddresses: c.otherHosts(), Daemon: c.d.daemonOf(x), Outcome: outcomes[x.Outcome()], Span: c.d.span(s.First, s.Last), Order: s.Serial,
 		FromClient: Traffic(s.Traffic[codec.Client]), FromServer: Traffic(s.Traffic[codec.Server]), Channels: channelsOf(s),
 		Violations: x.Violations,
 	}
@@ -165,7 +166,7 @@ func (c *conn) scopeRecord(x *endpoint.Exchange, listed func(*Scope) bool) *Scop
 	until := c.timeScope(r, x)
 	switch {
 	case x.Connect != nil:
-		report := x.Connect.End.Report()
+		report := c.d.auditOf(x.Connect.End)
 		c.countConnect(r, x.Connect, &report)
 		if listed == nil || listed(r) {
 			c.describeConnect(r, x.Connect, &report, until)
@@ -214,7 +215,7 @@ func (c *conn) countConnect(r *Scope, k *endpoint.Connect, report *relay.Report)
 		if report.Pairing == relay.Certain {
 			r.Relay.Pairing, r.Relay.LateChannels = Certain, k.LateChannels
 		}
-		if peer := k.End.Peer(); peer != nil && onTwoClocks(k.End, peer) {
+		if peer := c.d.peer(k.End); peer != nil && onTwoClocks(k.End, peer) {
 			r.Relay.ToAcceptor.Delay, r.Relay.ToConnector.Delay = nil, nil
 		}
 	}
@@ -230,7 +231,7 @@ func legRecord(k *endpoint.Connect, report *relay.Report, sender codec.Role) Leg
 }
 
 func (c *conn) acceptedRecord(x *endpoint.Accepted) *Accepted {
-	report := x.End.Report()
+	report := c.d.auditOf(x.End)
 	r := &Accepted{
 		ConnectionID: x.ID, Connector: x.Connector, Outcome: outcomes[x.Outcome], EndedBy: acceptedEnder(report.Ending),
 		Span:          c.d.span(x.AnnouncedAt, x.Last),

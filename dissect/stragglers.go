@@ -42,7 +42,7 @@ func (c *conn) countStraggler(fault *endpoint.Fault, f *Finding) {
 
 func (c *conn) reportWhenQuiet(s *stragglers) {
 	counted := s.count
-	c.d.clock.After(stragglerWindow, clock.Func(func() {
+	c.d.timeline.After(stragglerWindow, clock.Func(func() {
 		switch {
 		case !slices.Contains(c.stragglers, s):
 		case s.count == counted:

@@ -6,7 +6,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/endpoint"
-	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/reassembly"
 )
@@ -82,7 +82,7 @@ func wordOnConnection(endpoints, text string) string {
 
 func wordUndecrypted(endpoints, serverName, reason string) string {
 	if serverName != "" {
-		endpoints += fmt.Sprintf(" (server name %q)", relay.Clip(serverName))
+		endpoints += fmt.Sprintf(" (server name %q)", model.Clip(serverName))
 	}
 	return fmt.Sprintf("TLS on %s was not decrypted: %s", endpoints, reason)
 }

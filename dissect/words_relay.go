@@ -6,6 +6,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/reassembly"
 )
@@ -30,7 +31,7 @@ var mismatchWords = [...]string{
 func wordDifference(m *relay.Difference) string {
 	if m.Kind == relay.Crossed {
 		return fmt.Sprintf("a frame leaked: the %s sent it into %s, and the provider delivered it in the tunnel on scope %d of connection %d",
-			innerParty(m.Sender), wordTunnel(m.Source), m.Connector.Scope, m.Connector.Socket.ID)
+			innerParty(m.Sender), wordTunnel(m.Source, &m.SourceReport), m.Connector.Scope, m.Connector.Conn.ID)
 	}
 	where := fmt.Sprintf("in the tunnel on scope %d", m.Connector.Scope)
 	if m.Among > 1 {
@@ -40,16 +41,18 @@ func wordDifference(m *relay.Difference) string {
 }
 
 // wordTunnel names a tunnel by its connect scope, where that is known.
-func wordTunnel(e *relay.End) string {
-	name := e.Name()
-	if r := e.Report(); e.Side() == relay.Acceptor && r.Pairing == relay.Certain {
-		name = r.Peer
-	} else if e.Side() == relay.Acceptor && name.Announced {
-		return fmt.Sprintf("the tunnel with id %d on connection %d", name.ID, name.Socket)
-	} else if e.Side() == relay.Acceptor {
-		return fmt.Sprintf("another tunnel on connection %d", name.Socket)
+func wordTunnel(e *model.TunnelEnd, r *relay.Report) string {
+	scope, connection := e.Scope, e.Conn.ID
+	switch {
+	case e.Side == model.Connector:
+	case r.Pairing == relay.Certain:
+		scope, connection = r.Peer.Scope, r.Peer.Socket
+	case e.Announced():
+		return fmt.Sprintf("the tunnel with id %d on connection %d", e.ID, connection)
+	default:
+		return fmt.Sprintf("another tunnel on connection %d", connection)
 	}
-	return fmt.Sprintf("the tunnel on scope %d of connection %d", name.Scope, name.Socket)
+	return fmt.Sprintf("the tunnel on scope %d of connection %d", scope, connection)
 }
 
 func wordRelayed(f *relay.Frame) string {
@@ -76,23 +79,23 @@ var irregularityWords = [...]struct {
 }{
 	relay.Misrouted: {ConnectMisrouted, "where the other daemon took it", func(i *relay.Irregularity, _ string) string {
 		return fmt.Sprintf("scope %d asked for %q and was connected to %q, on connection %d, which now has its credential",
-			i.Connect.Scope, i.Connect.Daemon().Text, i.Accept.Name.Text, i.Accept.Socket.ID)
+			i.Connect.Scope, i.Connect.Daemon().Text, i.Accept.Name.Text, i.Accept.Conn.ID)
 	}},
 	relay.ConnectedEarly: {ConnectedEarly, "the acceptor's decision", func(i *relay.Irregularity, against string) string {
 		return fmt.Sprintf("scope %d was told it is connected although the acceptor had not taken it; the acceptor's decision is in %s, on connection %d",
-			i.Connect.Scope, against, i.Accept.Socket.ID)
+			i.Connect.Scope, against, i.Accept.Conn.ID)
 	}},
 	relay.MissingUnexplained: {RefusalUnexplained, "the start of the accept scope", func(i *relay.Irregularity, against string) string {
 		return fmt.Sprintf("scope %d was refused as missing, although the daemon had been accepting on connection %d since %s",
-			i.Connect.Scope, i.Accept.Socket.ID, against)
+			i.Connect.Scope, i.Accept.Conn.ID, against)
 	}},
 	relay.DeniedUnexplained: {RefusalUnexplained, "the start of the accept scope", func(i *relay.Irregularity, _ string) string {
 		return fmt.Sprintf("scope %d was refused as denied, although the daemon on connection %d neither declined it nor stopped accepting",
-			i.Connect.Scope, i.Accept.Socket.ID)
+			i.Connect.Scope, i.Accept.Conn.ID)
 	}},
 	relay.FinishUnexplained: {FinishUnexplained, "", func(i *relay.Irregularity, _ string) string {
 		return fmt.Sprintf("scope %d was finished although neither end had hung up, and the accept scope on connection %d went on",
-			i.Connect.Scope, i.Accept.Socket.ID)
+			i.Connect.Scope, i.Accept.Conn.ID)
 	}},
 }
 
@@ -102,14 +105,14 @@ var endingWords = [...]struct {
 	by       Ender
 	sentence string
 }{
-	relay.ConnectorHungUp:          {ByConnector, "the connector hung up in %[1]s"},
-	relay.AcceptorHungUp:           {ByAcceptor, "the acceptor hung up in %[1]s, on connection %[2]d"},
-	relay.AcceptorDeclined:         {ByAcceptor, "the acceptor declined it in %[1]s, on connection %[2]d"},
-	relay.AcceptorHungUpOrDeclined: {ByAcceptor, "the acceptor hung up or declined in %[1]s, on connection %[2]d"},
-	relay.AcceptorStopped:          {ByAcceptScope, "the acceptor stopped accepting in %[1]s, on connection %[2]d"},
-	relay.AcceptScopeFinished:      {ByAcceptScope, "the accept scope was finished in %[1]s, on connection %[2]d"},
-	relay.AcceptSocketEnded:        {ByAcceptScope, "the %[3]s %[4]s the accept scope's socket in %[1]s, on connection %[2]d"},
-	relay.HalfFinished:             {ByFarSide, ""},
+	model.ConnectorHungUp:          {ByConnector, "the connector hung up in %[1]s"},
+	model.AcceptorHungUp:           {ByAcceptor, "the acceptor hung up in %[1]s, on connection %[2]d"},
+	model.AcceptorDeclined:         {ByAcceptor, "the acceptor declined it in %[1]s, on connection %[2]d"},
+	model.AcceptorHungUpOrDeclined: {ByAcceptor, "the acceptor hung up or declined in %[1]s, on connection %[2]d"},
+	model.AcceptorStopped:          {ByAcceptScope, "the acceptor stopped accepting in %[1]s, on connection %[2]d"},
+	model.AcceptScopeFinished:      {ByAcceptScope, "the accept scope was finished in %[1]s, on connection %[2]d"},
+	model.AcceptSocketEnded:        {ByAcceptScope, "the %[3]s %[4]s the accept scope's socket in %[1]s, on connection %[2]d"},
+	model.HalfFinished:             {ByFarSide, ""},
 	relay.SocketEnded:              {BySocketClose, "the %[3]s %[4]s the socket in %[1]s"},
 	relay.SocketReplaced:           {BySocketClose, "a new connection took over the socket's ports, so it had ended unseen"},
 	relay.NotServed:                {ByProvider, "the provider finished the scope without an answer, which means that it did not serve the request"},
@@ -156,9 +159,9 @@ func (d *Dissector) wordEnding(e relay.Ending, about reassembly.Position) string
 		return sentence
 	}
 	who, how := string(Provider), "closed"
-	if e.Cause == relay.SocketEnded || e.Cause == relay.AcceptSocketEnded {
+	if e.Cause == relay.SocketEnded || e.Cause == model.AcceptSocketEnded {
 		if e.Socket.End.By == codec.Client {
-			who = string(map[relay.Cause]Party{relay.SocketEnded: Connector, relay.AcceptSocketEnded: Acceptor}[e.Cause])
+			who = string(map[model.Cause]Party{relay.SocketEnded: Connector, model.AcceptSocketEnded: Acceptor}[e.Cause])
 		}
 		if c := d.unreported[e.Socket.ID]; c != nil {
 			who = c.wordCloser(who)

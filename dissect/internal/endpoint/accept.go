@@ -10,7 +10,7 @@ import (
 	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/linked"
-	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/timeline"
 	"dvsniff/reassembly"
@@ -83,9 +83,9 @@ func acceptByAnswer(s *tracked, f *Frame) grammar {
 	x := s.Data.exchange
 	k := x.Socket
 	x.Accept = &Accept{Exchange: x, halves: map[scope.Channel]*Accepted{}, byID: map[uint32]*Accepted{}}
-	x.AcceptScope = k.late.acceptScope(s.Number)
+	k.late[s.Number].handOver(x)
 	if x.AcceptScope == nil {
-		x.AcceptScope = k.pool.Auditor.AcceptScope(&k.Socket, s.Number, s.First)
+		x.AcceptScope = k.openAcceptScope(s.Number, s.First)
 	}
 	x.charge(acceptCost)
 	x.Trail.Client, s.Habit = Acceptor, scope.MayGoOn
@@ -110,7 +110,7 @@ func (a *Accept) takeAnswer(f *Frame) Meaning {
 	}
 	if identity, ok := codec.DecodeAccepting(f.Payload); ok {
 		a.state = accepting
-		a.Exchange.AcceptScope.Accepting(relay.NameOf(identity), f.At)
+		a.Exchange.Socket.nameAcceptScope(a.Exchange.AcceptScope, identity, f.At)
 		return Accepting
 	}
 	if len(f.Payload) > 0 && codec.ResponseTag(f.Payload[0]) == codec.Refused {
@@ -134,7 +134,7 @@ func (a *Accept) clientFrame(_ *tracked, f *Frame, r *Result) {
 		r.Meaning = Took
 		if x := a.byID[id]; x != nil && x.halves[codec.Client] == unopened {
 			x.TakenAt, x.Last, x.channels[codec.Client], x.halves[codec.Client] = f.At, f.At, half, flowing
-			x.End.Answered(relay.Connected, f.At)
+			x.answer(model.Connected, f.At)
 			a.halves[half], r.Tunnel = x, &x.Tunnel
 		}
 		return
@@ -142,9 +142,11 @@ func (a *Accept) clientFrame(_ *tracked, f *Frame, r *Result) {
 	if !codec.IsStop(f.Payload) {
 		return
 	}
-	a.Exchange.AcceptScope.Stop(f.At)
+	if s := a.Exchange.AcceptScope; !scope.Seen(s.Stopped) {
+		s.Stopped = f.At
+	}
 	for x := range a.unstopped.Oldest {
-		x.End.Begin(relay.AcceptorStopped, f.At)
+		x.beginEnding(model.AcceptorStopped, f.At)
 		x.link.Leave()
 	}
 	a.Exchange.Socket.late.stop(f.Scope, f.At)
@@ -159,7 +161,7 @@ func (a *Accept) announce(f *Frame, r *Result) {
 	}
 	announcement, ok := codec.DecodeAnnouncement(f.Payload)
 	if !ok {
-		accept.Missed(f.At) // Whatever it was, it may have been an announcement.
+		accept.WatchedFrom = f.At.Time // Whatever it was, it may have been an announcement.
 		return
 	}
 	if old := a.byID[announcement.ConnectionID]; old != nil {
@@ -168,19 +170,25 @@ func (a *Accept) announce(f *Frame, r *Result) {
 	r.Meaning = Announced
 	if k.pool.scopes.Full() {
 		k.observer.LimitReached(TooManyAccepted, f.At)
-		accept.Missed(f.At)
+		accept.WatchedFrom = f.At.Time
 		return
 	}
 	k.pool.scopes.Open++
 	x := &Accepted{
-		ID: announcement.ConnectionID, Connector: relay.Clip(announcement.Identity), Address: announcement.Address,
+		ID: announcement.ConnectionID, Connector: model.Clip(announcement.Identity), Address: announcement.Address,
 		AnnouncedAt: f.At, Last: f.At, accept: a, serial: f.Serial, opening: k.Losses.Mark(), steps: Trail{Client: Acceptor},
 	}
 	x.channels[codec.Server], x.halves[codec.Server] = half, flowing
 	x.init(k, a.Exchange, &x.steps, x.opening)
 	x.Accepted = x
-	x.charge(acceptedCost + len(x.Connector))
-	x.End = accept.Announce(&x.Tunnel, relay.Request{ID: x.ID, Caller: x.Connector, Address: x.Address, Mode: k.pool.modes.of(announcement.Mode), At: f.At})
+	x.charge(k.pool.withPair(acceptedCost) + len(x.Connector))
+	if accept.Shown == model.ByRelayedFrames {
+		accept.Shown = model.ByAnAnnouncement
+	}
+	x.open(&model.TunnelEnd{
+		Scope: accept.Scope, Side: model.Acceptor, Accept: accept, Asked: f.At,
+		ID: x.ID, Caller: x.Connector, Address: x.Address, Mode: k.pool.modes.of(announcement.Mode),
+	})
 	a.byID[x.ID], a.halves[half], r.Tunnel = x, x, &x.Tunnel
 	a.unstopped.Push(&x.link, x)
 }
@@ -218,15 +226,15 @@ func (x *Accepted) finishHalf(f *Frame) Meaning {
 	switch {
 	case f.Sender == codec.Server:
 		meaning = ConnectionOver
-		x.End.Begin(relay.HalfFinished, f.At)
+		x.beginEnding(model.HalfFinished, f.At)
 	case x.halves[codec.Client] != unopened:
-		x.End.Begin(relay.AcceptorHungUp, f.At)
+		x.beginEnding(model.AcceptorHungUp, f.At)
 	case x.Socket.Losses.Since(x.opening, codec.Client):
-		x.End.Begin(relay.AcceptorHungUpOrDeclined, f.At)
+		x.beginEnding(model.AcceptorHungUpOrDeclined, f.At)
 		x.end(scope.Unknown)
 	default:
 		meaning = Declined
-		x.End.Begin(relay.AcceptorDeclined, f.At)
+		x.beginEnding(model.AcceptorDeclined, f.At)
 		x.end(scope.Declined)
 	}
 	if x.halves == [2]halfState{finished, finished} {
@@ -247,7 +255,7 @@ func (x *Accepted) end(outcome scope.Outcome) {
 	k.pool.scopes.Open--
 	x.Outcome = outcome
 	a.closed.Push(x)
-	k.pool.memory.AddList(acceptedCost)
+	k.pool.memory.AddList(k.pool.withPair(acceptedCost))
 	x.close(outcome, reassembly.Position{})
 	for limit := k.listLimit(a.closed.Len(), &x.Last); a.closed.Len() > limit; {
 		a.Omitted++
@@ -280,7 +288,7 @@ func (a *Accept) ended(s *tracked, outcome scope.Outcome) scope.Outcome {
 		within = scope.Closed
 	}
 	for _, x := range a.open() {
-		x.End.Begin(cause, at)
+		x.beginEnding(cause, at)
 		x.end(within)
 	}
 	if a.state == held {
@@ -290,12 +298,12 @@ func (a *Accept) ended(s *tracked, outcome scope.Outcome) scope.Outcome {
 }
 
 // acceptEnding says what has ended an accept scope, given its finish if it had one.
-func (k *Socket) acceptEnding(finish reassembly.Position) (relay.Cause, reassembly.Position) {
+func (k *Socket) acceptEnding(finish reassembly.Position) (model.Cause, reassembly.Position) {
 	switch {
 	case scope.Seen(finish):
-		return relay.AcceptScopeFinished, finish
+		return model.AcceptScopeFinished, finish
 	case k.End.Deliberate():
-		return relay.AcceptSocketEnded, k.End.At
+		return model.AcceptSocketEnded, k.End.At
 	}
-	return relay.NoCause, reassembly.Position{}
+	return model.NoCause, reassembly.Position{}
 }

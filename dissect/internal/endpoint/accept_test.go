@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	w "dvsniff/internal/testkit/wiretest"
 )
@@ -23,9 +23,9 @@ func TestEachStopReachesOnlyTheConnectionsSinceTheLast(t *testing.T) {
 			t.Errorf("stop %d has %d announced and %d late connections to walk", id+1, announced, joined)
 		}
 		b.send(codec.Client, w.Frame(codec.ChannelRequest, 1, 50, "\x01"))
-		for _, end := range []*relay.End{a.byID[id].End, b.late[1].channels[late].End} {
-			if ending := end.Report().Ending; ending.Cause != relay.AcceptorStopped || ending.At.Packet != b.frames {
-				t.Errorf("stop %d gives the ending %+v", id+1, ending)
+		for _, end := range []*model.TunnelEnd{a.byID[id].End, b.late[1].channels[late].End} {
+			if end.Cause != model.AcceptorStopped || end.CauseAt.Packet != b.frames {
+				t.Errorf("stop %d gives the cause %d at %+v", id+1, end.Cause, end.CauseAt)
 			}
 		}
 	}

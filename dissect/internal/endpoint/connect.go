@@ -8,7 +8,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/breach"
-	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/timeline"
 	"dvsniff/reassembly"
@@ -56,9 +56,7 @@ func connectByRequest(s *tracked, f *Frame) grammar {
 		return nil
 	}
 	c := newConnect(s, awaiting)
-	c.End = c.Socket.pool.Auditor.Connect(&c.Tunnel, &c.Socket.Socket, relay.Request{
-		Scope: s.Number, Daemon: relay.NameOf(request.Daemon), Mode: c.Socket.pool.modes.of(request.Mode), At: f.At,
-	})
+	c.open(&model.TunnelEnd{Scope: s.Number, Asks: model.NameOf(request.Daemon), Mode: c.pool.modes.of(request.Mode), Asked: f.At})
 	c.charge(len(c.End.Daemon().Text))
 	return c
 }
@@ -112,7 +110,7 @@ func newConnect(s *tracked, state connectState) *Connect {
 	k := x.Socket
 	c := &Connect{state: state, vouched: k.Losses.Mark(), steadyFrom: k.Losses.Mark()}
 	c.init(k, x, &x.Trail, s.Opening)
-	c.charge(connectCost)
+	c.charge(connectCost + k.pool.EndCost)
 	x.Connect, x.Trail.Client = c, Connector
 	k.pool.Connects++
 	k.pool.OpenConnects++
@@ -123,12 +121,11 @@ func newConnect(s *tracked, state connectState) *Connect {
 func inferConnect(s *tracked, state connectState) *Connect {
 	c := newConnect(s, state)
 	s.Origin, s.Footing, s.Habit = max(s.Origin, scope.Inferred), scope.Guessed, scope.FallsSilent
-	c.End = c.Socket.late.adopt(s.Number, &c.Tunnel)
-	if c.End == nil {
-		c.End = c.Socket.pool.Auditor.JoinConnect(&c.Tunnel, &c.Socket.Socket, s.Number, s.First)
+	if !c.Socket.late.adopt(s.Number, &c.Tunnel) {
+		c.open(&model.TunnelEnd{Scope: s.Number, Start: model.JoinedLate, Asked: s.First})
 	}
 	if state == connected {
-		c.End.Answered(relay.Connected, reassembly.Position{})
+		c.answer(model.Connected, reassembly.Position{})
 		c.tracker.Losses.Add(codec.Client)
 		c.tracker.Losses.Add(codec.Server)
 	}
@@ -179,7 +176,7 @@ func (c *Connect) serverFrame(s *tracked, f *Frame, r *Result) {
 	}
 	if c.state == awaiting && event >= onRelayed && c.Socket.Losses.Since(s.Opening, codec.Server) {
 		c.state = connected // The byte 0 may be among the lost bytes.
-		c.End.Answered(relay.Connected, f.At)
+		c.answer(model.Connected, f.At)
 	}
 	move := sequence[c.state][event]
 	if move.breaks != breach.None {
@@ -247,7 +244,7 @@ func (c *Connect) broke(s *tracked, f *Frame, kind breach.Kind, meaning Meaning,
 
 func (c *Connect) takeConnected(f *Frame, r *Result) {
 	c.ConnectedAt = f.At
-	c.End.Answered(relay.Connected, f.At)
+	c.answer(model.Connected, f.At)
 	r.Meaning = ToldConnected
 	if extra := f.Size - codec.HeaderSize - 1; extra > 0 {
 		b := f.Breach(breach.BytesAfterZero)
@@ -256,7 +253,7 @@ func (c *Connect) takeConnected(f *Frame, r *Result) {
 	}
 }
 
-var answers = map[string]relay.Answer{codec.KindMissing: relay.Missing, codec.KindDenied: relay.Denied, "": relay.OtherError}
+var answers = map[string]model.Answer{codec.KindMissing: model.Missing, codec.KindDenied: model.Denied, "": model.OtherError}
 
 func (c *Connect) takeError(s *tracked, f *Frame, r *Result) {
 	c.ErrorAt, r.Meaning = f.At, ToldError
@@ -276,7 +273,7 @@ func (c *Connect) takeError(s *tracked, f *Frame, r *Result) {
 			r.add(f.Breach(breach.ErrorKindUnknown), c.Exchange)
 		}
 	}
-	c.End.Answered(answers[c.ErrorKind], f.At)
+	c.answer(answers[c.ErrorKind], f.At)
 }
 
 func (c *Connect) clientFrame(s *tracked, f *Frame, r *Result) {
@@ -291,7 +288,7 @@ func (c *Connect) clientFrame(s *tracked, f *Frame, r *Result) {
 	case f.Type == codec.ChannelFinish:
 		if !scope.Seen(c.HungUpAt) {
 			c.HungUpAt = f.At
-			c.End.Begin(relay.ConnectorHungUp, f.At)
+			c.beginEnding(model.ConnectorHungUp, f.At)
 		}
 		r.Meaning = HangUp
 		return

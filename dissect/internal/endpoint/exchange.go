@@ -4,7 +4,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/linked"
-	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 )
 
@@ -16,7 +16,7 @@ type Exchange struct {
 	// At most one of these is set. An accept scope that was joined late may have only the last.
 	Connect     *Connect
 	Accept      *Accept
-	AcceptScope *relay.AcceptScope
+	AcceptScope *model.AcceptScope
 	// Refusal is the error that a connect or an accept was answered with, if any.
 	Refusal *Refusal
 	// These are for the Observer to keep. Problem is the one that the wait for a first answer counted towards.

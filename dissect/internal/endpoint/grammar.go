@@ -5,6 +5,7 @@ package endpoint
 import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/breach"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 )
 
@@ -96,7 +97,8 @@ func (r *Result) add(b *breach.Breach, x *Exchange) {
 // slot is what is kept with each scope.
 type slot struct {
 	grammar  grammar
-	exchange *Exchange // nil in a tunnel
+	exchange *Exchange  // nil in a tunnel
+	work     model.Work // its Conn is nil unless the scope's request waits for a reply
 }
 
 type tracked = scope.Scope[slot]
@@ -106,6 +108,7 @@ type conversation struct {
 	tracker scope.Tracker[slot]
 	late    lateScopes // a tunnel has none
 	place   place
+	pool    *Pool
 }
 
 // take gives a well-formed frame to its scope's grammar. It returns that scope, or nil.
@@ -160,6 +163,7 @@ func (c *conversation) serverFrame(f *Frame, r *Result) *tracked {
 	case scope.OnNewScope:
 		s = c.tracker.Start(&f.Frame)
 	}
+	c.pool.endWork(s, f.At)
 	misplaced := r.Faults
 	r.Faults = nil
 	c.apply(s, f, r)

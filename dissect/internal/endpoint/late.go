@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/reassembly"
 )
@@ -16,10 +16,12 @@ import (
 type lateScopes map[uint32]*lateScope
 
 type lateScope struct {
-	socket   *Socket
-	connect  *Tunnel
-	accept   *relay.AcceptScope
-	channels map[scope.Channel]*Tunnel // each carries one direction of an accepted connection
+	socket  *Socket
+	connect *Tunnel
+	accept  *model.AcceptScope
+	// handedOver says that an Exchange has the accept scope too, and will end it.
+	handedOver bool
+	channels   map[scope.Channel]*Tunnel // each carries one direction of an accepted connection
 	// unstopped has those that no stop has reached, so that a repeated stop costs nothing.
 	unstopped map[scope.Channel]*Tunnel
 }
@@ -62,7 +64,7 @@ func (k *Socket) takeLate(f *Frame) LateChannel {
 	case mayConnect && f.Sender == codec.Client && (shows || f.Type == codec.ChannelResponse && l != nil && l.connect != nil):
 		t, sender = k.joinConnect(f), codec.Client
 	case f.Doubtful && f.Sender == codec.Server && f.Type == codec.ChannelResponse && !f.Unsized:
-		k.pool.Auditor.MayHaveLeft(sender, relay.Frame{At: f.At, Size: f.Size - codec.HeaderSize}, f.Digest)
+		k.pool.tellRelayed(nil, f, relayed, sender, droppable)
 		return 0
 	default:
 		return 0
@@ -71,12 +73,12 @@ func (k *Socket) takeLate(f *Frame) LateChannel {
 		return 0
 	}
 	t.belongTo(x)
-	if x != nil && t.End.Side() == relay.Acceptor {
-		x.AcceptScope = t.End.AcceptScope()
+	if x != nil && t.End.Side == model.Acceptor {
+		k.late[f.Scope].handOver(x)
 	}
-	t.log(f, relayed, sender, forwarded)
+	k.pool.tellRelayed(t.End, f, relayed, sender, forwarded)
 	k.observer.LateFrame(t, f)
-	if t.End.Side() != relay.Acceptor {
+	if t.End.Side != model.Acceptor {
 		return 0
 	}
 	return t.LateChannels[sender]
@@ -110,7 +112,7 @@ func (k *Socket) lateScope(f *Frame) *lateScope {
 func (k *Socket) lateTunnel(client Client) *Tunnel {
 	t := &Tunnel{}
 	t.init(k, nil, &Trail{Client: client}, k.Losses.Mark())
-	t.charge(lateCost)
+	t.charge(k.pool.withPair(lateCost))
 	k.pool.scopes.Open++
 	return t
 }
@@ -124,8 +126,8 @@ func (k *Socket) joinConnect(f *Frame) *Tunnel {
 		return nil
 	}
 	l.connect = k.lateTunnel(Connector)
-	l.connect.End = k.pool.Auditor.JoinConnect(l.connect, &k.Socket, f.Scope, f.At)
-	l.connect.End.Answered(relay.Connected, reassembly.Position{})
+	l.connect.open(&model.TunnelEnd{Scope: f.Scope, Start: model.JoinedLate, Asked: f.At})
+	l.connect.answer(model.Connected, reassembly.Position{})
 	return l.connect
 }
 
@@ -139,12 +141,14 @@ func (k *Socket) joinChannel(x *Exchange, channel scope.Channel, f *Frame) *Tunn
 		if x != nil && x.AcceptScope != nil {
 			l.accept = x.AcceptScope
 		} else {
-			l.accept = k.pool.Auditor.AcceptScope(&k.Socket, f.Scope, f.At)
+			l.accept = k.openAcceptScope(f.Scope, f.At)
 		}
 	}
 	t := k.lateTunnel(Acceptor)
 	t.LateChannels[channel.Opener] = f.Serial
-	t.End, l.channels[channel] = l.accept.JoinChannel(t, channel.Opener, f.At), t
+	t.open(&model.TunnelEnd{Scope: f.Scope, Side: model.Acceptor, Start: model.OneChannel, Channel: channel.Opener, Accept: l.accept, Asked: f.At})
+	t.answer(model.Connected, reassembly.Position{})
+	l.channels[channel] = t
 	if l.unstopped == nil {
 		l.unstopped = map[scope.Channel]*Tunnel{}
 	}
@@ -159,13 +163,13 @@ func (l *lateScope) finish(channel scope.Channel, f *Frame) {
 	}
 	switch t := l.channels[channel]; {
 	case t != nil:
-		t.End.Begin([...]relay.Cause{codec.Client: relay.HalfFinished, codec.Server: relay.AcceptorHungUp}[channel.Opener], f.At)
+		t.beginEnding([...]model.Cause{codec.Client: model.HalfFinished, codec.Server: model.AcceptorHungUp}[channel.Opener], f.At)
 		l.socket.observer.LateFrame(t, f)
 		delete(l.channels, channel)
 		delete(l.unstopped, channel)
 		l.end(t, scope.Closed, reassembly.Position{})
 	case l.connect != nil && channel.Opener == codec.Server:
-		l.connect.End.Begin(relay.ConnectorHungUp, f.At)
+		l.connect.beginEnding(model.ConnectorHungUp, f.At)
 		l.socket.observer.LateFrame(l.connect, f)
 	}
 }
@@ -180,33 +184,43 @@ func (m lateScopes) hasConnect(number uint32) bool {
 	return m[number] != nil && m[number].connect != nil
 }
 
-// adopt hands a scope's end over to the connect that the scope has turned out to be. It returns nil if there is none.
-func (m lateScopes) adopt(number uint32, by *Tunnel) *relay.End {
+// adopt hands a scope's end over to the connect that the scope has turned out to be. It reports whether there was one.
+func (m lateScopes) adopt(number uint32, by *Tunnel) bool {
 	l := m[number]
 	if l == nil || l.connect == nil {
-		return nil
+		return false
 	}
 	t := l.connect
-	l.connect, t.End.Owner, by.LateChannels = nil, by, t.LateChannels
+	l.connect, t.End.Writer, by.End, by.LateChannels = nil, by, t.End, t.LateChannels
 	l.socket.pool.scopes.Open--
 	l.socket.observer.TunnelEnded(t, scope.Unknown)
-	t.Settled()
-	return t.End
+	t.release()
+	return true
 }
 
-// acceptScope returns what stands for a scope's accepted connections so far, or nil.
-func (m lateScopes) acceptScope(number uint32) *relay.AcceptScope {
-	if l := m[number]; l != nil {
-		return l.accept
+// handOver gives an exchange the accept scope that stands for its accepted connections so far. The scope may be nil.
+func (l *lateScope) handOver(x *Exchange) {
+	if l != nil && l.accept != nil {
+		x.AcceptScope, l.handedOver = l.accept, true
 	}
-	return nil
+}
+
+// inOrder keeps the order of events from depending on that of a map.
+func inOrder(channels map[scope.Channel]*Tunnel) (tunnels []*Tunnel) {
+	byNumber := func(a, b scope.Channel) int {
+		return cmp.Or(cmp.Compare(a.Number, b.Number), cmp.Compare(a.Opener, b.Opener))
+	}
+	for _, channel := range slices.SortedFunc(maps.Keys(channels), byNumber) {
+		tunnels = append(tunnels, channels[channel])
+	}
+	return tunnels
 }
 
 // stop tells a scope's accepted connections that the acceptor has asked to end it.
 func (m lateScopes) stop(number uint32, at reassembly.Position) {
 	if l := m[number]; l != nil {
-		for _, t := range l.unstopped {
-			t.End.Begin(relay.AcceptorStopped, at)
+		for _, t := range inOrder(l.unstopped) {
+			t.beginEnding(model.AcceptorStopped, at)
 		}
 		l.unstopped = nil
 	}
@@ -217,22 +231,23 @@ func (m lateScopes) close(number uint32, outcome scope.Outcome, finish reassembl
 	if l == nil {
 		return
 	}
+	channels := inOrder(l.channels)
 	if l.accept != nil {
 		cause, at := l.socket.acceptEnding(finish)
 		l.accept.Ended = at
-		for _, t := range l.channels {
-			t.End.Begin(cause, at)
+		for _, t := range channels {
+			t.beginEnding(cause, at)
 		}
 	}
 	delete(m, number)
 	if l.connect != nil {
 		l.end(l.connect, outcome, finish)
 	}
-	inOrder := func(a, b scope.Channel) int {
-		return cmp.Or(cmp.Compare(a.Number, b.Number), cmp.Compare(a.Opener, b.Opener))
+	for _, t := range channels {
+		l.end(t, outcome, reassembly.Position{})
 	}
-	for _, channel := range slices.SortedFunc(maps.Keys(l.channels), inOrder) {
-		l.end(l.channels[channel], outcome, reassembly.Position{})
+	if l.accept != nil && !l.handedOver {
+		l.socket.endAcceptScope(l.accept)
 	}
 }
 

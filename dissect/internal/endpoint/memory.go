@@ -2,7 +2,7 @@ package endpoint
 
 import (
 	"dvsniff/dissect/internal/diagnose"
-	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
@@ -18,13 +18,16 @@ var (
 	waitCost     = budget.SizeOf[diagnose.Wait]()
 	callCost     = budget.SizeOf[Call]()
 	refusalCost  = budget.SizeOf[Refusal]()
+	endCost      = budget.SizeOf[model.TunnelEnd]()
 	exchangeCost = budget.SizeOf[Exchange]()
-	connectCost  = budget.SizeOf[Connect]() + trailCost + relay.EndCost
-	acceptCost   = budget.SizeOf[Accept]() + budget.SizeOf[relay.AcceptScope]() + budget.SizeOf[diagnose.Acceptor]() + acceptExtras
-	// The acceptor's end pays for the pair.
-	acceptedCost = budget.SizeOf[Accepted]() + trailCost + relay.EndCost + relay.PairCost
-	lateCost     = budget.SizeOf[Tunnel]() + budget.SizeOf[Trail]() + relay.EndCost + relay.PairCost
+	connectCost  = budget.SizeOf[Connect]() + trailCost + endCost
+	acceptCost   = budget.SizeOf[Accept]() + budget.SizeOf[model.AcceptScope]() + budget.SizeOf[diagnose.Acceptor]() + acceptExtras
+	acceptedCost = budget.SizeOf[Accepted]() + trailCost + endCost
+	lateCost     = budget.SizeOf[Tunnel]() + budget.SizeOf[Trail]() + endCost
 )
+
+// withPair adds what the readers keep for an end that pays for its pair, as the acceptor's does.
+func (p *Pool) withPair(cost int) int { return cost + p.EndCost + p.PairCost }
 
 // charge counts bytes until the exchange is settled.
 func (x *Exchange) charge(bytes int) {
@@ -80,7 +83,7 @@ func (x *Exchange) Forget() {
 
 func (x *Accepted) forget() {
 	x.forgetCalls()
-	x.Socket.pool.memory.AddList(-acceptedCost)
+	x.Socket.pool.memory.AddList(-x.pool.withPair(acceptedCost))
 }
 
 // GiveUpOldest frees the oldest open scope for another socket's sake, and reports whether there was one. It spares an

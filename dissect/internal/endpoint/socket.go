@@ -7,7 +7,7 @@ import (
 	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/linked"
-	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/timeline"
 	"dvsniff/internal/budget"
@@ -49,13 +49,11 @@ type Observer interface {
 
 // Pool is what the sockets of one capture share.
 type Pool struct {
-	Auditor    *relay.Auditor
+	Readers
 	MaxCalls   int // listed per tunnel, and accepted connections per accept scope
 	MaxMessage int
 	// ErrorBodies keeps the bodies of refusals, which may echo credentials.
 	ErrorBodies bool
-	// Tap, if set, is shown each relayed frame that has a digest.
-	Tap func(end *relay.End, sender codec.Role, f relay.Frame, digest uint64)
 	// Connects counts the connect scopes so far, and OpenConnects those that have not ended.
 	Connects     uint64
 	OpenConnects int
@@ -64,7 +62,11 @@ type Pool struct {
 	scopes     scope.Pool[slot]
 	modes      modeDigests
 	spareCalls fifo.Spares[Call]
-	inner      Frame // the relayed frame being checked
+	inner      Frame       // the relayed frame being checked
+	relayed    model.Frame // the same, as the readers get it
+
+	endSlots, workSlots model.Slots
+	requests            model.Table[*Exchange] // by the slot of their Work
 }
 
 // LimitScopes bounds the open scopes, calls and accepted connections of all sockets together, by number and by size.
@@ -74,21 +76,21 @@ func (p *Pool) LimitScopes(limit int, memory *budget.Ledger) {
 
 // Socket follows the scopes of one connection.
 type Socket struct {
-	relay.Socket
+	model.Conn
 	Naming
 	conversation
 
-	pool      *Pool
-	observer  Observer
-	unsettled linked.List[Exchange]
-	holds     int // the open socket itself, each unsettled exchange, and each tunnel end without one
+	observer     Observer
+	latestAccept *model.AcceptScope
+	unsettled    linked.List[Exchange]
+	holds        int // the open socket itself, each unsettled exchange, and each tunnel end without one
 }
 
 // Init prepares the zero Socket.
 func (k *Socket) Init(pool *Pool, observer Observer) {
 	k.pool, k.observer, k.holds, k.Losses = pool, observer, 1, &k.tracker.Losses
 	k.tracker.Init(k, &pool.scopes)
-	k.tracker.Retained = exchangeCost + connectCost
+	k.tracker.Retained = exchangeCost + connectCost + pool.EndCost
 }
 
 // Unread describes a frame by its header alone.
@@ -140,6 +142,9 @@ func (k *Socket) Take(f *Frame, r *Result) {
 	switch {
 	case r.Meaning == Asked:
 		k.learnFromRequest(s, f, r)
+		if r.Exchange.Connect == nil {
+			k.askWork(s, nil)
+		}
 	case r.Meaning == Plain && k.Losses.AnySince(timeline.Mark{}) && k.mayJoinLate(f):
 		r.LateChannel = k.takeLate(f)
 	}
@@ -183,7 +188,7 @@ func (k *Socket) record(r *Result, f *Frame) {
 func (k *Socket) ScopeOpened(s *tracked) {
 	x := &Exchange{Socket: k, open: &s.State, holds: 1}
 	k.unsettled.Push(&x.link, x)
-	s.Data = slot{call{}, x}
+	s.Data = slot{grammar: call{}, exchange: x}
 	x.charge(exchangeCost)
 	k.holds++
 }
@@ -196,6 +201,7 @@ func (k *Socket) ScopeEnded(s *tracked, outcome scope.Outcome) {
 			outcome = scope.Unknown
 		}
 	}
+	k.pool.endWork(s, reassembly.Position{})
 	x := s.Data.exchange
 	var fault *Fault
 	if x.Connect != nil {
@@ -204,6 +210,9 @@ func (k *Socket) ScopeEnded(s *tracked, outcome scope.Outcome) {
 	x.outcome = s.Data.grammar.ended(s, outcome)
 	x.summary, x.open = s.Summary, nil
 	k.late.close(s.Number, outcome, s.Finish)
+	if x.AcceptScope != nil {
+		k.endAcceptScope(x.AcceptScope)
+	}
 	k.observer.ScopeEnded(x, fault)
 	x.release()
 }
@@ -319,7 +328,7 @@ func (k *Socket) compares(s *tracked) bool {
 	}
 	x := s.Data.exchange
 	if x.Connect != nil {
-		return x.Connect.End.WantsDigests()
+		return k.pool.Digests.WantsDigests(x.Connect.End)
 	}
 	return x.Accept != nil || x.clues.request == unread
 }

@@ -7,9 +7,8 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/breach"
-	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
-	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/internal/budget"
 	w "dvsniff/internal/testkit/wiretest"
 	"dvsniff/reassembly"
@@ -29,11 +28,16 @@ type bench struct {
 func newBench() *bench {
 	b := &bench{}
 	memory := budget.NewLedger(budget.Default)
-	pool := &Pool{Auditor: relay.New(&clock.Clock{}, nil, relay.Options{Memory: memory, MaxFrames: 1000, MaxUnpaired: 1000}), MaxCalls: 2, MaxMessage: 1 << 20}
+	pool := &Pool{Readers: Readers{Tunnels: []model.TunnelEvents{settler{}}}, MaxCalls: 2, MaxMessage: 1 << 20}
 	pool.LimitScopes(100, memory)
 	b.Init(pool, observer{b})
 	return b
 }
+
+// settler settles each end as soon as it closes.
+type settler struct{ model.NoTunnelEvents }
+
+func (settler) EndClosed(e *model.TunnelEnd) { e.Writer.Settle() }
 
 type observer struct{ *bench }
 
@@ -63,9 +67,8 @@ func (b *bench) send(sender codec.Role, messages ...string) {
 }
 
 func (b *bench) close() {
-	b.End = &relay.SocketEnd{Cause: reassembly.Closed}
+	b.End = &model.ConnEnd{Cause: reassembly.Closed}
 	b.Close()
-	b.pool.Auditor.Close()
 }
 
 func (b *bench) breaches() (kinds []breach.Kind) {

@@ -9,7 +9,7 @@ import (
 	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/fifo"
-	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/timeline"
 	"dvsniff/reassembly"
@@ -41,7 +41,7 @@ type Tunnel struct {
 	Exchange *Exchange // nil while the server has sent nothing on a scope that was joined late
 	Accepted *Accepted // on the acceptor's socket, if it was announced
 	Trail    *Trail
-	End      *relay.End
+	End      *model.TunnelEnd
 	Traffic  [2]scope.Traffic // by inner sender
 	// CallsOmitted counts the calls that have dropped out of Calls.
 	CallsOmitted uint64
@@ -55,6 +55,7 @@ type Tunnel struct {
 	synced timeline.Mark // the socket's losses, as far as they have been passed on to the tracker
 	calls  fifo.Queue[Call]
 	stage  tunnelStage
+	holds  uint8 // one until the end is settled, and one while its close is being told
 	// What is in the ledger: bytes, and places in the list of calls.
 	cost, callRoom int
 }
@@ -65,11 +66,9 @@ type Call struct {
 	Finished bool
 }
 
-// TunnelOf returns the tunnel that an end stands for.
-func TunnelOf(e *relay.End) *Tunnel { return e.Owner.(*Tunnel) }
-
 func (t *Tunnel) init(k *Socket, x *Exchange, trail *Trail, since timeline.Mark) {
 	t.Socket, t.Trail, t.synced, t.place = k, trail, since, inTunnel
+	t.pool, t.holds = k.pool, 1
 	t.tracker.Init(t, &k.pool.scopes)
 	k.holds++
 	t.belongTo(x)
@@ -82,8 +81,17 @@ func (t *Tunnel) belongTo(x *Exchange) {
 	}
 }
 
-// Settled implements relay.Owner.
-func (t *Tunnel) Settled() {
+// Settle implements model.Writer.
+func (t *Tunnel) Settle() {
+	t.holds--
+	if t.holds == 0 {
+		t.pool.endSlots.Free(t.End.Slot)
+		t.release()
+	}
+}
+
+// release lets the tunnel's scope and socket be reported.
+func (t *Tunnel) release() {
 	if t.stage == tunnelDropped {
 		t.Socket.observer.AcceptedDropped(t.Accepted)
 		t.Accepted.forget()
@@ -96,22 +104,13 @@ func (t *Tunnel) Settled() {
 	t.Socket.release()
 }
 
-// Enters reports whether an inner party's frames enter the provider on this socket. The other's leave it here.
-func (t *Tunnel) Enters(sender codec.Role) bool { return relay.Side(sender) == t.End.Side() }
-
-// lose records that inner frames from one party may have gone by unseen.
-func (t *Tunnel) lose(sender codec.Role) {
-	t.tracker.Losses.Add(sender)
-	t.End.Lose(sender)
-}
-
 // inheritLosses passes on the socket's losses. Doing so on use keeps a gap from costing time for every open tunnel.
 func (t *Tunnel) inheritLosses() {
 	losses := t.Socket.Losses
 	if !losses.AnySince(t.synced) {
 		return
 	}
-	entering := codec.Role(t.End.Side())
+	entering := codec.Role(t.End.Side)
 	if losses.Since(t.synced, codec.Client) {
 		t.tracker.Losses.Add(entering)
 	}
@@ -121,29 +120,11 @@ func (t *Tunnel) inheritLosses() {
 	t.synced = losses.Mark()
 }
 
-// log gives the inner frame that an outer one relays to the audit, and returns its size.
-func (t *Tunnel) log(outer *Frame, relayed []byte, sender codec.Role, how handling) int64 {
-	f := relay.Frame{At: outer.At, Size: outer.Size - codec.HeaderSize - int64(len(outer.Payload)-len(relayed))}
-	copy(f.Header[:], relayed)
-	sight := relay.Due
-	switch {
-	case outer.Unsized:
-		sight = relay.Unsized
-	case how != forwarded || outer.Doubtful:
-		sight = relay.Optional
-	}
-	t.End.Log(sender, f, outer.Digest, sight)
-	if tap := t.Socket.pool.Tap; tap != nil && outer.Digest != 0 {
-		tap(t.End, sender, f, outer.Digest)
-	}
-	return f.Size
-}
-
 // carry takes the inner frame that an outer one relays, and reports whether it is well formed. The excuse says why
 // the outer scope may not be a tunnel after all.
 func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, excuse breach.Excuse, how handling, r *Result) (wellFormed bool) {
 	t.inheritLosses()
-	size := t.log(outer, relayed, sender, how)
+	size := t.pool.tellRelayed(t.End, outer, relayed, sender, how)
 	t.Traffic[sender].Add(size)
 
 	f := &t.Socket.pool.inner
@@ -167,6 +148,9 @@ func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, excuse b
 		s := t.take(f, r)
 		if f.Type == codec.Request {
 			r.Tag = scope.TagOf(f.Payload)
+			if r.Meaning == Asked {
+				t.Socket.askWork(s, t.End)
+			}
 		} else if s != nil && r.Faults == nil {
 			r.Tag = s.Tag
 		}
@@ -203,6 +187,7 @@ func (t *Tunnel) ScopeOpened(s *tracked) { s.Data.grammar = call{} }
 // ScopeEnded implements scope.Owner.
 func (t *Tunnel) ScopeEnded(s *tracked, outcome scope.Outcome) {
 	k := t.Socket
+	k.pool.endWork(s, reassembly.Position{})
 	k.pool.spareCalls.Provide(&t.calls)
 	t.calls.Push(Call{s.Summary, s.Data.grammar.ended(s, outcome) == scope.Closed})
 	k.observer.CallEnded(t, &s.State)
@@ -225,7 +210,7 @@ func (t *Tunnel) close(outcome scope.Outcome, finish reassembly.Position) {
 	t.inheritLosses()
 	t.tracker.Close(scope.Cut)
 	t.Socket.observer.TunnelEnded(t, outcome)
-	t.End.Close(outcome, finish)
+	t.closeEnd(outcome, finish)
 }
 
 // Calls lists the latest calls, those in flight included, in the order of their requests. The list is lent until the next frame.

@@ -14,7 +14,7 @@ type TunnelEvents interface {
 	AcceptScopeEnded(s *AcceptScope)
 
 	EndOpened(e *TunnelEnd)
-	// EndAnswered comes once, when Answer is set.
+	// EndAnswered comes once, when Answer is set. An end that was joined late is Connected at no position.
 	EndAnswered(e *TunnelEnd)
 	// EndEnding comes with each cause, of which Cause keeps the first. It comes before HungUp is set.
 	EndEnding(e *TunnelEnd, cause Cause, at reassembly.Position)

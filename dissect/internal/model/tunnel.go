@@ -61,10 +61,17 @@ const (
 // ByAcceptor reports whether the acceptor left this one tunnel.
 func (c Cause) ByAcceptor() bool { return c >= AcceptorHungUp && c <= AcceptorHungUpOrDeclined }
 
+// Writer is the grammar that writes a TunnelEnd. Whoever keeps the end keeps that and its scope in memory too.
+type Writer interface {
+	// Settle says, after EndClosed, that the end may be reported.
+	Settle()
+}
+
 // TunnelEnd is a tunnel as one socket shows it: a connect scope, or an accepted connection. Positions are zero until
 // that frame was seen.
 type TunnelEnd struct {
-	Slot
+	Slot    // free once the end is settled
+	Writer  Writer
 	Conn    *Conn
 	Scope   uint32
 	Side    Side

@@ -12,6 +12,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/linked"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
@@ -23,12 +24,6 @@ const (
 	// reach is how far apart two clocks may be.
 	reach = 10 * time.Minute
 )
-
-// InputClock says how well an input's times compare with those of the others.
-type InputClock struct {
-	Group       int // times of different groups cannot be compared
-	Uncertainty time.Duration
-}
 
 // Options configures an Auditor.
 type Options struct {
@@ -50,20 +45,21 @@ const (
 	UnpairedLimitAcrossClocks
 )
 
-// Observer takes an Auditor's results. What it is given is lent for the call.
-type Observer interface {
-	Difference(d *Difference)
-	Irregularity(i *Irregularity)
+// endObserver takes an Auditor's results. What it is given is lent for the call.
+type endObserver interface {
+	Difference(d *endDifference)
+	Irregularity(i *endIrregularity)
 	// Paired reports a certain pairing, once for each channel if the acceptor's end was joined late.
 	Paired(connect, accepted *End)
 	Unpaired(connect *End)
+	Settled(e *End)
 	// Passed reports a frame that left the provider as it had entered, on a comparable clock.
-	Passed(p *Passage)
+	Passed(p *endPassage)
 	LimitReached(limit Limit, e *End, at reassembly.Position)
 }
 
-// Passage is one frame's way through the provider.
-type Passage struct {
+// endPassage is one frame's way through the provider.
+type endPassage struct {
 	Connector, Acceptor *End
 	Sender              codec.Role // within the tunnel
 	Header              [codec.HeaderSize]byte
@@ -93,12 +89,10 @@ const (
 type Auditor struct {
 	options  Options
 	clock    *clock.Clock
-	observer Observer
-	totals   Totals
-
-	clocks        []InputClock // by input
-	severalClocks bool
-	widestSlack   int64 // between comparable clocks
+	observer endObserver
+	timeline *timeline.Timeline
+	adapter
+	totals Totals
 
 	groups    map[uint64]*group // by mode
 	roster    roster
@@ -118,36 +112,11 @@ type Auditor struct {
 	candidates   []*End // scratch space
 	spareLogs    fifo.Spares[record]
 	spareRecents fifo.Spares[forwarded]
-	passage      Passage
-}
-
-// New returns an Auditor that reports to an Observer.
-func New(c *clock.Clock, observer Observer, options Options) *Auditor {
-	return &Auditor{options: options, clock: c, observer: observer, groups: map[uint64]*group{}, roster: roster{memory: options.Memory}}
-}
-
-// SetClocks describes the inputs' clocks, if there are several inputs. Call it before the first End is made.
-func (a *Auditor) SetClocks(clocks []InputClock) {
-	a.clocks, a.severalClocks, a.widestSlack = clocks, false, 0
-	for _, input := range clocks {
-		a.severalClocks = a.severalClocks || input.Group != clocks[0].Group
-		a.widestSlack = max(a.widestSlack, 2*int64(input.Uncertainty))
-	}
+	passage      endPassage
 }
 
 // Totals returns the counts so far.
 func (a *Auditor) Totals() Totals { return a.totals }
-
-// slack returns by how much the difference between two packets' times may be wrong, if they can be compared at all.
-func (a *Auditor) slack(x, y reassembly.Position) (slack int64, related bool) {
-	if x.Input == y.Input {
-		return 0, true
-	}
-	if clocks := a.clocks; max(x.Input, y.Input) < len(clocks) && clocks[x.Input].Group == clocks[y.Input].Group {
-		return int64(clocks[x.Input].Uncertainty + clocks[y.Input].Uncertainty), true
-	}
-	return int64(reach), false
-}
 
 // before reports whether one packet surely came before another.
 func (a *Auditor) before(x, y reassembly.Position) bool {
@@ -157,7 +126,7 @@ func (a *Auditor) before(x, y reassembly.Position) bool {
 
 // patient reports whether later traffic is awaited for as long as a second clock could delay it. Nothing says that one
 // file has one clock, since files are merged.
-func (a *Auditor) patient() bool { return !a.options.Live || a.severalClocks }
+func (a *Auditor) patient() bool { return !a.options.Live || a.timeline.SeveralClocks() }
 
 // passed reports whether a wait that began at a moment is over.
 func (a *Auditor) passed(span, since time.Duration) bool {

@@ -90,7 +90,7 @@ func (a *Auditor) hasOrphan(g *group) bool {
 
 // between returns the ends of a side that were asked for between two times, allowing for any comparable clock.
 func (a *Auditor) between(g *group, side Side, from, until int64) []*End {
-	slack := a.widestSlack
+	slack := a.timeline.WidestSlack()
 	byTime := func(e *End, time int64) int { return cmp.Compare(e.asked.Time, time) }
 	first, _ := slices.BinarySearchFunc(g.ends[side], from-slack, byTime)
 	last, _ := slices.BinarySearchFunc(g.ends[side], until+slack+1, byTime)
@@ -259,10 +259,10 @@ func (a *Auditor) giveUpOldest(at reassembly.Position) {
 	if e.search == seeking && (a.pairByContent(e) || a.pairByExclusion(e)) {
 		return
 	}
-	if e.search == seeking && e.answer != Missing && (!e.lingers || a.severalClocks) && a.sawSide[e.side^1] && !a.unpairedNoted {
+	if e.search == seeking && e.answer != Missing && (!e.lingers || a.timeline.SeveralClocks()) && a.sawSide[e.side^1] && !a.unpairedNoted {
 		a.unpairedNoted = true
 		limit := UnpairedLimit
-		if a.severalClocks {
+		if a.timeline.SeveralClocks() {
 			limit = UnpairedLimitAcrossClocks
 		}
 		a.observer.LimitReached(limit, e, at)

@@ -12,7 +12,7 @@ import (
 // maxUnjudged bounds the differences of one pair that wait for more evidence.
 const maxUnjudged = 256
 
-// Mismatch is a kind of Difference.
+// Mismatch is a kind of endDifference.
 type Mismatch uint8
 
 // The mismatches.
@@ -25,8 +25,8 @@ const (
 	Invented
 )
 
-// Difference is something that left the provider otherwise than it entered.
-type Difference struct {
+// endDifference is something that left the provider otherwise than it entered.
+type endDifference struct {
 	Kind                Mismatch
 	Connector, Acceptor *End
 	Sender              codec.Role // within the tunnel
@@ -50,7 +50,7 @@ type Difference struct {
 }
 
 // differ queues a difference to be judged. The frames that it points to are copied.
-func (l *leg) differ(d *Difference) {
+func (l *leg) differ(d *endDifference) {
 	p := l.pair
 	for _, f := range [...]**Frame{&d.Entered, &d.Left, &d.Overtaker} {
 		if *f != nil {
@@ -65,7 +65,7 @@ func (l *leg) differ(d *Difference) {
 }
 
 // lookForTwins notes a difference in frames that several tunnels have carried, in a pair that lacks some.
-func (l *leg) lookForTwins(d *Difference) {
+func (l *leg) lookForTwins(d *endDifference) {
 	for _, key := range [...]uint64{d.extra, d.missing} {
 		if s := l.pair.auditor.sightings.find(key); s != nil && s.copies[entering] > 1 && l.resemblance == unparalleled && !l.pair.whole() {
 			l.sawTwin()
@@ -74,7 +74,7 @@ func (l *leg) lookForTwins(d *Difference) {
 }
 
 // crossedFrom looks for the other tunnel on which a stranger entered, and fills in the difference if there is one.
-func (l *leg) crossedFrom(d *Difference) bool {
+func (l *leg) crossedFrom(d *endDifference) bool {
 	a := l.pair.auditor
 	s := a.sightings.find(d.extra)
 	if s == nil || s.copies[entering] != 1 || s.source == l.entry || a.before(d.Left.At, s.entered) {
@@ -92,7 +92,7 @@ func (l *leg) passOver(out *record) {
 	l.loseAlignment()
 	s := a.sightings.find(out.key)
 	fits := s != nil && s.copies == [2]uint8{1, 1} && a.inGoodTime(s.entered, out.At)
-	d := Difference{Left: &out.Frame, extra: out.key, EntryUnsure: true, lossSeen: lossSeen}
+	d := endDifference{Left: &out.Frame, extra: out.key, EntryUnsure: true, lossSeen: lossSeen}
 	if fits && l.crossedFrom(&d) {
 		l.differ(new(d))
 	} else {
@@ -103,7 +103,7 @@ func (l *leg) passOver(out *record) {
 
 // strayedFrom is crossedFrom for a frame that many tunnels carry, such as a finish. It looks for another tunnel that has
 // been missing just this frame since just then. One that may merely be slow does not outweigh a likely repeat.
-func (l *leg) strayedFrom(d *Difference, likelyRepeat bool) bool {
+func (l *leg) strayedFrom(d *endDifference, likelyRepeat bool) bool {
 	a := l.pair.auditor
 	fits := func(at reassembly.Position, key uint64) bool {
 		return key == d.extra && key != 0 && a.inGoodTime(at, d.Left.At)
@@ -165,7 +165,7 @@ func (p *pair) judgeDifferences() {
 	}
 }
 
-func (p *pair) conclude(d *Difference, v verdict) {
+func (p *pair) conclude(d *endDifference, v verdict) {
 	l := &p.legs[d.Sender]
 	if v == proven && !d.EntryUnsure || v == reportedElsewhere {
 		l.Mismatched++
@@ -193,7 +193,7 @@ func (p *pair) conclude(d *Difference, v verdict) {
 
 // judge decides whether a difference is the provider's doing. In a file, where later traffic may yet show a second clock
 // or a twin of the tunnel, it waits for that unless other tunnels have already shown the two sockets to be comparable.
-func (p *pair) judge(d *Difference, urgent bool) verdict {
+func (p *pair) judge(d *endDifference, urgent bool) verdict {
 	a := p.auditor
 	if a.phase == comparing && !urgent {
 		return undecided
@@ -287,13 +287,13 @@ func (p *pair) judge(d *Difference, urgent bool) verdict {
 
 // mayHaveParted reports whether a difference may be where two tunnels that began alike went their own ways. The frames
 // that seemed rare before it may have unseen twins, so it takes one after it, or one the other way, to rule that out.
-func (p *pair) mayHaveParted(d *Difference) bool {
+func (p *pair) mayHaveParted(d *endDifference) bool {
 	l := &p.legs[d.Sender]
 	return p.legs[d.Sender.Peer()].rareAnchors() == 0 && l.rareAmongLatest(l.Matched-d.matchedBefore) == 0
 }
 
 // sourceIsAnother reports whether the tunnel that a crossed frame came from cannot be this one under any clock.
-func (p *pair) sourceIsAnother(d *Difference) bool {
+func (p *pair) sourceIsAnother(d *endDifference) bool {
 	source, c := d.Source, p.connector
 	otherDaemon := source.Daemon().Known() && source.Daemon().Digest != c.daemon.Digest
 	otherMode := source.group != nil && source.group.mode != c.group.mode
@@ -331,5 +331,5 @@ func (l *leg) rareAmongLatest(matches uint64) (n int) {
 
 // leftBeforeEntering reports whether a frame's one passage through the provider ran backwards in time.
 func (a *Auditor) leftBeforeEntering(s *sighting) bool {
-	return s.copies == [2]uint8{1, 1} && s.left+a.widestSlack < s.entered.Time
+	return s.copies == [2]uint8{1, 1} && s.left+a.timeline.WidestSlack() < s.entered.Time
 }

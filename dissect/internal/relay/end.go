@@ -6,38 +6,12 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/linked"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/timeline"
 	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/reassembly"
 )
-
-// Side is one of a tunnel's two sockets.
-type Side uint8
-
-// The sides. Each equals the inner role whose frames enter the provider there.
-const (
-	Connector = Side(codec.Client)
-	Acceptor  = Side(codec.Server)
-)
-
-// Answer is what became of a request or an announcement.
-type Answer uint8
-
-// The answers.
-const (
-	Unanswered Answer = iota
-	Connected         // or, of an announcement, taken
-	Denied
-	Missing
-	OtherError
-)
-
-// Owner is whoever follows an end on its socket.
-type Owner interface {
-	// Settled comes once, after End.Close, when End.Report is final.
-	Settled()
-}
 
 // search is how far the search for an end's other end has got.
 type search uint8
@@ -69,7 +43,7 @@ const (
 
 // End is a tunnel as one socket shows it: a connect scope, or an accepted connection.
 type End struct {
-	Owner  Owner
+	model  *model.TunnelEnd
 	Socket *Socket
 	Scope  uint32
 	ID     uint32 // the connection id of an announced connection
@@ -131,8 +105,8 @@ type Request struct {
 }
 
 // Connect starts to follow a connect scope at its request.
-func (a *Auditor) Connect(owner Owner, s *Socket, r Request) *End {
-	e := a.newEnd(owner, s, Connector, r.Scope, r.At)
+func (a *Auditor) Connect(m *model.TunnelEnd, s *Socket, r Request) *End {
+	e := a.newEnd(m, s, Connector, r.Scope, r.At)
 	e.daemon, e.address, e.heard = r.Daemon, s.Client, r.At.Time
 	e.belated = a.latestRetired >= r.At.Time
 	a.nominate(e, r.Mode)
@@ -140,19 +114,16 @@ func (a *Auditor) Connect(owner Owner, s *Socket, r Request) *End {
 }
 
 // Announce starts to follow an accepted connection at its announcement.
-func (s *AcceptScope) Announce(owner Owner, r Request) *End {
-	e := s.auditor.newEnd(owner, s.Socket, Acceptor, s.Scope, r.At)
-	if s.shownBy == relayedFrames {
-		s.shownBy = anAnnouncement
-	}
+func (s *AcceptScope) Announce(m *model.TunnelEnd, r Request) *End {
+	e := s.auditor.newEnd(m, s.Socket, Acceptor, s.Scope, r.At)
 	e.accept, e.ID, e.caller, e.address, e.heard = s, r.ID, r.Caller, r.Address, r.At.Time
 	s.auditor.nominate(e, r.Mode)
 	return e
 }
 
 // JoinConnect starts to follow a connect scope that was opened unseen.
-func (a *Auditor) JoinConnect(owner Owner, s *Socket, number uint32, at reassembly.Position) *End {
-	e := a.newEnd(owner, s, Connector, number, at)
+func (a *Auditor) JoinConnect(m *model.TunnelEnd, s *Socket, number uint32, at reassembly.Position) *End {
+	e := a.newEnd(m, s, Connector, number, at)
 	e.start = joinedLate
 	e.pushGap(codec.Client, at.Time)
 	e.pushGap(codec.Server, at.Time)
@@ -160,21 +131,21 @@ func (a *Auditor) JoinConnect(owner Owner, s *Socket, number uint32, at reassemb
 }
 
 // JoinChannel starts to follow one direction of a connection that was accepted unseen.
-func (s *AcceptScope) JoinChannel(owner Owner, sender codec.Role, at reassembly.Position) *End {
-	e := s.auditor.newEnd(owner, s.Socket, Acceptor, s.Scope, at)
+func (s *AcceptScope) JoinChannel(m *model.TunnelEnd, sender codec.Role, at reassembly.Position) *End {
+	e := s.auditor.newEnd(m, s.Socket, Acceptor, s.Scope, at)
 	e.accept, e.start, e.answer, e.channel = s, oneChannel, Connected, sender
 	e.pushGap(sender, at.Time)
 	return e
 }
 
-func (a *Auditor) newEnd(owner Owner, s *Socket, side Side, number uint32, at reassembly.Position) *End {
+func (a *Auditor) newEnd(m *model.TunnelEnd, s *Socket, side Side, number uint32, at reassembly.Position) *End {
 	a.sawSide[side] = true
 	if a.searching.Len() >= a.options.MaxUnpaired {
 		a.giveUpOldest(at)
 	}
 	a.serial = max(1, a.serial+1)
 	e := &End{
-		Owner: owner, Socket: s, Scope: number, auditor: a, serial: a.serial, side: side,
+		model: m, Socket: s, Scope: number, auditor: a, serial: a.serial, side: side,
 		asked: at, opening: s.Losses.Mark(), synced: s.Losses.Mark(), born: a.clock.Now(),
 	}
 	a.searching.Push(&e.link, e)
@@ -224,7 +195,7 @@ func (e *End) Answered(answer Answer, at reassembly.Position) {
 
 // Begin records something on the end's own socket that ends it, unless something else came first.
 func (e *End) Begin(cause Cause, at reassembly.Position) {
-	if cause == ConnectorHungUp || cause.byAcceptor() {
+	if cause == ConnectorHungUp || cause.ByAcceptor() {
 		e.inheritLosses()
 		e.sealed = true
 	}
@@ -238,7 +209,7 @@ func (e *End) Close(outcome scope.Outcome, finish reassembly.Position) {
 	e.inheritLosses()
 	e.knownUntil, e.strays = e.Socket.clientKnownUntil(), e.Socket.Strays
 	e.life, e.outcome, e.finished, e.overSince = over, outcome, finish, e.auditor.clock.Now()
-	if end := e.Socket.End; end != nil && end.ClientDrained {
+	if e.Socket.Drained[codec.Client] {
 		e.sealed = true
 	}
 	switch e.search {
@@ -287,7 +258,7 @@ func (e *End) settle() {
 	e.auditor.checkTiming(e)
 	e.finishChecks()
 	e.life = settled
-	e.Owner.Settled()
+	e.auditor.observer.Settled(e)
 }
 
 // retire ends the end's part in pairing, and frees what it holds.
@@ -312,7 +283,7 @@ func (e *End) retire() {
 		claim.retire()
 	}
 	if e.life == settled {
-		e.Owner, e.pair = nil, nil // A sighting may keep the end itself for long.
+		e.model, e.pair = nil, nil // A sighting may keep the end itself for long.
 	}
 }
 

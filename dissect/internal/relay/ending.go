@@ -2,25 +2,14 @@ package relay
 
 import (
 	"dvsniff/codec"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/reassembly"
 )
 
-// Cause is what ended a tunnel, or kept it from opening.
-type Cause uint8
-
-// The causes that an end's own socket shows.
+// The causes that follow from how a connect's scope or socket ended.
 const (
-	NoCause Cause = iota
-	ConnectorHungUp
-	AcceptorHungUp
-	AcceptorDeclined
-	AcceptorHungUpOrDeclined
-	AcceptorStopped
-	AcceptScopeFinished
-	AcceptSocketEnded
-	HalfFinished // by the provider, which says only that the connector's side is gone
-	SocketEnded
+	SocketEnded Cause = model.NumCauses + iota
 	SocketReplaced
 	NotServed
 )
@@ -42,16 +31,14 @@ const (
 	AcceptScopeWasOpen
 )
 
-func (c Cause) byAcceptor() bool { return c >= AcceptorHungUp && c <= AcceptorHungUpOrDeclined }
-
 // Ending is a Cause, and the packet that shows it.
 type Ending struct {
 	Cause  Cause
 	At     reassembly.Position
-	Socket *Socket
+	Socket *model.Conn
 }
 
-func (s *Socket) ending(cause Cause, at reassembly.Position) Ending { return Ending{cause, at, s} }
+func (s *Socket) ending(cause Cause, at reassembly.Position) Ending { return Ending{cause, at, s.Conn} }
 
 // Report is what is known of an end.
 type Report struct {
@@ -129,7 +116,7 @@ func (e *End) ownEnding() Ending {
 	case end.Deliberate():
 		return e.Socket.ending(SocketEnded, end.At)
 	}
-	return Ending{Cause: SocketReplaced, Socket: e.Socket}
+	return Ending{Cause: SocketReplaced, Socket: e.Socket.Conn}
 }
 
 // endedFirst reports whether the acceptor's side began to end a tunnel before anything on the connector's did.
@@ -202,7 +189,7 @@ func (p *pair) firstToEnd() *End {
 func (e *End) effectiveEnding() Ending {
 	end := e.Socket.End
 	switch {
-	case !e.began.Cause.byAcceptor() || !end.Deliberate() || end.By != codec.Server:
+	case !e.began.Cause.ByAcceptor() || !end.Deliberate() || end.By != codec.Server:
 	case e.auditor.before(end.At, e.began.At):
 		return e.Socket.ending(AcceptSocketEnded, end.At)
 	case end.At.Input != e.began.At.Input && !e.auditor.before(e.began.At, end.At):
@@ -214,7 +201,7 @@ func (e *End) effectiveEnding() Ending {
 // mayHaveHungUp reports whether the end's own party may have hung up unseen by a capture time.
 func (e *End) mayHaveHungUp(by int64) bool {
 	lostSince := e.start != fromItsRequest || e.Socket.Losses.Since(e.opening, codec.Client)
-	return lostSince && !e.began.Cause.byAcceptor() && e.began.Cause != ConnectorHungUp && e.heard < by &&
+	return lostSince && !e.began.Cause.ByAcceptor() && e.began.Cause != ConnectorHungUp && e.heard < by &&
 		e.Socket.Losses.Between(codec.Client, e.heard+1, by)
 }
 
@@ -229,7 +216,7 @@ func (e *End) mayHaveBeenFinished(by int64) bool {
 func (e *End) mayHaveAnswered(connect *End) bool {
 	halfUnseen := e.began.Cause == AcceptorHungUpOrDeclined ||
 		e.Socket.Losses.Since(e.opening, codec.Server) && e.Socket.Losses.Between(codec.Server, e.asked.Time, e.began.At.Time)
-	return connect.outcome != scope.Closed && connect.Socket.Losses.AnySince(connect.opening) && e.began.Cause.byAcceptor() && halfUnseen
+	return connect.outcome != scope.Closed && connect.Socket.Losses.AnySince(connect.opening) && e.began.Cause.ByAcceptor() && halfUnseen
 }
 
 // whole reports whether both sockets show everything that happened to a tunnel, on one clock.
@@ -270,9 +257,9 @@ func (a *Auditor) refusal(e *End) Ending {
 		return s.Socket.ending(AcceptScopeOpenedLater, s.Opened)
 	case scope.Seen(s.Ended) && s.Ended.Time <= e.answered.Time:
 		return s.Socket.ending(AcceptScopeHadEnded, s.Ended)
-	case s.endedBy(e.answered.Time):
-		return s.Socket.ending(AcceptScopeHadEnded, s.stopped)
-	case !s.proven():
+	case s.EndedBy(e.answered.Time):
+		return s.Socket.ending(AcceptScopeHadEnded, s.Stopped)
+	case !s.Proven():
 		return e.Socket.ending(RefusedOtherwise, e.answered)
 	default:
 		return s.Socket.ending(AcceptScopeWasOpen, s.Opened)

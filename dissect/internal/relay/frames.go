@@ -18,16 +18,6 @@ const (
 	maxChecks = 256
 )
 
-// Sight is how well a frame was seen, and what the provider owes it.
-type Sight uint8
-
-// The sights.
-const (
-	Due      Sight = iota // it has to be forwarded
-	Optional              // it may be dropped, or may not be a frame at all
-	Unsized               // not even its size is known
-)
-
 func (e *End) way(sender codec.Role) way {
 	if Side(sender) == e.side {
 		return entering
@@ -41,7 +31,7 @@ func (e *End) WantsDigests() bool {
 	a := e.auditor
 	logged := e.logs[codec.Client].count + e.logs[codec.Server].count
 	young := logged < openingFrames || logged < maxLoose/4 && !a.clock.Passed(2*clock.Settle, e.born)
-	return e.search != retired && (young || a.sawSide[e.side^1] || a.severalClocks)
+	return e.search != retired && (young || a.sawSide[e.side^1] || a.timeline.SeveralClocks())
 }
 
 // Log takes an inner frame. The digest covers all of it, and is 0 if part was not captured.
@@ -236,7 +226,7 @@ type entryCheck struct {
 
 // PeerInSight reports whether the capture may have the socket where the frames that leave here entered.
 func (e *End) PeerInSight() bool {
-	return e.search == paired || e.search != retired && (e.auditor.sawSide[e.side^1] || e.auditor.severalClocks)
+	return e.search == paired || e.search != retired && (e.auditor.sawSide[e.side^1] || e.auditor.timeline.SeveralClocks())
 }
 
 // CheckEntry finds out, in due course, whether the frame that has just left the provider here was also followed where it

@@ -11,9 +11,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"dvsniff/codec"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/timeline"
-	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
@@ -29,7 +29,6 @@ var host = netip.MustParseAddr("192.0.2.7")
 // stage is one connector's socket and one acceptor's, with an Auditor and what it has reported.
 type stage struct {
 	*Auditor
-	clock     clock.Clock
 	packets   uint64
 	connector *Socket
 	accept    *AcceptScope
@@ -41,19 +40,26 @@ func newStage(options Options) *stage {
 	s := &stage{}
 	options.MaxFrames, options.MaxUnpaired = 1<<20, 4096
 	options.Memory = budget.NewLedger(budget.Default)
-	s.Auditor = New(&s.clock, s, options)
+	s.Auditor = New(&timeline.Timeline{}, nil, options)
+	s.observer = s
 	s.connector, s.accept = newSocket(1), s.accepting(newSocket(2), "farm")
 	return s
 }
 
 func newSocket(id uint64) *Socket {
-	return &Socket{ID: id, Client: host, Provider: netip.MustParseAddrPort("192.0.2.1:14979"), Losses: &timeline.Losses{}}
+	return &Socket{Conn: &model.Conn{ID: id, Client: host, Provider: netip.MustParseAddrPort("192.0.2.1:14979"), Socket: timeline.Socket{Losses: &timeline.Losses{}}}}
 }
 
 func (s *stage) accepting(socket *Socket, identity string) *AcceptScope {
 	a := s.AcceptScope(socket, 1, s.packet(socket, codec.Client))
-	a.Accepting(NameOf(identity), s.packet(socket, codec.Server))
+	a.Name, a.Opened, a.Shown = model.NameOf(identity), s.packet(socket, codec.Server), model.ByItsAnswer
+	s.roster.add(a)
 	return a
+}
+
+func (s *stage) AcceptScope(socket *Socket, number uint32, at reassembly.Position) *AcceptScope {
+	s.sawSide[Acceptor] = true
+	return &AcceptScope{&model.AcceptScope{Conn: socket.Conn, Scope: number, Shown: model.ByRelayedFrames, Opened: at, WatchedFrom: at.Time}, socket, s.Auditor}
 }
 
 func (s *stage) packet(on *Socket, sender codec.Role) reassembly.Position {
@@ -72,11 +78,11 @@ func (s *stage) keep(e *End) *End {
 }
 
 func (s *stage) ask(number uint32) *End {
-	return s.keep(s.Connect(s, s.connector, Request{Scope: number, Daemon: NameOf("farm"), Mode: 1, At: s.packet(s.connector, codec.Client)}))
+	return s.keep(s.Connect(nil, s.connector, Request{Scope: number, Daemon: model.NameOf("farm"), Mode: 1, At: s.packet(s.connector, codec.Client)}))
 }
 
 func (s *stage) announce(id uint32) *End {
-	return s.keep(s.accept.Announce(s, Request{ID: id, Address: host, Mode: 1, At: s.packet(s.accept.Socket, codec.Server)}))
+	return s.keep(s.accept.Announce(nil, Request{ID: id, Address: host, Mode: 1, At: s.packet(s.accept.Socket, codec.Server)}))
 }
 
 func (s *stage) answer(e *End, answer Answer) {
@@ -146,7 +152,7 @@ func (s *stage) expect(t *testing.T, want ...string) {
 	}
 }
 
-func (s *stage) Difference(d *Difference) {
+func (s *stage) Difference(d *endDifference) {
 	text := fmt.Sprint([...]string{"altered", "repeated", "reordered", "crossed", "skipped", "invented"}[d.Kind], " ", d.Connector.Scope)
 	if d.Among > 1 {
 		text = fmt.Sprintf("one of %d", d.Among)
@@ -157,13 +163,13 @@ func (s *stage) Difference(d *Difference) {
 	s.found = append(s.found, text)
 }
 
-func (s *stage) Irregularity(i *Irregularity) {
+func (s *stage) Irregularity(i *endIrregularity) {
 	s.found = append(s.found, [...]string{"misrouted", "early", "not missing", "not denied", "not hung up"}[i.Kind])
 }
 
 func (s *stage) LimitReached(Limit, *End, reassembly.Position) { s.found = append(s.found, "limit") }
 
-func (*stage) Settled()         {}
-func (*stage) Passed(*Passage)  {}
-func (*stage) Paired(_, _ *End) {}
-func (*stage) Unpaired(*End)    {}
+func (*stage) Settled(*End)       {}
+func (*stage) Passed(*endPassage) {}
+func (*stage) Paired(_, _ *End)   {}
+func (*stage) Unpaired(*End)      {}

@@ -140,7 +140,7 @@ func (l *leg) whole() bool { return l.entered().unbroken() && l.left().unbroken(
 
 // disturbed reports whether the provider has, or may have, changed what the sender sent.
 func (l *leg) disturbed() bool {
-	return l.Mismatched > 0 || len(l.overtaken) > 0 || slices.ContainsFunc(l.pair.differences, func(d *Difference) bool { return d.Sender == l.sender })
+	return l.Mismatched > 0 || len(l.overtaken) > 0 || slices.ContainsFunc(l.pair.differences, func(d *endDifference) bool { return d.Sender == l.sender })
 }
 
 // take returns a copy of the oldest record that waits in a log, which then waits no longer.
@@ -356,7 +356,7 @@ func (l *leg) resumesAt(place int) bool {
 func (l *leg) leftLate(i int, out *record) {
 	switch o := &l.overtaken[i]; o.state {
 	case awaited:
-		l.differ(&Difference{Kind: Reordered, Entered: &o.Frame, Left: &out.Frame, Overtaker: &o.by.Frame})
+		l.differ(&endDifference{Kind: Reordered, Entered: &o.Frame, Left: &out.Frame, Overtaker: &o.by.Frame})
 	case tentative:
 		l.Unverified++
 	}
@@ -371,7 +371,7 @@ func (l *leg) reportStranger(out *record, h haste) bool {
 	if unsure && l.entry.life == open && h == patiently {
 		return false
 	}
-	d := &Difference{Left: &out.Frame, extra: out.key}
+	d := &endDifference{Left: &out.Frame, extra: out.key}
 	switch twin := l.twinOf(out); {
 	case twin != nil && slices.Contains(l.anchors[:l.anchored], out.key) && !entered.unbroken():
 		l.withdrawAnchor() // Its twin entered unseen, so the two logs never were aligned.
@@ -403,7 +403,7 @@ func (l *leg) reportStranger(out *record, h haste) bool {
 // withdrawAnchor gives up the alignment, and the differences that rest on it and have not been reported.
 func (l *leg) withdrawAnchor() {
 	p := l.pair
-	p.differences = slices.DeleteFunc(p.differences, func(d *Difference) bool {
+	p.differences = slices.DeleteFunc(p.differences, func(d *endDifference) bool {
 		if d.Sender == l.sender {
 			l.Unverified++
 		}
@@ -443,7 +443,7 @@ func (l *leg) reportSkipped(h haste) {
 			if s := l.pair.auditor.sightings.find(o.key); s != nil {
 				s.skipped = true
 			}
-			l.differ(&Difference{Kind: Skipped, Entered: &o.Frame, Overtaker: &o.by.Frame, missing: o.key})
+			l.differ(&endDifference{Kind: Skipped, Entered: &o.Frame, Overtaker: &o.by.Frame, missing: o.key})
 		default:
 			l.lookAgain(o.by.logged)
 			return

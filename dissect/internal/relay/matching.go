@@ -17,7 +17,7 @@ func (a *Auditor) resolveConnect(connect *End) bool {
 		return false
 	}
 	// Its own announcement may yet come on another clock, if it is not here or fits nothing that is.
-	early := a.severalClocks && connect.answer == Connected && !a.passed(reach, connect.overSince)
+	early := a.timeline.SeveralClocks() && connect.answer == Connected && !a.passed(reach, connect.overSince)
 	if early && !connect.field.holdsOwn() && connect.field.size > 0 {
 		return false
 	}
@@ -130,7 +130,7 @@ func imbalance(connect, announcement *End) int {
 // suspectSecondClock draws the conclusion from a connect that was taken, though its daemon was offered nothing then.
 func (a *Auditor) suspectSecondClock(connect *End) {
 	s := a.roster.at(connect.daemon, connect.answered.Time)
-	if s == nil || connect.group == nil || !scope.Seen(connect.answered) || s.endedBy(connect.asked.Time) {
+	if s == nil || connect.group == nil || !scope.Seen(connect.answered) || s.EndedBy(connect.asked.Time) {
 		return
 	}
 	if !s.Socket.linkTo(connect.Socket).vouches(&a.sightings, 0) && a.accounted(connect, s) && !connect.mayBeForgotten() {

@@ -40,7 +40,7 @@ func (e *End) overLimit(l *log) bool {
 		return false
 	}
 	a := e.auditor
-	memory, idle := a.options.Memory, !a.sawSide[e.side^1] && !a.severalClocks
+	memory, idle := a.options.Memory, !a.sawSide[e.side^1] && !a.timeline.SeveralClocks()
 	if l.Len() >= openingFrames {
 		return a.frames >= a.options.MaxFrames || memory.Full() || idle && !memory.Roomy()
 	}

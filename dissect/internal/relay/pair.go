@@ -47,8 +47,8 @@ type pair struct {
 	accounted bool
 	// hurried says that a rare frame did not take the time that a provider takes, as if there were a second clock.
 	hurried     bool
-	differences []*Difference // that wait to be judged
-	doubted     bool          // a difference has called the pairing into question
+	differences []*endDifference // that wait to be judged
+	doubted     bool             // a difference has called the pairing into question
 }
 
 // join pairs two ends, or adds the second channel to a tunnel that was joined late.
@@ -101,6 +101,7 @@ func (p *pair) shareNames(announcement *End) {
 	announcement.accept.learn(p.connector.daemon)
 	if !p.connector.daemon.Known() {
 		p.connector.daemon = announcement.accept.Name
+		p.connector.inModel().Asks = p.connector.daemon
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"dvsniff/codec"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/reassembly"
@@ -78,7 +79,7 @@ func (a *Auditor) linger(e *End) {
 		return
 	}
 	e.lingers = true
-	if a.severalClocks {
+	if a.timeline.SeveralClocks() {
 		return
 	}
 	a.lingering.Push(e)
@@ -255,7 +256,7 @@ func mayJoin(connect, announcement *End) bool {
 
 func misrouted(connect, announcement *End) bool {
 	s := announcement.accept
-	return s.shownBy == itsAnswer && connect.daemon.Known() && s.Name.Digest != connect.daemon.Digest
+	return s.Shown == model.ByItsAnswer && connect.daemon.Known() && s.Name.Digest != connect.daemon.Digest
 }
 
 // pairByExclusion pairs a connect with the only announcement that can be its own.

@@ -68,9 +68,9 @@ func TestTunnelsOlderThanTheCapture(t *testing.T) {
 	s.accept = s.AcceptScope(newSocket(3), 1, s.packet(s.connector, codec.Client))
 	var tunnels []tunnel
 	for number := range uint32(3) {
-		connect := s.keep(s.JoinConnect(s, s.connector, number, s.packet(s.connector, codec.Server)))
+		connect := s.keep(s.JoinConnect(nil, s.connector, number, s.packet(s.connector, codec.Server)))
 		connect.Answered(Connected, reassembly.Position{})
-		tunnels = append(tunnels, tunnel{connect, s.keep(s.accept.JoinChannel(s, down, s.packet(s.accept.Socket, codec.Client)))})
+		tunnels = append(tunnels, tunnel{connect, s.keep(s.accept.JoinChannel(nil, down, s.packet(s.accept.Socket, codec.Client)))})
 	}
 	s.relay(tunnels[0], down, "AB", "zzAB") // The first two entered before the capture began.
 	s.relay(tunnels[1], down, "ABCD", "ABD")
@@ -141,7 +141,7 @@ func TestAnswersThatWereNotDue(t *testing.T) {
 	}{
 		"missing": {func(s *stage) { refuse(s, s.ask(1), Missing) }, []string{"not missing"}},
 		"missing after a stop": {func(s *stage) {
-			s.accept.Stop(s.packet(s.accept.Socket, codec.Client))
+			s.accept.Stopped = s.packet(s.accept.Socket, codec.Client)
 			refuse(s, s.ask(1), Missing)
 		}, nil},
 		"missing after a loss": {func(s *stage) {

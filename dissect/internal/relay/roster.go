@@ -2,90 +2,26 @@ package relay
 
 import (
 	"maps"
-	"strings"
-
-	"github.com/cespare/xxhash/v2"
 
 	"dvsniff/codec"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/internal/budget"
-	"dvsniff/reassembly"
 )
 
 const (
-	maxNameText       = 256
 	maxIdentities     = 1 << 16
 	scopesPerIdentity = 4
 	// leastPurged is how many scopes are worth a purge.
 	leastPurged = 1024
 )
 
-// Name is a daemon's identity. A long one is kept only as its start and a digest. The zero value is unknown.
-type Name struct {
-	Text   string // fit to be shown
-	Digest uint64
-}
-
-// NameOf returns the Name of an identity from the wire.
-func NameOf(identity string) Name { return Name{Clip(identity), xxhash.Sum64String(identity) | 1} }
-
-// Known reports whether the identity was seen.
-func (n Name) Known() bool { return n.Digest != 0 }
-
-// Clip bounds text from the wire, and makes it valid UTF-8.
-func Clip(text string) string {
-	if len(text) > maxNameText {
-		text = text[:maxNameText] + "…"
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
-}
-
-// AcceptScope is the life of one daemons::accept scope.
+// AcceptScope is an accept scope, with its socket as the Auditor knows that.
 type AcceptScope struct {
-	Socket *Socket
-	Scope  uint32
-	Name   Name
-	// Opened is the provider's answer or, if the name was learned from a tunnel, the scope's first frame.
-	Opened reassembly.Position
-	Ended  reassembly.Position
-
+	*model.AcceptScope
+	Socket  *Socket
 	auditor *Auditor
-	shownBy shownBy
-	stopped reassembly.Position
-	// watchedFrom is the capture time from which every announcement was read, losses aside.
-	watchedFrom int64
 }
-
-// shownBy is the best sign that the provider has had a daemon accepting on a scope.
-type shownBy uint8
-
-const (
-	// The reference provider goes on with a scope's frames after its finish, so the first two prove nothing.
-	framesAfterAFinish shownBy = iota
-	relayedFrames
-	anAnnouncement
-	itsAnswer // which gave the name
-)
-
-// AcceptScope starts to follow an accept scope at its first frame.
-func (a *Auditor) AcceptScope(s *Socket, number uint32, at reassembly.Position) *AcceptScope {
-	a.sawSide[Acceptor] = true
-	shown := relayedFrames
-	if before := s.latestAccept; before != nil && before.Scope == number && scope.Seen(before.Ended) {
-		shown = framesAfterAFinish
-	}
-	s.latestAccept = &AcceptScope{Socket: s, Scope: number, Opened: at, auditor: a, shownBy: shown, watchedFrom: at.Time}
-	return s.latestAccept
-}
-
-// Accepting takes the identity that the provider has given the scope.
-func (s *AcceptScope) Accepting(name Name, at reassembly.Position) {
-	s.Name, s.Opened, s.shownBy = name, at, itsAnswer
-	s.auditor.roster.add(s)
-}
-
-// Learned reports whether Name comes from a connect that the scope is known to have taken.
-func (s *AcceptScope) Learned() bool { return s.Name.Known() && s.shownBy != itsAnswer }
 
 func (s *AcceptScope) learn(name Name) {
 	if !s.Name.Known() && name.Known() {
@@ -94,30 +30,9 @@ func (s *AcceptScope) learn(name Name) {
 	}
 }
 
-// proven reports whether the provider has surely had a daemon accepting on the scope.
-func (s *AcceptScope) proven() bool { return s.shownBy >= anAnnouncement }
-
-// Missed says that an announcement may have gone by unread.
-func (s *AcceptScope) Missed(at reassembly.Position) { s.watchedFrom = at.Time }
-
-// WasStopped reports whether the acceptor asked for the scope to end.
-func (s *AcceptScope) WasStopped() bool { return scope.Seen(s.stopped) }
-
-// Stop takes the acceptor's request to end the scope.
-func (s *AcceptScope) Stop(at reassembly.Position) {
-	if !scope.Seen(s.stopped) {
-		s.stopped = at
-	}
-}
-
 // watched reports whether every announcement between two capture times was read.
 func (s *AcceptScope) watched(from, until int64) bool {
-	return s.watchedFrom <= from && !s.Socket.Losses.Between(codec.Server, from, until)
-}
-
-// endedBy reports whether the scope had begun to end by a capture time.
-func (s *AcceptScope) endedBy(time int64) bool {
-	return scope.Seen(s.stopped) && s.stopped.Time <= time || scope.Seen(s.Ended) && s.Ended.Time <= time
+	return s.WatchedFrom <= from && !s.Socket.Losses.Between(codec.Server, from, until)
 }
 
 // roster remembers each identity's latest accept scopes, oldest first.

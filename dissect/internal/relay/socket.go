@@ -4,46 +4,23 @@ import (
 	"net/netip"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/timeline"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/timeline/clock"
-	"dvsniff/reassembly"
 )
 
 // maxLinks bounds the hosts that one acceptor's socket remembers anything about.
 const maxLinks = 1024
 
-// Socket is what the Auditor needs to know of a connection. Its owner keeps it up to date.
+// Socket is a connection, and what tunnels have shown about it.
 type Socket struct {
-	ID       uint64
-	Client   netip.Addr     // as the provider would announce it
-	Provider netip.AddrPort // with port 0 if the provider dialled
-	Losses   *timeline.Losses
-	End      *SocketEnd // nil while it is open
-	// Strays counts the client's frames that may have been meant for a tunnel, and came on no open scope.
-	Strays uint32
-
-	links        map[linkKey]*link
-	latestAccept *AcceptScope
+	*model.Conn
+	links map[linkKey]*link
 }
 
 // clientKnownUntil returns the capture time up to which the client's frames were either seen or known to be missing. A
 // provider's frame acknowledges all that it has read, and reassembly puts those bytes, or their gap, before it.
 func (s *Socket) clientKnownUntil() int64 {
 	return max(s.Losses.LastFrame(codec.Client)-int64(clock.Settle), s.Losses.LastFrame(codec.Server))
-}
-
-// SocketEnd is how a connection ended.
-type SocketEnd struct {
-	Cause reassembly.Cause
-	By    codec.Role
-	At    reassembly.Position
-	// ClientDrained says that the client's FIN was seen, so that none of its frames is missing without a loss to say so.
-	ClientDrained bool
-}
-
-// Deliberate reports whether a party ended the connection, as opposed to the capture or a limit.
-func (e *SocketEnd) Deliberate() bool {
-	return e != nil && (e.Cause == reassembly.Closed || e.Cause == reassembly.Reset)
 }
 
 type linkKey struct {

@@ -18,8 +18,8 @@ const (
 	FinishUnexplained
 )
 
-// Irregularity is an answer that was not due.
-type Irregularity struct {
+// endIrregularity is an answer that was not due.
+type endIrregularity struct {
 	Kind    IrregularityKind
 	Connect *End
 	At      reassembly.Position // the answer
@@ -34,7 +34,7 @@ func (a *Auditor) checkTiming(e *End) {
 	}
 	peer := e.Peer()
 	report := func(kind IrregularityKind, at reassembly.Position, s *AcceptScope, against reassembly.Position) {
-		a.observer.Irregularity(&Irregularity{kind, e, at, s, against})
+		a.observer.Irregularity(&endIrregularity{kind, e, at, s, against})
 	}
 	switch {
 	case a.unexplainedRefusal(e):
@@ -80,7 +80,7 @@ func (a *Auditor) unexplainedRefusal(e *End) bool {
 		return false
 	}
 	s := a.roster.at(e.daemon, e.answered.Time)
-	if s == nil || !s.proven() || !a.before(s.Opened, e.asked) || !a.accounted(e, s) || s.endedBy(e.answered.Time+int64(grace)) {
+	if s == nil || !s.Proven() || !a.before(s.Opened, e.asked) || !a.accounted(e, s) || s.EndedBy(e.answered.Time+int64(grace)) {
 		return false
 	}
 	slack, _ := a.slack(e.asked, s.Opened)
@@ -104,5 +104,5 @@ func (a *Auditor) unexplainedFinish(e *End) bool {
 		return false
 	}
 	soon, end := e.finished.Time+int64(grace), e.Socket.End
-	return !e.Peer().accept.endedBy(soon) && (!end.Deliberate() || end.By == codec.Client && end.At.Time > e.finished.Time || end.At.Time > soon)
+	return !e.Peer().accept.EndedBy(soon) && (!end.Deliberate() || end.By == codec.Client && end.At.Time > e.finished.Time || end.At.Time > soon)
 }

@@ -1,0 +1,154 @@
+package endpoint
+
+import (
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/scope"
+	"dvsniff/reassembly"
+)
+
+// This file has every write to the model that its readers are told of.
+
+// Readers are who reads the model. Each event goes to them in order.
+type Readers struct {
+	Tunnels []model.TunnelEvents
+	Work    []model.WorkEvents
+	// Digests is the hint that comes back from them: which relayed frames are worth hashing.
+	Digests DigestHint
+	// EndCost and PairCost are the bytes that they keep for a tunnel end, and for a pair of ends.
+	EndCost, PairCost int
+}
+
+// DigestHint says whether an end's next frames will be compared with another socket's.
+type DigestHint interface {
+	WantsDigests(e *model.TunnelEnd) bool
+}
+
+func (k *Socket) openAcceptScope(number uint32, at reassembly.Position) *model.AcceptScope {
+	s := &model.AcceptScope{Conn: &k.Conn, Scope: number, Shown: model.ByRelayedFrames, Opened: at, WatchedFrom: at.Time}
+	if before := k.latestAccept; before != nil && before.Scope == number && scope.Seen(before.Ended) {
+		s.Shown = model.ByFramesAfterAFinish
+	}
+	k.latestAccept = s
+	for _, r := range k.pool.Tunnels {
+		r.AcceptScopeOpened(s)
+	}
+	return s
+}
+
+func (k *Socket) nameAcceptScope(s *model.AcceptScope, identity string, at reassembly.Position) {
+	s.Name, s.Opened, s.Shown = model.NameOf(identity), at, model.ByItsAnswer
+	for _, r := range k.pool.Tunnels {
+		r.AcceptScopeNamed(s)
+	}
+}
+
+func (k *Socket) endAcceptScope(s *model.AcceptScope) {
+	for _, r := range k.pool.Tunnels {
+		r.AcceptScopeEnded(s)
+	}
+}
+
+// open completes an end, and makes it the tunnel's.
+func (t *Tunnel) open(e *model.TunnelEnd) {
+	k := t.Socket
+	e.Slot, e.Writer, e.Conn, e.Opening = k.pool.endSlots.Take(), t, &k.Conn, k.Losses.Mark()
+	t.End = e
+	for _, r := range k.pool.Tunnels {
+		r.EndOpened(e)
+	}
+}
+
+// answer records a connect's first answer, or the taking of an announced connection.
+func (t *Tunnel) answer(answer model.Answer, at reassembly.Position) {
+	e := t.End
+	if e.Answer != model.Unanswered {
+		return
+	}
+	e.Answer, e.Answered = answer, at
+	for _, r := range t.Socket.pool.Tunnels {
+		r.EndAnswered(e)
+	}
+}
+
+// beginEnding records something on the tunnel's own socket that ends it.
+func (t *Tunnel) beginEnding(cause model.Cause, at reassembly.Position) {
+	if cause == model.NoCause {
+		return
+	}
+	e := t.End
+	if e.Cause == model.NoCause {
+		e.Cause, e.CauseAt = cause, at
+	}
+	for _, r := range t.Socket.pool.Tunnels {
+		r.EndEnding(e, cause, at)
+	}
+	e.HungUp = e.HungUp || cause == model.ConnectorHungUp || cause.ByAcceptor()
+}
+
+// closeEnd holds the tunnel meanwhile, since the first reader may settle it before the others have been told.
+func (t *Tunnel) closeEnd(outcome scope.Outcome, finish reassembly.Position) {
+	e := t.End
+	e.Over, e.Outcome, e.Finished = true, outcome, finish
+	t.holds++
+	for _, r := range t.Socket.pool.Tunnels {
+		r.EndClosed(e)
+	}
+	t.Settle()
+}
+
+// tellRelayed gives the inner frame that an outer one relays to the readers, and returns its size. The end may be nil.
+func (p *Pool) tellRelayed(e *model.TunnelEnd, outer *Frame, relayed []byte, sender codec.Role, how handling) int64 {
+	f := &p.relayed
+	*f = model.Frame{At: outer.At, Size: outer.Size - codec.HeaderSize - int64(len(outer.Payload)-len(relayed)), Digest: outer.Digest, Sender: sender}
+	copy(f.Header[:], relayed)
+	switch {
+	case outer.Unsized:
+		f.Sight = model.Unsized
+	case how != forwarded || outer.Doubtful:
+		f.Sight = model.Optional
+	}
+	for _, r := range p.Tunnels {
+		r.Relayed(e, f)
+	}
+	return f.Size
+}
+
+// lose records that inner frames from one party may have gone by unseen.
+func (t *Tunnel) lose(sender codec.Role) {
+	t.tracker.Losses.Add(sender)
+	for _, r := range t.Socket.pool.Tunnels {
+		r.FramesLost(t.End, sender)
+	}
+}
+
+// askWork starts the work of a scope that a request has just opened. The end is nil on a socket.
+func (k *Socket) askWork(s *tracked, e *model.TunnelEnd) {
+	p, w := k.pool, &s.Data.work
+	*w = model.Work{Slot: p.workSlots.Take(), Conn: &k.Conn, End: e, Number: s.Number, Tag: s.Tag, Asked: s.First}
+	*p.requests.At(w.Slot) = s.Data.exchange
+	for _, r := range p.Work {
+		r.WorkAsked(w)
+	}
+}
+
+// endWork ends a scope's work, if it has any. The position is that of the first frame in reply, or zero.
+func (p *Pool) endWork(s *tracked, answered reassembly.Position) {
+	w := &s.Data.work
+	if w.Conn == nil {
+		return
+	}
+	w.Answered = answered
+	for _, r := range p.Work {
+		r.WorkOver(w)
+	}
+	*p.requests.At(w.Slot) = nil
+	p.workSlots.Free(w.Slot)
+	w.Conn, w.End = nil, nil
+}
+
+// ExchangeOf returns the scope of a request while its Work is lent, and nil for a call.
+func (p *Pool) ExchangeOf(w *model.Work) *Exchange { return *p.requests.At(w.Slot) }
+
+// TunnelOf returns the tunnel that an end stands for, settled or not.
+func TunnelOf(e *model.TunnelEnd) *Tunnel { return e.Writer.(*Tunnel) }
