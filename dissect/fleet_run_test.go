@@ -36,6 +36,7 @@ func eachVantage(t *testing.T, configure scenario, checks ...func(*trial)) {
 		run(v.String(), func(seed uint64) sim.Config { return configure(ownSeed(seed, v), v) })
 	}
 	run("mixed", func(seed uint64) sim.Config { return configure(seed, sim.Mixed(seed)) })
+	run("combined", func(seed uint64) sim.Config { return configure(seed, sim.Combined(seed)) })
 	tally.judge(t)
 	fleetTallies = append(fleetTallies, tally)
 }

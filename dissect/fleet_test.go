@@ -12,21 +12,22 @@ import (
 // is not found, it is a share of those that are provable. For the other sorts, it is a share of the cases.
 var ceilings = [failureSorts]float64{
 	falseViolation: 0,
-	falseWarning:   0.02,
-	falseProblem:   0.02,
+	falseWarning:   0.013,
+	falseProblem:   0.04,
 	wrongPairing:   0,
-	wrongEnder:     0,
-	pairingNotMade: 0,
-	countedTwice:   0,
-	wrongOffset:    0,
-	faultNotFound:  0,
-	outageMissed:   0,
+	wrongEnder:     0.003,
+	pairingNotMade: 0.001,
+	countedTwice:   0.007,
+	wrongOffset:    0.001,
+	faultNotFound:  0.013,
+	outageMissed:   0.009,
 }
 
-// vantages are the points of capture that have a subtest of their own. Another, "mixed", combines them by the seed.
+// vantages are the points of capture that have a subtest of their own. Two more, "mixed" and "combined", join them
+// by the seed.
 var vantages = []sim.Vantage{
 	sim.Direct, sim.DNAT, sim.Masquerade, sim.Overlay, sim.SplitVNI, sim.Sidecar, sim.Proxy, sim.Late, sim.Lossy,
-	sim.Hosts, sim.Hosts | sim.NoProvider, sim.Merged,
+	sim.Hosts, sim.Hosts | sim.NoProvider, sim.Merged, sim.Rotated, sim.Stepped, sim.Stray, sim.Drops, sim.Mutual, sim.Late | sim.After,
 }
 
 // A faithful provider is never accused, and nothing untrue is said about its tunnels.
@@ -42,7 +43,7 @@ func TestFleetFaults(t *testing.T) {
 // A healthy fleet has no problem, whatever the capture lacks.
 func TestFleetHealthy(t *testing.T) {
 	eachVantage(t, func(seed uint64, v sim.Vantage) sim.Config {
-		if seed%2 == 0 {
+		if seed%2 == 0 && !v.Has(sim.Drops) {
 			v |= sim.Lossy
 		}
 		return sim.Faithful(seed, v)

@@ -14,7 +14,7 @@ func (v *trial) sightings() {
 	seen := map[*sim.Socket]bool{}
 	for _, c := range v.connections {
 		s := v.socket(c.ID)
-		if seen[s] && !v.config.Vantage.Has(sim.Lossy) {
+		if seen[s] && !v.config.Vantage.Has(sim.Incomplete) {
 			v.complain(countedTwice, "socket", "connection %d, of %s", c.ID, s.Identity)
 		}
 		seen[s] = true
@@ -30,7 +30,7 @@ func (v *trial) sightings() {
 
 // tunnels checks what is stated as a fact about each connect.
 func (v *trial) tunnels() {
-	whole := !v.config.Vantage.Has(sim.Lossy)
+	whole := !v.config.Vantage.Has(sim.Incomplete)
 	seen := map[*sim.Connect]*dissect.Scope{}
 	for _, s := range v.scopes {
 		c := v.connect(s.Connection, &s.Scope)
@@ -87,7 +87,7 @@ func (v *trial) lacksBytes(connection uint64) bool {
 
 func (v *trial) ender(s *dissect.Scope, c *sim.Connect) {
 	// Where the capture does not show the far end, far-side also stands for "it may have been first".
-	unsure := s.Relay == nil || s.Relay.Pairing != dissect.Certain || v.config.Vantage.Has(sim.Lossy|sim.Late) ||
+	unsure := s.Relay == nil || s.Relay.Pairing != dissect.Certain || v.config.Vantage.Has(sim.Incomplete|sim.Late) ||
 		v.lacksBytes(s.Connection) || v.lacksBytes(s.Relay.Connection)
 	if v.deceives(c) || !c.Connected || s.EndedBy == "" || s.EndedBy == dissect.ByFarSide && unsure {
 		return

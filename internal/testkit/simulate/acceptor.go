@@ -39,7 +39,9 @@ func (a *acceptor) stop() {
 	}
 	a.disruptions = append(a.disruptions, a.now)
 	for _, t := range a.socket.tunnels {
-		t.endedBy(ByAcceptScope)
+		if t.Acceptor == a.socket {
+			t.endedBy(ByAcceptScope)
+		}
 	}
 	a.lastChannel++
 	a.socket.client.send(codec.ChannelRequest, a.scope, a.lastChannel, "\x01", message{kind: acceptStop})

@@ -39,7 +39,7 @@ func (d *daemon) mode() string {
 }
 
 func (c *connector) connect(daemon string, p plan) {
-	if c.socket == nil {
+	if c.socket == nil || c.OnlyStanding && c.now >= c.recorder.start {
 		return
 	}
 	t := &tunnel{Connect: &Connect{Socket: c.socket, Daemon: daemon}, plan: p, number: len(c.tunnels), requestedAt: c.now}

@@ -12,8 +12,8 @@ const stall = 5*time.Second - tailSpan
 // Excuse is a problem that is true although no outage was planned. A report may name it, and need not.
 type Excuse struct {
 	Kind   string
-	OwedBy Party // empty if anyone may be named
-	Daemon string
+	OwedBy Party  // empty if anyone may be named
+	Daemon string // the same
 }
 
 // Excuses tells whether a problem is true. The far side stands for the provider and the acceptor, and a daemon that is
@@ -21,7 +21,7 @@ type Excuse struct {
 func (r *Result) Excuses(kind string, owedBy Party, daemon string) bool {
 	named := slices.ContainsFunc(r.Connects, func(c *Connect) bool { return c.Daemon == daemon })
 	return slices.ContainsFunc(r.Excused, func(e Excuse) bool {
-		return e.Kind == kind && (!named || e.Daemon == daemon) &&
+		return e.Kind == kind && (!named || e.Daemon == "" || e.Daemon == daemon) &&
 			(e.OwedBy == "" || e.OwedBy == owedBy || owedBy == FarSide && e.OwedBy != Connector)
 	})
 }
@@ -70,5 +70,27 @@ func (w *world) excuseUndelivered() {
 		if o := plan.other; o != nil && w.Direction == ToAcceptor && o.outlasts(since) {
 			w.excuse("call-unanswered", Acceptor, o.Daemon)
 		}
+	}
+}
+
+// victims has, for each outage, the waits that truly queue behind it.
+var victims = map[Outage][]Excuse{
+	Unannounced:         {{"connect-unanswered", FarSide, struck}},
+	Untaken:             {{"connect-unanswered", FarSide, struck}},
+	Unanswered:          {{"connect-unanswered", FarSide, struck}},
+	Silent:              {{"call-unanswered", FarSide, struck}},
+	RelayStalled:        {{"call-unanswered", FarSide, struck}, {"finish-overdue", Provider, struck}},
+	AcceptorUnplugged:   {{"connect-unanswered", FarSide, struck}, {"call-unanswered", FarSide, struck}},
+	AcceptorNotReading:  behindFullSocket,
+	ConnectorNotReading: behindFullSocket,
+}
+
+// The provider stops reading the socket that feeds a full one, whichever daemon the work on it is for.
+var behindFullSocket = []Excuse{{"peer-not-reading", Provider, ""}, {"connect-unanswered", FarSide, ""}, {"call-unanswered", FarSide, ""}}
+
+// excuseVictims covers a capture that may lack what ties a victim to the outage.
+func (w *world) excuseVictims() {
+	if w.Vantage.Has(After|Drops) && !w.result.OutageProvable || w.Vantage.Has(After) && w.Content != Distinct {
+		w.result.Excused = append(w.result.Excused, victims[w.Outage]...)
 	}
 }

@@ -66,8 +66,17 @@ type planting struct {
 }
 
 func (w *world) chooseVictim(t *tunnel) {
-	standing := t.calls == standingCalls
+	standing := t.calls == w.standingCalls()
 	share := 2 * float64(w.Faults) / float64(min(w.Connects, 20))
+	switch {
+	case w.Fault == Misrouted && t.healthCheck:
+		return // The only other acceptor is the caller itself.
+	case w.Vantage.Has(After) && w.Fault.Rule() == Skipped.Rule():
+		if !standing {
+			return
+		}
+		share = 1
+	}
 	if w.Fault == "" || w.victims == w.Faults || t.calls == 0 || w.now < w.Onset && !standing || !w.chance(share) {
 		return
 	}

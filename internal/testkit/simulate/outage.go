@@ -62,6 +62,9 @@ var Problems = []Problem{
 	{IdleCut, "idle-cut", "", nil},
 }
 
+// struck is the identity of the first acceptor.
+const struck = "farm-1"
+
 const (
 	downtime    = 8 * time.Second
 	idleTimeout = 40 * time.Second
@@ -86,6 +89,20 @@ func (w *world) scheduleOutage() {
 		w.after(w.Onset-(i+2)*100*time.Millisecond, func() { w.connectors[0].connect(w.acceptors[0].identity, ordinary) })
 	}
 	w.after(w.Onset, w.beginOutage)
+	if w.Vantage.Has(After) {
+		w.probeOutage()
+	}
+}
+
+// probeOutage makes sure that connects meet the outage after a capture has begun amid it.
+func (w *world) probeOutage() {
+	probes := 4
+	if w.Outage == Declining {
+		probes = 16
+	}
+	for range probes {
+		w.after(w.recorder.start+w.between(time.Second, 4*time.Second), func() { w.connectors[0].connect(w.acceptors[0].identity, ordinary) })
+	}
 }
 
 // beginOutage does what happens once. The parties ask during and suffers about the rest.

@@ -25,6 +25,8 @@ type evidence struct {
 	unique int
 	// fromStart says that both sockets could be read when it was announced.
 	fromStart bool
+	// requests counts the unique ones that were captured on both sockets, whether or not those could yet be read.
+	requests int
 }
 
 func (e evidence) bothWays() bool { return e.frames[ToAcceptor] > 0 && e.frames[ToConnector] > 0 }
@@ -57,7 +59,13 @@ func (t *tunnel) witness(f *innerFrame) {
 	if plan := t.planting; plan != nil && plan.frame != nil && f.direction == plan.frame.direction && f.index > plan.frame.index {
 		plan.followed = true
 	}
-	if f.tunnel == nil || f.sentAt < t.Socket.daemon.recorder.start || !t.Socket.readable() || !t.Acceptor.readable() {
+	if f.tunnel == nil || f.sentAt < t.Socket.daemon.recorder.start {
+		return
+	}
+	if f.unique && f.direction == ToAcceptor {
+		t.evidence.requests++
+	}
+	if !t.Socket.readable() || !t.Acceptor.readable() {
 		return
 	}
 	t.evidence.frames[f.direction]++
@@ -85,7 +93,7 @@ func (w *world) proves(plan *planting) bool {
 		return w.provesUntimely(plan)
 	}
 	// Tunnels that look alike are judged as a group, which takes all of it, on one clock.
-	group := t.evidence.bothWays() && w.Fault != Crossed && !w.Vantage.Has(Late|Lossy|NoProvider)
+	group := t.evidence.bothWays() && w.Fault != Crossed && !w.Vantage.Has(Late|Incomplete|NoProvider) && !w.steppedAmid(plan)
 	// Each direction of a tunnel that is older than the capture is paired by its own frames.
 	evident := t.Evident && (t.evidence.fromStart || plan.frame != nil && t.evidence.frames[plan.frame.direction] > 2)
 	if !plan.inView || !group && (t.content != Distinct || !evident) {
@@ -98,6 +106,11 @@ func (w *world) proves(plan *planting) bool {
 		return plan.arrived && plan.other.Evident && plan.other.planting.inView
 	}
 	return plan.arrived
+}
+
+// steppedAmid tells whether the clock stepped near the time from a fault's connect to the fault.
+func (w *world) steppedAmid(plan *planting) bool {
+	return w.recorder.steppedAt != 0 && near([]time.Duration{w.recorder.steppedAt}, plan.tunnel.requestedAt, plan.happenedAt)
 }
 
 // sharesClock tells whether another tunnel between the same two sockets shows how their hosts' clocks compare.
@@ -127,7 +140,7 @@ func (t *tunnel) paired() bool {
 func (w *world) provesUntimely(plan *planting) bool {
 	t := plan.tunnel
 	a := w.acceptors[slices.IndexFunc(w.acceptors, func(a *acceptor) bool { return a.identity == t.Daemon })]
-	if w.Vantage.Has(Late|Lossy|NoProvider) || w.NetworkLoss > 0 ||
+	if w.Vantage.Has(Late|Incomplete|NoProvider) || w.NetworkLoss > 0 || w.steppedAmid(plan) ||
 		near(a.disruptions, t.requestedAt, plan.happenedAt) || near(t.Socket.daemon.disruptions, t.requestedAt, plan.happenedAt) {
 		return false
 	}

@@ -8,7 +8,7 @@ import (
 // Faithful returns a small fleet, chosen by the seed, whose provider keeps every rule and has no outage.
 func Faithful(seed uint64, vantage Vantage) Config {
 	rng := rand.New(rand.NewPCG(seed, 3))
-	return Config{
+	c := Config{
 		Seed: seed, Vantage: vantage,
 		Connectors: 1 + rng.IntN(3), Acceptors: 1 + rng.IntN(2), SharedHost: rng.IntN(3) == 0,
 		Connects: 3 + rng.IntN(14), Burst: pick(rng, 1, 4, 16), Standing: pick(rng, 0, 0, 1), Calls: 1 + rng.IntN(3),
@@ -19,6 +19,16 @@ func Faithful(seed uint64, vantage Vantage) Config {
 		Reference: rng.IntN(3) > 0, Coalesce: rng.IntN(2) == 0, NetworkLoss: pick(rng, 0, 0, 0, 0.005),
 		Sloppy: pick(rng, 0, 0, 0, 0.3), ProviderDials: rng.IntN(5) == 0,
 	}
+	more := rand.New(rand.NewPCG(seed, 8))
+	if vantage.Has(Mutual) {
+		c.Acceptors, c.HealthChecks = 2, 1+more.IntN(4)
+	}
+	if vantage.Has(After) {
+		c.Standing, c.StandingCalls, c.OnlyStanding = 1+more.IntN(2), 40, more.IntN(2) == 0
+		c.Duration = max(c.Duration, time.Second)
+		c.CaptureFrom = warmUp + c.Duration/10 + time.Duration(more.Int64N(int64(c.Duration/5)))
+	}
+	return c
 }
 
 // Faulty returns such a fleet with a fault.
@@ -37,7 +47,11 @@ func Faulty(seed uint64, vantage Vantage, fault Fault) Config {
 	case Crossed:
 		c.Burst = 8
 	}
-	if vantage.Has(Late) {
+	switch {
+	case vantage.Has(After):
+		// The fault befalls any of the tunnel's frames, so some come before the capture.
+		c.OnlyStanding = c.OnlyStanding && fault.Rule() == Skipped.Rule()
+	case vantage.Has(Late):
 		c.Standing, c.Connects, c.Duration = 1, c.Connects+10, max(c.Duration, time.Second)
 		c.Onset = c.Duration / 2
 	}
@@ -51,6 +65,10 @@ func Troubled(seed uint64, vantage Vantage, outage Outage) Config {
 	c.Connectors, c.SharedHost = max(c.Connectors, 2), false
 	c.Connects, c.Burst, c.Duration, c.Linger = 20+c.Connects, min(c.Burst, 4), 12*time.Second, 8*time.Second
 	c.Mishaps, c.Disruptions, c.NetworkLoss, c.Sloppy = min(c.Mishaps, 0.2), 0, 0, 0
+	if vantage.Has(After) {
+		c.CaptureFrom = c.Onset + 200*time.Millisecond + time.Duration(rng.Int64N(int64(2*time.Second)))
+		c.StandingCalls = 60
+	}
 	switch outage {
 	case IdleCut:
 		c.Linger += idleTimeout
@@ -69,4 +87,17 @@ func Mixed(seed uint64) Vantage {
 		pick(rng, Direct, Direct, Late) |
 		pick(rng, Direct, Direct, Direct, Lossy) |
 		pick(rng, Direct, Direct, Direct, Direct, Hosts, Hosts|NoProvider, Merged)
+}
+
+// Combined returns Mixed with some of the points that it lacks.
+func Combined(seed uint64) Vantage {
+	rng := rand.New(rand.NewPCG(seed, 9))
+	v := Mixed(seed) | pick(rng, Direct, Direct, Mutual) | pick(rng, Direct, Direct, Direct, Late|After)
+	switch {
+	case v.Has(Merged):
+		return v // Merging sorts by time, and keeps no statistics.
+	case v.Has(Hosts):
+		return v | pick(rng, Direct, Rotated)
+	}
+	return v | pick(rng, Rotated, Stepped, Stray, Rotated|Stray) | pick(rng, Direct, Direct, Drops)
 }

@@ -1,43 +1,13 @@
 package simulate
 
 import (
-	"bytes"
 	"cmp"
-	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"dvsniff/internal/testkit/wiretest"
 )
-
-// File is one capture.
-type File struct {
-	Segments []wiretest.Segment
-	Clock    time.Duration // how far its clock is ahead of the true time
-}
-
-// Save writes the captures as pcap files, and returns their paths. Several are numbered: x.0.pcap, x.1.pcap.
-func (r *Result) Save(path string) ([]string, error) {
-	var paths []string
-	for i, f := range r.Files {
-		name := path
-		if len(r.Files) > 1 {
-			name = fmt.Sprintf("%s.%d.pcap", strings.TrimSuffix(path, ".pcap"), i)
-		}
-		var pcap bytes.Buffer
-		pcap.Grow(128 * len(f.Segments))
-		wiretest.WritePcap(&pcap, f.Segments)
-		_ = os.Remove(name) // Overwriting makes ext4 flush the file.
-		if err := os.WriteFile(name, pcap.Bytes(), 0o666); err != nil {
-			return nil, err
-		}
-		paths = append(paths, name)
-	}
-	return paths, nil
-}
 
 // recorder makes the captures. It has random numbers of its own, so that the traffic is the same with or without loss.
 type recorder struct {
@@ -48,6 +18,11 @@ type recorder struct {
 	// About one burst of up to burst packets is lost in every lossEvery.
 	lossEvery, burst int
 	secondClock      time.Duration
+
+	// flaws is drawn on for rotation, clock errors and drops, so that they leave the rest of a capture as it was.
+	flaws     *rand.Rand
+	kernel    kernel
+	steppedAt time.Duration // 0 if the clock did not step
 }
 
 type tap struct {
@@ -59,6 +34,11 @@ func newRecorder(w *world) *recorder {
 	r := &recorder{world: w, rng: rand.New(rand.NewPCG(w.Seed, 2)), files: make([]tap, 1)}
 	if w.Vantage.Has(Late) {
 		r.start = warmUp + time.Duration(r.rng.Int64N(int64(cmp.Or(w.Onset, w.Duration)/2)))
+	}
+	r.start = cmp.Or(w.CaptureFrom, r.start)
+	r.flaws = rand.New(rand.NewPCG(w.Seed, 7))
+	if w.Vantage.Has(Drops) {
+		r.planDrops()
 	}
 	r.lossEvery, r.burst = pick(r.rng, 5, 20, 100, 1000), pick(r.rng, 1, 1, 4, 30)
 	r.secondClock = r.skew(3*time.Millisecond, 40*time.Millisecond, time.Second, 30*time.Second)
@@ -92,9 +72,22 @@ func (r *recorder) atDaemon(p *packet) {
 }
 
 func (r *recorder) atProvider(p *packet, v view) {
-	if !r.world.Vantage.Has(NoProvider | Merged) {
+	switch {
+	case r.world.Vantage.Has(NoProvider | Merged):
+	case r.kernel.drops(r.world.now):
+		r.files[0].droppedLast++
+		p.miss()
+	default:
 		r.record(&r.files[0], p, v)
 	}
+}
+
+func (p *packet) bareACK() bool { return len(p.payload) == 0 && p.flags == wiretest.ACK }
+
+// miss notes that a capture lacks the packet.
+func (p *packet) miss() {
+	s := p.from.link.socket
+	s.damaged, s.LostBytes = true, s.LostBytes || !p.bareACK()
 }
 
 func (r *recorder) record(into *tap, p *packet, v view) {
@@ -107,10 +100,8 @@ func (r *recorder) record(into *tap, p *packet, v view) {
 	}
 	if into.losing > 0 {
 		into.losing--
-		socket.damaged = true
-		if len(p.payload) > 0 || p.flags != wiretest.ACK {
-			socket.LostBytes, socket.lostLast[from.side] = true, true
-		}
+		p.miss()
+		socket.lostLast[from.side] = socket.lostLast[from.side] || !p.bareACK()
 		return
 	}
 	socket.lostLast[from.side] = socket.lostLast[from.side] && len(p.payload) == 0
@@ -130,13 +121,27 @@ func (r *recorder) record(into *tap, p *packet, v view) {
 		r.world.Sink(&lent)
 	} else {
 		into.Segments = append(into.Segments, s)
+		if r.world.Vantage.Has(Stepped | Drops) {
+			into.extras = append(into.extras, extra{p.timestamps, into.droppedLast})
+			into.droppedLast = 0
+		}
 	}
 }
 
 func (r *recorder) finish() []File {
+	if r.world.Vantage.Has(Stepped) {
+		r.stepClock(&r.files[0].File)
+	}
+	if r.world.Vantage.Has(Stray) {
+		r.misdate(&r.files[0].File)
+	}
 	var files []File
 	for _, t := range r.files {
-		if len(t.Segments) > 0 {
+		switch {
+		case len(t.Segments) == 0:
+		case r.world.Vantage.Has(Rotated):
+			files = append(files, r.rotate(t.File)...)
+		default:
 			files = append(files, t.File)
 		}
 	}

@@ -26,8 +26,14 @@ type Config struct {
 	Linger time.Duration
 	// Standing is how many tunnels each connector opens at the start, and uses throughout.
 	Standing int
-	Calls    int // the most in one tunnel
-	Content  Content
+	// StandingCalls is how many calls each of those carries, if not ten.
+	StandingCalls int
+	// OnlyStanding has no connect made once the capture has begun.
+	OnlyStanding bool
+	// HealthChecks is how many times the first two acceptors connect to each other at once, with identical calls.
+	HealthChecks int
+	Calls        int // the most in one tunnel
+	Content      Content
 	// Mishaps is the share of connects that are declined, ask for a missing daemon, end abruptly or are never ended.
 	Mishaps float64
 	// Sloppy is the share of tunnels in which a daemon sends what it should not. The provider is not to blame for that.
@@ -53,6 +59,8 @@ type Config struct {
 	Onset  time.Duration
 
 	Vantage Vantage
+	// CaptureFrom is when a Late capture begins. If it is 0, the seed picks a time before Onset.
+	CaptureFrom time.Duration
 	// Sink, if set, takes the segments of a vantage with one file and one clock, instead of Result.Files.
 	Sink func(*wiretest.Segment)
 }
@@ -106,6 +114,7 @@ func Run(config Config) *Result {
 	w.provider = newProvider(w)
 	w.startDaemons()
 	w.startWorkload()
+	w.startHealthChecks()
 	w.scheduleOutage()
 	w.runUntil(w.end())
 	w.result.Files = w.recorder.finish()

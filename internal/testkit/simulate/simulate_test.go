@@ -2,6 +2,7 @@ package simulate
 
 import (
 	"bytes"
+	"hash/crc32"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -93,5 +94,22 @@ func TestWiresharkSeesTheTCPTrouble(t *testing.T) {
 func BenchmarkSmallCase(b *testing.B) {
 	for seed := uint64(0); b.Loop(); seed++ {
 		Run(Faithful(seed, Direct))
+	}
+}
+
+// Tests elsewhere name seeds for what they bring about, so a change to the simulator must leave these captures alone.
+func TestSeedsKeepTheirCaptures(t *testing.T) {
+	sum := crc32.NewIEEE()
+	for seed := range uint64(36) {
+		for _, config := range []Config{
+			Faithful(seed, Mixed(seed)),
+			Faulty(seed, Mixed(seed), Faults[int(seed)%len(Faults)]),
+			Troubled(seed, Mixed(seed), Problems[int(seed)%len(Problems)].Outage),
+		} {
+			sum.Write(pcapOf(Run(config)))
+		}
+	}
+	if got, want := sum.Sum32(), uint32(0xdedb0cbf); got != want {
+		t.Errorf("the captures' checksum is %#x, want %#x; draw new choices from a random stream of their own", got, want)
 	}
 }

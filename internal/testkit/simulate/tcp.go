@@ -33,6 +33,7 @@ type packet struct {
 	unread      int
 	flags       byte
 	payload     []byte
+	timestamps  [2]uint32 // TSval and TSecr
 }
 
 // tcpEnd is one end of a TCP connection. It keeps no segment that comes out of order, so its peer goes back and sends
@@ -62,6 +63,7 @@ type tcpEnd struct {
 	sawFIN         bool
 	pauses         int // reasons not to read
 	acksOwed       int
+	peerTimestamp  uint32
 }
 
 func (e *tcpEnd) open() bool { return e.state < closing }
@@ -69,6 +71,8 @@ func (e *tcpEnd) open() bool { return e.state < closing }
 func (e *tcpEnd) transmit(flags byte, offset int, payload []byte) {
 	e.acksOwed = 0
 	p := &packet{from: e, offset: offset, ack: e.received, unread: e.received - e.read, flags: flags, payload: payload}
+	// Linux counts milliseconds, from an origin that differs for each connection.
+	p.timestamps = [2]uint32{e.isn>>1 + uint32(e.now.Milliseconds()), e.peerTimestamp}
 	if e.sawFIN {
 		p.ack++
 	}
@@ -173,6 +177,7 @@ func (e *tcpEnd) timeOut() {
 }
 
 func (e *tcpEnd) receive(p *packet) {
+	e.peerTimestamp = p.timestamps[0]
 	switch {
 	case p.flags&wiretest.RST != 0:
 		e.fail()

@@ -15,6 +15,8 @@ type Result struct {
 	Sockets  []*Socket
 	Connects []*Connect
 	Planted  []Planted
+	// OutageProvable says that the capture surely shows the outage, and who owes it.
+	OutageProvable bool
 	// Excused lists the problems that came about by chance, such as ten refusals while an acceptor was away, or that
 	// a fault brought with it.
 	Excused []Excuse
@@ -143,6 +145,8 @@ func (w *world) settleTruth() {
 		}
 		w.result.Planted = append(w.result.Planted, planted)
 	}
+	w.result.OutageProvable = w.provesOutage()
 	w.excuseRefusals()
+	w.excuseVictims()
 	w.excuseUndelivered()
 }

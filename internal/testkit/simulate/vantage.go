@@ -8,7 +8,7 @@ import (
 )
 
 // Vantage is where and how the traffic is captured: a set of the points below.
-type Vantage uint16
+type Vantage uint32
 
 // Direct is one whole capture of each packet once, on the provider's host. The other points add to it.
 const Direct Vantage = 0
@@ -26,9 +26,21 @@ const (
 	Hosts                          // also on each daemon's host, in a file and on a clock of its own
 	NoProvider                     // with Hosts: without the provider's file
 	Merged                         // on the daemons' hosts only, in one file; the acceptors have a second clock
+	Rotated                        // each capture is cut into files, by size or by time
+	Stepped                        // the provider's clock steps once, forwards or back; packets have TCP timestamps
+	Stray                          // one packet on the provider's host has a wrong time
+	Drops                          // the provider's kernel drops bursts of packets, and the file counts them
+	After                          // with Late: once the trouble has begun, amid tunnels that are older than the capture
+	Mutual                         // of acceptors that also check each other's health, on the sockets on which they accept
 )
 
-var pointNames = []string{"dnat", "masquerade", "overlay", "split-vni", "sidecar", "proxy", "late", "lossy", "hosts", "no-provider", "merged"}
+// Incomplete has the points at which a running capture misses packets.
+const Incomplete = Lossy | Drops
+
+var pointNames = []string{
+	"dnat", "masquerade", "overlay", "split-vni", "sidecar", "proxy", "late", "lossy", "hosts", "no-provider", "merged",
+	"rotated", "stepped", "stray", "drops", "after", "mutual",
+}
 
 // Has tells whether the vantage includes any of the points.
 func (v Vantage) Has(points Vantage) bool { return v&points != 0 }

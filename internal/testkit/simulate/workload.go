@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -34,14 +35,15 @@ const (
 
 // plan is what the two daemons mean to do with a tunnel.
 type plan struct {
-	calls     int
-	pipelined bool          // a call does not wait for the one before it
-	pause     time.Duration // between calls
-	decision  time.Duration // that the acceptor takes, beyond the usual
-	padding   [2]int        // by Direction
-	content   Content
-	ending    ending
-	slip      slip
+	calls       int
+	pipelined   bool          // a call does not wait for the one before it
+	pause       time.Duration // between calls
+	decision    time.Duration // that the acceptor takes, beyond the usual
+	padding     [2]int        // by Direction
+	content     Content
+	ending      ending
+	slip        slip
+	healthCheck bool
 }
 
 // tunnel is one connect, as each party sees it.
@@ -62,7 +64,11 @@ func (w *world) startWorkload() {
 	w.after(warmUp, func() {
 		for _, c := range w.connectors {
 			for range w.Standing {
-				c.connect(pick(w.rng, w.acceptors...).identity, w.standingPlan())
+				a := pick(w.rng, w.acceptors...)
+				if w.Vantage.Has(After) && c == w.connectors[0] {
+					a = w.acceptors[0] // An outage strikes these two.
+				}
+				c.connect(a.identity, w.standingPlan())
 			}
 		}
 		w.burst(w.Connects)
@@ -122,11 +128,11 @@ func (w *world) newPlan() plan {
 	return p
 }
 
-const standingCalls = 10
+func (w *world) standingCalls() int { return cmp.Or(w.StandingCalls, 10) }
 
 func (w *world) standingPlan() plan {
-	pause := w.Duration / standingCalls
-	return plan{calls: standingCalls, content: w.Content, pipelined: true, pause: w.between(pause/2, pause), ending: leftOpen}
+	pause := w.Duration / time.Duration(w.standingCalls())
+	return plan{calls: w.standingCalls(), content: w.Content, pipelined: true, pause: w.between(pause/2, pause), ending: leftOpen}
 }
 
 // disrupt stops an acceptor or drops a socket. Only the first two strike an acceptor, since three would be flapping.
