@@ -40,6 +40,20 @@ func (w *world) excuseRefusals() {
 	}
 }
 
+// excuseMissedStops covers a tunnel that the reference left open when its acceptor stopped. The connector goes on
+// calling, and nobody answers.
+func (w *world) excuseMissedStops() {
+	for _, t := range w.tunnels {
+		if !t.relay.missedStop || w.end()-t.endedAt < stall {
+			continue
+		}
+		w.excuse("finish-overdue", Provider, t.Daemon)
+		if t.connector.called > t.connector.done {
+			w.excuse("call-unanswered", FarSide, t.Daemon)
+		}
+	}
+}
+
 // outlasts tells whether the tunnel was still open a whole stall after a moment.
 func (t *tunnel) outlasts(at time.Duration) bool {
 	return cmp.Or(t.endedAt, t.Socket.daemon.end())-at >= stall

@@ -134,7 +134,7 @@ func (p *provider) stop(s *Socket) {
 			p.finish(t)
 			p.finishHalf(t)
 		case t.relay.state == connected && p.now-t.relay.connectedAt < 100*time.Microsecond:
-			p.excuse("finish-overdue", Provider, t.Daemon) // The reference misses a stop that comes just after its byte 0.
+			t.relay.missedStop = true // The reference misses a stop that comes just after its byte 0.
 		default:
 			p.finish(t)
 			p.finishHalfLater(t)

@@ -33,6 +33,7 @@ type relay struct {
 	channel     uint32  // of the server's half
 	tasks       [2]task // by Direction
 	overtaken   bool    // by the acceptor's hang-up, before the byte 0 was sent
+	missedStop  bool
 	connectedAt time.Duration
 }
 

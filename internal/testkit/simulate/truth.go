@@ -147,6 +147,7 @@ func (w *world) settleTruth() {
 	}
 	w.result.OutageProvable = w.provesOutage()
 	w.excuseRefusals()
+	w.excuseMissedStops()
 	w.excuseVictims()
 	w.excuseUndelivered()
 }
