@@ -118,7 +118,7 @@ func (y *fleetTally) exceeds(sort failureSort, ceiling float64) bool {
 // judge fails the test for each sort that is above its ceiling. Failures below it are listed only with -v.
 func (y *fleetTally) judge(t *testing.T) {
 	for sort := range failureSorts {
-		text := fmt.Sprintf("%s: %d of %d, ceiling %g%%\n%s", sort, y.failed[sort], y.chances(sort), 100*ceilings[sort], y.list(sort))
+		text := fmt.Sprintf("%s: %d of %d, ceiling %.3g%%\n%s", sort, y.failed[sort], y.chances(sort), 100*ceilings[sort], y.list(sort))
 		switch {
 		case y.exceeds(sort, ceilings[sort]):
 			t.Error(text)
@@ -157,7 +157,7 @@ func printFleetTable(out io.Writer, tallies []*fleetTally) {
 	row("connects", "", func(y *fleetTally) any { return y.connects })
 	row("certain pairings checked", "", func(y *fleetTally) any { return y.certain })
 	for sort := range failureSorts {
-		row(sort.String(), fmt.Sprintf("%g%%", 100*ceilings[sort]), func(y *fleetTally) any { return y.failed[sort] })
+		row(sort.String(), fmt.Sprintf("%.3g%%", 100*ceilings[sort]), func(y *fleetTally) any { return y.failed[sort] })
 	}
 	row("provable, and found", "", func(y *fleetTally) any {
 		if y.provable == 0 {
