@@ -14,8 +14,6 @@ const (
 	// largeInput is the size of the files from which that pays.
 	largeInput = 4 << 20
 	heapCheck  = 10 * time.Millisecond
-	// heapLead is how far a spare core keeps the heap's pages ahead of their use.
-	heapLead = 8 << 20
 )
 
 // collectSeldom lets the heap fill workingHeap between collections, for as long as what is live leaves room in it.
@@ -24,12 +22,10 @@ func collectSeldom() {
 		return
 	}
 	percent, limit := debug.SetGCPercent(-1), debug.SetMemoryLimit(workingHeap)
-	fresh := useHugePages(workingHeap * 3 / 4)
 	go func() {
-		heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/objects:bytes"}}
-		live, used := &heap[0].Value, &heap[1].Value
+		heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		live := &heap[0].Value
 		for metrics.Read(heap); live.Uint64() < workingHeap*5/8; metrics.Read(heap) {
-			fresh.prepare(used.Uint64() + heapLead)
 			time.Sleep(heapCheck)
 		}
 		debug.SetGCPercent(percent)
