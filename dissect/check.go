@@ -4,7 +4,6 @@ import (
 	"net/netip"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/stream/recognise"
@@ -79,14 +78,6 @@ func (c frameChecker) take(f *endpoint.Frame, did *endpoint.Result) {
 	}
 	c.scopes.Take(f, did)
 	c.watchFrame(f, did)
-	if tell := c.d.events.Connected; tell != nil && connected(did) && did.Exchange.Connect.End.Announced() {
-		tell(elapsed(did.Exchange.Summary().First.Time, f.At.Time).Duration())
-	}
-}
-
-// connected reports whether a frame was a byte 0 in its place. Trailing bytes do not undo it.
-func connected(did *endpoint.Result) bool {
-	return did.Meaning == endpoint.ToldConnected && (did.Faults == nil || did.Faults[0].Kind == breach.BytesAfterZero)
 }
 
 func (c frameChecker) opening() endpoint.Opening {

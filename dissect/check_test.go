@@ -17,7 +17,7 @@ func TestConnectedIsToldOnceEvenWithTrailingBytes(t *testing.T) {
 	s.Connect(1, "farm")
 	s.FromServer(w.Response(1, "\x00more"), w.Response(1, "\x00"), w.Finish(1), w.Response(1, "\x00"))
 	told := 0
-	run(dissect.Events{Connected: func(time.Duration) { told++ }}, dissect.Options{}, w.Packets(c.Segments, 0))
+	run(dissect.Events{ConnectAnswered: func(dissect.ConnectAnswer) { told++ }}, dissect.Options{}, w.Packets(c.Segments, 0))
 	if told != 1 {
 		t.Errorf("it was told %d times", told)
 	}

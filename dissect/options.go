@@ -96,8 +96,6 @@ type Events struct {
 	// connection no addresses, TCP or Filter.
 	ListsScope      func(connect *Scope) bool
 	ListsConnection func(id uint64) bool
-	// Connected gives each connect's time to connect at its byte 0, since the scope may stay open for days.
-	Connected func(time.Duration)
 	// Secrets gives the key log lines of a Diverge connection that was decrypted, when it is recognised, and all of them
 	// again when it ends.
 	Secrets func(connection uint64, keylog []byte)

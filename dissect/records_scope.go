@@ -158,7 +158,6 @@ type Pairing string
 // The kinds of Pairing.
 const (
 	Certain   Pairing = "certain"   // no other pairing fits
-	ByOrder   Pairing = "by-order"  // in reports of earlier releases only: the nth connect was taken for the nth announcement
 	Ambiguous Pairing = "ambiguous" // other pairings fit too, and the end that is named is only one of those
 )
 

@@ -22,10 +22,9 @@ type connection struct {
 	first  int      // the index of the half that is Side First
 	stream Stream   // nil until there is something to deliver
 
-	last        Position
-	lastClock   time.Duration
-	lastPayload int64                     // a capture time, or 0
-	expiries    [len(patienceFor)]*expiry // the latest that are pending
+	last      Position
+	lastClock time.Duration
+	expiries  [len(patienceFor)]*expiry // the latest that are pending
 
 	// settling holds back delivery while the handshake, and with it the streams' first bytes, may yet be captured.
 	settling bool
@@ -152,7 +151,7 @@ func (c *connection) noteControl(from int, flags decode.Flags, end int64, at Pos
 	if flags&decode.FIN != 0 && !h.finished {
 		h.fin, h.finished = end, true
 		if c.end.Cause == CaptureEnded {
-			c.end = End{Cause: Closed, By: Side(from), At: at, Silence: c.silenceBefore(at)}
+			c.end = End{Cause: Closed, By: Side(from), At: at}
 		}
 	}
 }

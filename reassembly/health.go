@@ -107,9 +107,6 @@ func (a *Assembler) noteNewBytes(c *connection, s *arrival, top int64) {
 		h.oldest.start, h.oldest.at, h.oldest.timed = s.offset, s.at, true
 	}
 	h.top, h.topTime, h.topSeenBy = top, s.at.Time, s.vantage
-	if s.end > s.offset {
-		c.lastPayload = s.at.Time
-	}
 	if peer.full() && s.end > peer.closure.ack+1 {
 		// The capture lacks the update that let these bytes be sent.
 		a.openWindow(c, s.from^1, s.at)
@@ -141,7 +138,6 @@ func (a *Assembler) noteRepeat(c *connection, s *arrival) {
 	h.stall.timeouts++
 	if original || h.stall.timeouts >= silentTimeouts {
 		h.Retransmissions++
-		c.lastPayload = s.at.Time
 	}
 	if h.stall.timeouts >= silentTimeouts {
 		a.signal(c, Unacknowledged, s.from^1, h.stall.since, s.at)
@@ -237,12 +233,4 @@ func (a *Assembler) signal(c *connection, kind SignKind, half int, since, at Pos
 	if wanted && (a.conveyor != nil || !c.ignored) {
 		stream.Health(Sign{Kind: kind, Side: c.side(half), Since: since, At: at})
 	}
-}
-
-// silenceBefore returns the time for which the connection had carried no payload.
-func (c *connection) silenceBefore(at Position) time.Duration {
-	if c.lastPayload == 0 {
-		return 0
-	}
-	return max(0, time.Duration(at.Time-c.lastPayload))
 }

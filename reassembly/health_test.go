@@ -163,14 +163,14 @@ func TestIgnoredConnectionGivesNoSigns(t *testing.T) {
 	}
 }
 
-func TestRoundTripAndSilence(t *testing.T) {
+func TestRoundTrip(t *testing.T) {
 	var c w.Capture
 	s := talk(&c, "a")
 	c.Wait(time.Minute)
 	s.Shut(w.Listener)
 	segments := slices.Concat(c.Segments[:1], later(c.Segments[1:2], time.Millisecond), later(c.Segments[2:], 21*time.Millisecond))
 	end := assemble(segments[:5])[0].end
-	if end.Silence != time.Minute+w.Step || end.Health[w.Listener].RoundTrip != time.Millisecond+w.Step || end.Health[w.Dialer].RoundTrip != 20*time.Millisecond+w.Step {
+	if end.Health[w.Listener].RoundTrip != time.Millisecond+w.Step || end.Health[w.Dialer].RoundTrip != 20*time.Millisecond+w.Step {
 		t.Errorf("the end is %+v", end)
 	}
 }

@@ -15,7 +15,6 @@ type reset struct {
 	sent     [2]int64 // by each half, until then
 	at       Position
 	clock    time.Duration
-	silence  time.Duration
 }
 
 type resetStanding uint8
@@ -51,7 +50,7 @@ func (a *Assembler) receiveReset(c *connection, from int, s *decode.Segment, at 
 	if refusal {
 		a.endDial(c, Refused, at)
 	}
-	r := &reset{from: from, offset: offset, sent: [2]int64{c.halves[0].sent, c.halves[1].sent}, at: at, clock: a.clock.now, silence: c.silenceBefore(at)}
+	r := &reset{from: from, offset: offset, sent: [2]int64{c.halves[0].sent, c.halves[1].sent}, at: at, clock: a.clock.now}
 	// One past the last byte is where an uncaptured FIN would leave it.
 	if lead := offset - h.front(); lead > 1 && (!rightAck || lead > maxUnseen) || lead < 0 && !peer.seen {
 		r.standing = resetDoubtful
@@ -84,11 +83,7 @@ func (c *connection) applyReset() {
 	if r == nil || r.standing == resetChallenged || r.standing == resetDoubtful && c.halves[0].finished && c.halves[1].finished {
 		return
 	}
-	silence := r.silence
-	if c.end.Cause == Closed {
-		silence = c.end.Silence
-	}
-	c.end = End{Cause: Reset, By: Side(r.from), At: r.at, Silence: silence}
+	c.end = End{Cause: Reset, By: Side(r.from), At: r.at}
 	h := &c.halves[r.from]
 	if end := h.clamp(r.offset); end > h.front() {
 		h.acked, h.ackedAt = end, r.at

@@ -2,7 +2,6 @@ package reassembly
 
 import (
 	"net/netip"
-	"time"
 )
 
 // Position says which packet carried a byte.
@@ -69,8 +68,6 @@ type End struct {
 	At    Position // that packet, or else the connection's last
 	// Drained is true for a side whose FIN was seen, so that no byte of it is missing without a gap to say so.
 	Drained [2]bool
-	// Silence is the time from the last packet with payload to the first FIN or RST. It is 0 without either.
-	Silence time.Duration
 	Health  [2]Health // indexed by Side
 }
 

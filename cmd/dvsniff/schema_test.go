@@ -44,7 +44,7 @@ func generateSchema(t *testing.T) []byte {
 	add(enum(dissect.Closed, dissect.Refused, dissect.Unserved, dissect.Cut, dissect.Open, dissect.Unknown, dissect.Declined))
 	add(enum(dissect.Server, dissect.Client, dissect.Connector, dissect.Acceptor, dissect.Provider, dissect.Dialer, dissect.Listener, dissect.FarSide, dissect.Nobody, dissect.ByProxy))
 	add(enum(dissect.ByConnector, dissect.ByAcceptor, dissect.ByAcceptScope, dissect.ByFarSide, dissect.ByProvider, dissect.BySocketClose, dissect.BySocketReset))
-	add(enum(dissect.Certain, dissect.ByOrder, dissect.Ambiguous))
+	add(enum(dissect.Certain, "by-order", dissect.Ambiguous)) // Stored reports of earlier releases have the second.
 	add(enum(dissect.Checked, dissect.Later, dissect.Sealed))
 
 	reflector := jsonschema.Reflector{

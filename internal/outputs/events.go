@@ -16,7 +16,6 @@ func Join(events *dissect.Events, more dissect.Events) {
 	join(&events.Connection, more.Connection)
 	join(&events.Frame, more.Frame)
 	join(&events.Overflow, more.Overflow)
-	join(&events.Connected, more.Connected)
 	join(&events.Wire, more.Wire)
 	join(&events.ProblemBegan, more.ProblemBegan)
 	join(&events.ProblemEnded, more.ProblemEnded)

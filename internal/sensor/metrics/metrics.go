@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -176,9 +175,10 @@ func (m *Metrics) Events() dissect.Events {
 				m.problems.WithLabelValues(string(p.Kind), partyLabel(p.OwedBy)).Inc()
 			}
 		},
-		Connected: func(wait time.Duration) { m.timeToConnect.Observe(wait.Seconds()) },
 		ConnectAnswered: func(answer dissect.ConnectAnswer) {
-			if answer.Answer != dissect.AnswerConnected {
+			if answer.Answer == dissect.AnswerConnected {
+				m.timeToConnect.Observe(answer.Wait.Seconds())
+			} else {
 				m.refusals.WithLabelValues(string(answer.Answer)).Inc()
 			}
 			m.daemons.connectAnswered(answer)
