@@ -38,11 +38,10 @@ type analysis struct {
 	files     *capture.Files // nil for an interface
 	streaming bool           // an interface or a pipe
 
-	console   *console.Console
-	outputs   *outputs.Outputs
-	listeners []dissect.Events // beside the outputs
-	hooks     dissect.Hooks
-	reader    *dissect.Reader
+	console *console.Console
+	outputs *outputs.Outputs
+	hooks   dissect.Hooks
+	reader  *dissect.Reader
 
 	reportRequests <-chan os.Signal
 	pageRequests   chan chan<- *report.Document
@@ -189,15 +188,11 @@ func (a *analysis) openOutputs() (err error) {
 }
 
 func (a *analysis) connectReader() (err error) {
-	events := a.outputs.Recorder.Events()
-	for _, listener := range a.listeners {
-		outputs.Join(&events, listener)
-	}
 	options := a.config.dissect
 	if a.config.save.Size > 0 && a.numbersAsSaved() {
 		options.Locate = func(at reassembly.Position) (string, uint64, bool) { return a.saved.Locate(at) }
 	}
-	a.reader, err = dissect.NewReader(a.source, events, options, a.hooks)
+	a.reader, err = dissect.NewReader(a.source, a.outputs.Recorder.Events(), options, a.hooks)
 	return err
 }
 

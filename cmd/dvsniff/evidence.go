@@ -25,9 +25,8 @@ func (a *analysis) connectEvidence() error {
 		Rereadable: !a.readOnce(), Final: c.evidence != "", Incidents: c.incidents.Folder != "",
 		Listing: listingOf(&c.report.Narrowing), Scrub: c.scrub, Dissect: c.dissect,
 	})
-	a.outputs.Recorder.Listen(a.evidence.Listed())
-	a.outputs.Recorder.Observe(a.evidence.Observed())
-	a.listeners = append(a.listeners, dissect.Events{Secrets: a.evidence.Secrets})
+	a.outputs.Recorder.Subscribe(report.Selected, a.evidence.Listed())
+	a.outputs.Recorder.Subscribe(report.Everything, a.evidence.Observed())
 	a.hooks.Packet = func(p *reassembly.Packet, placement reassembly.Placement) {
 		a.evidence.Packet(p, placement, a.reader.Assembler())
 		a.reachIncidents(dissect.Time(p.At.Time))

@@ -31,7 +31,7 @@ func (a *analysis) connectIncidents() (err error) {
 		return err
 	}
 	offsets := sync.OnceValue(func() []time.Duration { return a.reader.Offsets() })
-	a.listeners = append(a.listeners, dissect.Events{
+	a.outputs.Recorder.Subscribe(report.Everything, dissect.Events{
 		Finding: func(f *dissect.Finding) {
 			at := f.Time
 			if f.InputIndex < len(offsets()) {

@@ -33,7 +33,7 @@ func (a *analysis) connectSites() error {
 			return fmt.Errorf("cannot serve metrics at %s: %w", c.metrics, err)
 		}
 		a.metrics = metrics.New(c.metricsDaemons)
-		a.listeners = append(a.listeners, a.metrics.Events())
+		a.outputs.Recorder.Subscribe(report.Everything, a.metrics.Events())
 		a.console.Say("metrics at " + site.Handle("/metrics", a.metrics.Handler()))
 	}
 	if c.serve == "" {

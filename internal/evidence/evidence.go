@@ -102,6 +102,7 @@ func (c *Case) Observed() dissect.Events {
 		ProblemBegan: c.known.addProblem,
 		Scope:        c.scope,
 		Connection:   c.connection,
+		Secrets:      c.secrets,
 	}
 }
 
@@ -113,8 +114,8 @@ func (c *Case) Listed() dissect.Events {
 	return dissect.Events{Finding: c.finding, ProblemBegan: c.problem}
 }
 
-// Secrets takes a connection's TLS secrets, so that a file opens without the key log and holds no other session's.
-func (c *Case) Secrets(connection uint64, keylog []byte) {
+// secrets takes a connection's TLS secrets, so that a file opens without the key log and holds no other session's.
+func (c *Case) secrets(connection uint64, keylog []byte) {
 	for _, s := range c.stores {
 		s.setSecrets(connection, keylog)
 	}

@@ -40,7 +40,7 @@ func (r run) on(t testing.TB, paths ...string) run {
 	events, listed := c.Observed(), c.Listed()
 	observe := events.Finding
 	var due []*dissect.Finding
-	events.Secrets, events.Finding = c.Secrets, func(f *dissect.Finding) {
+	events.Finding = func(f *dissect.Finding) {
 		if observe(f); r.lists != nil && !r.lists(f) {
 			return
 		}

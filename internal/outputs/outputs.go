@@ -71,10 +71,10 @@ func Open(options Options) (*Outputs, error) {
 		o.files = append(o.files, f)
 	}
 	o.Recorder = report.NewRecorder(lists)
-	o.Recorder.Listen(o.onStdout.Events())
+	o.Recorder.Subscribe(report.Selected, o.onStdout.Events())
 	for _, f := range o.files {
 		if f.stream != nil {
-			o.Recorder.Listen(f.stream.Events())
+			o.Recorder.Subscribe(report.Selected, f.stream.Events())
 		}
 	}
 	return o, nil
@@ -154,7 +154,7 @@ func (o *Outputs) streamCopier(f *file, past io.Reader, run *report.Run, doc *re
 			return err
 		}
 		stream := f.format.New(w, o.settings())
-		narrowed.Listen(stream.Events())
+		narrowed.Subscribe(report.Selected, stream.Events())
 		events := narrowed.Events()
 		for _, scope := range run.OpenScopes {
 			events.Scope(scope)

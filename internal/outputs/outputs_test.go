@@ -4,7 +4,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -51,45 +50,6 @@ func TestInterimReportIsNarrowedAndLeavesNoTrace(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect(false)
-}
-
-func TestJoinKnowsEveryEvent(t *testing.T) {
-	var joined dissect.Events
-	fields := reflect.TypeFor[dissect.Events]()
-	calls := make([]int, fields.NumField())
-	for range 2 {
-		var more dissect.Events
-		for i := range calls {
-			reflect.ValueOf(&more).Elem().Field(i).Set(reflect.MakeFunc(fields.Field(i).Type, func([]reflect.Value) []reflect.Value {
-				calls[i]++
-				return nil
-			}))
-		}
-		Join(&joined, more)
-	}
-	for i := range calls {
-		if fields.Field(i).Type.NumOut() > 0 {
-			continue // It is a question, and no event.
-		}
-		var args []reflect.Value
-		for in := range fields.Field(i).Type.Ins() {
-			args = append(args, reflect.Zero(in))
-		}
-		if handler := reflect.ValueOf(joined).Field(i); !handler.IsNil() {
-			handler.Call(args)
-		}
-		if calls[i] != 2 {
-			t.Errorf("%s reached %d of two listeners", fields.Field(i).Name, calls[i])
-		}
-	}
-}
-
-func TestAJoinedListenerGetsRecordsInFull(t *testing.T) {
-	events := dissect.Events{ListsScope: func(*dissect.Scope) bool { return false }, ListsConnection: func(uint64) bool { return false }}
-	Join(&events, dissect.Events{Scope: func(*dissect.Scope) {}})
-	if events.ListsScope != nil || events.ListsConnection == nil {
-		t.Error("scopes alone should be described in full")
-	}
 }
 
 func TestWithoutSecretsLeavesTheOriginal(t *testing.T) {

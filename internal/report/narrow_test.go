@@ -180,7 +180,7 @@ func TestFromTakesEveryAddressOfACaller(t *testing.T) {
 func TestAFindingKeepsItsPlaceAmongAScopesFrames(t *testing.T) {
 	var order []string
 	recorder := report.NewRecorder(report.Options{Narrowing: report.Narrowing{Scopes: []uint32{3}}, MaxListed: 100})
-	recorder.Listen(dissect.Events{
+	recorder.Subscribe(report.Selected, dissect.Events{
 		Finding: func(*dissect.Finding) { order = append(order, "finding") },
 		Frame:   func(*dissect.Frame) { order = append(order, "frames") },
 	})

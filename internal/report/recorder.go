@@ -26,14 +26,14 @@ type Options struct {
 
 // Recorder counts a run's events, passes them on, and keeps those that the Document lists.
 type Recorder struct {
-	options   Options
-	clocks    Clocks
-	tally     tally
-	lists     lists
-	repeats   repeats
-	ownNotes  uint64
-	observers receivers // get every event
-	listeners receivers // get what narrowing selects
+	options  Options
+	clocks   Clocks
+	tally    tally
+	lists    lists
+	repeats  repeats
+	ownNotes uint64
+	// subscribers has, by Selectivity, the functions that call them all in order.
+	subscribers [2]dissect.Events
 
 	// The rest is used only with narrowing.
 	held        *held // nil unless it selects among scopes
@@ -59,12 +59,6 @@ func NewRecorder(options Options) *Recorder {
 	return r
 }
 
-// Observe passes on events whatever the narrowing, other than frames and overflows.
-func (r *Recorder) Observe(events dissect.Events) { r.observers = append(r.observers, events) }
-
-// Listen passes on the events that narrowing selects.
-func (r *Recorder) Listen(events dissect.Events) { r.listeners = append(r.listeners, events) }
-
 // Begin gives the time of the first packet on the common clock, and the inputs with their offsets, before any event.
 func (r *Recorder) Begin(start dissect.Time, inputs []dissect.Input) {
 	r.options.Narrowing.begin(start)
@@ -80,35 +74,27 @@ func (r *Recorder) End() {
 	r.noteShortened()
 }
 
-// Events returns the Recorder's input. Call it after Listen and Observe, since it asks only for the events that someone
-// takes.
+// Events returns the input of the Recorder and its subscribers. It asks only for the events that someone takes.
 func (r *Recorder) Events() dissect.Events {
 	events := dissect.Events{
 		Finding: r.Finding, Scope: r.scope, Connection: r.connection,
 		ProblemBegan: r.problemBegan, ProblemEnded: r.problemEnded, Acceptor: r.acceptor,
-		CallAnswered: func(c dissect.CallLatency) {
-			r.tally.call(c)
-			notify(r.observers, onCallAnswered, c)
-		},
-		Relayed: func(d dissect.RelayDelay) {
-			r.tally.relayed(d)
-			notify(r.observers, onRelayed, d)
-		},
+		CallAnswered: r.tally.call, Relayed: r.tally.relayed,
 	}
-	if r.options.Frames || wanted(r.listeners, onFrame) {
+	all, selected := &r.subscribers[Everything], &r.subscribers[Selected]
+	if r.options.Frames || selected.Frame != nil {
 		events.Frame = r.frame
 	}
-	others := slices.Concat(r.observers, r.listeners)
-	if r.options.Lists && !r.options.Latest && !r.options.Narrowing.active() && !wanted(others, onScope) && !wanted(others, onConnection) {
+	if selected.Overflow != nil {
+		events.Overflow = r.overflow
+	}
+	// What the Recorder would only count, a subscriber may read in full.
+	takesRecords := all.Scope != nil || all.Connection != nil || selected.Scope != nil || selected.Connection != nil
+	if r.options.Lists && !r.options.Latest && !r.options.Narrowing.active() && !takesRecords {
 		events.ListsScope = func(s *dissect.Scope) bool { return r.lists.placeOf(s) != noPlace }
 		events.ListsConnection = func(id uint64) bool { return r.lists.opened(id).listed }
 	}
-	if wanted(r.listeners, onOverflow) {
-		events.Overflow = r.overflow
-	}
-	if wanted(r.observers, onConnectAnswered) {
-		events.ConnectAnswered = func(a dissect.ConnectAnswer) { notify(r.observers, onConnectAnswered, a) }
-	}
+	extend(&events, *all)
 	return events
 }
 
@@ -116,13 +102,12 @@ func (r *Recorder) Events() dissect.Events {
 func (r *Recorder) Finding(f *dissect.Finding) {
 	n, at := &r.options.Narrowing, r.clocks.Common(f.Input, f.Time)
 	r.tally.finding(f, at)
-	notify(r.observers, onFinding, f)
 	switch {
 	case !n.finding(f, at):
 		r.narrowedOut++
 	case f.Severity == dissect.Note:
 		r.listFinding(f)
-	case !n.byWholeScope() && r.held != nil && wanted(r.listeners, onFrame):
+	case !n.byWholeScope() && r.held != nil && r.subscribers[Selected].Frame != nil:
 		// It keeps its place among the frames, which wait for their tunnel's pairing.
 		r.held.pass(heldEvent{finding: f, at: at})
 		r.releaseIfDue()
@@ -141,7 +126,7 @@ func (r *Recorder) listFinding(f *dissect.Finding) {
 		r.selectConnection(f.Connection)
 	}
 	r.repeats.add(f, r.clocks.Common(f.Input, f.Time))
-	notify(r.listeners, onFinding, f)
+	notify(r.subscribers[Selected].Finding, f)
 	if r.options.Lists {
 		r.lists.finding(f)
 	}
@@ -156,7 +141,6 @@ func (r *Recorder) selectConnection(id uint64) {
 func (r *Recorder) scope(s *dissect.Scope) {
 	start := r.clocks.Common(s.Input, s.Start)
 	r.tally.scope(s, start)
-	notify(r.observers, onScope, s)
 	selected := r.options.Narrowing.scope(s, start)
 	if r.held != nil {
 		r.held.scope(s, start, selected)
@@ -170,7 +154,7 @@ func (r *Recorder) scope(s *dissect.Scope) {
 	for _, id := range s.Problems {
 		r.selectedProblems[id] = true
 	}
-	notify(r.listeners, onScope, s)
+	notify(r.subscribers[Selected].Scope, s)
 	if r.options.Lists {
 		r.lists.scope(s)
 	}
@@ -178,12 +162,11 @@ func (r *Recorder) scope(s *dissect.Scope) {
 
 func (r *Recorder) connection(c *dissect.Connection) {
 	r.tally.connection(c)
-	notify(r.observers, onConnection, c)
 	selected := r.selected[c.ID] || r.options.Narrowing.connection(c, r.clocks.Common(c.Input, c.Start))
 	delete(r.selected, c.ID)
 	if selected {
 		r.selection.Connections++
-		notify(r.listeners, onConnection, c)
+		notify(r.subscribers[Selected].Connection, c)
 	}
 	if r.options.Lists {
 		r.lists.connection(c, selected)
@@ -211,7 +194,7 @@ func (r *Recorder) frame(f *dissect.Frame) {
 }
 
 func (r *Recorder) listFrame(f *dissect.Frame) {
-	notify(r.listeners, onFrame, f)
+	notify(r.subscribers[Selected].Frame, f)
 	if r.options.Frames {
 		r.lists.frame(f)
 	}
@@ -236,33 +219,30 @@ func (r *Recorder) release() {
 
 func (r *Recorder) overflow(o *dissect.Overflow) {
 	if r.options.Narrowing.overflow(o) {
-		notify(r.listeners, onOverflow, o)
+		notify(r.subscribers[Selected].Overflow, o)
 	}
 }
 
 func (r *Recorder) acceptor(a *dissect.AcceptorChange) {
-	notify(r.observers, onAcceptor, a)
 	if r.options.Narrowing.acceptor(a, r.clocks.Common(a.Input, a.Time)) {
-		notify(r.listeners, onAcceptor, a)
+		notify(r.subscribers[Selected].Acceptor, a)
 	}
 }
 
 func (r *Recorder) problemBegan(p *dissect.Problem) {
-	notify(r.observers, onProblemBegan, p)
 	if !r.selectsProblem(p) {
 		return
 	}
 	r.selectedProblems[p.ID] = true
-	notify(r.listeners, onProblemBegan, p)
+	notify(r.subscribers[Selected].ProblemBegan, p)
 	if r.options.Lists {
 		r.lists.problem(p)
 	}
 }
 
 func (r *Recorder) problemEnded(p *dissect.Problem) {
-	notify(r.observers, onProblemEnded, p)
 	if r.selectsProblem(p) {
-		notify(r.listeners, onProblemEnded, p)
+		notify(r.subscribers[Selected].ProblemEnded, p)
 	}
 }
 

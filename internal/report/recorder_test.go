@@ -124,7 +124,7 @@ func TestOnlyWhatIsListedIsAskedFor(t *testing.T) {
 		events.Scope(s)
 	}
 	streaming := report.NewRecorder(report.Options{Lists: true, MaxListed: 1})
-	streaming.Listen(dissect.Events{Scope: func(*dissect.Scope) {}})
+	streaming.Subscribe(report.Selected, dissect.Events{Scope: func(*dissect.Scope) {}})
 	if streaming.Events().ListsScope != nil {
 		t.Error("a listener would get scopes without their detail")
 	}

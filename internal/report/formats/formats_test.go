@@ -26,7 +26,7 @@ func TestEveryFormatEscapesControlCharacters(t *testing.T) {
 		var out bytes.Buffer
 		recorder := report.NewRecorder(report.Options{MaxListed: report.DefaultMaxListed, Lists: true, Frames: true})
 		writer := f.New(&out, report.Settings{Frames: true, Watched: true, Live: true})
-		recorder.Listen(writer.Events())
+		recorder.Subscribe(report.Selected, writer.Events())
 		if err := writer.Finish(reporttest.Record(recorder, reporttest.HostileRelay)); err != nil {
 			t.Fatal(err)
 		}

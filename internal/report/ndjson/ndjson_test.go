@@ -14,7 +14,7 @@ import (
 func TestNoCapAppliesAndTheSummaryIsLast(t *testing.T) {
 	var out bytes.Buffer
 	recorder, writer := report.NewRecorder(report.Options{MaxListed: 1}), New(&out, report.Settings{Frames: true})
-	recorder.Listen(writer.Events())
+	recorder.Subscribe(report.Selected, writer.Events())
 	if err := writer.Finish(reporttest.Record(recorder, reporttest.Refusals(200))); err != nil {
 		t.Fatal(err)
 	}
@@ -37,7 +37,7 @@ func TestNoCapAppliesAndTheSummaryIsLast(t *testing.T) {
 func TestProblemsAndAcceptorsAreEvents(t *testing.T) {
 	var out bytes.Buffer
 	recorder, writer := report.NewRecorder(report.Options{MaxListed: 10}), New(&out, report.Settings{})
-	recorder.Listen(writer.Events())
+	recorder.Subscribe(report.Selected, writer.Events())
 	if err := writer.Finish(reporttest.Record(recorder, reporttest.Outage)); err != nil {
 		t.Fatal(err)
 	}

@@ -17,7 +17,7 @@ func TestFramesAreListedOnceWhetherWatchedOrNot(t *testing.T) {
 	for i, watched := range []bool{true, false} {
 		recorder := report.NewRecorder(report.Options{MaxListed: report.DefaultMaxListed, Lists: true, Frames: true})
 		writer := New(&outputs[i], report.Settings{Inputs: []string{"script.pcap"}, Frames: true, Watched: watched})
-		recorder.Listen(writer.Events())
+		recorder.Subscribe(report.Selected, writer.Events())
 		if err := writer.Finish(reporttest.Record(recorder, reporttest.HostileRelay)); err != nil {
 			t.Fatal(err)
 		}
@@ -83,7 +83,7 @@ func TestAliasesAndClocksAreShown(t *testing.T) {
 func TestALiveRunAnnouncesProblemsAndAcceptors(t *testing.T) {
 	var out strings.Builder
 	recorder := report.NewRecorder(report.Options{MaxListed: 10})
-	recorder.Listen(New(&out, report.Settings{Watched: true, Live: true}).Events())
+	recorder.Subscribe(report.Selected, New(&out, report.Settings{Watched: true, Live: true}).Events())
 	reporttest.Record(recorder, func(c *w.Capture) {
 		acceptor, connector := c.Open(w.Acceptor).Accept("farm"), c.Open(w.Connector)
 		connector.Connect(2, "farm")
