@@ -9,6 +9,7 @@ import (
 	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/dissect/internal/stream/tlsstream"
 	"dvsniff/dissect/internal/stream/websocket"
+	"dvsniff/internal/wire"
 	"dvsniff/reassembly"
 )
 
@@ -61,6 +62,9 @@ func newConn(d *Dissector, tcp *reassembly.Conn) *conn {
 	c.scopes.ID, c.scopes.Layout = tcp.ID, d.options.Layout
 	c.startWatch()
 	c.setCost(connCost)
+	if show := d.events.Wire; show != nil {
+		show(&wire.Event{Kind: wire.Opened, Connection: tcp.ID, TCP: tcp})
+	}
 	return c
 }
 
@@ -89,6 +93,9 @@ func (c *conn) address(role codec.Role) netip.AddrPort {
 
 // Data implements reassembly.Stream, like Gap and Close.
 func (c *conn) Data(from reassembly.Side, data []byte, at reassembly.Position) {
+	if show := c.d.events.Wire; show != nil {
+		show(&wire.Event{Kind: wire.Data, Connection: c.tcp.ID, From: from, At: at, Head: data})
+	}
 	c.last = at
 	c.watchInput(at)
 	c.noteData(from, data, at)
@@ -100,6 +107,9 @@ func (c *conn) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 }
 
 func (c *conn) Gap(from reassembly.Side, length int64, at reassembly.Position) {
+	if show := c.d.events.Wire; show != nil {
+		show(&wire.Event{Kind: wire.Gap, Connection: c.tcp.ID, From: from, At: at, Size: length})
+	}
 	c.watchGap(from, at)
 	c.noteGap(from, length, at)
 	c.leg.Gap()
@@ -108,6 +118,9 @@ func (c *conn) Gap(from reassembly.Side, length int64, at reassembly.Position) {
 }
 
 func (c *conn) Close(end reassembly.End) {
+	if show := c.d.events.Wire; show != nil {
+		show(&wire.Event{Kind: wire.Ended, Connection: c.tcp.ID, TCP: c.tcp})
+	}
 	c.outer.Close(end)
 	c.leg.Close()
 	defer c.releaseIfDone()
@@ -214,7 +227,7 @@ func (c *conn) Upgraded(u websocket.Upgrade) {
 	c.upgrade = &u
 	c.recogniser.Upgraded(u)
 	c.countWebSocket()
-	if c.d.merging() {
+	if !c.d.options.SeparateLegs {
 		c.leg.Upgraded(c.upgrade)
 	}
 }
@@ -256,7 +269,7 @@ func (c *conn) Interest(from reassembly.Side, head []byte) (interest websocket.I
 }
 
 func (c *conn) Message(m *websocket.Message) {
-	if !c.d.merging() || c.leg.Message(m) {
+	if c.d.options.SeparateLegs || c.leg.Message(m) {
 		c.recogniser.Message(m)
 	}
 	c.d.timeline.Relieve()

@@ -10,6 +10,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/stream/recognise"
+	"dvsniff/internal/wire"
 	"dvsniff/reassembly"
 )
 
@@ -142,6 +143,9 @@ func (c *conn) endpoints() string {
 
 // Alias implements reassembly.AliasStream.
 func (c *conn) Alias(endpoints [2]netip.AddrPort) {
+	if show := c.d.events.Wire; show != nil {
+		show(&wire.Event{Kind: wire.Alias, Connection: c.tcp.ID, Endpoints: endpoints})
+	}
 	c.aliases = append(c.aliases, endpoints)
 	if c.diverge() {
 		c.d.servesDiverge(endpoints[c.dialer().Peer()])

@@ -58,9 +58,6 @@ func (c legOwner) Follow(read *proxy.Leg) {
 	}
 }
 
-// merging reports whether the legs of a proxy count once. Whoever takes Events.Wire gets every socket by itself.
-func (d *Dissector) merging() bool { return d.events.Wire == nil }
-
 // adoptLegs treats the other legs of a Diverge connection as Diverge too.
 func (c *conn) adoptLegs() {
 	for _, l := range c.path {

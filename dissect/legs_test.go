@@ -3,6 +3,7 @@ package dissect_test
 import (
 	"flag"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"dvsniff/dissect"
 	sim "dvsniff/internal/testkit/simulate"
 	w "dvsniff/internal/testkit/wiretest"
+	"dvsniff/internal/wire"
 )
 
 // sighted is what was reported of some segments.
@@ -167,3 +169,17 @@ func TestSimulatedProxiesCountOnce(t *testing.T) {
 }
 
 var proxyCases = flag.Uint64("proxy.cases", 12, "how many simulated fleets are captured on both sides of a proxy")
+
+func TestTakingWireEventsChangesNoResult(t *testing.T) {
+	packets := w.Packets(w.ThroughProxy(twoFaultyTunnels().Segments), 0)
+	var without, with []*dissect.Finding
+	plain := run(dissect.Events{Finding: collect(&without)}, dissect.Options{}, packets)
+	sockets := map[uint64]bool{}
+	tapped := run(dissect.Events{Finding: collect(&with), Wire: func(e *wire.Event) { sockets[e.Connection] = true }}, dissect.Options{}, packets)
+	if tapped != plain || !reflect.DeepEqual(with, without) || len(sockets) != 4 {
+		t.Errorf("with the events of %d sockets there are %d findings and %+v, and without %d and %+v", len(sockets), len(with), tapped, len(without), plain)
+	}
+	if separate := run(dissect.Events{}, dissect.Options{SeparateLegs: true}, packets); separate.Frames != 2*plain.Frames {
+		t.Errorf("the separate legs have %d frames, and the merged ones %d", separate.Frames, plain.Frames)
+	}
+}

@@ -5,6 +5,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/internal/budget"
+	"dvsniff/internal/wire"
 	"dvsniff/reassembly"
 )
 
@@ -37,6 +38,8 @@ type Options struct {
 	Payloads bool
 	// Errors puts the bodies of errors, which may echo credentials, into Scope events.
 	Errors bool
+	// SeparateLegs reads each leg of a proxy as a connection of its own, so that its frames and findings come twice.
+	SeparateLegs bool
 	// Stall is how long a wait may last before it is a problem.
 	Stall time.Duration
 	// IgnoreProblems leaves these kinds out, and the problems that they cause.
@@ -99,8 +102,8 @@ type Events struct {
 	// Secrets gives the key log lines of a Diverge connection that was decrypted, when it is recognised, and all of them
 	// again when it ends.
 	Secrets func(connection uint64, keylog []byte)
-	// Wire gives what every WebSocket carries, credentials included, for a program that writes the traffic anew.
-	Wire func(*WireEvent)
+	// Wire gives what every socket carries, credentials included. It is for the command, which writes the traffic anew.
+	Wire func(*wire.Event)
 
 	// ProblemBegan is called when a problem is found, and whenever it comes back. One that is over by then is not
 	// ongoing, and gets no ProblemEnded. Dissector.Problems has the final figures.

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
 
 	"dvsniff/capture"
+	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
@@ -23,6 +25,10 @@ const catchUpPackets = 1 << 16
 func ReadFiles(ctx context.Context, paths []string, events Events, options Options) (Result, error) {
 	if len(paths) == 0 {
 		return Result{}, errors.New("nothing to read: name a capture file")
+	}
+	// A Reader has no such floor, since it may be one of several in a process.
+	if options.MaxMemory != 0 && options.MaxMemory < budget.Least {
+		return Result{}, fmt.Errorf("the option MaxMemory is below %d MiB; leave it zero for the default", budget.Least>>20)
 	}
 	files, err := capture.Open(paths, capture.Options{Hash: options.Hash, Stdin: os.Stdin, Memory: options.memory().Files()})
 	if err != nil {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"dvsniff/codec"
-	"dvsniff/internal/budget"
 )
 
 // validate names every option that cannot be meant.
@@ -17,6 +16,7 @@ func (o *Options) validate() error {
 		negative bool
 	}{
 		{"Stall", o.Stall < 0},
+		{"MaxMemory", o.MaxMemory < 0},
 		{"MaxScopes", o.MaxScopes < 0},
 		{"MaxCalls", o.MaxCalls < 0},
 		{"MaxMessage", o.MaxMessage < 0},
@@ -31,9 +31,6 @@ func (o *Options) validate() error {
 		if limit.negative {
 			errs = append(errs, fmt.Errorf("the option %s is negative; leave it zero for the default", limit.name))
 		}
-	}
-	if o.MaxMemory != 0 && o.MaxMemory < budget.Least {
-		errs = append(errs, fmt.Errorf("the option MaxMemory is below %d MiB; leave it zero for the default", budget.Least>>20))
 	}
 	for _, id := range o.Ignore {
 		if _, known := id.Rule(); !known {

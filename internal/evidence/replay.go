@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -25,9 +26,11 @@ func (i *Incident) replay(d *draft) (*replay, error) {
 	if !i.options.Scrub {
 		return r, nil
 	}
-	r.transcript = scrub.New(i.analysisOptions(), r.secrets(), i.memory.Evidence())
-	if err := errors.Join(r.originals(r.transcript.Add), r.transcript.End()); err != nil {
-		r.close()
+	originals := newSource(i.options.Dissect.Inputs, r.secrets(), r.originals)
+	defer originals.Close()
+	var err error
+	r.transcript, err = scrub.Read(originals, i.analysisOptions(), i.memory.Evidence())
+	if err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -46,26 +49,29 @@ func (r *replay) try() (Result, error) {
 	for socket := range d.sockets {
 		result.Excerpt = result.Excerpt || d.archive.factsOf(socket).excerpt
 	}
-	found, byRule, options := newTally(), newTally(), r.analysisOptions()
-	options.Inputs = []string{"evidence"}
-	dissector := dissect.New(dissect.Events{Finding: func(f *dissect.Finding) {
-		if !slices.Contains(options.Ignore, f.Rule) {
-			found.addIfIn(&r.charges.tally, f)
-			byRule.addRule(f)
-		}
-	}}, options)
-	dissector.AddSecrets(r.keylog())
-	assembler := reassembly.NewAssembler(dissector, options.Reassembly)
-	err := r.packets(func(p *reassembly.Packet, _ []string) error {
-		result.Packets++
-		numbered := *p
-		numbered.At.Input, numbered.At.Packet = 0, uint64(result.Packets)
-		assembler.Packet(&numbered)
-		return nil
+	file := newSource([]string{"evidence"}, r.keylog(), func(yield func(*reassembly.Packet) error) error {
+		var numbered reassembly.Packet
+		return r.packets(func(p *reassembly.Packet, _ []string) error {
+			result.Packets++
+			numbered = *p
+			numbered.At.Input, numbered.At.Packet = 0, uint64(result.Packets)
+			return yield(&numbered)
+		})
 	})
-	assembler.Close()
-	err = errors.Join(err, dissector.Close())
-	for _, p := range dissector.Problems() {
+	defer file.Close()
+	found, byRule := newTally(), newTally()
+	events := dissect.Events{Finding: func(f *dissect.Finding) {
+		found.addIfIn(&r.charges.tally, f)
+		byRule.addRule(f)
+	}}
+	// A packet hook keeps the Reader on this goroutine, since the run itself may be using the other core.
+	reader, err := dissect.NewReader(file, events, r.analysisOptions(), dissect.Hooks{Packet: func(*reassembly.Packet, reassembly.Placement) {}})
+	if err != nil {
+		return result, err
+	}
+	err = reader.Read(context.Background())
+	analysed, closeErr := reader.Close()
+	for _, p := range analysed.Problems {
 		found.addProblem(p)
 		byRule.addProblem(p)
 	}
@@ -73,15 +79,14 @@ func (r *replay) try() (Result, error) {
 	if d.archive.whole() && r.options.Listing == Everything {
 		result.Miscounted = r.charges.differing(&found)
 	}
-	return result, err
+	return result, errors.Join(err, closeErr)
 }
 
 // analysisOptions are those of the run, for packets that are at hand and on one clock.
 func (i *Incident) analysisOptions() dissect.Options {
 	options := i.options.Dissect
-	options.Live, options.Payloads, options.Errors, options.Clocks, options.Reassembly.Concurrent = false, false, false, nil, false
+	options.Live, options.Payloads, options.Errors, options.KeyLogs, options.MaxPackets = false, false, false, nil, 0
 	options.MaxMemory, options.Reassembly.Memory = int(i.memory), i.memory.TCP()
-	options.DivergePorts = slices.Concat(options.DivergePorts, options.Reassembly.Ports)
 	return options
 }
 

@@ -303,12 +303,9 @@ func TestScrubbingBeyondItsMemoryGivesTheSameFile(t *testing.T) {
 		relay.Down(wiretest.Finish(call))
 	}
 	scrubWithin := func(memory int) (file []byte) {
-		transcript := scrub.New(dissect.Options{}, nil, memory)
+		transcript, err := scrub.Read(new(wiretest.Source(wiretest.Packets(c.Segments, 0))), dissect.Options{}, memory)
+		check(t, err)
 		defer transcript.Close()
-		for _, p := range wiretest.Packets(c.Segments, 0) {
-			check(t, transcript.Add(&p))
-		}
-		check(t, transcript.End())
 		check(t, transcript.Packets(func(p *reassembly.Packet, _ bool) error {
 			file = append(file, p.Data...)
 			return nil

@@ -2,15 +2,16 @@ package scrub
 
 import (
 	"iter"
+	"net/netip"
 
-	"dvsniff/dissect"
 	"dvsniff/internal/spill"
+	"dvsniff/internal/wire"
 	"dvsniff/reassembly"
 )
 
 const noLoss = -1
 
-// messageFacts is a dissect.WireEvent of a message or a Close frame, as a spill.List can hold it.
+// messageFacts is a wire.Event of a message or a Close frame, as a spill.List can hold it.
 type messageFacts struct {
 	socket     uint64
 	time, size int64
@@ -22,7 +23,7 @@ type messageFacts struct {
 	ahead               int32
 	mask                uint32
 	from                reassembly.Side
-	event               dissect.WireKind
+	event               wire.Kind
 	kind                scopeKind
 
 	digested, masked, cut, unsized bool
@@ -39,23 +40,45 @@ type message struct {
 // whole reports whether head is the entire message.
 func (m *message) whole() bool { return !m.cut && int64(len(m.head)) == m.size }
 
-func (t *Transcript) wire(e *dissect.WireEvent) {
+func (t *Transcript) addSocket(c *reassembly.Conn) {
+	s := &socket{id: c.ID, serial: uint32(len(t.sockets)), ends: [][2]netip.AddrPort{c.Endpoints}}
+	for side := range s.streams {
+		s.streams[side] = stream{chunks: spill.NewList[chunk](t.lists), lostIn: noLoss}
+	}
+	t.sockets[c.ID] = s
+}
+
+// wire notes what each socket carried, and how its streams were cut into packets.
+func (t *Transcript) wire(e *wire.Event) {
+	if e.Kind == wire.Opened {
+		t.addSocket(e.TCP)
+		return
+	}
 	s := t.sockets[e.Connection]
 	switch from := &s.streams[e.From]; e.Kind {
-	case dissect.WireProxied:
+	case wire.Data:
+		s.opaque.sniff(e.From, from.size, e.Head)
+		from.add(chunk{at: e.At}, int64(len(e.Head)))
+	case wire.Gap:
+		from.add(chunk{at: e.At, gap: true}, e.Size)
+	case wire.Alias:
+		s.ends = append(s.ends, e.Endpoints)
+	case wire.Ended:
+		s.start, s.sequence, s.handshake = e.TCP.Start, e.TCP.Sequence, e.TCP.Handshake
+	case wire.Proxied:
 		s.proxied = true
-	case dissect.WireTLS:
+	case wire.TLS:
 		s.opaque.hello(e.From)
-	case dissect.WireRefused:
+	case wire.Refused:
 		s.opaque.refuse(e.Status)
-	case dissect.WireUpgrade:
+	case wire.Upgrade:
 		s.upgrade = new(*e)
 		s.streams[0].lostIn, s.streams[1].lostIn = noLoss, noLoss
-	case dissect.WireLoss:
+	case wire.Loss:
 		if from.lostIn == noLoss {
 			from.lostIn = from.chunks.Len() - 1
 		}
-	case dissect.WireMessage, dissect.WireClose:
+	case wire.Message, wire.Close:
 		m := messageFacts{
 			socket: s.id, time: e.At.Time, size: e.Size, head: t.lists.Put(e.Head), digest: e.Digest,
 			first: from.find(e.Start), last: from.find(e.At), lostIn: from.lostIn, ahead: int32(e.Ahead), mask: e.Mask, from: e.From, event: e.Kind,

@@ -2,6 +2,7 @@ package scrub
 
 import (
 	"dvsniff/dissect"
+	"dvsniff/internal/wire"
 	"dvsniff/reassembly"
 )
 
@@ -65,7 +66,7 @@ func (t *Transcript) rebuild() error {
 		}
 		r := m.socket.rebuilt
 		l := &r.layouts[m.from]
-		if m.event == dissect.WireClose {
+		if m.event == wire.Close {
 			l.place(m, l.control(opClose))
 			continue
 		}

@@ -1,6 +1,6 @@
 // Package scrub rebuilds a capture without its secrets.
 //
-// Nothing is blanked, and no packet is copied. A Transcript reads the packets with a dissector of its own, and keeps
+// Nothing is blanked, and no packet is copied. A Transcript reads the packets with a dissect.Reader, and keeps
 // their TCP headers and the messages that they carried. Then it makes new packets: plain WebSocket over Ethernet, in
 // which each message is replaced by a stand-in. Bytes of a message reach the output only through standin.go.
 //
@@ -8,19 +8,19 @@
 package scrub
 
 import (
+	"context"
 	"errors"
 	"net/netip"
 
+	"dvsniff/capture"
 	"dvsniff/dissect"
 	"dvsniff/internal/spill"
+	"dvsniff/internal/wire"
 	"dvsniff/reassembly"
 )
 
 // Transcript is what some packets said.
 type Transcript struct {
-	assembler *reassembly.Assembler
-	dissector *dissect.Dissector
-
 	// Lists are read in order and maps at random, so each kind has a store of its own.
 	lists, maps *spill.Store
 	segments    spill.List[segment]
@@ -57,7 +57,7 @@ type socket struct {
 	ends      [][2]netip.AddrPort // by side, for each place where it was seen
 	streams   [2]stream
 
-	upgrade *dissect.WireEvent
+	upgrade *wire.Event
 	proxied bool          // it began with a PROXY protocol header
 	first   *messageFacts // nil before its first message
 	masked  *messageFacts // the first that has a mask
@@ -76,18 +76,54 @@ type divergeFacts struct {
 	encrypted  bool
 }
 
-// New returns an empty Transcript, which reads packets with the given options and TLS secrets. Beside its dissector and
-// its sockets, it takes so many bytes of memory.
-func New(options dissect.Options, keylog []byte, memory int) *Transcript {
+// Read reads a source, and lays the new streams out. Beside its Reader and its sockets, the Transcript takes so many bytes
+// of memory.
+func Read(source capture.Source, options dissect.Options, memory int) (*Transcript, error) {
 	t := &Transcript{lists: spill.NewStore(memory / 4), maps: spill.NewStore(memory / 4 * 3), sockets: map[uint64]*socket{}}
 	t.segments, t.messages, t.shown = spill.NewList[segment](t.lists), spill.NewList[messageFacts](t.lists), newShown(t.maps)
-	t.dissector = dissect.New(dissect.Events{
+	err := t.read(source, options)
+	if err == nil {
+		t.returnTriedSegments()
+		err = t.rebuild()
+	}
+	if err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *Transcript) read(source capture.Source, options dissect.Options) error {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	events := dissect.Events{
 		Wire: t.wire, Frame: t.shown.frame, Connection: t.connection,
 		Scope: func(r *dissect.Scope) { t.shown.scope(t.sockets[r.Connection], r) },
-	}, options)
-	t.dissector.AddSecrets(keylog)
-	t.assembler = reassembly.NewAssembler(tap{t.dissector, t}, options.Reassembly)
-	return t
+	}
+	options.SeparateLegs = true // Each leg is rebuilt from its own scopes.
+	var reader *dissect.Reader
+	reader, err := dissect.NewReader(source, events, options, dissect.Hooks{Packet: func(p *reassembly.Packet, placement reassembly.Placement) {
+		if placement.Conn != 0 {
+			t.addSegment(p.At, placement.Conn, reader.Assembler())
+		}
+		if t.err() != nil {
+			stop()
+		}
+	}})
+	if err != nil {
+		return err
+	}
+	err = reader.Read(ctx)
+	_, closeErr := reader.Close()
+	return errors.Join(err, closeErr, t.err())
+}
+
+func (t *Transcript) addSegment(at reassembly.Position, socket uint64, assembler *reassembly.Assembler) {
+	s := assembler.Segment()
+	t.segments.Append(segment{
+		at: at, socket: socket, route: route{spill.AddrPortOf(s.Src), spill.AddrPortOf(s.Dst), s.Overlay}, seq: s.Seq, ack: s.Ack,
+		captured: int32(s.Captured), missing: int32(s.Missing), window: s.Window, flags: s.Flags, scales: s.Scales, shift: s.WindowShift,
+	})
 }
 
 // Close frees the Transcript's memory and temporary files.
@@ -103,29 +139,8 @@ func (t *Transcript) err() error {
 	return t.maps.Err()
 }
 
-// Add reads the next packet.
-func (t *Transcript) Add(p *reassembly.Packet) error {
-	if placement := t.assembler.Packet(p); placement.Conn != 0 {
-		s := t.assembler.Segment()
-		t.segments.Append(segment{
-			at: p.At, socket: placement.Conn, route: route{spill.AddrPortOf(s.Src), spill.AddrPortOf(s.Dst), s.Overlay}, seq: s.Seq, ack: s.Ack,
-			captured: int32(s.Captured), missing: int32(s.Missing), window: s.Window, flags: s.Flags, scales: s.Scales, shift: s.WindowShift,
-		})
-	}
-	return t.err()
-}
-
 func (t *Transcript) connection(c *dissect.Connection) {
 	t.sockets[c.ID].diverge = &divergeFacts{c.Build, c.Handshake, c.TrueClient, c.TLS != nil}
-}
-
-// End follows the last Add. It lays the new streams out.
-func (t *Transcript) End() error {
-	t.assembler.Close()
-	err := t.dissector.Close()
-	t.assembler, t.dissector = nil, nil
-	t.returnTriedSegments()
-	return errors.Join(err, t.rebuild())
 }
 
 // Packets passes on the new packets, as often as it is called. Each has the position of the one that it stands for, and

@@ -4,15 +4,12 @@ package reporttest
 import (
 	"context"
 	"fmt"
-	"io"
 	"time"
 
-	"dvsniff/capture"
 	"dvsniff/codec"
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
 	w "dvsniff/internal/testkit/wiretest"
-	"dvsniff/reassembly"
 )
 
 // Hostile is a JSON string's content that tries to act on a page and on a terminal.
@@ -27,7 +24,7 @@ func Document(maxListed int, script func(*w.Capture)) *report.Document {
 func Record(recorder *report.Recorder, script func(*w.Capture)) *report.Document {
 	var c w.Capture
 	script(&c)
-	source := scriptSource(w.Packets(c.Segments, 0))
+	source := w.Source(w.Packets(c.Segments, 0))
 	recorder.Begin(dissect.Time(source[0].At.Time), nil)
 	// None of these can fail without options, key logs or files.
 	reader, _ := dissect.NewReader(&source, recorder.Events(), dissect.Options{}, dissect.Hooks{})
@@ -35,21 +32,6 @@ func Record(recorder *report.Recorder, script func(*w.Capture)) *report.Document
 	result, _ := reader.Close()
 	recorder.End()
 	return recorder.Document(&report.Run{Result: result})
-}
-
-// scriptSource is a capture.Source of one batch.
-type scriptSource []reassembly.Packet
-
-func (*scriptSource) Inputs() []capture.Input { return []capture.Input{{Name: "script.pcap"}} }
-func (*scriptSource) Close() error            { return nil }
-
-func (s *scriptSource) Next(context.Context) (*capture.Batch, error) {
-	batch := &capture.Batch{Packets: *s}
-	if *s == nil {
-		return nil, io.EOF
-	}
-	*s = nil
-	return batch, nil
 }
 
 // HostileRelay has a tunnel with a violation, and a refusal, with Hostile in their names and errors.
