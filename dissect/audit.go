@@ -5,6 +5,7 @@ import (
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/words"
 	"dvsniff/reassembly"
 )
 
@@ -128,7 +129,7 @@ func (d auditObserver) LimitReached(limit relay.Limit, e *model.TunnelEnd, at re
 		endpoint.TunnelOf(e).Socket.LimitReached(endpoint.TooManyRelayed, at)
 		return
 	}
-	f := d.finding(LimitReached, at, sayTooManyUnpaired)
+	f := d.finding(LimitReached, at, words.TooManyUnpaired)
 	f.Partial = limit == relay.UnpairedLimit
 	d.emit(f)
 }

@@ -7,6 +7,7 @@ import (
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/stream/recognise"
+	"dvsniff/dissect/internal/words"
 	"dvsniff/reassembly"
 )
 
@@ -109,9 +110,9 @@ func (c frameChecker) RolesReversed() {
 func (c frameChecker) LaterBuild(build recognise.Build, sign recognise.Sign, at reassembly.Position) {
 	c.scopes.Abandon()
 	if build == recognise.Sealed {
-		c.emitPartial(c.d.finding(SealedBuild, at, wordSealed(c.recogniser.Scheme())))
+		c.emitPartial(c.d.finding(SealedBuild, at, words.Sealed(c.recogniser.Scheme())))
 	} else {
-		c.emitPartial(c.d.finding(LaterBuild, at, wordLaterBuild(sign)))
+		c.emitPartial(c.d.finding(LaterBuild, at, words.SignOfLaterBuild(sign)))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/dissect/internal/stream/tlsstream"
 	"dvsniff/dissect/internal/stream/websocket"
+	"dvsniff/dissect/internal/words"
 	"dvsniff/internal/wire"
 	"dvsniff/reassembly"
 )
@@ -180,7 +181,7 @@ func (c *conn) finish(end reassembly.End) {
 	}
 	c.reportAllStragglers()
 	if c.probablyRejected() {
-		c.emitNote(c.d.finding(AuthRejected, end.At, sayAuthRejected))
+		c.emitNote(c.d.finding(AuthRejected, end.At, words.ClosedAfterAuth))
 	}
 	c.watchEnd(end)
 	c.scopes.Close()
@@ -220,7 +221,7 @@ func (c *conn) Foreign() {
 
 func (c *conn) Refused(status int, at reassembly.Position) {
 	c.watchRefusal(status, at)
-	c.emitNote(c.d.finding(UpgradeRefused, at, wordUpgradeRefused(c.endpoints(), status)))
+	c.emitNote(c.d.finding(UpgradeRefused, at, words.RefusedUpgrade(c.endpoints(), status)))
 }
 
 func (c *conn) Upgraded(u websocket.Upgrade) {

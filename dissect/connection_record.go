@@ -10,6 +10,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/stream/recognise"
+	"dvsniff/dissect/internal/words"
 	"dvsniff/internal/wire"
 	"dvsniff/reassembly"
 )
@@ -107,20 +108,20 @@ func (c *conn) handshake() *Handshake {
 		return nil
 	}
 	frames, complete := c.recogniser.HandshakeFrames()
-	next, progress := c.dialer().Peer(), handshakeStopped
+	next, progress := c.dialer().Peer(), words.HandshakeStopped
 	if frames == 2 {
 		next = c.dialer()
 	}
 	switch {
 	case complete:
-		progress = handshakeCompleted
+		progress = words.HandshakeCompleted
 	case c.gaps[next].count > 0:
-		progress = handshakeLost
+		progress = words.HandshakeLost
 	case c.endedBy(next):
-		progress = handshakeRefused
+		progress = words.HandshakeRefused
 	}
 	return &Handshake{
-		Scheme: scheme, Frames: frames, Progress: wordHandshake(progress, frames, c.sideName(next)),
+		Scheme: scheme, Frames: frames, Progress: words.Handshake(progress, frames, string(c.sideName(next))),
 		Dialer: token(c.recogniser.Greeting(c.dialer())), Listener: token(c.recogniser.Greeting(c.dialer().Peer())),
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"dvsniff/dissect/internal/stream/tlsstream"
 	"dvsniff/dissect/internal/stream/websocket"
+	"dvsniff/dissect/internal/words"
 	"dvsniff/reassembly"
 )
 
@@ -55,7 +56,7 @@ func (c *conn) noteGap(from reassembly.Side, length int64, at reassembly.Positio
 	total, snapped := c.gaps[0].count+c.gaps[1].count, g.lastPacket == at.Packet
 	if total <= maxGapNotes {
 		c.whenDiverge(func() *Finding {
-			return c.d.finding(CaptureGap, at, wordGap(length, c.sideName(from), snapped, total == maxGapNotes))
+			return c.d.finding(CaptureGap, at, words.Gap(length, string(c.sideName(from)), snapped, total == maxGapNotes))
 		})
 	}
 }
@@ -65,7 +66,7 @@ func (c *conn) noteSilentSides() {
 	for from := range c.gaps {
 		if g := &c.gaps[from]; g.segments == 0 && g.count == 0 && g.bytes > 0 {
 			g.count++
-			c.emitPartial(c.d.finding(CaptureGap, g.first, wordSilentSide(g.bytes, c.sideName(reassembly.Side(from)))))
+			c.emitPartial(c.d.finding(CaptureGap, g.first, words.SilentSide(g.bytes, string(c.sideName(reassembly.Side(from))))))
 		}
 	}
 }
@@ -81,10 +82,10 @@ func (c *conn) whenDiverge(note func() *Finding) {
 // noteRecognised reports what was waiting for the connection to show itself to be Diverge.
 func (c *conn) noteRecognised(dropped int) {
 	if c.joinedLate() {
-		c.noteOnce(Midstream, c.tcp.Start, sayMidstream)
+		c.noteOnce(Midstream, c.tcp.Start, words.JoinedLate)
 	}
 	if dropped > 0 {
-		c.noteOnce(LimitReached, c.tcp.Start, sayRecognisedLate)
+		c.noteOnce(LimitReached, c.tcp.Start, words.RecognisedLate)
 	}
 	for _, note := range c.waitingNotes {
 		c.emitPartial(note())
@@ -102,20 +103,20 @@ func (c *conn) noteOnce(rule RuleID, at reassembly.Position, text string) {
 
 // Obstructed implements websocket.Handler.
 func (c *conn) Obstructed(from reassembly.Side, o websocket.Obstacle, at reassembly.Position) {
-	rule, text := StreamUnreadable, wordObstacle(c.sideName(from), o.Reason)
+	rule, text := StreamUnreadable, words.Obstacle(string(c.sideName(from)), o.Reason)
 	if o.Limit {
 		rule = LimitReached
 	}
 	// The limit may be the very reason why the connection is never recognised.
 	if o.Limit && !c.diverge() && !slices.Contains(c.noted, text) {
-		c.emitNote(c.d.finding(rule, at, wordOnConnection(c.endpoints(), text)))
+		c.emitNote(c.d.finding(rule, at, words.OnConnection(c.endpoints(), text)))
 	}
 	c.noteOnce(rule, at, text)
 }
 
 // Undecrypted implements tlsstream.Observer.
 func (c *conn) Undecrypted(reason, serverName string, final bool, at reassembly.Position) {
-	f := c.d.finding(TLSUndecrypted, at, wordUndecrypted(c.endpoints(), serverName, reason))
+	f := c.d.finding(TLSUndecrypted, at, words.Undecrypted(c.endpoints(), serverName, reason))
 	f.Partial, c.undecrypted = c.diverge(), true
 	c.emitNote(f)
 	if final && !c.diverge() {
@@ -127,11 +128,11 @@ func (c *conn) Undecrypted(reason, serverName string, final bool, at reassembly.
 func (c *conn) noteUnrecognised() {
 	switch at, maybe := c.recogniser.MayBeUnknownBuild(); {
 	case maybe:
-		c.emitNote(c.d.finding(LaterBuild, at, wordUnknownBuild(c.endpoints())))
+		c.emitNote(c.d.finding(LaterBuild, at, words.UnknownBuild(c.endpoints())))
 	case c.tls != nil:
 	case c.carries == carriesLateTLS:
 		c.d.totals.TLSConnections++
-		c.Undecrypted(sayLateTLS, "", false, c.tcp.Start)
+		c.Undecrypted(words.LateTLS, "", false, c.tcp.Start)
 	case c.carries == carriesUnknown && !c.tcp.Handshake:
 		c.d.totals.Unrecognised++
 	}

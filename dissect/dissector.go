@@ -22,6 +22,7 @@ import (
 	"dvsniff/dissect/internal/stream/tlsstream"
 	"dvsniff/dissect/internal/stream/websocket"
 	"dvsniff/dissect/internal/timeline"
+	"dvsniff/dissect/internal/words"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
@@ -152,12 +153,12 @@ func (d *Dissector) Advance(now time.Duration) {
 func (d *Dissector) LimitReached(limit reassembly.Limit, tcp *reassembly.Conn, at reassembly.Position) {
 	switch {
 	case tcp.Pinned():
-		f := d.finding(LimitReached, at, wordTCPLimit(limit))
+		f := d.finding(LimitReached, at, words.TCPLimit(limit))
 		f.Connection, f.Partial = tcp.ID, true
 		d.emit(f)
 	case !d.limitsNoted[limit] && limit != reassembly.IdleLimit:
 		d.limitsNoted[limit] = true
-		d.emit(d.finding(LimitReached, at, wordTCPLimitElsewhere(limit)))
+		d.emit(d.finding(LimitReached, at, words.TCPLimitElsewhere(limit)))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/stream/recognise"
+	"dvsniff/dissect/internal/words"
 	"dvsniff/reassembly"
 )
 
@@ -73,7 +74,7 @@ func (d *Dissector) finding(id RuleID, at reassembly.Position, message string, r
 // excuse turns a violation into a warning that says why.
 func (f *Finding) excuse(why string) {
 	if why != "" && f.Severity == Violation {
-		f.Severity, f.Message = Warning, wordExcused(f.Message, why)
+		f.Severity, f.Message = Warning, words.Downgraded(f.Message, why)
 	}
 }
 
@@ -93,7 +94,7 @@ func (d *Dissector) emitOn(x *endpoint.Exchange, f *Finding) {
 
 func (d *Dissector) step(k *endpoint.Socket, client endpoint.Client, s *endpoint.Step) Step {
 	r := Step{
-		Connection: k.ID, Time: d.time(s.At), What: wordStep(s, &k.Naming),
+		Connection: k.ID, Time: d.time(s.At), What: words.Step(s, &k.Naming),
 		From: party(k, client, s.Sender), To: party(k, client, s.Sender.Peer()),
 	}
 	r.Input, r.Packet = d.locate(s.At)
@@ -115,14 +116,14 @@ func (d *Dissector) steps(k *endpoint.Socket, context endpoint.Context) []Step {
 // faultFinding words a fault that showed in a packet, on the scope with the given number. Withheld is about the frame
 // that is at fault, which in a tunnel is the inner one.
 func (c *conn) faultFinding(fault *endpoint.Fault, at reassembly.Position, number uint32, sender Party, withheld bool) *Finding {
-	words := &breachWords[fault.Kind]
-	facts := &breachFacts{Breach: &fault.Breach, outer: number, inner: fault.Tunnel != nil, withheld: withheld, sender: sender, earlier: c.d.wordPacket(fault.After, at)}
-	f := c.d.finding(words.rule, at, wordBreach(facts), mark{fault.After, words.earlier})
+	facts := &words.Facts{Breach: &fault.Breach, Outer: number, Inner: fault.Tunnel != nil, Withheld: withheld, Party: string(sender), Earlier: c.d.wordPacket(fault.After, at)}
+	rule, sentence, earlier := facts.Describe()
+	f := c.d.finding(RuleID(rule), at, sentence, mark{fault.After, earlier})
 	f.Connection, f.Daemon, f.Blame = c.tcp.ID, fault.Exchange.Daemon(), Party(fault.Sender.String())
-	if facts.inner || !withheld && fault.Kind != breach.ShortFrame {
+	if facts.Inner || !withheld && fault.Kind != breach.ShortFrame {
 		f.Scope = &number
 	}
-	if facts.inner && !withheld && words.rule != InnerFrameMalformed && words.rule != InnerAuth {
+	if facts.Inner && !withheld && f.Rule != InnerFrameMalformed && f.Rule != InnerAuth {
 		f.InnerScope = new(fault.Scope)
 	}
 	f.Context = c.d.steps(&c.scopes, fault.Context)
@@ -142,9 +143,9 @@ func (c *conn) reportFault(fault *endpoint.Fault, step *endpoint.Step, m *recogn
 	f.Context = append(f.Context, c.d.step(&c.scopes, fault.Context.Client, step))
 	f.Context[len(f.Context)-1].Offending = true
 	if m.InDoubt {
-		f.excuse(excuses[breach.DoubtfulFrame])
+		f.excuse(words.Downgrades[breach.DoubtfulFrame])
 	}
-	f.excuse(excuses[fault.Excuse])
+	f.excuse(words.Downgrades[fault.Excuse])
 	switch {
 	case t != nil:
 		if !c.reportInTunnel(fault, f) {
@@ -196,4 +197,16 @@ func (c *conn) emitNote(f *Finding) {
 func (c *conn) emitPartial(f *Finding) {
 	f.Partial = true
 	c.emitNote(f)
+}
+
+// wordPacket names a packet in a sentence about another, with its file if that differs.
+func (d *Dissector) wordPacket(at, about reassembly.Position) string {
+	if !scope.Seen(at) {
+		return words.UnseenPacket
+	}
+	input, packet := d.locate(at)
+	if other, _ := d.locate(about); input == other {
+		input = ""
+	}
+	return words.Packet(packet, input)
 }

@@ -8,6 +8,7 @@ import (
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/stream/proxy"
 	"dvsniff/dissect/internal/stream/websocket"
+	"dvsniff/dissect/internal/words"
 	"dvsniff/reassembly"
 )
 
@@ -128,7 +129,7 @@ func (c *conn) noteUnreadLeg(l *conn) {
 		return
 	}
 	dialer, listener := l.legAddresses()
-	f := c.d.finding(LegUnread, l.last, wordLegUnread(unread, dialer, listener))
+	f := c.d.finding(LegUnread, l.last, words.UnreadLeg(unread, dialer, listener))
 	f.Partial = c.diverge()
 	c.emitNote(f)
 }

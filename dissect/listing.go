@@ -8,6 +8,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/stream/recognise"
+	"dvsniff/dissect/internal/words"
 )
 
 const (
@@ -23,7 +24,7 @@ func (c *conn) frameRecord(m *recognise.Frame, f *endpoint.Frame, did *endpoint.
 	r := &Frame{
 		Input: input, Packet: packet, Time: c.d.time(m.At), Connection: c.tcp.ID,
 		From: c.sideName(m.From), To: c.sideName(m.From.Peer()), Daemon: did.Exchange.Daemon(), Bytes: m.Size, Cut: m.Cut,
-		Type: f.Type.String(), Meaning: wordStep(&did.Step, &c.scopes.Naming), Findings: append([]RuleID{}, broke...),
+		Type: f.Type.String(), Meaning: words.Step(&did.Step, &c.scopes.Naming), Findings: append([]RuleID{}, broke...),
 		LateChannel: did.LateChannel,
 	}
 	if c.recogniser.Stage() == recognise.RolesKnown {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"dvsniff/dissect/internal/stream/websocket"
+	"dvsniff/dissect/internal/words"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
@@ -34,7 +35,7 @@ type memoryNotes struct{ shortened, turnedAway bool }
 func (d *Dissector) noteShortened(at reassembly.Position) {
 	if !d.memoryNoted.shortened {
 		d.memoryNoted.shortened = true
-		d.emit(d.finding(LimitReached, at, sayListsShortened))
+		d.emit(d.finding(LimitReached, at, words.ListsShortened))
 	}
 }
 
@@ -64,7 +65,7 @@ func (d *Dissector) turnAway(tcp *reassembly.Conn) reassembly.Stream {
 	tcp.Ignore()
 	if !d.memoryNoted.turnedAway {
 		d.memoryNoted.turnedAway = true
-		f := d.finding(LimitReached, tcp.Start, sayNoRoomForConnections)
+		f := d.finding(LimitReached, tcp.Start, words.NoRoomForConnections)
 		f.Partial = true
 		d.emit(f)
 	}
@@ -86,7 +87,7 @@ func (c *conn) setCost(bytes int) {
 // weighTLS gives up the decryption if its buffers grow while there is no room for them.
 func (c *conn) weighTLS(at reassembly.Position) {
 	if size := c.tlsSize(); size > smallTLS && connCost+size > c.cost && c.d.memory.Full() {
-		c.emitPartial(c.d.finding(LimitReached, at, wordOnConnection(c.endpoints(), sayNoRoomForTLS)))
+		c.emitPartial(c.d.finding(LimitReached, at, words.OnConnection(c.endpoints(), words.NoRoomForTLS)))
 		c.tlsLayers[0].GiveUp(at)
 	}
 	c.setCost(connCost + c.tlsSize())

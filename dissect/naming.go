@@ -3,18 +3,11 @@ package dissect
 import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/words"
 )
 
 // Endpoint names a request tag by the connection's protocol and layout, or returns "".
-func (c *Connection) Endpoint(tag uint8) string { return endpointName(c.Protocol, c.Layout, tag) }
-
-// endpointName leaves out connect and accept, which only their content may name.
-func endpointName(protocol codec.Protocol, layout codec.Layout, tag byte) string {
-	if name := codec.Endpoint(protocol, layout, tag); name != codec.EndpointConnect && name != codec.EndpointAccept {
-		return name
-	}
-	return ""
-}
+func (c *Connection) Endpoint(tag uint8) string { return words.Endpoint(c.Protocol, c.Layout, tag) }
 
 // party names a role on one of a socket's scopes.
 func party(k *endpoint.Socket, client endpoint.Client, role codec.Role) Party {

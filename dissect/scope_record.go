@@ -8,6 +8,7 @@ import (
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/words"
 	"dvsniff/reassembly"
 )
 
@@ -98,13 +99,10 @@ func (c *conn) overflow(x *endpoint.Exchange, o *Overflow) {
 }
 
 func (c scopeObserver) LimitReached(limit endpoint.Limit, at reassembly.Position) {
-	switch {
-	case limit == endpoint.ListShortened:
+	if limit == endpoint.ListShortened {
 		c.d.noteShortened(at)
-	case int(limit) < len(memoryLimits) && c.d.memory.Full():
-		c.noteOnce(LimitReached, at, memoryLimits[limit])
-	default:
-		c.noteOnce(LimitReached, at, scopeLimits[limit])
+	} else {
+		c.noteOnce(LimitReached, at, words.ScopeLimit(limit, c.d.memory.Full()))
 	}
 }
 
@@ -177,7 +175,7 @@ func (c *conn) scopeRecord(x *endpoint.Exchange, listed func(*Scope) bool) *Scop
 			r.Accepted = append(r.Accepted, c.acceptedRecord(accepted))
 		}
 	case r.Endpoint == "" && s.Tag.Known:
-		r.Endpoint = endpointName(c.scopes.Protocol(), c.scopes.Layout, s.Tag.Byte)
+		r.Endpoint = words.Endpoint(c.scopes.Protocol(), c.scopes.Layout, s.Tag.Byte)
 	}
 	return r
 }

@@ -6,6 +6,7 @@ import (
 
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/timeline/clock"
+	"dvsniff/dissect/internal/words"
 	"dvsniff/reassembly"
 )
 
@@ -56,7 +57,7 @@ func (c *conn) reportWhenQuiet(s *stragglers) {
 func (c *conn) reportStragglers(s *stragglers) {
 	c.stragglers = slices.DeleteFunc(c.stragglers, func(other *stragglers) bool { return other == s })
 	if s.count > 1 {
-		s.finding.Count, s.finding.Message = s.count, wordRepeated(s.finding.Message, s.count)
+		s.finding.Count, s.finding.Message = s.count, words.Repeated(s.finding.Message, s.count)
 	}
 	c.d.emit(s.finding)
 }

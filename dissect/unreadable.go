@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"dvsniff/dissect/internal/words"
 	"dvsniff/reassembly"
 )
 
@@ -95,7 +96,7 @@ func (d *Dissector) noteUnreadable(l *listener, address netip.AddrPort, u *unrea
 		return
 	}
 	l.noted, u.noted = true, true
-	f := d.finding(StreamUnreadable, u.start, wordUnreadable(u.peerOf(address).String(), address.String(), u.why))
+	f := d.finding(StreamUnreadable, u.start, words.Unreadable(u.peerOf(address).String(), address.String(), u.why))
 	f.Filter, f.Partial = u.filter, true
 	d.emit(f)
 }
@@ -112,6 +113,6 @@ func (u *unreadable) peerOf(address netip.AddrPort) netip.AddrPort {
 func (c *conn) noteHTTP2() {
 	if !c.d.listeners.http2Noted && c.socket.HTTP2() {
 		c.d.listeners.http2Noted = true
-		c.emitNote(c.d.finding(StreamUnreadable, c.last, wordHTTP2(c.endpoints())))
+		c.emitNote(c.d.finding(StreamUnreadable, c.last, words.HTTP2(c.endpoints())))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/words"
 	"dvsniff/reassembly"
 )
 
@@ -60,9 +61,9 @@ func wordRelayed(f *relay.Frame) string {
 	switch inner, err := codec.DecodeFrame(f.Header[:min(f.Size, codec.HeaderSize)]); {
 	case err != nil:
 	case endpoint.WithholdsAlone(&inner):
-		what = "inner " + wordWithheld(inner.Type)
+		what = "inner " + words.Withheld(inner.Type)
 	default:
-		what = wordInner(inner.Type, inner.Scope)
+		what = words.Inner(inner.Type, inner.Scope)
 	}
 	return fmt.Sprintf("%s, %d bytes", what, f.Size)
 }
