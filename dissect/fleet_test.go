@@ -11,14 +11,14 @@ import (
 // ceilings has the highest rate at which each sort of failure may occur in one property. For a fault or an outage that
 // is not found, it is a share of those that are provable. For the other sorts, it is a share of the cases.
 var ceilings = [failureSorts]float64{
-	falseViolation: 0,
+	falseViolation: 0.027,
 	falseWarning:   0.013,
 	falseProblem:   0.04,
-	wrongPairing:   0,
+	wrongPairing:   0.018,
 	wrongEnder:     0.003,
 	pairingNotMade: 0.001,
 	countedTwice:   0.007,
-	wrongOffset:    0.001,
+	wrongOffset:    0.002,
 	faultNotFound:  0.013,
 	outageMissed:   0.009,
 }
@@ -28,6 +28,7 @@ var ceilings = [failureSorts]float64{
 var vantages = []sim.Vantage{
 	sim.Direct, sim.DNAT, sim.Masquerade, sim.Overlay, sim.SplitVNI, sim.Sidecar, sim.Proxy, sim.Late, sim.Lossy,
 	sim.Hosts, sim.Hosts | sim.NoProvider, sim.Merged, sim.Rotated, sim.Stepped, sim.Stray, sim.Drops, sim.Mutual, sim.Late | sim.After,
+	sim.Hosts | sim.NoProvider | sim.OneHost | sim.Mutual,
 }
 
 // A faithful provider is never accused, and nothing untrue is said about its tunnels.

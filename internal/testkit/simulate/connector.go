@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"time"
 
 	"dvsniff/codec"
@@ -35,7 +36,7 @@ func newConnector(d *daemon) *connector {
 
 // mode is the connector's credential as a provider encodes it.
 func (d *daemon) mode() string {
-	return `{"unbrokered":{"credential":"` + wiretest.Secret + "-account-" + d.identity + `"}}`
+	return `{"unbrokered":{"credential":"` + wiretest.Secret + "-account-" + cmp.Or(d.account, d.identity) + `"}}`
 }
 
 func (c *connector) connect(daemon string, p plan) {

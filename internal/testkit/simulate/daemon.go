@@ -13,6 +13,7 @@ import (
 type daemon struct {
 	*world
 	identity string
+	account  string // whose credential it connects with, if not its own
 	host     *host
 	badKey   bool
 	socket   *Socket // nil until it is upgraded, and once it has ended

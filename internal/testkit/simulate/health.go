@@ -9,6 +9,9 @@ func (w *world) startHealthChecks() {
 		return
 	}
 	a, b := w.acceptors[0], w.acceptors[1]
+	if w.chance(0.7) {
+		a.account, b.account = "farms", "farms" // The mode then does not tell the tunnels apart either.
+	}
 	fromA, fromB := a.alsoConnect(), b.alsoConnect()
 	check := plan{calls: w.Calls, content: Identical, ending: connectorHangsUp, healthCheck: true}
 	for i := range time.Duration(w.HealthChecks) {

@@ -96,6 +96,8 @@ func Combined(seed uint64) Vantage {
 	switch {
 	case v.Has(Merged):
 		return v // Merging sorts by time, and keeps no statistics.
+	case v.Has(NoProvider):
+		return v | pick(rng, Direct, Rotated) | pick(rng, Direct, OneHost)
 	case v.Has(Hosts):
 		return v | pick(rng, Direct, Rotated)
 	}

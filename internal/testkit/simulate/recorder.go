@@ -52,6 +52,8 @@ func (r *recorder) skew(sizes ...time.Duration) time.Duration {
 func (r *recorder) addHost(h *host, runs Party) {
 	var clock time.Duration
 	switch v := r.world.Vantage; {
+	case v.Has(OneHost) && len(r.files) > 1:
+		return
 	case v.Has(Merged):
 		if runs == Acceptor {
 			clock = r.secondClock
@@ -68,6 +70,8 @@ func (r *recorder) addHost(h *host, runs Party) {
 func (r *recorder) atDaemon(p *packet) {
 	if l := p.from.link; l.host.file > 0 {
 		r.record(&r.files[l.host.file], p, r.world.Vantage.daemonView(l.socket))
+	} else if r.world.Vantage.Has(OneHost) {
+		l.socket.damaged = true // No capture has it at all.
 	}
 }
 

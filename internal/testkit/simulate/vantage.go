@@ -32,6 +32,7 @@ const (
 	Drops                          // the provider's kernel drops bursts of packets, and the file counts them
 	After                          // with Late: once the trouble has begun, amid tunnels that are older than the capture
 	Mutual                         // of acceptors that also check each other's health, on the sockets on which they accept
+	OneHost                        // with Hosts and NoProvider: only on the first acceptor's host
 )
 
 // Incomplete has the points at which a running capture misses packets.
@@ -39,7 +40,7 @@ const Incomplete = Lossy | Drops
 
 var pointNames = []string{
 	"dnat", "masquerade", "overlay", "split-vni", "sidecar", "proxy", "late", "lossy", "hosts", "no-provider", "merged",
-	"rotated", "stepped", "stray", "drops", "after", "mutual",
+	"rotated", "stepped", "stray", "drops", "after", "mutual", "one-host",
 }
 
 // Has tells whether the vantage includes any of the points.
