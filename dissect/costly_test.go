@@ -106,7 +106,7 @@ var costlyPeers = map[string]func(c *w.Capture, n int){
 		s.FromClient(w.Request(1, strings.Repeat("x", 40_000)))
 		s.Write(w.Dialer, w.AppendWebSocket(nil, w.Dialer, 0xc2, 1, bytes.Repeat([]byte{3, 0}, 8*n)))
 	},
-	"hunting": func(c *w.Capture, n int) {
+	"resyncing": func(c *w.Capture, n int) {
 		s := c.Dial(w.Connector, w.Provider)
 		s.Write(w.Dialer, []byte(w.UpgradeRequest))
 		s.Write(w.Dialer, bytes.Repeat([]byte{0xc2}, 16*n))

@@ -18,7 +18,7 @@ const (
 	linkSLL2     = 276
 )
 
-// endMark returns a packet that says nothing. Where it can, it has the link type of the others, since tcpdump reads only
+// endMark returns a packet without content. Where it can, it has the link type of the others, since tcpdump reads only
 // files that have one.
 func endMark(link uint16, time int64) *reassembly.Packet {
 	var header []byte

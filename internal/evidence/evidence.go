@@ -1,7 +1,7 @@
 // Package evidence writes the packets behind violations and problems as a pcapng, with each as a packet comment.
 //
 // Leaving packets out can hide a finding, or make one up. So every file is analysed before it is written, and grows
-// until it shows what it should.
+// until it shows the same violations and problems.
 package evidence
 
 import (
@@ -61,7 +61,7 @@ type Case struct {
 	options   Options
 	stores    []store // the last has the most
 	inputs    map[string]int
-	charges   charges
+	targets   targets
 	known     tally // every violation and problem, listed or not
 	links     map[link]bool
 	listeners map[netip.AddrPort]bool // that serve Diverge
@@ -75,7 +75,7 @@ type link struct{ connector, acceptor uint64 }
 // New returns an empty Case.
 func New(options Options) *Case {
 	c := &Case{
-		options: options, charges: newCharges(), known: newTally(), span: nowhere,
+		options: options, targets: newTargets(), known: newTally(), span: nowhere,
 		inputs: map[string]int{}, links: map[link]bool{}, listeners: map[netip.AddrPort]bool{},
 	}
 	for i, name := range options.Dissect.Inputs {
@@ -135,14 +135,14 @@ func (c *Case) Idle(span time.Duration) { c.idled += span }
 
 func (c *Case) finding(f *dissect.Finding) {
 	if f.Severity == dissect.Violation {
-		room := c.charges.accused[f.Connection] || len(c.charges.sockets) < maxSockets(totalMemory(&c.options))
+		room := c.targets.violating[f.Connection] || len(c.targets.sockets) < maxSockets(totalMemory(&c.options))
 		if !room || !c.fullest().preserve(f.Connection) {
-			c.charges.unkept++
+			c.targets.unkept++
 			return
 		}
 		c.fullest().preserve(f.PeerConnection)
 	}
-	c.charges.addFinding(f)
+	c.targets.addFinding(f)
 }
 
 func (c *Case) problem(p *dissect.Problem) {
@@ -176,13 +176,13 @@ func (c *Case) scope(s *dissect.Scope) {
 		return
 	}
 	if len(c.links) >= maxRemembered {
-		maps.DeleteFunc(c.links, func(l link, _ bool) bool { return !c.charges.touches(l) })
+		maps.DeleteFunc(c.links, func(l link, _ bool) bool { return !c.targets.touches(l) })
 		if len(c.links) > maxRemembered/2 {
 			clear(c.links)
 		}
 	}
 	l := link{s.Connection, s.Relay.Connection}
-	if !c.links[l] && c.charges.touches(l) {
+	if !c.links[l] && c.targets.touches(l) {
 		c.fullest().preserve(l.connector)
 		c.fullest().preserve(l.acceptor)
 	}
@@ -201,38 +201,38 @@ func (c *Case) Write(w io.Writer, end Conclusion) (Result, error) {
 		c.known.addProblem(p)
 	}
 	for _, p := range end.Listed {
-		c.charges.addProblem(p)
+		c.targets.addProblem(p)
 	}
 	// The analysis is over, so its memory is free.
-	return c.incident(c.charges, c.options.Listing, []store{c.fullest()}, totalMemory(&c.options), end.Offsets).Write(w)
+	return c.incident(c.targets, c.options.Listing, []store{c.fullest()}, totalMemory(&c.options), end.Offsets).Write(w)
 }
 
 // Incident takes the evidence for some findings and problems as it stands, while the capture goes on. It copies no
 // packet. The offsets are those of a Conclusion.
 func (c *Case) Incident(findings []*dissect.Finding, problems []*dissect.Problem, offsets []time.Duration) *Incident {
-	charges := newCharges()
+	targets := newTargets()
 	for _, f := range findings {
-		charges.addFinding(f)
+		targets.addFinding(f)
 	}
 	for _, p := range problems {
 		c.known.addProblem(p)
-		charges.addProblem(p)
+		targets.addProblem(p)
 	}
-	return c.incident(charges, Everything, c.stores, totalMemory(&c.options).Incident(), offsets)
+	return c.incident(targets, Everything, c.stores, totalMemory(&c.options).Incident(), offsets)
 }
 
-func (c *Case) incident(charges charges, listing Listing, from []store, memory budget.Total, offsets []time.Duration) *Incident {
-	i := &Incident{options: c.options, memory: memory, charges: charges, known: c.known.clone(), span: c.span, offsets: offsets, inputs: c.inputs}
+func (c *Case) incident(targets targets, listing Listing, from []store, memory budget.Total, offsets []time.Duration) *Incident {
+	i := &Incident{options: c.options, memory: memory, targets: targets, known: c.known.clone(), span: c.span, offsets: offsets, inputs: c.inputs}
 	for _, s := range from {
 		i.archives = append(i.archives, s.archive())
 	}
-	if len(charges.listeners) > 0 {
-		maps.Copy(charges.listeners, c.listeners) // One problem counts the dials to them all.
+	if len(targets.listeners) > 0 {
+		maps.Copy(targets.listeners, c.listeners) // One problem counts the dials to them all.
 	}
 	i.span.until += int64(c.idled)
-	i.options.Listing, i.sockets = listing, maps.Clone(charges.sockets)
+	i.options.Listing, i.sockets = listing, maps.Clone(targets.sockets)
 	for l := range c.links {
-		if listing != SomeScopes && charges.touches(l) {
+		if listing != SomeScopes && targets.touches(l) {
 			i.sockets[l.connector], i.sockets[l.acceptor] = true, true
 		}
 	}

@@ -15,20 +15,20 @@ import (
 type Incident struct {
 	options  Options
 	memory   budget.Total // for making the file
-	charges  charges
+	targets  targets
 	known    tally
-	sockets  map[uint64]bool // those of the charges, and the other sockets of their relays and proxies
+	sockets  map[uint64]bool // those of the targets, and the other sockets of their relays and proxies
 	archives []archive       // the quickest first
 	span     window
 	offsets  []time.Duration // by input; nil where all are zero
 	inputs   map[string]int  // by name
 }
 
-// Write writes the smallest draft that shows the charges, or else the one that comes nearest.
+// Write writes the smallest selection that shows the targets, or else the one that comes nearest.
 func (i *Incident) Write(w io.Writer) (Result, error) {
 	out := capture.NewWriterFor(w, capture.Evidence)
 	if len(i.sockets) == 0 {
-		return Result{Unshown: i.charges.unkept}, out.Flush()
+		return Result{Unshown: i.targets.unkept}, out.Flush()
 	}
 	chosen, result, err := i.choose()
 	if err != nil {
@@ -43,14 +43,14 @@ func (i *Incident) Write(w io.Writer) (Result, error) {
 	if err := chosen.packets(func(p *reassembly.Packet, comments []string) error { return out.WritePacket(p, comments...) }); err != nil {
 		return Result{}, err
 	}
-	result.Unshown += i.charges.unkept
+	result.Unshown += i.targets.unkept
 	return result, out.Flush()
 }
 
 // choose keeps only one replay at a time, since each may take all the memory.
 func (i *Incident) choose() (r *replay, result Result, err error) {
-	var best *draft
-	for d := range i.drafts {
+	var best *selection
+	for d := range i.selections {
 		r.close()
 		if r, err = i.replay(d); err != nil {
 			return nil, Result{}, err
@@ -67,7 +67,7 @@ func (i *Incident) choose() (r *replay, result Result, err error) {
 			break
 		}
 	}
-	if r.draft != best {
+	if r.selection != best {
 		r.close()
 		r, err = i.replay(best)
 	}

@@ -14,15 +14,15 @@ import (
 // sink takes the packets of a file, each with its comments.
 type sink func(p *reassembly.Packet, comments []string) error
 
-// replay gives the packets of a draft as the file has them, as often as it is asked.
+// replay gives the packets of a selection as the file has them, as often as it is asked.
 type replay struct {
 	*Incident
-	draft      *draft
+	selection  *selection
 	transcript *scrub.Transcript // nil for real packets
 }
 
-func (i *Incident) replay(d *draft) (*replay, error) {
-	r := &replay{Incident: i, draft: d}
+func (i *Incident) replay(d *selection) (*replay, error) {
+	r := &replay{Incident: i, selection: d}
 	if !i.options.Scrub {
 		return r, nil
 	}
@@ -44,7 +44,7 @@ func (r *replay) close() {
 
 // try analyses the packets as dvsniff will when it is given the file.
 func (r *replay) try() (Result, error) {
-	d := r.draft
+	d := r.selection
 	result := Result{Connections: len(d.sockets), Part: d.windows != nil, Shifted: d.shifted, Scrubbed: r.options.Scrub}
 	for socket := range d.sockets {
 		result.Excerpt = result.Excerpt || d.archive.factsOf(socket).excerpt
@@ -61,7 +61,7 @@ func (r *replay) try() (Result, error) {
 	defer file.Close()
 	found, byRule := newTally(), newTally()
 	events := dissect.Events{Finding: func(f *dissect.Finding) {
-		found.addIfIn(&r.charges.tally, f)
+		found.addIfIn(&r.targets.tally, f)
 		byRule.addRule(f)
 	}}
 	// A packet hook keeps the Reader on this goroutine, since the run itself may be using the other core.
@@ -75,9 +75,9 @@ func (r *replay) try() (Result, error) {
 		found.addProblem(p)
 		byRule.addProblem(p)
 	}
-	result.Unshown, result.Invented = r.charges.beyond(&found), byRule.beyond(&r.known)
+	result.Unshown, result.Invented = r.targets.beyond(&found), byRule.beyond(&r.known)
 	if d.archive.whole() && r.options.Listing == Everything {
-		result.Miscounted = r.charges.differing(&found)
+		result.Miscounted = r.targets.differing(&found)
 	}
 	return result, errors.Join(err, closeErr)
 }
@@ -90,11 +90,11 @@ func (i *Incident) analysisOptions() dissect.Options {
 	return options
 }
 
-// secrets returns the TLS secrets of the draft's sockets.
+// secrets returns the TLS secrets of the selection's sockets.
 func (r *replay) secrets() []byte {
 	var keylog []byte
-	for _, socket := range slices.Sorted(maps.Keys(r.draft.sockets)) {
-		keylog = append(keylog, r.draft.archive.factsOf(socket).keylog...)
+	for _, socket := range slices.Sorted(maps.Keys(r.selection.sockets)) {
+		keylog = append(keylog, r.selection.archive.factsOf(socket).keylog...)
 	}
 	return keylog
 }
@@ -112,10 +112,10 @@ func (r *replay) packets(to sink) error {
 	pass := func(p *reassembly.Packet, extra bool) error {
 		var comments []string
 		if !extra {
-			comments = r.charges.comments[placeOf(p.At)]
+			comments = r.targets.comments[placeOf(p.At)]
 		}
 		last = *p
-		if !r.draft.shifted {
+		if !r.selection.shifted {
 			last.At.Time -= r.offset(p.At.Input)
 		}
 		return to(&last, comments)
@@ -126,7 +126,7 @@ func (r *replay) packets(to sink) error {
 	} else {
 		err = r.originals(func(p *reassembly.Packet) error { return pass(p, false) })
 	}
-	if end := min(r.span.until, r.draft.until()); err == nil && len(r.charges.problems) > 0 && end > last.At.Time {
+	if end := min(r.span.until, r.selection.until()); err == nil && len(r.targets.problems) > 0 && end > last.At.Time {
 		return to(endMark(last.Link, end), []string{endComment})
 	}
 	return err
@@ -134,7 +134,7 @@ func (r *replay) packets(to sink) error {
 
 // originals passes on the packets as they were captured, on the corrected timeline.
 func (r *replay) originals(yield func(*reassembly.Packet) error) error {
-	d, counts := r.draft, map[uint64]int{}
+	d, counts := r.selection, map[uint64]int{}
 	return d.archive.each(d.sockets, r.offsets, func(p *reassembly.Packet, socket uint64) error {
 		if d.windows != nil {
 			counts[socket]++

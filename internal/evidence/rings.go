@@ -182,7 +182,7 @@ func (s *rings) ended(socket uint64, legs []uint64) {
 			r.leave()
 			r.join(&s.minor)
 		}
-		// The end of a socket is part of its story, and its ring will not last.
+		// The end of a socket may explain its findings, and its ring is about to be dropped.
 		if s.preserved[socket] != nil {
 			s.preserve(leg)
 		}

@@ -70,7 +70,7 @@ type Accepted struct {
 // acceptByAnswer recognises an accept scope by its answer or an announcement. Its request is a bare tag.
 func acceptByAnswer(s *tracked, f *Frame) grammar {
 	shown := false
-	switch mayAccept := !s.Tag.Known || codec.MayBeAccept(s.Tag.Byte) && s.Habit == scope.MayGoOn; {
+	switch mayAccept := !s.Tag.Known || codec.MayBeAccept(s.Tag.Byte) && s.AfterFinish == scope.MayGoOn; {
 	case f.Type == codec.ChannelRequest:
 		_, shown = codec.DecodeAnnouncement(f.Payload)
 	case f.Type == codec.Response && s.Responses == 0 && mayAccept:
@@ -88,7 +88,7 @@ func acceptByAnswer(s *tracked, f *Frame) grammar {
 		x.AcceptScope = k.openAcceptScope(s.Number, s.First)
 	}
 	x.charge(acceptCost)
-	x.Trail.Client, s.Habit = Acceptor, scope.MayGoOn
+	x.Trail.Client, s.AfterFinish = Acceptor, scope.MayGoOn
 	k.learnLayout(codec.EndpointAccept, s.Tag)
 	return x.Accept
 }

@@ -13,7 +13,7 @@ func (call) serverFrame(s *tracked, f *Frame, _ *Result) {
 	x := s.Data.exchange
 	if x != nil && x.clues.request == read && s.Responses == 0 && f.Type == codec.Response && f.Whole() && !codec.MayBeRun(s.Tag.Byte) &&
 		!x.Socket.Losses.Since(s.Opening, codec.Server) {
-		s.Habit = scope.FallsSilent
+		s.AfterFinish = scope.FallsSilent
 	}
 }
 

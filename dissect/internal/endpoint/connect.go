@@ -120,7 +120,7 @@ func newConnect(s *tracked, state connectState) *Connect {
 // inferConnect leaves the scope's state a guess until relayed frames vouch for it.
 func inferConnect(s *tracked, state connectState) *Connect {
 	c := newConnect(s, state)
-	s.Origin, s.Footing, s.Habit = max(s.Origin, scope.Inferred), scope.Guessed, scope.FallsSilent
+	s.Origin, s.Confidence, s.AfterFinish = max(s.Origin, scope.Inferred), scope.Guessed, scope.FallsSilent
 	if !c.Socket.late.adopt(s.Number, &c.Tunnel) {
 		c.open(&model.TunnelEnd{Scope: s.Number, Start: model.JoinedLate, Asked: s.First})
 	}
@@ -140,7 +140,7 @@ func (c *Connect) excuse(s *tracked) breach.Excuse {
 	switch {
 	case c.Socket.Losses.BothSince(c.vouched):
 		return breach.LostBothWays
-	case s.Footing == scope.Guessed:
+	case s.Confidence == scope.Guessed:
 		return breach.GuessedState
 	}
 	return breach.NoExcuse
@@ -187,7 +187,7 @@ func (c *Connect) serverFrame(s *tracked, f *Frame, r *Result) {
 		return
 	}
 	if f.Doubtful && move.next != c.state {
-		s.Footing = scope.Guessed
+		s.Confidence = scope.Guessed
 	}
 	c.state = move.next
 	switch event {
@@ -219,7 +219,7 @@ func (c *Connect) vouch(s *tracked, f *Frame) {
 	if c.excuse(s) != breach.NoExcuse {
 		c.state = connected // If it is a new tunnel, its frames channel may be yet to come.
 	}
-	c.vouched, s.Footing = losses.Mark(), scope.Observed
+	c.vouched, s.Confidence = losses.Mark(), scope.Observed
 	if s.Origin != scope.Requested {
 		losses.Renew(&s.Opening, codec.Client)
 	}

@@ -85,6 +85,6 @@ func (k *Socket) learnFromRequest(s *tracked, f *Frame, r *Result) {
 	}
 	mayBeProvider := k.protocol != codec.DaemonProtocol && k.protocol != codec.ProxyProtocol
 	if mayBeProvider && (codec.MayBeRun(s.Tag.Byte) || codec.MayBeAccept(s.Tag.Byte) && !isJSON) {
-		s.Habit = scope.MayGoOn
+		s.AfterFinish = scope.MayGoOn
 	}
 }

@@ -32,21 +32,21 @@ const (
 	Requested               // by its request
 )
 
-// Footing is what a scope's state rests on.
-type Footing uint8
+// Confidence is how sure a scope's state is.
+type Confidence uint8
 
-// The footings.
+// The degrees of Confidence.
 const (
-	Observed Footing = iota
-	Guessed          // on frames next to a loss
+	Observed Confidence = iota
+	Guessed             // on frames next to a loss
 )
 
-// Habit is what upstream's own provider does after it has finished a scope.
-type Habit uint8
+// AfterFinishPolicy is what upstream's own provider does after it has finished a scope.
+type AfterFinishPolicy uint8
 
-// The habits.
+// The policies.
 const (
-	FallsSilent Habit = iota
+	FallsSilent AfterFinishPolicy = iota
 	MayGoOn
 )
 
@@ -111,10 +111,10 @@ type Summary struct {
 // State is what every scope has, on a socket or in a tunnel.
 type State struct {
 	Summary
-	Phase   Phase
-	Footing Footing
-	Habit   Habit
-	Finish  reassembly.Position
+	Phase       Phase
+	Confidence  Confidence
+	AfterFinish AfterFinishPolicy
+	Finish      reassembly.Position
 	// Opening marks the losses when the scope opened.
 	Opening timeline.Mark
 	// Note is for whoever observes the scope.

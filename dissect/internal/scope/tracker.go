@@ -43,7 +43,7 @@ type Tracker[T any] struct {
 	recent         *Scope[T]
 	open, finished linked.List[Scope[T]]
 	done           numberSet // finished for certain, and no longer kept whole
-	forgotten      numberSet // nothing can be said about these
+	forgotten      numberSet // these may or may not be open
 	aside          numberSet // these may be payload, and were given no scope
 	ranges         int       // of those three, in the ledger
 }
@@ -107,7 +107,7 @@ func (t *Tracker[T]) Open() iter.Seq[*Scope[T]] { return t.open.Oldest }
 func (t *Tracker[T]) Request(f *Frame) (*Scope[T], *breach.Breach) {
 	old := t.Find(f.Scope)
 	inUse := old != nil && old.Phase != Finished
-	if inUse && old.Footing == Observed && !t.MayHaveMovedOn(&old.State) {
+	if inUse && old.Confidence == Observed && !t.MayHaveMovedOn(&old.State) {
 		old.requests = 2
 		b := f.Breach(breach.RequestedWhileOpen)
 		b.After = old.First
@@ -116,7 +116,7 @@ func (t *Tracker[T]) Request(f *Frame) (*Scope[T], *breach.Breach) {
 	s := t.Start(f)
 	s.Origin, s.Tag, s.requests = Requested, TagOf(f.Payload), 1
 	if inUse {
-		s.Footing = Guessed // If the old scope's finish is not in the lost bytes after all, its frames will go on.
+		s.Confidence = Guessed // If the old scope's finish is not in the lost bytes after all, its frames will go on.
 	}
 	s.count(f, t.pool.memory)
 	return s, nil
@@ -170,13 +170,13 @@ func (t *Tracker[T]) afterFinish(s *State) (Placement, breach.Excuse) {
 	switch {
 	case s.contested():
 		return OnNewScope, breach.CrossedFinish
-	case s.Habit == MayGoOn && lostRequest:
+	case s.AfterFinish == MayGoOn && lostRequest:
 		return OnNewScope, breach.ReferenceHabit
-	case s.Habit == MayGoOn:
+	case s.AfterFinish == MayGoOn:
 		return Nowhere, breach.ReferenceHabit
 	case lostRequest:
 		return OnNewScope, breach.LostRequest
-	case s.Footing == Guessed:
+	case s.Confidence == Guessed:
 		return OnNewScope, breach.GuessedState
 	case s.Origin == Unseen:
 		return Nowhere, breach.UnseenRequest
@@ -193,7 +193,7 @@ func (t *Tracker[T]) ServerFrame(s *Scope[T], f *Frame) {
 	}
 	s.Phase, s.Finish = Finished, f.At
 	if f.Doubtful {
-		s.Footing = Guessed
+		s.Confidence = Guessed
 	}
 	t.end(s, Closed)
 	t.finished.Push(&s.link, s)
@@ -218,7 +218,7 @@ func (t *Tracker[T]) countNumbers() {
 
 // forget keeps only the number of a finished scope.
 func (t *Tracker[T]) forget(old *Scope[T]) {
-	certain := old.Origin != Unseen && !old.contested() && old.Footing == Observed && old.Habit == FallsSilent
+	certain := old.Origin != Unseen && !old.contested() && old.Confidence == Observed && old.AfterFinish == FallsSilent
 	remembered := certain && t.done.add(old.Number)
 	if !remembered {
 		t.forgotten.cover(old.Number)

@@ -78,7 +78,7 @@ func (l *layout) place(m *message, frame span) {
 	case l.encrypted && l.loss == intact:
 		first = l.recordStart(first, last, frame.size)
 	case !l.encrypted && l.loss != intact && first < l.chunks.Len():
-		first, skipped = l.huntEnd(first, int64(len(frame.header))+int64(m.ahead))
+		first, skipped = l.resyncEnd(first, int64(len(frame.header))+int64(m.ahead))
 	}
 	l.completeBefore(first)
 	shared := l.length > l.startOf(first)
@@ -107,9 +107,9 @@ func (l *layout) recordStart(first, last int, size int64) int {
 	return first
 }
 
-// huntEnd returns where the first frame after a loss starts, given how far that is before the end of the chunk in which
+// resyncEnd returns where the first frame after a loss starts, given how far that is before the end of the chunk in which
 // it was found.
-func (l *layout) huntEnd(found int, before int64) (chunk int, offset int64) {
+func (l *layout) resyncEnd(found int, before int64) (chunk int, offset int64) {
 	start := l.chunks.At(found).end - before
 	for l.follows(found) && start < l.chunks.At(found).start {
 		found--

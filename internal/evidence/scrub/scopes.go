@@ -74,7 +74,7 @@ func (s *shown) frame(f *dissect.Frame) {
 }
 
 // kindOf takes each message in turn, and returns the kind of its scope. A number may serve another endpoint once it is
-// finished, so a report's word for it holds only where the request does not say otherwise.
+// finished, so the reported kind applies only if the request does not show another.
 func (s *shown) kindOf(m *message) scopeKind {
 	if m.lostIn != noLoss {
 		m.socket.losses++

@@ -19,7 +19,7 @@ import (
 	"dvsniff/reassembly"
 )
 
-// Transcript is what some packets said.
+// Transcript is the TCP headers and the messages of some packets.
 type Transcript struct {
 	// Lists are read in order and maps at random, so each kind has a store of its own.
 	lists, maps *spill.Store

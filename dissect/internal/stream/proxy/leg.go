@@ -17,14 +17,14 @@ import (
 	"dvsniff/reassembly"
 )
 
-// earlyMessages is how many of a leg's first messages are remembered, for a twin that is found only after them.
+// earlyMessages is how many of a leg's first messages are remembered, in case its other leg is found only after them.
 const earlyMessages = 32
 
 // Owner is whoever would read a leg.
 type Owner interface {
-	// Committed reports whether anything has been said or counted about the leg's messages.
+	// Committed reports whether any of the leg's messages has been reported or counted.
 	Committed() bool
-	// Resume and ResumeLoss give back, in order, what was withheld from a leg that is no twin after all.
+	// Resume and ResumeLoss give back, in order, what was withheld from a leg that turns out to be a socket of its own.
 	Resume(m *websocket.Message)
 	ResumeLoss(from reassembly.Side)
 	// Follow says that the leg is one of reader's for good, and will get no more messages.
@@ -35,7 +35,7 @@ type Owner interface {
 type Pool struct {
 	Clock *clock.Clock
 
-	recent    *[recentSlots][2]sighting
+	recent    *[recentSlots][2]recentDigest
 	swept     int // the slot of recent that was looked over last
 	heldBytes int
 }
@@ -130,7 +130,7 @@ func (l *Leg) compare(m *websocket.Message, freshMask bool) (read bool) {
 // Gap says that bytes are missing from the capture.
 func (l *Leg) Gap() {
 	for _, p := range l.followers {
-		p.excused = true
+		p.readerLostBytes = true
 	}
 }
 
@@ -144,7 +144,7 @@ func (l *Leg) Lost(from reassembly.Side) (act bool) {
 	return l.following == nil
 }
 
-// Close settles whether the leg has a twin. Call it after the last message.
+// Close settles whether the leg has another leg. Call it after the last message.
 func (l *Leg) Close() {
 	for i := len(l.followers) - 1; i >= 0; i-- {
 		l.followers[i].conclude()
@@ -194,8 +194,8 @@ func (l *Leg) Unread(captureEnded bool) int {
 		until -= maxLag
 	}
 	var n int
-	for i := range l.following.lanes {
-		n += l.following.lanes[i].unread(until)
+	for i := range l.following.directions {
+		n += l.following.directions[i].unread(until)
 	}
 	return n
 }
@@ -205,7 +205,7 @@ const (
 	maxHeldBytes = 16 << 20 // over all legs
 )
 
-// backlog is what a leg has been spared while it is only suspected of following another.
+// backlog has the messages that are kept from the owner while a leg is only suspected of following another.
 type backlog struct {
 	messages []heldMessage
 	lost     [2]bool // since the last of them
@@ -238,7 +238,7 @@ func (l *Leg) release() backlog {
 	return held
 }
 
-// resume has the owner catch up.
+// resume gives the owner the backlog.
 func (l *Leg) resume() {
 	held := l.release()
 	for i := range held.messages {

@@ -12,7 +12,7 @@ const (
 
 func (p part) other() part { return p ^ 1 }
 
-// clue is what first suggested that two legs are twins.
+// clue is what first suggested that two legs are one WebSocket.
 type clue uint8
 
 const (
@@ -29,8 +29,8 @@ const (
 	dissolved
 )
 
-// minPayloadTwins is how many unmasked messages must agree where only the addresses speak for a proxy.
-const minPayloadTwins = 2
+// minSharedPayloads is how many unmasked messages must agree where only the addresses speak for a proxy.
+const minSharedPayloads = 2
 
 // pair is a leg that is read, and one that follows it.
 type pair struct {
@@ -39,11 +39,11 @@ type pair struct {
 	state state
 	lead  int64 // above zero if the follower is nearer the dialer, and the more so the further
 
-	lanes   [2]lane // what the listener sends, and what the dialer does
-	twins   int     // messages that both legs carried
-	masks   int     // those among them with a fresh mask
-	excused bool    // the reader has had a gap, which may hold what the follower alone has shown
-	timing  bool
+	directions      [2]direction // what the listener sends, and what the dialer does
+	shared          int          // messages that both legs carried
+	masks           int          // those among them with a fresh mask
+	readerLostBytes bool         // the reader has had a gap, which may hold what the follower alone has shown
+	timing          bool
 }
 
 func newPair(read, follow *Leg, by clue, lead int64) {
@@ -53,7 +53,7 @@ func newPair(read, follow *Leg, by clue, lead int64) {
 		follow.held = &backlog{}
 	}
 	if follow.Owner.Committed() {
-		// Whatever it has under way must not be judged by what it no longer sees.
+		// Its owner gets no more messages for now, so its open scopes must count as having lost frames.
 		follow.resumeLosses([2]bool{true, true})
 	}
 	for who, l := range p.legs {
@@ -61,18 +61,18 @@ func newPair(read, follow *Leg, by clue, lead int64) {
 			p.add(part(who), entry{mark, beforePair})
 		}
 		if l.messages > earlyMessages {
-			p.lanes[0].skipped, p.lanes[1].skipped = true, true
+			p.directions[0].skipped, p.directions[1].skipped = true, true
 		}
 	}
 	if by == byMask {
-		p.twins, p.masks = max(p.twins, 1), max(p.masks, 1)
+		p.shared, p.masks = max(p.shared, 1), max(p.masks, 1)
 	}
 	p.review()
 }
 
 func (p *pair) byKey() bool { return p != nil && p.clue == byKey }
 
-// exact reports whether both legs have shown every message of a lane.
+// exact reports whether both legs have shown every message of a direction.
 func (p *pair) exact(mark fingerprint) bool {
 	for _, l := range p.legs {
 		sender := l.dialer
@@ -83,12 +83,12 @@ func (p *pair) exact(mark fingerprint) bool {
 			return false
 		}
 	}
-	return !p.lanes[mark.lane()].skipped
+	return !p.directions[mark.direction()].skipped
 }
 
 func (p *pair) add(who part, e entry) {
-	if p.lanes[e.mark.lane()].add(who, e, p.exact(e.mark)) {
-		p.twins++
+	if p.directions[e.mark.direction()].add(who, e, p.exact(e.mark)) {
+		p.shared++
 		if e.mark.freshMask() {
 			p.masks++
 		}
@@ -102,7 +102,7 @@ func (p *pair) see(who part, mark fingerprint) {
 	if p.state != suspected {
 		return
 	}
-	if p.exact(mark) && p.lanes[mark.lane()].differs() {
+	if p.exact(mark) && p.directions[mark.direction()].differs() {
 		p.dissolve()
 		return
 	}
@@ -121,13 +121,13 @@ func (p *pair) review() {
 	}
 }
 
-// Fire implements clock.Timer. A follower that says what the reader does not is a socket of its own.
+// Fire implements clock.Timer. If the reader has not carried a follower's message within maxLag, the pair is dissolved.
 func (p *pair) Fire() {
-	if p.state != suspected || p.excused {
+	if p.state != suspected || p.readerLostBytes {
 		return
 	}
 	clock := p.legs[reader].pool.Clock
-	oldest := min(p.lanes[0].oldestUnread(), p.lanes[1].oldestUnread())
+	oldest := min(p.directions[0].oldestUnread(), p.directions[1].oldestUnread())
 	p.timing = oldest != never
 	switch {
 	case !p.timing:
@@ -138,13 +138,13 @@ func (p *pair) Fire() {
 	}
 }
 
-// conclude decides on what there is, when no more can be waited for.
+// conclude proves or dissolves a suspected pair, when no more messages can be awaited.
 func (p *pair) conclude() {
 	if p.state != suspected {
 		return
 	}
 	held := len(p.legs[follower].held.messages)
-	agreed := 2*p.twins > held
+	agreed := 2*p.shared > held
 	switch {
 	case p.clue == byKey && (agreed || held == 0),
 		agreed && p.masks > 0,
@@ -159,7 +159,7 @@ func (p *pair) conclude() {
 func (p *pair) alikeThroughout() bool {
 	silent := p.legs[reader].lastMask == 0 && p.legs[follower].lastMask == 0
 	follow := p.legs[follower]
-	return silent && p.twins >= minPayloadTwins && 4*p.twins >= 3*min(follow.messages, maxHeld)
+	return silent && p.shared >= minSharedPayloads && 4*p.shared >= 3*min(follow.messages, maxHeld)
 }
 
 func (p *pair) prove() {

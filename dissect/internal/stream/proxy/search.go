@@ -15,7 +15,7 @@ const (
 	maxLag = time.Second
 )
 
-// sampled picks the later messages by which a twin is still sought. Both legs pick the same ones.
+// sampled picks the later messages by which another leg is still sought. Both legs pick the same ones.
 func sampled(mask uint32) bool { return mask%16 == 0 }
 
 // digestOf covers what every leg knows of a message, whatever its owner has asked to see.
@@ -24,35 +24,35 @@ func digestOf(m *websocket.Message) uint64 {
 	return xxhash.Sum64(head) ^ (uint64(m.Mask)<<32^uint64(m.Size))*0x9e3779b97f4a7c15
 }
 
-// sighting is a key or a message that a leg has lately carried.
-type sighting struct {
+// recentDigest is a key or a message that a leg has lately carried.
+type recentDigest struct {
 	digest uint64
 	time   int64
 	leg    *Leg
 }
 
-// sweep lets go of the legs in one slot that closed too long ago to get a twin. Each would keep its whole connection.
+// sweep lets go of the legs in one slot that closed too long ago to be paired. Each would keep its whole connection.
 func (p *Pool) sweep() {
 	p.swept = (p.swept + 1) % recentSlots
 	for i := range p.recent[p.swept] {
 		if s := &p.recent[p.swept][i]; s.leg != nil && s.leg.closed && p.Clock.Passed(2*maxLag, s.leg.closedAt) {
-			*s = sighting{}
+			*s = recentDigest{}
 		}
 	}
 }
 
-// swap notes a sighting, and returns another leg that has just carried the same, and when. A slot has room for two, so
+// swap notes a digest, and returns another leg that has just carried the same, and when. A slot has room for two, so
 // that the many clients of one listener, which often get the same bytes, do not push out their other legs.
 func (p *Pool) swap(l *Leg, digest uint64, at int64) (*Leg, int64) {
 	if p.recent == nil {
-		p.recent = new([recentSlots][2]sighting)
+		p.recent = new([recentSlots][2]recentDigest)
 	}
 	p.sweep()
 	slot := &p.recent[digest>>32%recentSlots]
 	if latest := &slot[0]; latest.digest != digest || latest.leg == nil || latest.leg != l && !siblings(l, latest.leg) {
 		slot[1] = *latest
 	}
-	slot[0] = sighting{digest, at, l}
+	slot[0] = recentDigest{digest, at, l}
 	before := &slot[1]
 	other := before.leg
 	if before.digest != digest || other == nil || other == l || time.Duration(at-before.time).Abs() > maxLag ||
@@ -171,7 +171,7 @@ func (l *Leg) leadIf(by clue) int64 {
 	return l.lead()
 }
 
-// claim ranks a leg's claim to be the one that is read. Between equals that is the one nearer the listener, which shows
+// claim ranks legs, and the highest is the one that is read. Between equals that is the one nearer the listener, which shows
 // all that the provider sent and just what it got.
 func (l *Leg) claim() int {
 	switch {

@@ -144,7 +144,7 @@ func (r *Recogniser) Lost(from reassembly.Side) {
 	switch s := &r.sides[from]; s.trust {
 	case proven:
 		s.trust = followed
-	case hunted:
+	case resynced:
 		s.trust = stray
 	}
 	r.passLoss(from)

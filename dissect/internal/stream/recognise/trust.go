@@ -6,7 +6,7 @@ import (
 	"dvsniff/reassembly"
 )
 
-// ordinaryNumbers bounds the scope and channel numbers that make a hunted frame likely.
+// ordinaryNumbers bounds the scope and channel numbers that make a resynced frame likely.
 const ordinaryNumbers = 1 << 16
 
 // trust is how sure it is that a side's messages are real, and not look-alikes inside a payload.
@@ -14,12 +14,12 @@ type trust uint8
 
 const (
 	followed trust = iota // as sure as the WebSocket layer is
-	stray                 // it was found by hunting, and was out of step with the sender's writes, or lost, when last seen
-	hunted                // it is in step, but nothing in the frames has proved it
+	stray                 // it was found by a resync, and was out of step with the sender's writes, or lost, when last seen
+	resynced              // it is in step, but nothing in the frames has proved it
 	proven                // the frames have proved it, and nothing was lost since
 )
 
-// Judge guides the WebSocket layer's hunt for a frame.
+// Judge guides the WebSocket layer's resync for a frame.
 func (r *Recogniser) Judge(from reassembly.Side, head []byte) websocket.Likelihood {
 	f, err := codec.DecodeFrame(head)
 	switch {
@@ -39,7 +39,7 @@ func (r *Recogniser) Judge(from reassembly.Side, head []byte) websocket.Likeliho
 // outOfStep reports whether nothing speaks for a message but its content, which a payload can forge.
 func outOfStep(m *websocket.Message) bool { return m.Doubtful && !m.Aligned }
 
-// framingInDoubt decides about a message whose framing was found by hunting. Where only the ends of writes have vouched
+// framingInDoubt decides about a message whose framing was found by a resync. Where only the ends of writes have vouched
 // for that, a frame that could not be is still taken for a look-alike.
 func (r *Recogniser) framingInDoubt(m *websocket.Message) bool {
 	own, peer := &r.sides[m.From], &r.sides[m.From.Peer()]
@@ -49,16 +49,16 @@ func (r *Recogniser) framingInDoubt(m *websocket.Message) bool {
 		return true
 	case own.trust == proven:
 	case m.Doubtful || own.trust == stray:
-		own.trust = hunted
+		own.trust = resynced
 	}
 	// A copy of other traffic may well hold an answer on the right scope, but not at the right time and place too.
-	if (own.trust == hunted || peer.trust == hunted) && r.answersFreshRequest(m) {
+	if (own.trust == resynced || peer.trust == resynced) && r.answersFreshRequest(m) {
 		own.trust, r.rolesSettled, r.newlyProven = proven, true, true
-		if peer.trust == hunted {
+		if peer.trust == resynced {
 			peer.trust = proven
 		}
 	}
-	return own.trust == hunted && (m.Doubtful || r.Judge(m.From, m.Head) == websocket.Impossible)
+	return own.trust == resynced && (m.Doubtful || r.Judge(m.From, m.Head) == websocket.Impossible)
 }
 
 func (r *Recogniser) answersFreshRequest(m *websocket.Message) bool {

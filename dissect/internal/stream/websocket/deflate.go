@@ -99,7 +99,7 @@ func (d *direction) inflate() {
 			s.handler.Obstructed(d.from, obstacle, m.At)
 		}
 		if !obstacle.Limit {
-			m.peeked = false // Nothing from a faulty stream is believed.
+			m.peeked = false // The stream is corrupt, so what was inflated of it is discarded.
 		}
 		m.Cut, m.Unsized = true, true
 	}

@@ -3,18 +3,18 @@ package websocket
 import "math/bits"
 
 // A payload may hold anything, including a copy of WebSocket traffic of any length. What it cannot choose is where its
-// sender's writes end, and real frames end there. So framing that was found by hunting is scored at each such place, in
+// sender's writes end, and real frames end there. So framing that was found by a resync is scored at each such place, in
 // bits of evidence: a frame of n bytes ends on a given byte by chance once in n times.
 const (
 	proofScore = 20
 	// mostPerFrame keeps one long frame from being proof.
 	mostPerFrame = 8
-	// startScore is for a hunt that ends on the first byte of a write.
+	// startScore is for a resync that ends on the first byte of a write.
 	startScore = 3
 	// missCost is for a write that ends inside a frame, as real ones sometimes do.
 	missCost    = 2
 	lowestScore = -6
-	// forgivenMisses is the one write that ends the payload in which a hunt began.
+	// forgivenMisses is the one write that ends the payload in which a resync began.
 	forgivenMisses = 1
 
 	// shortSegment is below any MSS in use, and usualSegment below nearly all.
@@ -22,7 +22,7 @@ const (
 	usualSegment = 1200
 )
 
-// doubt lasts from a successful hunt until the framing has proved itself.
+// doubt lasts from a successful resync until the framing has proved itself.
 type doubt struct {
 	active    bool
 	score     int
@@ -60,7 +60,7 @@ func (d *direction) startDoubtfulSegment(size int) {
 	t := &d.doubt
 	d.afterWrite, d.segments = d.segments.endsWrite(), segments{size, d.segments.current}
 	switch {
-	case !d.afterWrite, !t.active && d.state != hunting:
+	case !d.afterWrite, !t.active && d.state != resyncing:
 	case !t.active:
 		t.misses++
 	case d.frame.underWay():
@@ -75,7 +75,7 @@ func (d *direction) startDoubtfulSegment(size int) {
 	}
 }
 
-// startDoubt follows a successful hunt.
+// startDoubt follows a successful resync.
 func (d *direction) startDoubt(atSegmentStart bool) {
 	d.doubt.active = true
 	if atSegmentStart && (d.afterWrite || d.segments.current < shortSegment) {
@@ -85,8 +85,8 @@ func (d *direction) startDoubt(atSegmentStart bool) {
 
 func (d *direction) endDoubt() { d.doubt, d.segments = doubt{}, segments{} }
 
-// endDoubtfulSegment accounts for a frame that goes on past its segment. If it is a look-alike, it is swallowing real
-// messages.
+// endDoubtfulSegment accounts for a frame that goes on past its segment. If it is not a real frame, real messages
+// are being skipped as its payload.
 func (d *direction) endDoubtfulSegment() {
 	if d.frame.underWay() {
 		d.socket.handler.Lost(d.from)

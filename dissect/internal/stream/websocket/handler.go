@@ -1,7 +1,7 @@
 // Package websocket follows a TCP stream through its HTTP upgrade and splits it into WebSocket messages.
 //
 // It does no I/O and knows nothing of what the messages mean. Payloads stream past unless the Handler asks for them.
-// After a gap it keeps its place where lengths allow, and otherwise hunts for the next frame.
+// After a gap it keeps its place where lengths allow, and otherwise resyncs at the next frame.
 package websocket
 
 import (
@@ -30,7 +30,7 @@ type Message struct {
 	Masked   bool
 	Cut      bool // bytes after Head are missing from the capture
 	Unsized  bool // so are later fragments, and Size is a lower bound
-	// Doubtful marks a message found by hunting, while it could still be a look-alike inside another's payload.
+	// Doubtful marks a message found by a resync, while it could still be a look-alike inside another's payload.
 	Doubtful bool
 	// Aligned marks a doubtful message whose framing has so far kept step with the sender's writes, if not for long.
 	Aligned bool
@@ -86,7 +86,7 @@ type Handler interface {
 	// Upgraded comes at most once. A socket joined midstream delivers messages without it.
 	Upgraded(u Upgrade)
 
-	// Judge guides the hunt for a frame. The head has up to PeekSize bytes, and fewer than nine only if that is all.
+	// Judge guides the search for a frame. The head has up to PeekSize bytes, and fewer than nine only if that is all.
 	Judge(from reassembly.Side, head []byte) Likelihood
 	// Interest is asked once for each binary message, with its first PeekSize bytes or all of a shorter one.
 	Interest(from reassembly.Side, head []byte) Interest

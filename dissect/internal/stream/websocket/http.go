@@ -69,12 +69,12 @@ func (d *direction) readHead(data []byte, at reassembly.Position) []byte {
 		// Frames follow the request although no answer was seen.
 		s.upgrade(nil, reassembly.Position{})
 	case kind == unrecognised:
-		d.state = hunting
+		d.state = resyncing
 	case kind == clientHello:
 		s.tls = s.handler.TLS(d.from)
 	case length > MaxHead || length == 0 && len(data) > MaxHead:
 		s.handler.Obstructed(d.from, longHead, at)
-		s.pristine, d.state, data = false, hunting, nil
+		s.pristine, d.state, data = false, resyncing, nil
 	case length == 0:
 		if searched == 0 && !d.pending.extend(s.pool, data) {
 			d.lose()
@@ -88,8 +88,8 @@ func (d *direction) readHead(data []byte, at reassembly.Position) []byte {
 		data = bytes.Clone(data)
 		d.pending.reset(s.pool)
 	}
-	if d.state == hunting && len(data) > 0 {
-		return d.hunt(data, true, at)
+	if d.state == resyncing && len(data) > 0 {
+		return d.resync(data, true, at)
 	}
 	return data
 }
@@ -105,7 +105,7 @@ func (d *direction) takeHead(kind opening, text []byte, at reassembly.Position) 
 	s.pristine = false
 	switch parsed := s.pool.heads.parse(kind, text); {
 	case parsed == nil:
-		d.state = hunting
+		d.state = resyncing
 	case kind == httpRequest:
 		d.takeRequest(parsed, text, at)
 	default:
@@ -131,11 +131,11 @@ func (d *direction) takeRequest(r *head, text []byte, at reassembly.Position) {
 
 func (d *direction) takeResponse(r *head, at reassembly.Position) {
 	s := d.socket
-	// A head that was found by hunting may be a copy inside a payload, unless the other end has asked for it.
+	// A head that was found by a resync may be a copy inside a payload, unless the other end has asked for it.
 	if d.anchored || len(s.http.unanswered) > 0 && s.dialer != d.from {
 		s.dialer, s.dialerKnown = d.from.Peer(), true
 	} else if r.status == http.StatusSwitchingProtocols {
-		d.state = hunting
+		d.state = resyncing
 		return
 	}
 	if r.status == http.StatusSwitchingProtocols {
@@ -175,11 +175,11 @@ func (s *Socket) upgrade(answer *head, at reassembly.Position) {
 	if s.upgraded {
 		return
 	}
-	if dialer.state != hunting && dialer.state != inFrames {
+	if dialer.state != resyncing && dialer.state != inFrames {
 		dialer.state = inFrames
 		u.Intact[dialer.from] = true
 	}
-	u.Intact[listener.from] = listener.state != hunting
+	u.Intact[listener.from] = listener.state != resyncing
 	s.upgraded, s.framed = true, true
 	s.handler.Upgraded(u)
 }
@@ -192,7 +192,7 @@ func (d *direction) expectBody(h *head) {
 		d.state, d.remaining = inBody, h.length
 	case h.length < 0:
 		// The body runs to the close, or this answers a CONNECT that was not captured.
-		d.state = hunting
+		d.state = resyncing
 	}
 }
 

@@ -79,7 +79,7 @@ func (d *direction) readPayload(data []byte, key maskKey) {
 	}
 }
 
-// askInterest shows the Handler the head of the message. It returns false if that shows a hunt to have gone wrong.
+// askInterest shows the Handler the head of the message. It returns false if that shows a resync to have gone wrong.
 func (d *direction) askInterest() bool {
 	m, s := &d.message, d.socket
 	if d.doubt.active && s.handler.Judge(d.from, m.Head) == Impossible {

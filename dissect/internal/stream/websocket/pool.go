@@ -24,12 +24,12 @@ type Pool struct {
 	// Memory counts them too.
 	Memory *budget.Ledger
 
-	spare    []*Socket
-	buffered int
-	unmasked []byte
-	hunted   []byte
-	heads    headParser
-	inflater inflater
+	spare     []*Socket
+	buffered  int
+	unmasked  []byte
+	candidate []byte
+	heads     headParser
+	inflater  inflater
 
 	interrupted atomic.Bool
 }

@@ -11,7 +11,7 @@ const (
 	inChunk
 	atTrailer
 	inFrames
-	hunting
+	resyncing
 )
 
 // foreignBytes is how long a stream that was seen from its start may go on as neither HTTP nor frames. It leaves room
@@ -44,10 +44,10 @@ type direction struct {
 	socket *Socket
 	from   reassembly.Side
 	state  state
-	// anchored says that every byte since the connection's first has had its place, so a head here is no look-alike.
+	// anchored says that every byte since the connection's first has been parsed, so a head here cannot be part of a payload.
 	anchored bool
 
-	pending   buffer // an unfinished HTTP head or line, or a frame that the hunt cannot judge yet
+	pending   buffer // an unfinished HTTP head or line, or a frame that the resync cannot judge yet
 	remaining int64  // of the current body, chunk or frame
 
 	frame   frame
@@ -116,8 +116,8 @@ func (s *Socket) Data(from reassembly.Side, data []byte, at reassembly.Position)
 			return
 		case d.state == inFrames:
 			data = d.readFrames(data, at)
-		case d.state == hunting:
-			data = d.hunt(data, start, at)
+		case d.state == resyncing:
+			data = d.resync(data, start, at)
 		default:
 			data = d.readHTTP(data, at)
 		}
@@ -164,7 +164,7 @@ func (s *Socket) Close(end reassembly.End) {
 // lose gives up the place in the stream.
 func (d *direction) lose() {
 	s := d.socket
-	d.state, d.frame, d.doubt = hunting, frame{}, doubt{score: min(d.doubt.score, 0), misses: d.doubt.misses}
+	d.state, d.frame, d.doubt = resyncing, frame{}, doubt{score: min(d.doubt.score, 0), misses: d.doubt.misses}
 	d.pending.reset(s.pool)
 	d.message.reset(s.pool)
 	d.deflate.lose(s.pool)

@@ -12,8 +12,8 @@ import (
 // openingPackets are kept of every socket, since they have its upgrade, its credential and any accept request.
 const openingPackets = 24
 
-// draft is one choice of what a file holds.
-type draft struct {
+// selection is one choice of what a file holds.
+type selection struct {
 	archive archive
 	sockets map[uint64]bool
 	windows []window // in order and apart; nil for the whole capture
@@ -40,52 +40,52 @@ func overlaps(windows []window, span window) bool {
 	return windows == nil || i < len(windows) && windows[i].from <= span.until
 }
 
-func (d *draft) until() int64 {
+func (d *selection) until() int64 {
 	if d.windows == nil {
 		return math.MaxInt64
 	}
 	return d.windows[len(d.windows)-1].until
 }
 
-// drafts gives the choices, the smallest first.
-func (i *Incident) drafts(yield func(*draft) bool) {
+// selections gives the choices, the smallest first.
+func (i *Incident) selections(yield func(*selection) bool) {
 	twoClocks := slices.ContainsFunc(i.offsets, func(offset time.Duration) bool { return offset != 0 })
 	for _, from := range i.archives {
-		var last draft
-		for sockets, windows := range i.selections(from) {
+		var last selection
+		for sockets, windows := range i.extents(from) {
 			if maps.Equal(sockets, last.sockets) && slices.Equal(windows, last.windows) {
 				continue
 			}
-			last = draft{archive: from, sockets: sockets, windows: windows}
-			if !yield(new(last)) || twoClocks && !yield(&draft{from, sockets, windows, true}) {
+			last = selection{archive: from, sockets: sockets, windows: windows}
+			if !yield(new(last)) || twoClocks && !yield(&selection{from, sockets, windows, true}) {
 				return
 			}
 		}
 	}
 }
 
-// selections gives sockets, each time with the windows to take of them.
-func (i *Incident) selections(from archive) iter.Seq2[map[uint64]bool, []window] {
+// extents gives sockets, each time with the windows to take of them.
+func (i *Incident) extents(from archive) iter.Seq2[map[uint64]bool, []window] {
 	const near, nearby, far = 5 * time.Millisecond, 100 * time.Millisecond, 2 * time.Second
 	return func(yield func(map[uint64]bool, []window) bool) {
-		if stories := i.aroundStories(near); i.options.Listing == SomeScopes && stories != nil {
+		if spans := i.aroundTargets(near); i.options.Listing == SomeScopes && spans != nil {
 			// Compression and TLS may need every byte that went before.
-			sinceStart := []window{{i.span.from, stories[len(stories)-1].until}}
-			parts := [][]window{i.aroundMoments(near), stories, i.aroundStories(nearby), i.aroundStories(far), sinceStart}
+			sinceStart := []window{{i.span.from, spans[len(spans)-1].until}}
+			parts := [][]window{i.aroundTimestamps(near), spans, i.aroundTargets(nearby), i.aroundTargets(far), sinceStart}
 			slices.SortStableFunc(parts, func(a, b []window) int { return cmp.Compare(duration(a), duration(b)) })
 			for _, windows := range parts {
 				if !yield(i.sockets, windows) {
 					return
 				}
 			}
-			if !yield(i.socketsDuring(from, i.aroundStories(nearby)), i.aroundStories(nearby)) {
+			if !yield(i.socketsDuring(from, i.aroundTargets(nearby)), i.aroundTargets(nearby)) {
 				return
 			}
 		}
 		if !yield(i.sockets, nil) {
 			return
 		}
-		for _, windows := range [][]window{i.aroundMoments(nearby), i.aroundStories(nearby), i.aroundStories(far), nil} {
+		for _, windows := range [][]window{i.aroundTimestamps(nearby), i.aroundTargets(nearby), i.aroundTargets(far), nil} {
 			if !yield(i.socketsDuring(from, windows), nil) {
 				return
 			}
@@ -101,28 +101,28 @@ func (i *Incident) socketsDuring(from archive, windows []window) map[uint64]bool
 		if len(sockets) >= maxSockets(i.memory) {
 			break
 		}
-		if (a.diverge || i.charges.listeners[a.dialled.Get()]) && overlaps(windows, a.span) {
+		if (a.diverge || i.targets.listeners[a.dialled.Get()]) && overlaps(windows, a.span) {
 			sockets[socket] = true
 		}
 	}
 	return sockets
 }
 
-func (i *Incident) aroundMoments(margin time.Duration) []window {
+func (i *Incident) aroundTimestamps(margin time.Duration) []window {
 	var windows []window
-	for _, story := range i.charges.stories {
-		for _, m := range story {
+	for _, times := range i.targets.timestamps {
+		for _, m := range times {
 			windows = append(windows, window{i.corrected(m), i.corrected(m)})
 		}
 	}
 	return widen(windows, margin)
 }
 
-func (i *Incident) aroundStories(margin time.Duration) []window {
+func (i *Incident) aroundTargets(margin time.Duration) []window {
 	var windows []window
-	for _, story := range i.charges.stories {
+	for _, times := range i.targets.timestamps {
 		w := nowhere
-		for _, m := range story {
+		for _, m := range times {
 			w = window{min(w.from, i.corrected(m)), max(w.until, i.corrected(m))}
 		}
 		windows = append(windows, w)
@@ -153,6 +153,6 @@ func (i *Incident) offset(input int) int64 {
 	return int64(i.offsets[input])
 }
 
-func (i *Incident) corrected(m moment) int64 {
+func (i *Incident) corrected(m timestamp) int64 {
 	return int64(m.time) + i.offset(i.inputs[m.input])
 }

@@ -27,7 +27,7 @@ func fingerprintOf(digest uint64, masked, freshMask bool) fingerprint {
 
 func (f fingerprint) fromDialer() bool { return f&fromDialerBit != 0 }
 func (f fingerprint) freshMask() bool  { return f&freshMaskBit != 0 }
-func (f fingerprint) lane() int        { return int(f & fromDialerBit) }
+func (f fingerprint) direction() int   { return int(f & fromDialerBit) }
 
 const (
 	// maxAhead bounds the messages by which one leg is known to be ahead. Past it, they are only counted.
@@ -42,8 +42,8 @@ type entry struct {
 	seen time.Duration
 }
 
-// lane lines up what the two legs of a pair carry in one direction.
-type lane struct {
+// direction lines up what the two legs of a pair carry in one direction.
+type direction struct {
 	ahead     [2][]entry // by part: messages that the other leg has not shown since the last that both did
 	forgotten int        // the follower's that fell out of ahead
 	dropped   int        // the follower's that the reader passed over, although nothing was lost
@@ -52,7 +52,7 @@ type lane struct {
 
 // add reports whether the other leg has shown the same message. Whatever came before that on either leg will then never
 // be matched. Exact says that loss cannot be the reason.
-func (l *lane) add(who part, e entry, exact bool) (twin bool) {
+func (l *direction) add(who part, e entry, exact bool) (shared bool) {
 	own, others := l.ahead[who], l.ahead[who.other()]
 	i := slices.IndexFunc(others, func(o entry) bool { return o.mark == e.mark })
 	if i < 0 {
@@ -80,12 +80,12 @@ func (l *lane) add(who part, e entry, exact bool) (twin bool) {
 }
 
 // differs reports whether the legs are not one a prefix of the other.
-func (l *lane) differs() bool {
+func (l *direction) differs() bool {
 	return len(l.ahead[reader]) > 0 && len(l.ahead[follower]) > 0 || l.dropped > 0
 }
 
-// oldestUnread returns when the follower showed the first message that was kept from its owner and has no twin.
-func (l *lane) oldestUnread() time.Duration {
+// oldestUnread returns when the follower showed the first message that was kept from its owner and that the reader lacks.
+func (l *direction) oldestUnread() time.Duration {
 	for _, e := range l.ahead[follower] {
 		if e.seen != beforePair {
 			return e.seen
@@ -94,7 +94,7 @@ func (l *lane) oldestUnread() time.Duration {
 	return never
 }
 
-func (l *lane) unread(until time.Duration) int {
+func (l *direction) unread(until time.Duration) int {
 	var waiting int
 	for _, e := range l.ahead[follower] {
 		if e.seen != beforePair && e.seen <= until {

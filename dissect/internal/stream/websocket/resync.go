@@ -13,8 +13,8 @@ const (
 	probeFrames = 32
 	// maxCarry bounds the bytes kept from one segment to the next for a candidate that cannot be judged yet.
 	maxCarry = 256
-	// maxHuntedFrame is far above what senders write, and far below what random bytes claim.
-	maxHuntedFrame = 1 << 28
+	// maxResyncFrame is far above what senders write, and far below what random bytes claim.
+	maxResyncFrame = 1 << 28
 )
 
 type verdict uint8
@@ -25,9 +25,9 @@ const (
 	accepted
 )
 
-// hunt looks for the start of a binary message and returns the data from there. It never holds back a complete
+// resync looks for the start of a binary message and returns the data from there. It never holds back a complete
 // message, which would put it out of order with the other direction.
-func (d *direction) hunt(data []byte, segmentStart bool, at reassembly.Position) []byte {
+func (d *direction) resync(data []byte, segmentStart bool, at reassembly.Position) []byte {
 	s := d.socket
 	d.anchored = false
 	if segmentStart && !s.framed && classify(data) >= httpRequest {
@@ -116,7 +116,7 @@ func (d *direction) probe(data []byte, aligned bool) verdict {
 			complete = false
 			break
 		}
-		if !h.follows(open) || h.length > maxHuntedFrame || !d.masksLike(&h, &opener, frames) {
+		if !h.follows(open) || h.length > maxResyncFrame || !d.masksLike(&h, &opener, frames) {
 			return rejected
 		}
 		payload := data[size:][:min(uint64(len(data)-size), h.length)]
@@ -163,8 +163,8 @@ func (d *direction) probe(data []byte, aligned bool) verdict {
 
 // judge copies the head so that a probe's stack does not escape through the interface.
 func (s *Socket) judge(from reassembly.Side, head []byte) Likelihood {
-	s.pool.hunted = append(s.pool.hunted[:0], head...)
-	return s.handler.Judge(from, s.pool.hunted)
+	s.pool.candidate = append(s.pool.candidate[:0], head...)
+	return s.handler.Judge(from, s.pool.candidate)
 }
 
 // masksLike checks that the dialer masks and the listener does not, or else that a chain agrees with itself.
