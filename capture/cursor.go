@@ -7,6 +7,7 @@ import (
 	"time"
 	"unsafe"
 
+	"dvsniff/capture/internal/retime"
 	"dvsniff/reassembly"
 )
 
@@ -22,7 +23,7 @@ const (
 	// smallRecord is the size of a typical packet of small frames, with its header in the file.
 	smallRecord = 88
 	// readerSize allows for what an open file takes besides its buffers.
-	readerSize = sampleSize + 2<<10
+	readerSize = sampleSize + 2<<10 + retime.Size
 )
 
 // cursor is the consumer's place in a file.
@@ -31,8 +32,11 @@ type cursor struct {
 	reader        *reader     // if the file is read on demand
 	filled, spare chan *chunk // if it is read ahead
 	current       *chunk
-	packets       []reassembly.Packet // what is left of the current chunk
-	drops         []drop              // and of its drops
+	packets       []reassembly.Packet // what is left of the current run
+	shift         time.Duration       // what its times need, beside the file's offset
+	jump          Jump                // at its first packet, until that is handed over
+	retimer                           // has the rest of the current chunk
+	drops         []drop              // that have yet to be handed over
 	drainUntil    time.Time
 
 	buffers, decompressor int // bytes that it has of the budget
@@ -40,6 +44,7 @@ type cursor struct {
 
 func (f *Files) startReading(ctx context.Context, file *file) *cursor {
 	c, state := &cursor{file: file}, file.state
+	c.corrector = retime.New(f.headerReader())
 	if f.budget.free() < readerSize+smallChunkSize && !file.streaming {
 		c.reader = failedReader(state, noRoom(0))
 		return c
@@ -64,6 +69,13 @@ func (f *Files) startReading(ctx context.Context, file *file) *cursor {
 	// Opening a FIFO blocks until it has a writer, so that too happens on the goroutine.
 	go func(closed <-chan struct{}) { c.readAhead(c.open(f.options, state, window), closed) }(f.closed)
 	return c
+}
+
+func (f *Files) headerReader() *reassembly.HeaderReader {
+	if f.headers == nil {
+		f.headers = reassembly.NewHeaderReader(reassembly.Options{})
+	}
+	return f.headers
 }
 
 func (f *Files) charge(c *cursor, buffers int) {
@@ -150,19 +162,25 @@ func (f *Files) readOnDemand(c *cursor, used *chunk) *chunk {
 
 // atDrop reports whether a drop comes before the next packet.
 func (c *cursor) atDrop() bool {
-	return len(c.drops) > 0 && (len(c.packets) == 0 || c.drops[0].after < c.packets[0].At.Packet)
+	if len(c.drops) == 0 {
+		return false
+	}
+	next := c.packets
+	if len(next) == 0 {
+		next = c.unchecked
+	}
+	return len(next) == 0 || c.drops[0].after < next[0].At.Packet
 }
 
 // takeDrops counts off the drops that come before the next packet.
-func (c *cursor) takeDrops() (count uint64) {
-	for ; c.atDrop(); c.drops = c.drops[1:] {
-		count += c.drops[0].count
+func (c *cursor) takeDrops(into *Batch) {
+	for into.Input = c.index; c.atDrop(); c.drops = c.drops[1:] {
+		into.Dropped, into.DroppedEarlier = into.Dropped+c.drops[0].count, into.DroppedEarlier || c.drops[0].earlier
 	}
-	return count
 }
 
 // due returns the time of the next packet, on the timeline.
-func (c *cursor) due() int64 { return c.packets[0].At.Time + int64(c.offset) }
+func (c *cursor) due() int64 { return c.packets[0].At.Time + int64(c.offset+c.shift) }
 
 // before orders cursors that have packets.
 func (c *cursor) before(time int64, rank int) bool {

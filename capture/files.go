@@ -9,6 +9,9 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"dvsniff/capture/internal/retime"
+	"dvsniff/reassembly"
 )
 
 const (
@@ -33,6 +36,7 @@ type Files struct {
 	reached int64 // on the timeline: the latest packet that was handed over, and the idle time since
 	closed  chan struct{}
 
+	headers      *reassembly.HeaderReader // nil until a file is opened
 	budget       budget
 	readingAhead int
 	spare        spareDecompressor // with maxWindow, for spilling
@@ -111,7 +115,7 @@ func (f *Files) overtime() (*Batch, error) {
 	end := f.reached
 	for _, file := range f.files {
 		if until := file.state.Until; until != 0 {
-			end = max(end, until+int64(file.offset))
+			end = max(end, until+int64(file.offset+file.lastShift))
 		}
 	}
 	if end == f.reached {
@@ -129,7 +133,7 @@ func (f *Files) Lend() (giveBack func()) {
 	}
 	c := f.empty[len(f.empty)-1]
 	lent := c.current
-	if c.spare == nil || lent == nil || lent.err != nil || len(f.batch.Packets) == 0 || len(lent.Packets) != len(f.batch.Packets) {
+	if c.spare == nil || lent == nil || lent.err != nil || len(c.unchecked) > 0 || len(f.batch.Packets) == 0 || len(lent.Packets) != len(f.batch.Packets) {
 		return nil
 	}
 	c.current = nil
@@ -154,9 +158,10 @@ func (f *Files) takeRun() {
 			c.packets = c.packets[1:]
 		}
 	}
-	f.batch.Packets, f.batch.Offset = run[:len(run)-len(c.packets)], c.offset
-	f.batch.Dropped = c.takeDrops()
-	f.reached = f.batch.Packets[len(f.batch.Packets)-1].At.Time + int64(c.offset)
+	f.batch.Packets, f.batch.Offset = run[:len(run)-len(c.packets)], c.offset+c.shift
+	f.batch.Jump, c.jump, c.lastShift = c.jump, Jump{}, c.shift
+	c.takeDrops(&f.batch)
+	f.reached = f.batch.Packets[len(f.batch.Packets)-1].At.Time + int64(f.batch.Offset)
 	if len(c.packets) > 0 {
 		heap.Push(&f.merging, c)
 	} else {
@@ -164,10 +169,16 @@ func (f *Files) takeRun() {
 	}
 }
 
-// refill moves one exhausted cursor on to its next chunk, or drops it at the end of its file.
+// refill moves one exhausted cursor on to its next run or chunk, or drops it at the end of its file.
 func (f *Files) refill(ctx context.Context) error {
 	last := len(f.empty) - 1
 	c := f.empty[last]
+	if c.packets, c.shift, c.jump = c.nextRun(); len(c.packets) > 0 {
+		f.empty = f.empty[:last]
+		heap.Push(&f.merging, c)
+		return nil
+	}
+	c.detach()
 	used := c.current
 	c.current = nil
 	switch {
@@ -181,16 +192,17 @@ func (f *Files) refill(ctx context.Context) error {
 	}
 	next, err := f.await(ctx, c, used)
 	if next == nil {
+		if len(c.unchecked) > 0 {
+			c.outlook, f.batch.Idle = retime.Pause, 0 // The packets come first.
+		}
+		c.corrector.Idle(f.batch.Idle)
 		return err
 	}
-	c.current, c.packets, c.stored = next, next.Packets, min(next.stored, next.state.Bytes)
+	c.add(next.Packets, outlookAfter(next))
+	c.current, c.stored = next, min(next.stored, next.state.Bytes)
 	c.state, f.batch.Secrets = next.state, next.Secrets
-	c.drops = next.drops
-	f.batch.Dropped = c.takeDrops()
-	if len(c.packets) > 0 {
-		f.empty = f.empty[:last]
-		heap.Push(&f.merging, c)
-	}
+	c.drops = append(c.drops, next.drops...)
+	c.takeDrops(&f.batch)
 	return nil
 }
 

@@ -11,6 +11,9 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"dvsniff/capture/internal/retime"
+	"dvsniff/reassembly"
 )
 
 // Options configures Open.
@@ -29,12 +32,15 @@ type file struct {
 	state     Input
 	streaming bool
 	offset    time.Duration // from its clock to the timeline
+	lastShift time.Duration // what its latest packet needed beside that
 	starts    int64         // its first packet on the timeline; the lowest for a pipe, which cannot be probed
 	rank      int           // in the timeline, to break ties
 	stored    int64
 
 	compression *compression // nil for a pipe too
-	longWindow  bool         // its decompressor needs more than ordinaryWindow
+	pcapng      bool
+	order       byteOrder // of a pcapng
+	longWindow  bool      // its decompressor needs more than ordinaryWindow
 }
 
 // survey is what Open needs while it looks at one file after another.
@@ -169,7 +175,7 @@ func (f *Files) addFile(name string, info fs.FileInfo, mayBeEmpty bool, s *surve
 	return nil
 }
 
-// probe reads a file up to its first packet.
+// probe reads a file up to its first packet, and far enough beyond to tell whether that has a stray time.
 func probe(name string, window int, spare *spareDecompressor) (*file, error) {
 	source, err := os.Open(name)
 	if err != nil {
@@ -178,12 +184,21 @@ func probe(name string, window int, spare *spareDecompressor) (*file, error) {
 	defer source.Close()
 	r, c := newReader(source, 0, Input{}), new(chunk).recycled(2*sampleSize)
 	r.window, r.spare = window, spare
-	for len(c.Packets) == 0 && c.err == nil {
+	times := retimer{corrector: retime.New(reassembly.NewHeaderReader(reassembly.Options{}))}
+	var first []reassembly.Packet
+	var shift time.Duration
+	for len(first) == 0 && c.err == nil {
+		times.detach()
 		r.fill(c)
+		times.add(c.Packets, outlookAfter(c))
+		first, shift, _ = times.nextRun()
 	}
-	probed := &file{starts: math.MinInt64, compression: r.compression, longWindow: window > ordinaryWindow}
-	if len(c.Packets) > 0 {
-		probed.starts = c.Packets[0].At.Time
+	probed := &file{
+		starts: math.MinInt64, compression: r.compression, longWindow: window > ordinaryWindow,
+		pcapng: r.parser.format == "pcapng", order: r.parser.order,
+	}
+	if len(first) > 0 {
+		probed.starts = first[0].At.Time + int64(shift)
 	} else if !errors.Is(c.err, io.EOF) {
 		return nil, c.err
 	}

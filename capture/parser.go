@@ -38,6 +38,7 @@ type parser struct {
 	dropped    uint64
 	drops      []drop // since the reader last took them
 	origin     origin
+	saved      bool // dvsniff wrote the section, with each count of drops at its place unless the block has a start time
 
 	beforeSection uint64 // the number of the last record before this section
 	overtime      overtime
@@ -46,8 +47,9 @@ type parser struct {
 
 // drop is a count of dropped packets, at its place among those that were captured.
 type drop struct {
-	after uint64 // the number of the record before it
-	count uint64
+	after   uint64 // the number of the record before it
+	count   uint64
+	earlier bool // as Batch.DroppedEarlier
 }
 
 // byteOrder is true for big-endian. It is cheaper than an interface for the few words read per packet.

@@ -20,6 +20,7 @@ const (
 	secretsTLS     = 0x544c534b
 
 	optionComment       = 1
+	optionStartTime     = 2
 	optionEndTime       = 3
 	optionApplication   = 4
 	optionResolution    = 9
@@ -133,7 +134,7 @@ func (p *parser) pcapngBody(kind uint32, body []byte, batch *Batch) bool {
 		p.time = i.nanoseconds(uint64(order.u32(body[4:]))<<32 | uint64(order.u32(body[8:])))
 		p.add(batch, body[20:20+captured:20+captured], order.u32(body[16:]), i.link)
 		if options := body[20+padded(int(captured)):]; len(options) > 0 || kind == blockObsolete {
-			p.setDrops(i, saturatingSum(i.droppedByPackets, p.dropsBefore(kind, body, options)), i.droppedByStatistics)
+			p.setDrops(i, saturatingSum(i.droppedByPackets, p.dropsBefore(kind, body, options)), i.droppedByStatistics, false)
 			p.notePacketComments(options)
 		}
 	case blockSimple:
@@ -178,12 +179,14 @@ func (p *parser) addInterface(body []byte) bool {
 // countDrops takes an interface's statistics, which count from the start of the capture.
 func (p *parser) countDrops(i *pcapngInterface, options []byte) {
 	var total uint64
+	earlier := !p.saved
 	for code, value := range p.options(options) {
+		earlier = earlier || code == optionStartTime
 		if (code == optionInterfaceDrop || code == optionSystemDrop) && len(value) == 8 && p.order.u64(value) != math.MaxUint64 {
 			total = saturatingSum(total, p.order.u64(value))
 		}
 	}
-	p.setDrops(i, i.droppedByPackets, max(total, i.droppedByStatistics))
+	p.setDrops(i, i.droppedByPackets, max(total, i.droppedByStatistics), earlier)
 }
 
 // dropsBefore returns how many packets a packet's block says were lost since the one before.
@@ -199,7 +202,7 @@ func (p *parser) dropsBefore(kind uint32, body, options []byte) uint64 {
 	return 0
 }
 
-func (p *parser) setDrops(i *pcapngInterface, byPackets, byStatistics uint64) {
+func (p *parser) setDrops(i *pcapngInterface, byPackets, byStatistics uint64, earlier bool) {
 	before := p.dropped
 	p.dropped = saturatingSum(p.dropped, max(byPackets, byStatistics)-max(i.droppedByPackets, i.droppedByStatistics))
 	i.droppedByPackets, i.droppedByStatistics = byPackets, byStatistics
@@ -207,8 +210,9 @@ func (p *parser) setDrops(i *pcapngInterface, byPackets, byStatistics uint64) {
 	case fresh == 0:
 	case last >= 0 && p.drops[last].after == p.number:
 		p.drops[last].count += fresh
+		p.drops[last].earlier = p.drops[last].earlier || earlier
 	default:
-		p.drops = append(p.drops, drop{p.number, fresh})
+		p.drops = append(p.drops, drop{p.number, fresh, earlier})
 	}
 }
 

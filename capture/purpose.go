@@ -32,6 +32,7 @@ func (p *parser) noteSection(options []byte) {
 			purpose = Purpose(value)
 		}
 	}
+	p.saved = purpose == Saved
 	switch {
 	case p.origin == noSection && len(options) == 0:
 		p.origin = bareSection

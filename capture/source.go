@@ -29,14 +29,19 @@ type Source interface {
 
 // Batch is a run of packets from one input.
 type Batch struct {
+	Input   int    // needed only without Packets
 	Secrets []byte // TLS key log text that the file embeds, to be taken before the packets
 	Packets []reassembly.Packet
 	Offset  time.Duration // what to add to the packets' times to put them on the timeline
+	Jump    Jump          // at the first packet
 	// Idle is a time in which nothing arrived: wall time for an interface or a pipe, and after the last packet of all
 	// files, the time up to the latest Input.Until.
 	Idle time.Duration
 	// Dropped counts packets that were dropped before the end of this batch, and that no earlier batch has told of.
 	Dropped uint64
+	// DroppedEarlier says that those may lie anywhere since the input's last such count. Otherwise they lie beside the
+	// last packet.
+	DroppedEarlier bool
 }
 
 // Input describes one file or interface.
@@ -59,7 +64,7 @@ type Input struct {
 
 // Count adds packets to the input's count and time span.
 func (in *Input) Count(packets []reassembly.Packet) {
-	if in.Packets == 0 && len(packets) > 0 {
+	if in.Last == 0 && len(packets) > 0 {
 		in.First, in.Last = packets[0].At.Time, packets[0].At.Time
 	}
 	for i := range packets {

@@ -38,8 +38,8 @@ const maxOvertime = 10 * 365 * 24 * time.Hour
 
 // What one WriteStatistics adds to a file that has an interface.
 const (
-	DropsSize         = 40 // with nothing but drops
-	MaxStatisticsSize = 416
+	DropsSize         = 52 // with nothing but drops
+	MaxStatisticsSize = 428
 )
 
 // Reasons gives a clause for each member.
@@ -57,6 +57,8 @@ func (o Omissions) Reasons() iter.Seq[string] {
 type Statistics struct {
 	Time    int64  // at which this was so
 	Dropped uint64 // since the start of the file
+	// DroppedSince, if not 0, is the earliest time of the drops that no earlier block counts. Otherwise they lie here.
+	DroppedSince int64
 
 	// These belong after the file's last packet.
 	Overtime  time.Duration // how long the capture went on after that packet
@@ -71,6 +73,9 @@ func (w *Writer) WriteStatistics(s Statistics) error {
 	block := appendTime(le.AppendUint32(w.begin(blockStatistics), 0), s.Time)
 	if s.Dropped > 0 {
 		block = appendOption(block, optionInterfaceDrop, le.AppendUint64(nil, s.Dropped))
+	}
+	if s.DroppedSince != 0 {
+		block = appendOption(block, optionStartTime, appendTime(nil, s.DroppedSince))
 	}
 	if s.Overtime > 0 {
 		block = appendOption(block, optionEndTime, appendTime(nil, s.Time))

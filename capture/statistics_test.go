@@ -83,7 +83,7 @@ func TestBatchesTellOfDropsAndOvertimeInPlace(t *testing.T) {
 
 func TestOmissionsAreReadBack(t *testing.T) {
 	for _, want := range []Omissions{0, InputDamaged, FileSkipped | ReadingFailed, ReadingStopped} {
-		if _, inputs := timeline(t, withBlocks(time.Second, Statistics{Omissions: want})); inputs[0].Omissions != want || inputs[0].Damage != nil {
+		if _, inputs := timeline(t, withBlocks(time.Second, Statistics{DroppedSince: 1, Omissions: want})); inputs[0].Omissions != want || inputs[0].Damage != nil {
 			t.Errorf("got %+v, want the omissions %b", inputs[0], want)
 		}
 	}
@@ -98,7 +98,7 @@ func TestStatisticsKeepToTheirSizes(t *testing.T) {
 		_ = out.WriteStatistics(s)
 		return out.Size() - before
 	}
-	drops, most := sizeOf(Statistics{Dropped: 1}), sizeOf(Statistics{Dropped: 1, Overtime: math.MaxInt64, Omissions: math.MaxUint8})
+	drops, most := sizeOf(Statistics{DroppedSince: 1, Dropped: 1}), sizeOf(Statistics{Dropped: 1, Overtime: math.MaxInt64, Omissions: math.MaxUint8})
 	if drops != DropsSize || most > MaxStatisticsSize {
 		t.Errorf("drops take %d bytes, and the largest block %d", drops, most)
 	}

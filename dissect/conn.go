@@ -61,6 +61,7 @@ func newConn(d *Dissector, tcp *reassembly.Conn) *conn {
 	c.recogniser.Init(&d.recognisers, frameChecker{c})
 	c.scopes.Init(&d.endpoints, scopeObserver{c})
 	c.scopes.ID, c.scopes.Layout = tcp.ID, d.options.Layout
+	d.timeline.Heard(&c.scopes.Socket, tcp.Start)
 	c.startWatch()
 	c.setCost(connCost)
 	if show := d.events.Wire; show != nil {
@@ -98,6 +99,7 @@ func (c *conn) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 		show(&wire.Event{Kind: wire.Data, Connection: c.tcp.ID, From: from, At: at, Head: data})
 	}
 	c.last = at
+	c.d.timeline.Data(&c.scopes.Socket, from, at)
 	c.watchInput(at)
 	c.noteData(from, data, at)
 	c.outer.Data(from, data, at)
@@ -122,6 +124,10 @@ func (c *conn) Close(end reassembly.End) {
 	if show := c.d.events.Wire; show != nil {
 		show(&wire.Event{Kind: wire.Ended, Connection: c.tcp.ID, TCP: c.tcp})
 	}
+	if end.Cause == reassembly.CaptureEnded {
+		c.d.timeline.Finish()
+	}
+	c.d.timeline.Ended(&c.scopes.Socket, end)
 	c.outer.Close(end)
 	c.leg.Close()
 	defer c.releaseIfDone()

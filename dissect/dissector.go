@@ -35,6 +35,7 @@ type Dissector struct {
 
 	// What the connections share, layer by layer.
 	timeline    timeline.Timeline
+	corrections timeline.Corrections
 	memory      *budget.Ledger
 	keys        tlsstream.Keys
 	decryptor   tlsstream.Decryptor
@@ -85,6 +86,12 @@ func New(events Events, options Options) *Dissector {
 		Stall: cmp.Or(max(options.Stall, 0), DefaultStall), Live: options.Live, Ports: options.DivergePorts,
 	})
 	d.setClocks(options.Clocks)
+	for input, clock := range options.Clocks {
+		d.corrections.Set(input, 0, clock.Offset)
+	}
+	if options.Live {
+		d.timeline.SetLive()
+	}
 	return d
 }
 
@@ -148,6 +155,9 @@ func (d *Dissector) Advance(now time.Duration) {
 	d.timeline.Advance(now)
 	d.diagnosis.advance(now)
 }
+
+// Delayed implements reassembly.LagHandler.
+func (d *Dissector) Delayed(delay time.Duration) { d.timeline.Delay(delay) }
 
 // LimitReached implements reassembly.Handler.
 func (d *Dissector) LimitReached(limit reassembly.Limit, tcp *reassembly.Conn, at reassembly.Position) {

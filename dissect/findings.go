@@ -30,10 +30,7 @@ func (d *Dissector) locate(at reassembly.Position) (input string, packet uint64)
 
 // time returns a packet's time as its own file has it.
 func (d *Dissector) time(at reassembly.Position) Time {
-	if at.Input >= 0 && at.Input < len(d.options.Clocks) {
-		return Time(at.Time - int64(d.options.Clocks[at.Input].Offset))
-	}
-	return Time(at.Time)
+	return Time(at.Time - int64(d.corrections.Of(at)))
 }
 
 func (d *Dissector) span(first, last reassembly.Position) Span {

@@ -72,7 +72,7 @@ type Options struct {
 	Hash bool
 	// MaxPackets stops the reading after so many packets. Zero reads them all.
 	MaxPackets uint64
-	// Reassembly selects ports and hosts, and holds TCP's limits. Its Concurrent is decided by the Reader.
+	// Reassembly selects ports and hosts, and holds TCP's limits. Its Concurrent and AwaitLag are decided by the Reader.
 	Reassembly reassembly.Options
 }
 

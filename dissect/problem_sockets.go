@@ -26,6 +26,7 @@ type diagnosis struct {
 
 // Reached implements reassembly.ProgressHandler.
 func (d *Dissector) Reached(at reassembly.Position) {
+	d.timeline.Reached(at)
 	d.diagnosis.reached = at
 	d.diagnosis.Reached(at)
 }
@@ -101,7 +102,10 @@ func (c *conn) watchAlias(endpoints [2]netip.AddrPort) {
 }
 
 // SeenIn implements reassembly.InputStream.
-func (c *conn) SeenIn(input int) { c.watch.SeenIn(input) }
+func (c *conn) SeenIn(input int) {
+	c.d.timeline.SeenIn(&c.scopes.Socket, input)
+	c.watch.SeenIn(input)
+}
 
 // watchInput comes before the frames in the data.
 func (c *conn) watchInput(at reassembly.Position) { c.d.diagnosis.Hearing(&c.watch.Socket, at) }
@@ -117,6 +121,7 @@ func (c *conn) watchData(from reassembly.Side, at reassembly.Position) {
 
 func (c *conn) watchGap(from reassembly.Side, at reassembly.Position) {
 	lateStart := c.gaps[from].segments == 0 && !c.tcp.Handshake
+	c.d.timeline.Gap(&c.scopes.Socket, at, c.diverge() && !lateStart)
 	c.d.diagnosis.Dropped(&c.watch.Socket, at, c.diverge() && !lateStart)
 }
 

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"time"
 
 	"dvsniff/capture"
 	"dvsniff/internal/budget"
@@ -85,6 +86,9 @@ type Reader struct {
 	progress             progress
 	packets, nextCatchUp uint64
 	taken                []capture.Input // counts what was analysed, which may be less than the source has read
+	times                []inputTimes
+	offsets              []time.Duration // by input; nil unless files were aligned
+	jumpNotes            map[capture.JumpKind]int
 }
 
 // NewReader checks the options and opens the key logs. It sets Options.Inputs and Options.Clocks itself. The source
@@ -105,12 +109,14 @@ func NewReader(source capture.Source, events Events, options Options, hooks Hook
 	options.Reassembly.Memory = cmp.Or(options.Reassembly.Memory, options.memory().TCP())
 	// A stream's findings are due at once.
 	options.Reassembly.Concurrent = !options.Live && hooks.Packet == nil
+	options.Reassembly.AwaitLag = !options.Live
 
 	r := &Reader{
-		source: source, files: files, options: options, hooks: hooks,
+		source: capture.Retimed(source), files: files, options: options, hooks: hooks,
 		findings: findingTally{ignore: options.Ignore, pass: events.Finding},
 		drops:    dropNotes{noted: make([]uint64, len(inputs))},
 		taken:    make([]capture.Input, len(inputs)),
+		times:    make([]inputTimes, len(inputs)), jumpNotes: map[capture.JumpKind]int{},
 	}
 	r.dissector = New(r.findings.intercept(events), options)
 	r.assembler = reassembly.NewAssembler(r.dissector, options.Reassembly)
@@ -132,7 +138,7 @@ func (r *Reader) Assembler() *reassembly.Assembler { return r.assembler }
 // error. Call it once, and then Close.
 func (r *Reader) Read(ctx context.Context) error {
 	r.dissector.stopSoonAfter(ctx)
-	r.alignClocks(ctx)
+	r.lookAhead(ctx)
 	return r.run(ctx)
 }
 
@@ -150,7 +156,6 @@ func (r *Reader) run(ctx context.Context) error {
 			r.progress = stopped
 		default:
 			r.progress = exhausted
-			r.coverOvertime()
 		}
 	}
 	return nil
@@ -178,8 +183,11 @@ func (r *Reader) analyse(batch *capture.Batch) {
 		r.assembler.Wait()
 		r.dissector.AddSecrets(batch.Secrets)
 	}
-	if len(batch.Packets) > 0 {
-		r.taken[batch.Packets[0].At.Input].Count(batch.Packets)
+	r.tellTimeline(batch)
+	if taken := &r.taken[inputOf(batch)]; batch.Jump.Kind == capture.StrayTime {
+		taken.Packets += uint64(len(batch.Packets))
+	} else {
+		taken.Count(batch.Packets)
 	}
 	r.packets += uint64(len(batch.Packets))
 	if batch.Offset != 0 {
@@ -189,7 +197,8 @@ func (r *Reader) analyse(batch *capture.Batch) {
 	}
 	r.assemble(batch.Packets)
 	if batch.Idle > 0 {
-		r.idle(batch.Idle)
+		r.assembler.Idle(0) // The idle time counts from a tick after the last packet.
+		r.assembler.Idle(batch.Idle)
 	}
 }
 

@@ -10,54 +10,64 @@ import (
 	"dvsniff/capture"
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/dissect/internal/timeline/offset"
-	"dvsniff/reassembly"
 )
 
-// alignClocks looks through several files before they are analysed, and puts them on one timeline as far as their
-// traffic allows. A file that cannot be read is left to the analysis to report.
-func (r *Reader) alignClocks(ctx context.Context) {
-	if r.files == nil || len(r.taken) < 2 || !r.files.Rereadable() {
-		return
+// lookAhead reads files before they are analysed, where that tells something in time: their clocks, what they cover,
+// and their drops.
+func (r *Reader) lookAhead(ctx context.Context) {
+	switch {
+	case r.files == nil || !r.files.Rereadable():
+	case len(r.taken) > 1:
+		r.foreseeDrops(r.alignClocks(ctx))
+	case r.files.MayCountDropsLate():
+		r.foreseeDrops(r.firstPass(ctx, 0, nil))
 	}
+}
+
+// alignClocks puts several files on one timeline as far as their traffic allows, and returns their drops.
+func (r *Reader) alignClocks(ctx context.Context) (drops []knownDrops) {
 	inputs := r.files.Inputs()
 	survey, extents := offset.NewSurvey(len(inputs)), make([]offset.Extent, len(inputs))
 	for _, alone := range smallestFirst(offset.Unrelated(len(inputs)).Groups(), inputs) {
 		i := alone[0]
 		segments := survey.Segments(i, inputs[i].Name)
-		r.sampleSegments(ctx, i, segments)
+		drops = append(drops, r.firstPass(ctx, i, segments)...)
 		extents[i] = segments.Extent()
 	}
-	clocks := offset.Rotated(extents, survey)
+	clocks, recordings := offset.Rotated(extents, survey)
+	rotated := slices.Clone(clocks)
 	clocks.Align(survey)
-	r.adopt(clocks)
+	onTheWire := slices.Clone(clocks)
+	r.adopt(clocks, rotated)
 
 	// Hosts that share no socket may still share tunnels.
-	groups := withNeighbours(clocks.Groups(), extents)
-	if len(groups) == 0 {
-		return
+	if groups := clocks.WithNeighbours(extents); len(groups) > 0 {
+		survey = offset.NewSurvey(len(groups))
+		for _, group := range smallestFirst(groups, inputs) {
+			r.sampleCalls(ctx, group, survey.Calls(group[0]))
+		}
+		clocks.Align(survey)
+		r.adopt(clocks, rotated)
 	}
-	survey = offset.NewSurvey(len(groups))
-	for _, group := range smallestFirst(groups, inputs) {
-		r.sampleCalls(ctx, group, survey.Calls(group[0]))
-	}
-	clocks.Align(survey)
-	r.adopt(clocks)
-}
 
-// withNeighbours keeps the groups that are near enough in time to another to be aligned with it.
-func withNeighbours(groups [][]int, extents []offset.Extent) (kept [][]int) {
-	near := func(a, b []int) bool {
-		return a[0] != b[0] && slices.ContainsFunc(a, func(i int) bool {
-			return slices.ContainsFunc(b, func(j int) bool { return extents[i].Near(&extents[j]) })
-		})
-	}
-	for _, group := range groups {
-		if slices.ContainsFunc(groups, func(other []int) bool { return near(group, other) }) {
-			kept = append(kept, group)
+	coverage := make([]timeline.Coverage, len(inputs))
+	for i := range coverage {
+		coverage[i] = timeline.Coverage{Recording: recordings[i], Offset: r.options.Clocks[i].Offset, Wire: onTheWire[i].Group}
+		if first, last := extents[i].Span(); last != 0 {
+			coverage[i].From, coverage[i].Until = first+int64(clocks[i].Offset), last+int64(clocks[i].Offset)
 		}
 	}
-	return kept
+	r.dissector.timeline.SetCoverage(coverage)
+	ends := make([]int64, len(inputs))
+	for _, c := range coverage {
+		ends[c.Recording] = max(ends[c.Recording], c.Until)
+	}
+	for i, c := range coverage {
+		r.dissector.diagnosis.Extend(i, ends[c.Recording])
+	}
+	return drops
 }
 
 func smallestFirst(groups [][]int, inputs []capture.Input) [][]int {
@@ -69,24 +79,6 @@ func smallestFirst(groups [][]int, inputs []capture.Input) [][]int {
 	}
 	slices.SortStableFunc(groups, func(a, b []int) int { return cmp.Compare(size(a), size(b)) })
 	return groups
-}
-
-func (r *Reader) sampleSegments(ctx context.Context, input int, segments *offset.Segments) {
-	file := r.files.Again(input)
-	defer file.Close()
-	headers := reassembly.NewHeaderReader(r.options.Reassembly)
-	for packets := uint64(0); r.options.MaxPackets == 0 || packets < r.options.MaxPackets; {
-		batch, err := file.Next(ctx)
-		if err != nil {
-			return
-		}
-		packets += uint64(len(batch.Packets))
-		for i := range batch.Packets {
-			if h := headers.Read(&batch.Packets[i]); h != nil {
-				segments.Add(h, batch.Packets[i].At.Time)
-			}
-		}
-	}
 }
 
 var tunnelVantages = [...]offset.Vantage{model.Connector: offset.AtConnector, model.Acceptor: offset.AtAcceptor}
@@ -129,25 +121,20 @@ func (r *Reader) sampleCalls(ctx context.Context, group []int, calls *offset.Cal
 	_, _ = scout.Close()
 }
 
-func (r *Reader) adopt(clocks offset.Clocks) {
-	r.options.Clocks = make([]Clock, len(clocks))
+// adopt puts the inputs on their clocks. The part of an offset that only carries a step on into a later file of one
+// host is no difference between hosts, and is not reported as one.
+func (r *Reader) adopt(clocks, rotated offset.Clocks) {
+	r.options.Clocks, r.offsets = make([]Clock, len(clocks)), make([]time.Duration, len(clocks))
 	for i, clock := range clocks {
-		r.options.Clocks[i] = Clock(clock)
+		r.offsets[i] = clock.Offset
+		r.options.Clocks[i] = Clock{Group: clock.Group, Offset: clock.Offset - rotated[i].Offset, Uncertainty: clock.Uncertainty}
 	}
 	r.dissector.setClocks(r.options.Clocks)
-	r.files.Align(offsetsOf(r.options.Clocks))
-}
-
-func offsetsOf(clocks []Clock) []time.Duration {
-	offsets := make([]time.Duration, len(clocks))
-	for i, clock := range clocks {
-		offsets[i] = clock.Offset
-	}
-	return offsets
+	r.files.Align(r.offsets)
 }
 
 // Offsets returns what was added to each input's times, for capture.Files.Align.
-func (r *Reader) Offsets() []time.Duration { return offsetsOf(r.options.Clocks) }
+func (r *Reader) Offsets() []time.Duration { return slices.Clone(r.offsets) }
 
 // describeClock says how an input's clock stands to that of the first one named.
 func (r *Reader) describeClock(index int, input *Input) {

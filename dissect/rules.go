@@ -56,6 +56,7 @@ const (
 	LaterBuild       RuleID = words.LaterBuild
 	StreamUnreadable RuleID = words.StreamUnreadable
 	LegUnread        RuleID = words.LegUnread
+	ClockJump        RuleID = words.ClockJump
 	PacketsUndecoded RuleID = words.PacketsUndecoded
 	InputSkipped     RuleID = words.InputSkipped
 	UpgradeRefused   RuleID = words.UpgradeRefused

@@ -25,6 +25,7 @@ type Assembler struct {
 	clock   clock
 	latest  Position // of the last packet
 	timers  minHeap[*expiry]
+	lag     lagWaits
 
 	spare            *piece // carries the next bytes through gopacket, and is replaced if they have to wait
 	pages, peakPages int

@@ -44,6 +44,7 @@ func (a *Assembler) tick() {
 		a.expireIdle()
 	}
 	a.reportProgress()
+	a.reportDelay()
 	if a.conveyor != nil {
 		a.conveyor.advance(now)
 	} else {

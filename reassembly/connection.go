@@ -130,6 +130,7 @@ func (c *connection) track(s *arrival) {
 	if s.at.Input != c.last.Input && s.end <= h.sent && !s.bare() {
 		c.mirrored = true
 	}
+	h.lags = h.lags || s.offset >= h.sent && s.end > s.offset+1 && s.end <= h.next
 	h.seen, h.absent, h.sent = true, false, max(h.sent, s.end)
 	if h.claimed() {
 		h.answerClaim(s)

@@ -66,6 +66,7 @@ const (
 	aliasCall
 	inputCall
 	advanceCall
+	delayCall
 	reachedCall
 	dialCall
 )
@@ -95,6 +96,8 @@ func (v *conveyor) open(c *connection) Stream {
 }
 
 func (v *conveyor) advance(clock time.Duration) { v.add(call{kind: advanceCall, amount: int64(clock)}) }
+
+func (v *conveyor) delayed(by time.Duration) { v.add(call{kind: delayCall, amount: int64(by)}) }
 
 func (v *conveyor) reached(at Position) { v.add(call{kind: reachedCall, at: at}) }
 
@@ -216,6 +219,8 @@ func (l *load) deliver(handler Handler) {
 		switch c.kind {
 		case advanceCall:
 			handler.Advance(time.Duration(c.amount))
+		case delayCall:
+			handler.(LagHandler).Delayed(time.Duration(c.amount))
 		case reachedCall:
 			handler.(ProgressHandler).Reached(c.at)
 		case dialCall:

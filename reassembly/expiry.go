@@ -28,6 +28,8 @@ type expiry struct {
 	what  awaited
 	since time.Duration
 	due   [2]int64 // holes before these offsets
+	// extended says that it has had its usual time, and now waits for a direction that may lag.
+	extended bool
 }
 
 func (h *half) overdue(what awaited) int64 {
@@ -59,18 +61,21 @@ func (a *Assembler) timeout(e *expiry) {
 	if c.closed {
 		return
 	}
-	c.settling = false
 	for i := range c.halves {
-		h := &c.halves[i]
-		e.due[i] = min(e.due[i], h.overdue(e.what)) // A claim may have been refuted since.
-		if h.claimed() && h.claim.ack <= e.due[i] {
+		e.due[i] = min(e.due[i], c.halves[i].overdue(e.what)) // A claim may have been refuted since.
+	}
+	due := a.allowForLag(e)
+	lagging := due != e.due
+	c.settling = c.settling && lagging
+	for i := range c.halves {
+		if h := &c.halves[i]; h.claimed() && h.claim.ack <= due[i] {
 			h.believeClaim()
 		}
 	}
-	if c.resetAccepted() && a.clock.now >= c.reset.clock+patience {
+	if !lagging && c.resetAccepted() && a.clock.now >= c.reset.clock+patience {
 		a.close(c, Reset)
 		return
 	}
-	a.drain(c, e.due)
+	a.drain(c, due)
 	a.review(c)
 }

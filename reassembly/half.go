@@ -30,6 +30,7 @@ type half struct {
 	syn      bool   // start is the stream's first byte
 	finished bool   // fin is set
 	seen     bool   // a packet of this direction was captured
+	lags     bool   // its new bytes have come after they were given up
 	absent   bool   // none was, though it is known to have sent bytes
 }
 

@@ -1,6 +1,11 @@
 package reassembly
 
-import "dvsniff/reassembly/internal/decode"
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"dvsniff/reassembly/internal/decode"
+)
 
 // Header is a TCP segment's place in its two streams.
 type Header struct {
@@ -8,6 +13,18 @@ type Header struct {
 	Length   int // of the payload as it was sent
 	Window   uint16
 	SYN, ACK bool
+	FIN, RST bool
+	// Src and Dst are hashes of the two addresses.
+	Src, Dst         uint64
+	SrcPort, DstPort uint16
+}
+
+// Hosts returns a hash of the two addresses that is the same in both directions.
+func (h *Header) Hosts() uint64 { return h.Src + h.Dst }
+
+func hashAddress(ip *[16]byte) uint64 {
+	high, low := bits.Mul64(binary.BigEndian.Uint64(ip[:])^0xa0761d6478bd642f, binary.BigEndian.Uint64(ip[8:])^0xe7037ed1a0b428db)
+	return high ^ low
 }
 
 // HeaderReader finds TCP headers as an Assembler does, for a look at a capture that needs no streams.
@@ -29,10 +46,14 @@ func (r *HeaderReader) Read(p *Packet) *Header {
 	}
 	r.header = Header{
 		Seq: s.Seq, Ack: s.Ack, Length: len(s.Payload) + s.Missing, Window: s.Window,
-		SYN: s.Flags&decode.SYN != 0, ACK: s.Flags&decode.ACK != 0,
+		SYN: s.Flags&decode.SYN != 0, ACK: s.Flags&decode.ACK != 0, FIN: s.Flags&decode.FIN != 0, RST: s.Flags&decode.RST != 0,
+		Src: hashAddress(&s.Src), Dst: hashAddress(&s.Dst), SrcPort: s.SrcPort, DstPort: s.DstPort,
 	}
 	return &r.header
 }
+
+// Timestamp returns the sender's clock from the timestamps option (RFC 7323) of the header that Read last returned.
+func (r *HeaderReader) Timestamp() (value uint32, present bool) { return r.decoder.Timestamp() }
 
 // MaySelect reports whether a packet is selected traffic, or may be: a part of a fragmented datagram, or a packet that
 // cannot be decoded. Give each packet of a capture to either this or Read, in order.

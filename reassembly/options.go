@@ -31,6 +31,10 @@ type Options struct {
 	// limits are reached early.
 	Memory int
 
+	// AwaitLag gives acknowledged bytes up to MaxLag to turn up, unless their own direction shows them lost. Without it they
+	// get 100 ms, until that direction has been seen to lag. It suits files, where a wait delays nobody.
+	AwaitLag bool
+
 	// Concurrent lets the Handler and its Streams run on a second goroutine, some thousands of calls behind. They get
 	// the same calls, one at a time, except that an ignored connection is buffered a little longer and may close later.
 	// Close and Wait let them catch up.

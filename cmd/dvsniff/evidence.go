@@ -55,6 +55,10 @@ func listingOf(n *report.Narrowing) evidence.Listing {
 	return evidence.Everything
 }
 
+func (a *analysis) times() evidence.Times {
+	return evidence.Times{Offsets: a.reader.Offsets(), Correction: a.reader.Correction()}
+}
+
 func (a *analysis) writeEvidence(problems, listed []*dissect.Problem) error {
 	name := a.config.evidence
 	if name == "" {
@@ -62,7 +66,7 @@ func (a *analysis) writeEvidence(problems, listed []*dissect.Problem) error {
 	}
 	var result evidence.Result
 	err := outfile.Write(name, outfile.Private, func(w io.Writer) (err error) {
-		result, err = a.evidence.Write(w, evidence.Conclusion{Problems: problems, Listed: listed, Offsets: a.reader.Offsets()})
+		result, err = a.evidence.Write(w, evidence.Conclusion{Problems: problems, Listed: listed, Times: a.times()})
 		return err
 	})
 	if err == nil {
@@ -72,7 +76,7 @@ func (a *analysis) writeEvidence(problems, listed []*dissect.Problem) error {
 }
 
 func (a *analysis) incidentEvidence(findings []*dissect.Finding, problems []*dissect.Problem) incidents.File {
-	incident := a.evidence.Incident(findings, problems, a.reader.Offsets())
+	incident := a.evidence.Incident(findings, problems, a.times())
 	return incidents.File{Extension: ".pcapng", Write: func(w io.Writer) error {
 		_, err := incident.Write(w)
 		return err

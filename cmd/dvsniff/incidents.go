@@ -2,8 +2,6 @@ package main
 
 import (
 	"io"
-	"sync"
-	"time"
 
 	"dvsniff/dissect"
 	"dvsniff/internal/outputs"
@@ -11,6 +9,7 @@ import (
 	"dvsniff/internal/report/html"
 	"dvsniff/internal/report/json"
 	"dvsniff/internal/sensor/incidents"
+	"dvsniff/reassembly"
 )
 
 func (a *analysis) connectIncidents() (err error) {
@@ -30,12 +29,11 @@ func (a *analysis) connectIncidents() (err error) {
 	if err != nil {
 		return err
 	}
-	offsets := sync.OnceValue(func() []time.Duration { return a.reader.Offsets() })
 	a.outputs.Recorder.Subscribe(report.Everything, dissect.Events{
 		Finding: func(f *dissect.Finding) {
 			at := f.Time
-			if f.InputIndex < len(offsets()) {
-				at += dissect.Time(offsets()[f.InputIndex])
+			if correction := a.reader.Correction(); correction != nil {
+				at += dissect.Time(correction(reassembly.Position{Input: f.InputIndex, Packet: f.InputPacket}))
 			}
 			a.incidents.Finding(f, at)
 		},

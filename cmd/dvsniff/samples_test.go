@@ -253,6 +253,10 @@ var samples = []sample{
 		s.Shut(w.Dialer)
 		c.Segments = append(w.ThroughProxy(c.Segments[:passedOn]), c.Segments[passedOn:]...)
 	}},
+	{name: string(dissect.ClockJump), script: func(c *w.Capture) {
+		healthy(c)
+		c.Segments[9].Time += int64(time.Hour)
+	}},
 	{name: string(dissect.PacketsUndecoded), script: func(c *w.Capture) {
 		healthy(c)
 		c.Segments[2].Snap = 40

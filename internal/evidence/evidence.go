@@ -65,8 +65,9 @@ type Case struct {
 	known     tally // every violation and problem, listed or not
 	links     map[link]bool
 	listeners map[netip.AddrPort]bool // that serve Diverge
-	idled     time.Duration           // since the latest packet
-	span      window                  // from the capture's first packet to its latest
+	latest    reassembly.Position
+	idled     time.Duration // since the latest packet
+	span      window        // from the capture's first packet to its latest
 }
 
 // link joins the two sockets of a relay.
@@ -124,7 +125,7 @@ func (c *Case) secrets(connection uint64, keylog []byte) {
 // Packet takes each packet right after the assembler has.
 func (c *Case) Packet(p *reassembly.Packet, placement reassembly.Placement, assembler *reassembly.Assembler) {
 	c.span = window{min(c.span.from, p.At.Time), max(c.span.until, p.At.Time)}
-	c.idled = 0
+	c.latest, c.idled = p.At, 0
 	for _, s := range c.stores {
 		s.add(p, placement, assembler)
 	}
@@ -192,7 +193,7 @@ func (c *Case) scope(s *dissect.Scope) {
 // Conclusion is what is known only once the analysis has ended.
 type Conclusion struct {
 	Problems, Listed []*dissect.Problem
-	Offsets          []time.Duration // by input, from its clock to the timeline
+	Times
 }
 
 // Write writes the evidence for the findings and problems that were listed.
@@ -204,12 +205,12 @@ func (c *Case) Write(w io.Writer, end Conclusion) (Result, error) {
 		c.targets.addProblem(p)
 	}
 	// The analysis is over, so its memory is free.
-	return c.incident(c.targets, c.options.Listing, []store{c.fullest()}, totalMemory(&c.options), end.Offsets).Write(w)
+	return c.incident(c.targets, c.options.Listing, []store{c.fullest()}, totalMemory(&c.options), end.Times).Write(w)
 }
 
 // Incident takes the evidence for some findings and problems as it stands, while the capture goes on. It copies no
-// packet. The offsets are those of a Conclusion.
-func (c *Case) Incident(findings []*dissect.Finding, problems []*dissect.Problem, offsets []time.Duration) *Incident {
+// packet.
+func (c *Case) Incident(findings []*dissect.Finding, problems []*dissect.Problem, times Times) *Incident {
 	targets := newTargets()
 	for _, f := range findings {
 		targets.addFinding(f)
@@ -218,11 +219,11 @@ func (c *Case) Incident(findings []*dissect.Finding, problems []*dissect.Problem
 		c.known.addProblem(p)
 		targets.addProblem(p)
 	}
-	return c.incident(targets, Everything, c.stores, totalMemory(&c.options).Incident(), offsets)
+	return c.incident(targets, Everything, c.stores, totalMemory(&c.options).Incident(), times)
 }
 
-func (c *Case) incident(targets targets, listing Listing, from []store, memory budget.Total, offsets []time.Duration) *Incident {
-	i := &Incident{options: c.options, memory: memory, targets: targets, known: c.known.clone(), span: c.span, offsets: offsets, inputs: c.inputs}
+func (c *Case) incident(targets targets, listing Listing, from []store, memory budget.Total, times Times) *Incident {
+	i := &Incident{options: c.options, memory: memory, targets: targets, known: c.known.clone(), span: c.span, latest: c.latest, times: times, inputs: c.inputs}
 	for _, s := range from {
 		i.archives = append(i.archives, s.archive())
 	}

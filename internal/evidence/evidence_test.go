@@ -162,7 +162,7 @@ func TestAWaitGoesOnWhileTheLinkIsQuiet(t *testing.T) {
 		assembler.Idle(100 * time.Millisecond)
 	}
 	var file bytes.Buffer
-	_, err := c.Incident(nil, dissector.Problems(), nil).Write(&file)
+	_, err := c.Incident(nil, dissector.Problems(), evidence.Times{}).Write(&file)
 	check(t, err)
 	if got, want := findIn(t, file.Bytes()), withProblems(nil, dissector.Problems()); len(want) != 1 || !slices.Equal(got, want) {
 		t.Errorf("the incident gives %q, want %q", got, want)
@@ -174,7 +174,7 @@ func TestIncidentsWhileTheCaptureGoesOn(t *testing.T) {
 		var incidents []*evidence.Incident
 		r.once, r.Incidents = true, true
 		r.onFinding = func(c *evidence.Case, f *dissect.Finding) {
-			incidents = append(incidents, c.Incident([]*dissect.Finding{f}, nil, nil))
+			incidents = append(incidents, c.Incident([]*dissect.Finding{f}, nil, evidence.Times{}))
 		}
 		found := r.on(t, wss).found
 		if len(incidents) != 2 {

@@ -65,7 +65,7 @@ func (r run) on(t testing.TB, paths ...string) run {
 	r.found = withProblems(r.found, result.Problems)
 	if r.Final {
 		var file bytes.Buffer
-		r.result, err = c.Write(&file, evidence.Conclusion{Problems: result.Problems, Listed: result.Problems, Offsets: reader.Offsets()})
+		r.result, err = c.Write(&file, evidence.Conclusion{Problems: result.Problems, Listed: result.Problems, Times: evidence.Times{Offsets: reader.Offsets(), Correction: reader.Correction()}})
 		check(t, err)
 		r.file = file.Bytes()
 	}

@@ -3,7 +3,6 @@ package evidence
 import (
 	"cmp"
 	"io"
-	"time"
 
 	"dvsniff/capture"
 	"dvsniff/internal/budget"
@@ -20,8 +19,9 @@ type Incident struct {
 	sockets  map[uint64]bool // those of the targets, and the other sockets of their relays and proxies
 	archives []archive       // the quickest first
 	span     window
-	offsets  []time.Duration // by input; nil where all are zero
-	inputs   map[string]int  // by name
+	latest   reassembly.Position // of the capture's latest packet
+	times    Times
+	inputs   map[string]int // by name
 }
 
 // Write writes the smallest selection that shows the targets, or else the one that comes nearest.

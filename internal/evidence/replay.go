@@ -27,6 +27,7 @@ func (i *Incident) replay(d *selection) (*replay, error) {
 		return r, nil
 	}
 	originals := newSource(i.options.Dissect.Inputs, r.secrets(), r.originals)
+	originals.retimed = true
 	defer originals.Close()
 	var err error
 	r.transcript, err = scrub.Read(originals, i.analysisOptions(), i.memory.Evidence())
@@ -116,7 +117,7 @@ func (r *replay) packets(to sink) error {
 		}
 		last = *p
 		if !r.selection.shifted {
-			last.At.Time -= r.offset(p.At.Input)
+			last.At.Time -= r.times.correction(p.At)
 		}
 		return to(&last, comments)
 	}
@@ -126,7 +127,11 @@ func (r *replay) packets(to sink) error {
 	} else {
 		err = r.originals(func(p *reassembly.Packet) error { return pass(p, false) })
 	}
-	if end := min(r.span.until, r.selection.until()); err == nil && len(r.targets.problems) > 0 && end > last.At.Time {
+	end := min(r.span.until, r.selection.until())
+	if !r.selection.shifted {
+		end -= r.times.step(r.latest)
+	}
+	if err == nil && len(r.targets.problems) > 0 && end > last.At.Time {
 		return to(endMark(last.Link, end), []string{endComment})
 	}
 	return err
@@ -135,7 +140,7 @@ func (r *replay) packets(to sink) error {
 // originals passes on the packets as they were captured, on the corrected timeline.
 func (r *replay) originals(yield func(*reassembly.Packet) error) error {
 	d, counts := r.selection, map[uint64]int{}
-	return d.archive.each(d.sockets, r.offsets, func(p *reassembly.Packet, socket uint64) error {
+	return d.archive.each(d.sockets, r.times.Offsets, func(p *reassembly.Packet, socket uint64) error {
 		if d.windows != nil {
 			counts[socket]++
 			if opening := counts[socket] <= openingPackets && p.At.Time <= d.until(); !opening && !overlaps(d.windows, window{p.At.Time, p.At.Time}) {

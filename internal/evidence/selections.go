@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"dvsniff/reassembly"
 )
 
 // openingPackets are kept of every socket, since they have its upgrade, its credential and any accept request.
@@ -17,7 +19,8 @@ type selection struct {
 	archive archive
 	sockets map[uint64]bool
 	windows []window // in order and apart; nil for the whole capture
-	// shifted moves each input's times onto the first's clock. A file has only one, and two can hide a relay's faults.
+	// shifted gives the packets their corrected times. Two clocks in one file can hide a relay's faults, and a step of the
+	// clock may not show in the packets that are kept.
 	shifted bool
 }
 
@@ -49,7 +52,7 @@ func (d *selection) until() int64 {
 
 // selections gives the choices, the smallest first.
 func (i *Incident) selections(yield func(*selection) bool) {
-	twoClocks := slices.ContainsFunc(i.offsets, func(offset time.Duration) bool { return offset != 0 })
+	twoClocks := i.times.Correction != nil
 	for _, from := range i.archives {
 		var last selection
 		for sockets, windows := range i.extents(from) {
@@ -145,14 +148,6 @@ func widen(windows []window, margin time.Duration) []window {
 	return joined
 }
 
-// offset returns what has to be added to an input's times to put them on the timeline.
-func (i *Incident) offset(input int) int64 {
-	if input < 0 || input >= len(i.offsets) {
-		return 0
-	}
-	return int64(i.offsets[input])
-}
-
 func (i *Incident) corrected(m timestamp) int64 {
-	return int64(m.time) + i.offset(i.inputs[m.input])
+	return int64(m.time) + i.times.correction(reassembly.Position{Input: i.inputs[m.input], Packet: m.packet})
 }

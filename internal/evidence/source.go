@@ -16,13 +16,14 @@ var errUnwanted = errors.New("no more packets are wanted")
 
 // source makes a capture.Source of a function that walks over packets. They are lent, so each is a batch by itself.
 type source struct {
-	inputs []capture.Input
-	next   func() (*reassembly.Packet, bool)
-	stop   func()
-	err    error
-	batch  capture.Batch
-	packet [1]reassembly.Packet
-	keylog []byte // goes with the first packet
+	inputs  []capture.Input
+	next    func() (*reassembly.Packet, bool)
+	stop    func()
+	err     error
+	batch   capture.Batch
+	packet  [1]reassembly.Packet
+	keylog  []byte // goes with the first packet
+	retimed bool   // the packets are on the corrected timeline
 }
 
 func newSource(names []string, keylog []byte, walk func(yield func(*reassembly.Packet) error) error) *source {
@@ -42,6 +43,8 @@ func newSource(names []string, keylog []byte, walk func(yield func(*reassembly.P
 }
 
 func (s *source) Inputs() []capture.Input { return s.inputs }
+
+func (s *source) Retimed() bool { return s.retimed }
 
 func (s *source) Next(ctx context.Context) (*capture.Batch, error) {
 	if ctx.Err() != nil {

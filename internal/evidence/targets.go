@@ -23,8 +23,9 @@ func placeOf(at reassembly.Position) place { return place{at.Input, at.Packet} }
 
 // timestamp is a time on the clock of one input.
 type timestamp struct {
-	input string
-	time  dissect.Time
+	packet uint64 // at or just before it
+	input  string
+	time   dissect.Time
 }
 
 // targets are the violations and problems that a file has to show.
@@ -75,7 +76,7 @@ func (t *targets) addFinding(f *dissect.Finding) {
 	}
 	t.comment(place{f.InputIndex, f.InputPacket}, text, f.Input, f.Packet)
 	if violation && len(t.timestamps) < maxTimestampLists {
-		t.addTimestamps(f.Context, timestamp{f.Input, f.Time})
+		t.addTimestamps(f.Context, timestamp{f.InputPacket, f.Input, f.Time})
 	}
 }
 
@@ -92,7 +93,7 @@ func (t *targets) addProblem(p *dissect.Problem) {
 		if listener, err := netip.ParseAddrPort(e.Listener); err == nil && p.Kind == dissect.ListenerDown {
 			t.listeners[listener] = true
 		}
-		t.addTimestamps(e.Context, timestamp{e.Input, e.Time}, timestamp{e.Input, e.Time + dissect.Time(e.Waited.Duration())})
+		t.addTimestamps(e.Context, timestamp{e.InputPacket, e.Input, e.Time}, timestamp{e.InputPacket, e.Input, e.Time + dissect.Time(e.Waited.Duration())})
 	}
 }
 
@@ -107,7 +108,7 @@ func (t *targets) comment(at place, text, input string, packet uint64) {
 
 func (t *targets) addTimestamps(steps []dissect.Step, times ...timestamp) {
 	for i := range steps {
-		times = append(times, timestamp{steps[i].Input, steps[i].Time})
+		times = append(times, timestamp{steps[i].Packet, steps[i].Input, steps[i].Time})
 	}
 	t.timestamps = append(t.timestamps, times)
 }

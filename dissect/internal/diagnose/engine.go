@@ -90,6 +90,7 @@ type Engine struct {
 // input is the stretch of time that one capture file is known to cover.
 type input struct {
 	first, last int64
+	known       int64
 	successor   int // the rotated file that goes on where this one ends, plus one
 }
 
@@ -102,6 +103,12 @@ func New(host Host, config Config) *Engine {
 		holds:  holds{byKey: map[holdKey]*linked.List[hold]{}},
 		ledger: ledger{entries: map[entryKey]*entry{}},
 	}
+}
+
+// Extend says up to when the recording that has an input goes on.
+func (e *Engine) Extend(input int, until int64) {
+	e.Reached(reassembly.Position{Input: input})
+	e.inputs[input].known = until
 }
 
 // Reached notes that an input has a packet at this position.
@@ -136,7 +143,7 @@ func (e *Engine) end(index int) int64 {
 	for hops := 0; in.successor != 0 && hops < len(e.inputs); hops++ {
 		in = &e.inputs[in.successor-1]
 	}
-	return in.last
+	return max(in.last, min(e.now, max(in.known, e.inputs[index].known)))
 }
 
 // SetClocks takes a number for each input. Times can be compared only between inputs that have the same.

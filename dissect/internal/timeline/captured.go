@@ -11,26 +11,32 @@ import (
 // lossyFor is how long after a loss the capture still counts as one that loses packets.
 const lossyFor = int64(10 * time.Minute)
 
-// Heard says that a socket began, carried data or ended. Call it before the frames in that data are read.
-func (t *Timeline) Heard(s *Socket, at reassembly.Position) { s.heard = at }
-
-// SeenIn says that another input has the socket's packets too.
-func (t *Timeline) SeenIn(s *Socket, input int) {}
-
-// Missed says that a packet has shown earlier ones to be missing from its input, other than by a late start.
-func (t *Timeline) Missed(at reassembly.Position) { t.lastLoss = max(t.lastLoss, at.Time) }
-
 // Horizon returns the capture time up to which the capture shows a socket, whether or not the socket has ended. It is
-// the Present, unless the files that have the socket ended earlier. A wait can be measured only so far.
-func (t *Timeline) Horizon(s *Socket) int64 { return max(s.heard.Time, t.HorizonAfter(s.heard)) }
+// the Present, unless the files that have the socket ended earlier, or a limit gave it up. A wait can be measured only
+// so far.
+func (t *Timeline) Horizon(s *Socket) int64 {
+	until := s.heard.Time
+	if !s.abandoned {
+		t.inAny(s, func(r *recording) bool {
+			until = max(until, min(t.end(r), t.Present()))
+			return false
+		})
+	}
+	return until
+}
 
 // HorizonAfter is Horizon for a packet that belongs to no Socket, such as an unanswered SYN.
-func (t *Timeline) HorizonAfter(at reassembly.Position) int64 { return max(at.Time, t.Present()) }
+func (t *Timeline) HorizonAfter(at reassembly.Position) int64 {
+	return max(at.Time, min(t.end(t.recordingOf(at.Input)), t.Present()))
+}
 
 // Lossy reports whether the capture of a socket has lost packets of any socket in the ten minutes before a capture
 // time, or since. If so, an Unknown from Captured may well hide a loss, and silence proves nothing.
 func (t *Timeline) Lossy(s *Socket, at int64) bool {
-	return t.lastLoss != 0 && at-t.lastLoss < lossyFor
+	lately := span{at - lossyFor, max(at, t.Present())}
+	return t.inAny(s, func(r *recording) bool {
+		return r.lastGap != 0 && r.lastGap > lately.from || r.dropped.overlaps(lately)
+	})
 }
 
 // Captured says whether all that a party sent on a socket between two capture times was seen.
@@ -39,12 +45,28 @@ func (t *Timeline) Lossy(s *Socket, at int64) bool {
 // in time that may be a step of the clock. It is Yes once later traffic on the socket shows it whole, which overrules a
 // kernel drop and a break between files. Otherwise it is Unknown. So an answer may change, and is worth asking for again.
 func (t *Timeline) Captured(s *Socket, sender codec.Role, from, until int64) Answer {
-	switch {
-	case s.Losses.Between(sender, from, until):
+	asked := span{from, until}
+	if s.Losses != nil && s.Losses.Between(sender, from, until) || s.clockChange != 0 && from < s.clockChange ||
+		t.recordingOf(s.heard.Input).mistimed.overlaps(asked) {
 		return No
-	// A frame acknowledges all that its sender has read, and reassembly puts those bytes, or their gap, before it.
-	case s.Drained[sender], s.Losses.LastFrame(sender)-int64(clock.Settle) > until, s.Losses.LastFrame(sender.Peer()) > until:
+	}
+	whole := s.wholeUntil(sender)
+	if s.Drained[sender] || whole > until {
 		return Yes
 	}
+	unproven := span{max(from, whole, s.began), until}
+	if s.abandoned || s.began != 0 && !t.inAny(s, func(r *recording) bool { return t.shows(r, unproven) }) {
+		return No
+	}
 	return Unknown
+}
+
+// wholeUntil returns the time before which nothing that a party sent is missing without a loss to say so. A segment
+// acknowledges all that its sender has read, and reassembly puts those bytes, or their gap, before it.
+func (s *Socket) wholeUntil(sender codec.Role) int64 {
+	latest, answered := s.heard.Time, int64(0)
+	if s.Losses != nil {
+		latest, answered = max(latest, s.Losses.LastFrame(sender)), s.Losses.LastFrame(sender.Peer())
+	}
+	return max(latest-int64(clock.Settle), answered) - s.lag
 }

@@ -7,16 +7,21 @@ import (
 	"dvsniff/codec"
 )
 
-// lossMemory is how long a party must go without a loss for the times of its earlier ones to be forgotten.
-const lossMemory = int64(time.Second)
+const (
+	// runGap is how long a party must go without a loss for the next one to start a new run.
+	runGap = int64(time.Second)
+	// maxRuns bounds the earlier runs of a party. Past it, the time between the oldest counts as lost too.
+	maxRuns = 32
+)
 
 // Mark is a moment in the history of a socket's or tunnel's Losses.
 type Mark struct{ count [2]uint32 }
 
 // Losses records, for each party, that frames may have gone by unseen. The zero value has lost nothing.
 type Losses struct {
-	now   Mark
-	spans [2]lossSpan
+	now     Mark
+	spans   [2]lossSpan
+	earlier *[2]spans // the runs before those; nil until there is one
 }
 
 // lossSpan is a party's latest run of losses, between the times of two frames that were seen.
@@ -30,7 +35,14 @@ const unending = math.MaxInt64
 // Add records that any number of a party's frames may be missing here.
 func (l *Losses) Add(sender codec.Role) {
 	s := &l.spans[sender]
-	if !l.Ever(sender) || s.until != unending && s.lastFrame-s.until > lossMemory {
+	switch {
+	case !l.Ever(sender):
+		s.from = s.lastFrame
+	case s.until != unending && s.lastFrame-s.until > runGap:
+		if l.earlier == nil {
+			l.earlier = new([2]spans)
+		}
+		l.earlier[sender].add(span{s.from, max(s.from, s.until)}, maxRuns)
 		s.from = s.lastFrame
 	}
 	l.now.count[sender]++
@@ -71,8 +83,7 @@ func (l *Losses) Ever(sender codec.Role) bool { return l.Since(Mark{}, sender) }
 // Between reports whether frames that a party sent between two capture times may be missing.
 func (l *Losses) Between(sender codec.Role, from, until int64) bool {
 	s := &l.spans[sender]
-	forgotten := l.now.count[sender] > 1 && s.from-lossMemory >= from
-	return l.Ever(sender) && (forgotten || s.from <= until && s.until >= from)
+	return l.Ever(sender) && (s.from <= until && s.until >= from || l.earlier != nil && l.earlier[sender].overlaps(span{from, until}))
 }
 
 // WholeFrom returns the capture time from which none of a party's frames is missing. It lies in the far future while no

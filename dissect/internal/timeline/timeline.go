@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"dvsniff/dissect/internal/timeline/clock"
-	"dvsniff/reassembly"
 )
 
 // MaxOffset is how far apart two clocks may be.
@@ -39,18 +38,11 @@ type Timeline struct {
 	// split says that some sockets have shown a second clock, so that times compare only between tied sockets.
 	split bool
 
+	widestLag int64
+
 	progress
-	lastLoss int64
-}
-
-// Socket is what the Timeline knows of one connection.
-type Socket struct {
-	Losses *Losses
-	// Drained says, by role, that the party's FIN was seen, so that nothing of it is missing without a loss to say so.
-	Drained [2]bool
-
-	heard  reassembly.Position
-	domain *domain // shared with the sockets that are known to be on its clock; nil if there are none
+	recordings []*recording // by input
+	live       bool
 }
 
 // domain is a node of a union-find forest.
@@ -66,18 +58,9 @@ func (d *domain) root() *domain {
 	return d
 }
 
-// Stamp is a packet on a socket.
-type Stamp struct {
-	On *Socket
-	reassembly.Position
-}
-
-// At returns one of the socket's packets.
-func (s *Socket) At(at reassembly.Position) Stamp { return Stamp{s, at} }
-
 // SetClocks describes the inputs' clocks, before the first packet.
 func (t *Timeline) SetClocks(inputs []InputClock) {
-	t.inputs, t.severalGroups, t.widestSlack = inputs, false, 0
+	t.inputs, t.severalGroups, t.widestSlack, t.recordings = inputs, false, 0, nil
 	for _, input := range inputs {
 		t.severalGroups = t.severalGroups || input.Group != inputs[0].Group
 		t.widestSlack = max(t.widestSlack, 2*int64(input.Uncertainty))
@@ -88,19 +71,28 @@ func (t *Timeline) SetClocks(inputs []InputClock) {
 func (t *Timeline) SeveralClocks() bool { return t.severalGroups }
 
 // WidestSlack returns the largest Slack of two packets that can be compared.
-func (t *Timeline) WidestSlack() int64 { return t.widestSlack }
+func (t *Timeline) WidestSlack() int64 { return t.widestSlack + t.widestLag }
 
 // Slack returns by how much the difference between two packets' times may be wrong, and whether they are on one clock
 // or on clocks whose offset is known.
 func (t *Timeline) Slack(x, y Stamp) (slack int64, related bool) {
 	switch {
 	case t.split && !t.Tied(x.On, y.On):
-	case x.Input == y.Input:
-		return 0, true
+	case x.Input == y.Input, t.recordingOf(x.Input) == t.recordingOf(y.Input):
+		return lagBetween(x.On, y.On), true
 	case max(x.Input, y.Input) < len(t.inputs) && t.inputs[x.Input].Group == t.inputs[y.Input].Group:
-		return int64(t.inputs[x.Input].Uncertainty + t.inputs[y.Input].Uncertainty), true
+		return int64(t.inputs[x.Input].Uncertainty+t.inputs[y.Input].Uncertainty) + lagBetween(x.On, y.On), true
 	}
 	return int64(MaxOffset), false
+}
+
+func lagBetween(x, y *Socket) (lag int64) {
+	for _, s := range [...]*Socket{x, y} {
+		if s != nil {
+			lag = max(lag, s.lag)
+		}
+	}
+	return lag
 }
 
 // Before says whether one packet came before another.
@@ -112,12 +104,6 @@ func (t *Timeline) Before(x, y Stamp) Answer {
 		return No
 	}
 	return Unknown
-}
-
-// Concurrent reports whether two packets' inputs are known to be of the same time, by something other than relayed
-// frames. Otherwise they may be of two runs of one job.
-func (t *Timeline) Concurrent(x, y Stamp) bool {
-	return x.Input == y.Input || max(x.Input, y.Input) < len(t.inputs) && t.inputs[x.Input].Group == t.inputs[y.Input].Group
 }
 
 // Split says that a frame left the provider before it entered, so the capture has a second clock.

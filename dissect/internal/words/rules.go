@@ -45,6 +45,7 @@ const (
 	LaterBuild       = "later-build"
 	StreamUnreadable = "stream-unreadable"
 	LegUnread        = "leg-unread"
+	ClockJump        = "clock-jump"
 	PacketsUndecoded = "packets-undecoded"
 	InputSkipped     = "input-skipped"
 	UpgradeRefused   = "upgrade-refused"
@@ -121,6 +122,8 @@ var Rules = []struct{ ID, Severity, Meaning, Next string }{
 		"If a deflate context was lost, capture from the start of the connection and without loss."},
 	{LegUnread, Note, "One leg of a proxy carried messages that the other, which was read, did not. They were not checked.",
 		"The proxy dropped, changed or still held them. To check them, read that leg alone, with --port or --host."},
+	{ClockJump, Note, "A packet's time is wrong, or the capturing host's clock was set. Waits are measured without the jump.",
+		"Packets are still listed with the times that their file has. Look in that host's log for NTP setting the clock."},
 	{PacketsUndecoded, Note, "Some packets could not be decoded down to TCP. They are counted by reason.",
 		"If they may hold Diverge, capture where the traffic is plain: on the host, or inside the tunnel."},
 	{InputSkipped, Note, "A folder holds something that is not a capture file.",

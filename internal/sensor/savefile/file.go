@@ -15,6 +15,7 @@ type file struct {
 	disk countingFile
 
 	packets, dropped uint64
+	began            int64               // the time of the first packet
 	last             reassembly.Position // of the latest packet
 	atRisk           []record            // the unflushed, and the one before them, which abandon may cut
 }
@@ -55,6 +56,9 @@ func createFile(name string, ifPresent int) (*file, error) {
 
 func (f *file) writePacket(p *reassembly.Packet) error {
 	err := f.out.WritePacket(p)
+	if f.packets == 0 {
+		f.began = p.At.Time
+	}
 	f.packets, f.last = f.packets+1, p.At
 	f.atRisk = append(f.atRisk, record{f.out.Size(), 1})
 	return err

@@ -45,6 +45,7 @@ type Saver struct {
 	selected   uint64
 	toldDrops  uint64 // by the batches
 	unrecorded uint64 // packets that were dropped or could not be written, of which no file tells yet
+	unplaced   bool   // some of those may lie anywhere before
 
 	retryAt time.Time
 	err     error // the first failure
@@ -83,6 +84,7 @@ func (s *Saver) Write(batch *capture.Batch) {
 	s.clock.idle(batch.Idle)
 	s.toldDrops += batch.Dropped
 	s.unrecorded += batch.Dropped
+	s.unplaced = s.unplaced || batch.DroppedEarlier
 	// Before the first packet, neither the link type nor the time may be known.
 	if s.current == nil || s.current.packets == 0 {
 		return
@@ -148,7 +150,10 @@ func (s *Saver) recordDrops() bool {
 }
 
 func (s *Saver) record(statistics capture.Statistics) bool {
-	statistics.Dropped, s.unrecorded = s.unrecorded, 0
+	if s.unplaced {
+		statistics.DroppedSince = s.current.began
+	}
+	statistics.Dropped, s.unrecorded, s.unplaced = s.unrecorded, 0, false
 	return s.check(s.current.writeStatistics(statistics))
 }
 

@@ -17,6 +17,7 @@ type Origin struct {
 // Each header has a method that takes the span starting at that header and calls the method for the next one.
 // Ethernet, IP and TCP are read directly, because gopacket's decoders for them cost several times as much.
 type Decoder struct {
+	options []byte // of the latest TCP header, lent from its packet
 	// The packet being decoded.
 	at      Origin
 	depth   int

@@ -15,9 +15,9 @@ func (d *Decoder) tcp(s span, out *Segment) Result {
 	out.SrcPort, out.DstPort = be16(h), be16(h[2:])
 	out.Seq, out.Ack = be32(h[4:]), be32(h[8:])
 	out.Flags, out.Window = Flags(h[13]), be16(h[14:])
-	out.Scaling = (Scaling{})
+	d.options, out.Scaling = h[tcpLength:min(headerLength, len(h))], Scaling{}
 	if out.Flags&SYN != 0 {
-		out.Scaling = scaling(h[tcpLength:min(headerLength, len(h))])
+		out.Scaling = scaling(d.options)
 	}
 	out.Overlay = d.overlay.id
 	out.Payload = h[min(headerLength, len(h)):]
@@ -26,16 +26,34 @@ func (d *Decoder) tcp(s span, out *Segment) Result {
 }
 
 func scaling(options []byte) Scaling {
-	const end, noOperation, windowScale, windowScaleLength = 0, 1, 3, 3
-	for len(options) >= windowScaleLength && options[0] != end {
-		switch kind, length := options[0], int(options[1]); {
-		case kind == noOperation:
-			options = options[1:]
-		case kind == windowScale && length == windowScaleLength:
-			return Scaling{Offered: true, Shift: options[2]}
-		default:
-			options = options[min(max(length, 2), len(options)):]
-		}
+	const kind, length = 3, 3
+	if found := option(options, kind, length); found != nil {
+		return Scaling{Offered: true, Shift: found[2]}
 	}
 	return Scaling{}
+}
+
+// Timestamp returns the sender's clock from the timestamps option (RFC 7323) of the latest segment.
+func (d *Decoder) Timestamp() (value uint32, present bool) {
+	const kind, length = 8, 10
+	if found := option(d.options, kind, length); found != nil {
+		return be32(found[2:]), true
+	}
+	return 0, false
+}
+
+// option returns the first option of a kind and length, or nil.
+func option(options []byte, kind byte, length int) []byte {
+	const end, noOperation = 0, 1
+	for len(options) >= length && options[0] != end {
+		switch {
+		case options[0] == noOperation:
+			options = options[1:]
+		case options[0] == kind && int(options[1]) == length:
+			return options[:length]
+		default:
+			options = options[min(max(int(options[1]), 2), len(options)):]
+		}
+	}
+	return nil
 }

@@ -7,8 +7,12 @@ import (
 	"time"
 )
 
-// Settle is how long a decision that involves two connections waits. Reassembly may hold back either for 100 ms.
+// Settle is how long a decision that involves two connections waits. Reassembly may hold back either for 100 ms. While
+// it holds one for longer, the Clock is told to Delay its timers.
 const Settle = 120 * time.Millisecond
+
+// jitter is how far packets' times may run backwards while Present stands still.
+const jitter = int64(time.Second)
 
 // maxPending bounds the waiting timers when a capture's timestamps stand still.
 const maxPending = 1 << 17
@@ -35,6 +39,7 @@ func (f Func) Fire() { f() }
 // checks whether it is still needed. The zero value is ready to use.
 type Clock struct {
 	now     time.Duration
+	delay   time.Duration
 	origin  int64 // the capture time at which now was 0, going by the latest packet
 	present int64 // the latest capture time that origin and now have given
 	set     uint64
@@ -57,16 +62,23 @@ func (e *entry) before(other *entry) bool {
 // Now returns the time since the capture began. It never goes back.
 func (c *Clock) Now() time.Duration { return c.now }
 
-// Present returns the capture time that the Clock stands at. It runs on while a live link is quiet, and never goes back.
+// Present returns the capture time that the Clock stands at. It runs on while a live link is quiet. It goes back
+// only if packets come that are over a second older, as from a pipe that delivers late.
 func (c *Clock) Present() int64 { return max(c.present, c.origin+int64(c.now)) }
 
 // Anchor says which capture time a moment stands for. The two drift apart when a pipe delivers its packets late.
 func (c *Clock) Anchor(moment time.Duration, captureTime int64) {
 	c.present, c.origin = c.Present(), captureTime-int64(moment)
+	if captureTime < c.present-jitter {
+		c.present = 0
+	}
 }
 
+// Delay makes every timer, and Passed, later by a span from now on.
+func (c *Clock) Delay(span time.Duration) { c.delay = span }
+
 // Passed reports whether a span has gone by since a moment.
-func (c *Clock) Passed(span, since time.Duration) bool { return c.now-since >= span }
+func (c *Clock) Passed(span, since time.Duration) bool { return c.now-since >= span+c.delay }
 
 // After fires a timer once a span has gone by.
 func (c *Clock) After(span time.Duration, t Timer) { c.At(c.now+span, t) }
@@ -108,9 +120,9 @@ func (c *Clock) sweep() {
 	}
 }
 
-// Advance moves the clock on, and fires what is due. Each timer sees the time for which it was set.
+// Advance moves the clock on, and fires what is due. Each timer sees the time for which it was set, plus any Delay.
 func (c *Clock) Advance(now time.Duration) {
-	for len(c.pending) > 0 && c.pending[0].due <= now {
+	for len(c.pending) > 0 && c.pending[0].due+c.delay <= now {
 		c.fireNext()
 	}
 	c.now = max(c.now, now)
@@ -118,7 +130,7 @@ func (c *Clock) Advance(now time.Duration) {
 
 // Relieve fires the earliest timers ahead of time if too many wait. Call it where a timer may safely run.
 func (c *Clock) Relieve() {
-	for len(c.pending) > maxPending && c.pending[0].due <= c.now+Settle {
+	for len(c.pending) > maxPending && c.pending[0].due+c.delay <= c.now+Settle {
 		c.fireNext()
 	}
 }
@@ -137,7 +149,7 @@ func (c *Clock) fireNext() {
 		}
 		heap[i], heap[child], i = heap[child], heap[i], child
 	}
-	c.now = max(c.now, next.due)
+	c.now = max(c.now, next.due+c.delay)
 	if next.notBefore > c.Present() { // The anchor has moved since it was set.
 		c.AtTime(next.notBefore, next.timer)
 		return

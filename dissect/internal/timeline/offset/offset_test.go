@@ -57,7 +57,7 @@ func align(files ...file) Clocks {
 		}
 		extents[i] = segments.Extent()
 	}
-	clocks := Rotated(extents, survey)
+	clocks, _ := Rotated(extents, survey)
 	clocks.Align(survey)
 	return clocks
 }

@@ -11,104 +11,189 @@ const (
 	jitter = 100 * time.Millisecond
 	// maxResent is how many exchanges two rotated files may share, through retransmissions across the cut.
 	maxResent = 4
+	// maxEnding bounds the files that are remembered to break off at one sequence number.
+	maxEnding = 16
+	// shortPause may lie between two rotated files however busy they are.
+	shortPause = int64(time.Second)
 )
 
-// Extent is where a file begins and ends, in time and in its TCP streams.
-type Extent struct {
-	source       int
-	name         string
-	first, last  int64
-	started      bool
-	heads, tails []uint32 // sequence numbers at which a stream begins in midflow, and at which one breaks off
-}
-
-func (e *Extent) cover(at int64) {
-	if !e.started {
-		e.first, e.last, e.started = at, at, true
-	}
-	e.first, e.last = min(e.first, at), max(e.last, at)
-}
-
-func (e *Extent) precedes(next *Extent) bool {
-	return e.first <= next.first && e.last-int64(jitter) <= next.first
-}
-
-// Near reports whether two files could show the same moment, on clocks that are within the Limit.
-func (e *Extent) Near(other *Extent) bool {
-	return e.started && other.started && time.Duration(max(e.first, other.first)-min(e.last, other.last)) <= Limit
-}
-
-// sequel is a file that takes up streams exactly where an earlier one leaves them.
+// sequel is a file that may go on from an earlier one.
 type sequel struct {
 	before, after *Extent
-	streams, stem int
+	streams       int  // that it takes up exactly where the other leaves them
+	adjacent      bool // their names come one after the other
+	prefix        int  // the length that their names have in common
+}
+
+// rotation gathers files into series, each of which one host wrote one after another.
+type rotation struct {
+	clocks  Clocks      // each Offset carries on the steps of the clock in earlier files
+	series  [][]*Extent // by group, in order of time
+	shared  map[pair]int
+	rivals  map[int][]int // by source, those that share too many exchanges with it to be of its series
+	streams map[pair]int  // by the earlier source and the later
 }
 
 // Rotated returns clocks in which the files that one host wrote one after another share a group. The extents are by
 // source, and the survey holds those files' segments.
-func Rotated(extents []Extent, survey *Survey) Clocks {
-	shared := map[pair]int{}
-	survey.matches(func(a, b *sighting) { shared[pairOf(int(a.source), int(b.source))]++ })
-	concurrent := func(a, b int) bool {
-		return shared[pairOf(a, b)] > maxResent || !extents[a].precedes(&extents[b]) && !extents[b].precedes(&extents[a])
-	}
-	clocks := Unrelated(len(extents))
-	members := clocks.Groups()
-	for _, s := range sequels(extents) {
-		groups := pairOf(clocks[s.before.source].Group, clocks[s.after.source].Group)
-		kept, joining := members[groups[0]], members[groups[1]]
-		outweighed := shared[pairOf(s.before.source, s.after.source)] >= s.streams
-		if groups[0] == groups[1] || outweighed || slices.ContainsFunc(kept, func(a int) bool {
-			return slices.ContainsFunc(joining, func(b int) bool { return concurrent(a, b) })
-		}) {
-			continue
+//
+// It also returns, by source, the first of the files that lead up to it with no time left out.
+func Rotated(extents []Extent, survey *Survey) (clocks Clocks, recordings []int) {
+	r := rotation{clocks: Unrelated(len(extents)), shared: map[pair]int{}, rivals: map[int][]int{}, streams: resumedStreams(extents)}
+	survey.matches(func(a, b *sighting) {
+		x, y := int(a.source), int(b.source)
+		if r.shared[pairOf(x, y)]++; r.shared[pairOf(x, y)] == maxResent+1 {
+			r.rivals[x], r.rivals[y] = append(r.rivals[x], y), append(r.rivals[y], x)
 		}
-		for _, source := range joining {
-			clocks[source].Group = groups[0]
-		}
-		members[groups[0]], members[groups[1]] = append(kept, joining...), nil
+	})
+	for i := range extents {
+		r.series = append(r.series, []*Extent{&extents[i]})
 	}
-	return clocks
+	for _, s := range r.sequels(extents) {
+		r.join(s.before, s.after)
+	}
+	recordings = make([]int, len(extents))
+	for _, series := range r.series {
+		if series != nil {
+			r.conclude(series, recordings)
+		}
+	}
+	return r.clocks, recordings
 }
 
 func pairOf(a, b int) pair { return pair{min(a, b), max(a, b)} }
 
-// sequels lists the likeliest first. Two hosts may both cut a socket while it is quiet, and then only names tell whose
-// file goes on from which.
-func sequels(extents []Extent) []sequel {
+// resumedStreams counts the streams that one file takes up exactly where another leaves them.
+func resumedStreams(extents []Extent) map[pair]int {
 	endingAt := map[uint32][]int{}
 	for i := range extents {
 		for _, tail := range extents[i].tails {
-			endingAt[tail] = append(endingAt[tail], i)
+			if len(endingAt[tail]) < maxEnding {
+				endingAt[tail] = append(endingAt[tail], i)
+			}
 		}
 	}
-	var found []sequel
+	streams := map[pair]int{}
 	for i := range extents {
-		after := &extents[i]
-		streams := map[int]int{}
-		for _, head := range after.heads {
+		for _, head := range extents[i].heads {
 			for _, source := range endingAt[head] {
-				streams[source]++
-			}
-		}
-		for source, n := range streams {
-			if before := &extents[source]; source != i && before.precedes(after) {
-				found = append(found, sequel{before, after, n, commonPrefix(before.name, after.name)})
+				if source != i {
+					streams[pair{source, i}]++
+				}
 			}
 		}
 	}
+	return streams
+}
+
+// sequels lists the likeliest first. Two hosts may both cut a socket while it is quiet, and then only names tell whose
+// file goes on from which.
+func (r *rotation) sequels(extents []Extent) []sequel {
+	var named []*Extent
+	for i := range extents {
+		if extents[i].started {
+			named = append(named, &extents[i])
+		}
+	}
+	slices.SortStableFunc(named, func(a, b *Extent) int { return byName(a.name, b.name) })
+	var found []sequel
+	consider := func(before, after *Extent, adjacent bool) {
+		streams, shared := r.streams[pair{before.source, after.source}], r.shared[pairOf(before.source, after.source)]
+		// Sockets may be too short to cross a cut. The same hosts must then talk on both sides of it.
+		abuts := adjacent && shared == 0 && before.hosts.mayMatch(&after.hosts) && pausesAsUsual(before, after)
+		if before.precedes(after) && (streams > shared || abuts) {
+			found = append(found, sequel{before, after, streams, adjacent, commonPrefix(before.name, after.name)})
+		}
+	}
+	for i := 1; i < len(named); i++ {
+		if stem(named[i-1].name) == stem(named[i].name) {
+			consider(named[i-1], named[i], true)
+		}
+	}
+	for sources := range r.streams {
+		consider(&extents[sources[0]], &extents[sources[1]], false)
+	}
+	rank := map[bool]int{true: -1}
 	slices.SortFunc(found, func(a, b sequel) int {
-		return cmp.Or(cmp.Compare(b.stem, a.stem), cmp.Compare(b.streams, a.streams),
-			cmp.Compare(a.after.first-a.before.last, b.after.first-b.before.last),
+		return cmp.Or(rank[a.adjacent]-rank[b.adjacent], cmp.Compare(b.prefix, a.prefix), cmp.Compare(b.streams, a.streams),
+			cmp.Compare(a.before.pause(a.after), b.before.pause(b.after)),
 			cmp.Compare(a.before.source, b.before.source), cmp.Compare(a.after.source, b.after.source))
 	})
 	return found
 }
 
-func commonPrefix(a, b string) int {
-	n := 0
-	for n < min(len(a), len(b)) && a[n] == b[n] {
-		n++
+// pausesAsUsual reports whether the time between two files is like the silences within them.
+func pausesAsUsual(before, after *Extent) bool {
+	return before.pause(after) <= max(shortPause, 2*before.silence, 2*after.silence)
+}
+
+// span returns a file's first and last moment on the clock of its series.
+func (r *rotation) span(e *Extent) (first, last int64) {
+	offset := int64(r.clocks[e.source].Offset)
+	return e.first + offset, e.last + offset
+}
+
+// join makes one series of those of two files, unless they have files of the same time. It moves the shorter.
+func (r *rotation) join(before, after *Extent) {
+	kept, moved := r.clocks[before.source].Group, r.clocks[after.source].Group
+	shift := r.clocks[before.source].Offset + before.step - r.clocks[after.source].Offset
+	if len(r.series[kept]) < len(r.series[moved]) {
+		kept, moved, shift = moved, kept, -shift
 	}
-	return n
+	if kept == moved || slices.ContainsFunc(r.series[moved], func(e *Extent) bool { return !r.fits(e, shift, kept) }) {
+		return
+	}
+	for _, e := range r.series[moved] {
+		r.series[kept] = slices.Insert(r.series[kept], r.place(e, shift, kept), e)
+		r.clocks[e.source] = Clock{Group: kept, Offset: r.clocks[e.source].Offset + shift}
+	}
+	r.series[moved] = nil
+}
+
+// place returns where a file belongs in a series, once it is shifted.
+func (r *rotation) place(e *Extent, shift time.Duration, group int) int {
+	first, last := r.span(e)
+	i, _ := slices.BinarySearchFunc(r.series[group], e, func(other, _ *Extent) int {
+		otherFirst, otherLast := r.span(other)
+		return cmp.Or(cmp.Compare(otherFirst, first+int64(shift)), cmp.Compare(otherLast, last+int64(shift)))
+	})
+	return i
+}
+
+func (r *rotation) fits(e *Extent, shift time.Duration, group int) bool {
+	series, i := r.series[group], r.place(e, shift, group)
+	first, last := r.span(e)
+	if i > 0 {
+		if _, end := r.span(series[i-1]); end-int64(jitter) > first+int64(shift) {
+			return false
+		}
+	}
+	if i < len(series) {
+		if start, _ := r.span(series[i]); last+int64(shift-jitter) > start {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(r.rivals[e.source], func(rival int) bool { return r.clocks[rival].Group == group })
+}
+
+// conclude names a series after its lowest source, puts it on the clock of its earliest file, and finds its recordings.
+func (r *rotation) conclude(series []*Extent, recordings []int) {
+	lowest := slices.MinFunc(series, func(a, b *Extent) int { return a.source - b.source }).source
+	origin := r.clocks[series[0].source].Offset
+	for i, e := range series {
+		r.clocks[e.source] = Clock{Group: lowest, Offset: r.clocks[e.source].Offset - origin}
+		recordings[e.source] = e.source
+		if i > 0 && r.leavesNothingOut(series[i-1], e, len(series)) {
+			recordings[e.source] = recordings[series[i-1].source]
+		}
+	}
+}
+
+// leavesNothingOut tells a cut from the time between two captures, over which an idle socket also resumes exactly.
+func (r *rotation) leavesNothingOut(before, after *Extent, files int) bool {
+	if pausesAsUsual(before, after) {
+		return true
+	}
+	likeRotation := files > 2 || before.pause(after) <= max(before.last-before.first, after.last-after.first)
+	return likeRotation && r.streams[pair{before.source, after.source}] > 0 && consecutive(before.name, after.name)
 }

@@ -55,9 +55,17 @@ func (s *Segments) find(end uint32) *segment {
 	return nil
 }
 
+// Cover takes a moment of the file that has no segment: another packet, or the end of the capture.
+func (s *Segments) Cover(at int64) { s.extent.cover(at) }
+
+// Stepped says what has to be added to the file's last times, after a step of its clock, to go on from its first ones.
+// The times that are given here have had it added.
+func (s *Segments) Stepped(by time.Duration) { s.extent.step = by }
+
 // Add takes the next segment of the file.
 func (s *Segments) Add(h *reassembly.Header, at int64) {
 	s.extent.cover(at)
+	s.extent.hosts.add(h.Hosts())
 	switch asked := s.find(h.Ack); {
 	case !h.ACK:
 	case asked == nil && s.slot(h.Ack).state != awaitingAck:
@@ -88,7 +96,12 @@ func (s *Segments) Add(h *reassembly.Header, at int64) {
 
 // Extent returns where the file's streams begin and end, once the last segment is in.
 func (s *Segments) Extent() Extent {
-	recent := slices.DeleteFunc(slices.Clone(s.recent[:]), func(g segment) bool { return g.state == vacant })
+	var recent []segment
+	for _, g := range &s.recent {
+		if g.state != vacant {
+			recent = append(recent, g)
+		}
+	}
 	slices.SortFunc(recent, func(a, b segment) int { return cmp.Compare(a.end, b.end) })
 	var last []segment
 	for i, g := range recent {

@@ -1,0 +1,160 @@
+package retime
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// A sender's clock ticks at least once a second (RFC 7323), and nearly always once a millisecond.
+	slowestTick, usualTick = int64(time.Second), int64(time.Millisecond)
+	// transitJitter is how much two segments' times in transit may differ.
+	transitJitter = int64(200 * time.Millisecond)
+	// ackDelay is the longest that a receiver may keep an acknowledgement back (RFC 9293).
+	ackDelay = int64(500 * time.Millisecond)
+)
+
+// verdict is what TCP shows of a jump in time. Where witnesses differ, the highest wins.
+type verdict uint8
+
+const (
+	unknown verdict = iota
+	doubtful
+	stepped
+	passed // the time really did. One host's clock stands still while it is suspended, so any witness to this is enough.
+)
+
+// byTimestamps compares the capture's clock with the senders' own across a jump, and returns the size of a step. A jump
+// of 0 stands for one that goes back.
+func (h *history) byTimestamps(after []segment, jump int64) (found verdict, step int64) {
+	for i := range after {
+		s := &after[i]
+		if !s.stamped || slices.ContainsFunc(after[:i], func(other segment) bool { return other.follows(s) }) {
+			continue
+		}
+		earliest, latest := h.direction(s)
+		if latest == nil || !latest.stamped || !earliest.stamped {
+			continue
+		}
+		if v, size := compareClocks(earliest, latest, after[i:], jump); v > found {
+			found, step = v, size
+		}
+	}
+	return found, step
+}
+
+// compareClocks takes two segments of one direction from before a jump, and those after it from the direction's first.
+func compareClocks(earliest, latest *segment, after []segment, jump int64) (v verdict, step int64) {
+	next, final := &after[0], &after[0]
+	for i := range after {
+		if after[i].follows(next) && after[i].stamped {
+			final = &after[i]
+		}
+	}
+	ticks := ticksBetween(latest, next)
+	if ticks < 0 || next.ticks == latest.ticks && next.Header == latest.Header {
+		return passed, 0 // It is a copy from another host's capture.
+	}
+	tick, longest := usualTick, slowestTick
+	running := ticks > 0
+	for _, ends := range [...][2]*segment{{next, final}, {earliest, latest}} {
+		n, span := ticksBetween(ends[0], ends[1]), ends[1].at-ends[0].at
+		running = running || n > 0
+		if n > 1 {
+			longest = min(longest, max(usualTick, (span+transitJitter)/(n-1)))
+		}
+		if n > 1 && span >= 10*transitJitter {
+			tick = min(span/n, slowestTick)
+		}
+	}
+	apparent, likely := next.at-latest.at, ticks*tick
+	switch step = apparent - likely; {
+	case !running: // Packets that a program made up may have a constant there.
+		return unknown, 0
+	case jump == 0:
+		return stepped, step
+	case step <= max(minJump, likely/4):
+		return passed, 0
+	case step > jump+minJump+likely/4: // The difference did not arise in this jump.
+		return unknown, 0
+	case apparent-(ticks+1)*longest > transitJitter:
+		return stepped, step
+	}
+	return doubtful, 0
+}
+
+func ticksBetween(a, b *segment) int64 { return int64(int32(b.ticks - a.ticks)) }
+
+// byAcknowledgements looks for bytes that were sent just before a jump forward and are acknowledged just after it. Had
+// the time passed, their sender would have sent them again, unless the capture lacks an earlier acknowledgement.
+func (h *history) byAcknowledgements(after []segment, front int64) verdict {
+	found := unknown
+	for i := range after {
+		reply := &after[i]
+		if reply.at-after[0].at > ackDelay || slices.ContainsFunc(after[:i], func(other segment) bool { return other.follows(reply) }) {
+			continue
+		}
+		sent, prompt := h.unacknowledged(reply)
+		switch {
+		case sent == nil || front-sent.at > ackDelay || !later(reply.Ack, sent.Seq) || reply.RST:
+		case slices.ContainsFunc(after[:i], func(other segment) bool { return other.follows(sent) && !later(other.Seq, sent.Seq) }):
+			return passed
+		case reply.bare() && sent.ACK && later(sent.Ack, reply.Seq): // a keep-alive
+		case reply.bare(), prompt && found >= doubtful:
+			found = stepped
+		case prompt:
+			found = doubtful
+		}
+	}
+	return found
+}
+
+// unacknowledged returns the oldest recent segment with data that a reply's sender had yet to acknowledge, unless it was
+// sent twice or into a closed window. It also says whether that host has acknowledged data with nothing else to send.
+func (h *history) unacknowledged(reply *segment) (sent *segment, prompt bool) {
+	var newest *segment
+	for i := range h.recent {
+		switch s := &h.recent[i]; {
+		case s.follows(reply) && s.Window == 0:
+			return nil, false
+		case s.follows(reply) && newest != nil && !later(newest.end(), s.Ack):
+			sent, prompt = nil, prompt || s.bare()
+		case !reply.answers(s) || s.Length <= 1:
+		case newest != nil && !later(s.end(), newest.end()):
+			if s.at-newest.at > int64(time.Millisecond) { // Sooner, it is a copy from another interface.
+				return nil, false
+			}
+		case sent == nil:
+			sent, newest = s, s
+		default:
+			newest = s
+		}
+	}
+	return sent, prompt
+}
+
+// continuity counts the segments after a jump back that go on from a later-stamped one of their direction, which only a
+// step explains, and those that go over old ground, as a second capture of the same traffic does.
+func (h *history) continuity(after []segment) (onward, repeated int) {
+	for i := range after {
+		s := &after[i]
+		_, latest := h.direction(s)
+		switch {
+		case latest == nil || s.RST || latest.RST:
+		case later(latest.end(), s.end()+1), s.SYN, s.Length > 1 && s.end() == latest.end(), latest.ACK && later(latest.Ack, s.Ack):
+			repeated++
+		case latest.at-s.at > minJump && s.Header != latest.Header:
+			onward++
+		}
+	}
+	return onward, repeated
+}
+
+// sharesHosts reports whether two hosts that talk after a jump also did before it or, if loosely, whether one of them did.
+func (h *history) sharesHosts(after []segment, loosely bool) bool {
+	return slices.ContainsFunc(slices.Concat(h.opening, h.sampled, h.recent), func(old segment) bool {
+		return slices.ContainsFunc(after, func(s segment) bool {
+			return s.Hosts() == old.Hosts() || loosely && (s.Src == old.Src || s.Src == old.Dst)
+		})
+	})
+}

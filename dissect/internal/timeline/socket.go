@@ -1,0 +1,92 @@
+package timeline
+
+import (
+	"slices"
+
+	"dvsniff/dissect/internal/timeline/clock"
+	"dvsniff/reassembly"
+)
+
+// maxRecordings is how many of the recordings that have a socket are remembered.
+const maxRecordings = 4
+
+// Socket is what the Timeline knows of one connection.
+type Socket struct {
+	Losses *Losses
+	// Drained says, by role, that the party's FIN was seen, so that nothing of it is missing without a loss to say so.
+	Drained [2]bool
+
+	speaker     reassembly.Side // who sent the latest data
+	afterGap    bool            // that data came before a gap
+	abandoned   bool            // a limit ended it at heard
+	heard       reassembly.Position
+	began       int64
+	clockChange int64        // when it was last heard in an input on another clock than before, or 0
+	lag         int64        // how late one of its directions is stamped
+	others      []*recording // that have it, beside that of heard
+	domain      *domain      // shared with the sockets that are known to be on its clock; nil if there are none
+}
+
+// Stamp is a packet on a socket.
+type Stamp struct {
+	On *Socket
+	reassembly.Position
+}
+
+// At returns one of the socket's packets.
+func (s *Socket) At(at reassembly.Position) Stamp { return Stamp{s, at} }
+
+// Heard says that a socket began, carried data or ended. Call it before the frames in that data are read.
+func (t *Timeline) Heard(s *Socket, at reassembly.Position) {
+	switch {
+	case s.began == 0:
+		s.began = at.Time
+		t.recordingOf(at.Input).cover(span{at.Time, at.Time})
+	case at.Input != s.heard.Input:
+		t.SeenIn(s, s.heard.Input)
+		t.recordingOf(at.Input).cover(span{at.Time, at.Time})
+		if t.group(at.Input) != t.group(s.heard.Input) {
+			s.clockChange = at.Time
+		}
+	}
+	s.heard = at
+}
+
+// Data is Heard for data. Data comes in causal order, so if it is stamped well before the peer's data that it follows,
+// the peer's direction is stamped late.
+func (t *Timeline) Data(s *Socket, from reassembly.Side, at reassembly.Position) {
+	if early := s.heard.Time - at.Time; early > int64(clock.Settle) && from != s.speaker && !s.afterGap && at.Input == s.heard.Input {
+		s.lag = max(s.lag, min(early, int64(reassembly.MaxLag)))
+		t.widestLag = max(t.widestLag, s.lag)
+	}
+	s.speaker, s.afterGap = from, false
+	t.Heard(s, at)
+}
+
+// Gap says that bytes of a socket are missing. If that is telling, its input may be missing other sockets' too.
+func (t *Timeline) Gap(s *Socket, at reassembly.Position, telling bool) {
+	s.afterGap = true
+	// Bytes that were sent between two recordings were lost by neither.
+	if telling && t.recordingOf(at.Input).from <= s.heard.Time {
+		t.Missed(at)
+	}
+}
+
+// Ended is Heard for a socket's end.
+func (t *Timeline) Ended(s *Socket, end reassembly.End) {
+	t.Heard(s, end.At)
+	s.abandoned = end.Cause == reassembly.Evicted || end.Cause == reassembly.Expired || end.Cause == reassembly.Replaced
+}
+
+// SeenIn says that another input has the socket's packets too.
+func (t *Timeline) SeenIn(s *Socket, input int) {
+	if r := t.recordingOf(input); !slices.Contains(s.others, r) {
+		s.others = append(s.others[max(0, len(s.others)-maxRecordings+1):], r)
+	}
+}
+
+// inAny reports whether something holds for a recording that has a socket, and is on the clock that it was last heard on.
+func (t *Timeline) inAny(s *Socket, holds func(*recording) bool) bool {
+	latest := t.recordingOf(s.heard.Input)
+	return holds(latest) || slices.ContainsFunc(s.others, func(r *recording) bool { return r.group == latest.group && holds(r) })
+}
