@@ -47,7 +47,7 @@ func (c frameChecker) Frame(m *recognise.Frame) recognise.Sign {
 	if m.Digested {
 		f.Digest = m.Digest | 1
 	}
-	c.beforeFrame(f)
+	c.watchGreeting(f)
 	c.postponeScopes()
 	did := &c.d.did
 	c.take(f, did)
@@ -98,12 +98,12 @@ func (c frameChecker) opening() endpoint.Opening {
 
 func (c frameChecker) Lost(sender codec.Role) {
 	c.scopes.Losses.Add(sender)
-	c.d.diagnosis.Lost(&c.watch.Socket, c.recogniser.Side(sender))
 }
 
 func (c frameChecker) RolesReversed() {
 	c.scopes.Abandon()
 	c.scopes.Provider = netip.AddrPort{}
+	c.watchAs(c.watch.Protocol)
 	c.markServing(c.dialer().Peer())
 }
 

@@ -59,6 +59,7 @@ func newConn(d *Dissector, tcp *reassembly.Conn) *conn {
 	c.socket = c.outer
 	c.leg.Init(&d.proxies, legOwner{c}, tcp)
 	c.recogniser.Init(&d.recognisers, frameChecker{c})
+	c.recogniser.Connects(&tcp.Endpoints)
 	c.scopes.Init(&d.endpoints, scopeObserver{c})
 	c.scopes.ID, c.scopes.Layout = tcp.ID, d.options.Layout
 	d.timeline.Heard(&c.scopes.Socket, tcp.Start)
@@ -100,7 +101,9 @@ func (c *conn) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 	}
 	c.last = at
 	c.d.timeline.Data(&c.scopes.Socket, from, at)
-	c.watchInput(at)
+	if !websocket.IsControlFrame(data) {
+		c.scopes.Spoke(from, at.Time)
+	}
 	c.noteData(from, data, at)
 	c.outer.Data(from, data, at)
 	if c.tlsLayers != nil {
@@ -191,7 +194,6 @@ func (c *conn) finish(end reassembly.End) {
 	}
 	c.watchEnd(end)
 	c.scopes.Close()
-	c.endAccepts()
 }
 
 func (c *conn) giveSecrets() {

@@ -74,17 +74,21 @@ func New(events Events, options Options) *Dissector {
 		MaxUnpaired: limit(options.MaxUnpaired, DefaultMaxUnpaired),
 		Memory:      d.memory,
 	})
+	d.diagnosis.Engine = diagnose.New(problemHost{d}, diagnose.Config{
+		Timeline: &d.timeline, Pairings: d.auditor, Memory: d.memory,
+		Stall: cmp.Or(max(options.Stall, 0), DefaultStall), Ports: options.DivergePorts,
+	})
 	d.endpoints = endpoint.Pool{
 		Readers: endpoint.Readers{
-			Tunnels: []model.TunnelEvents{d.auditor}, Digests: d.auditor, EndCost: relay.EndCost, PairCost: relay.PairCost,
+			// The diagnosis is first, since the audit may pair or settle an end within the event.
+			Tunnels: []model.TunnelEvents{d.diagnosis, latencies{Dissector: d}, d.auditor},
+			Work:    []model.WorkEvents{d.diagnosis, latencies{Dissector: d}}, Settled: []model.SettledEvents{d.diagnosis},
+			Digests: d.auditor, EndCost: relay.EndCost, PairCost: relay.PairCost,
 		},
 		MaxCalls: limit(options.MaxCalls, DefaultMaxCalls), MaxMessage: d.sockets.MaxMessage,
 		ErrorBodies: options.Errors || options.Payloads,
 	}
 	d.endpoints.LimitScopes(limit(options.MaxScopes, DefaultMaxScopes), d.memory)
-	d.diagnosis.Engine = diagnose.New(problemHost{d}, diagnose.Config{
-		Stall: cmp.Or(max(options.Stall, 0), DefaultStall), Live: options.Live, Ports: options.DivergePorts,
-	})
 	d.setClocks(options.Clocks)
 	for input, clock := range options.Clocks {
 		d.corrections.Set(input, 0, clock.Offset)
@@ -99,16 +103,13 @@ func New(events Events, options Options) *Dissector {
 func (d *Dissector) setClocks(clocks []Clock) {
 	d.options.Clocks = clocks
 	byInput := make([]timeline.InputClock, len(d.options.Inputs))
-	groups := make([]int, len(byInput))
 	for i := range byInput {
 		byInput[i].Group = -1 - i
 		if i < len(clocks) {
 			byInput[i] = timeline.InputClock{Group: clocks[i].Group, Uncertainty: clocks[i].Uncertainty}
 		}
-		groups[i] = byInput[i].Group
 	}
 	d.timeline.SetClocks(byInput)
-	d.diagnosis.SetClocks(groups)
 }
 
 // AddSecrets takes TLS secrets in the SSLKEYLOGFILE format.
@@ -153,7 +154,7 @@ func (d *Dissector) Open(tcp *reassembly.Conn) reassembly.Stream {
 func (d *Dissector) Advance(now time.Duration) {
 	d.decryptor.Advance(now)
 	d.timeline.Advance(now)
-	d.diagnosis.advance(now)
+	d.diagnosis.Announce()
 }
 
 // Delayed implements reassembly.LagHandler.
@@ -177,7 +178,7 @@ func (d *Dissector) Close() error {
 	if d.unwatch != nil {
 		d.unwatch()
 	}
-	d.diagnosis.flush()
+	d.flushDiagnosis()
 	d.auditor.Close()
 	d.diagnosis.Close()
 	return d.keys.Close()

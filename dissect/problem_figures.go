@@ -7,6 +7,7 @@ import (
 
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/reassembly"
 )
@@ -26,8 +27,8 @@ func (c *conn) lastUntilEnd(span *Span, outcome Outcome, first, last reassembly.
 func (c *conn) timeScope(r *Scope, x *endpoint.Exchange) (until int64) {
 	s := x.Summary()
 	r.Idle, until = c.lastUntilEnd(&r.Span, r.Outcome, s.First, s.Last)
+	r.Problems = c.problemIDs(x)
 	if x.Connect == nil {
-		r.Problems = c.d.problemIDs(x.Problem, x.Wait.Problem())
 		if x.Accept == nil && x.AcceptScope == nil && s.Responses > 0 {
 			if s.LastTag.Byte < ' ' { // Some endpoints answer with text, and no tag before it.
 				r.LastResponseTag = tagOf(s.LastTag)
@@ -36,9 +37,7 @@ func (c *conn) timeScope(r *Scope, x *endpoint.Exchange) (until int64) {
 				r.TimeToFirstResponse = new(elapsed(s.First.Time, s.FirstResponse))
 			}
 		}
-		return until
 	}
-	r.Problems = c.d.problemIDs(x.Connect.Watch.Problems()...)
 	return until
 }
 
@@ -47,7 +46,7 @@ func (c *conn) timeTunnel(r *Scope, t *endpoint.Tunnel, until int64) {
 	c.ageCalls(r.Calls, t, until)
 	if peer := c.d.peer(t.End); peer != nil && peer.Announced() && t.End.Announced() {
 		far := endpoint.TunnelOf(peer)
-		r.Split = splitConnect(&t.Watch, &far.Watch, until)
+		r.Split = splitConnect(t.End, peer, until)
 		splitCalls(r.Calls, t, far)
 	}
 }
@@ -84,18 +83,19 @@ func (s *stages) next(from, to *diagnose.Socket, start, end int64) Millis {
 	return MillisOf(time.Duration(end-start) - blocked)
 }
 
-func splitConnect(connect, accepted *diagnose.End, until int64) *ConnectSplit {
-	if connect.Socket() == nil || accepted.Socket() == nil {
-		return nil
+func splitConnect(connect, accepted *model.TunnelEnd, until int64) *ConnectSplit {
+	near, far := socketOf(connect), socketOf(accepted)
+	answered, decided := cmp.Or(connect.Answered.Time, connect.Finished.Time, until), accepted.Answered
+	if accepted.Outcome == scope.Declined {
+		decided = accepted.CauseAt
 	}
-	near, far, answered := connect.Socket(), accepted.Socket(), cmp.Or(connect.Decided.Time, until)
 	var s stages
 	split := &ConnectSplit{
 		Announcing: s.next(near, far, connect.Asked.Time, accepted.Asked.Time),
-		Deciding:   s.next(far, far, accepted.Asked.Time, cmp.Or(accepted.Decided.Time, answered)),
+		Deciding:   s.next(far, far, accepted.Asked.Time, cmp.Or(decided.Time, answered)),
 	}
-	if scope.Seen(accepted.Decided) {
-		split.Answering = new(s.next(far, near, accepted.Decided.Time, answered))
+	if scope.Seen(decided) {
+		split.Answering = new(s.next(far, near, decided.Time, answered))
 	}
 	split.Blocked = MillisOf(s.blocked)
 	if s.backwards {
@@ -109,7 +109,7 @@ func splitCalls(records []Call, connect, accepted *endpoint.Tunnel) {
 	if len(records) == 0 {
 		return
 	}
-	near, far, theirs := connect.Watch.Socket(), accepted.Watch.Socket(), accepted.Calls()
+	near, far, theirs := socketOf(connect.End), socketOf(accepted.End), accepted.Calls()
 	for i, call := range connect.Calls() {
 		j := slices.IndexFunc(theirs, func(other endpoint.Call) bool {
 			return other.Number == call.Number && other.First.Time >= call.First.Time

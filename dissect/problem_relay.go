@@ -14,34 +14,32 @@ import (
 // stampJitter is by how much the timestamps of one clock may be out of order.
 const stampJitter = int64(time.Millisecond)
 
-func connOf(t *endpoint.Tunnel) *conn { return t.Socket.Observer().(scopeObserver).conn }
+func connOf(k *endpoint.Socket) *conn { return k.Observer().(scopeObserver).conn }
+
+func socketOf(e *model.TunnelEnd) *diagnose.Socket {
+	return &connOf(endpoint.TunnelOf(e).Socket).watch.Socket
+}
 
 // Paired implements relay.Observer, like the next two.
 func (d auditObserver) Paired(connect, accepted *model.TunnelEnd) {
-	near, far := endpoint.TunnelOf(connect), endpoint.TunnelOf(accepted)
-	near.PairWith(far)
+	endpoint.TunnelOf(connect).PairWith(endpoint.TunnelOf(accepted))
 	d.pairSettled(accepted, relay.Certain, connect)
-	a, b := connOf(near).joined(near), connOf(far).joined(far)
-	if name := accepted.Daemon(); name.Known() && b.Acceptor() != nil {
-		d.diagnosis.Name(b.Acceptor(), name.Text, false)
-	}
-	d.diagnosis.Pair(a, b)
+	d.diagnosis.Paired(connect)
 }
 
 func (d auditObserver) Unpaired(connect, accepted *model.TunnelEnd) {
 	d.pairSettled(accepted, relay.Unpaired, connect)
-	t := endpoint.TunnelOf(connect)
-	t.Unpair()
-	d.diagnosis.Unpair(&t.Watch)
+	endpoint.TunnelOf(connect).Unpair()
+	d.diagnosis.Paired(connect)
 }
 
 func (d auditObserver) Passed(p *relay.Passage) {
-	entry, exit, to := endpoint.TunnelOf(p.Connector), endpoint.TunnelOf(p.Acceptor), Acceptor
+	entry, exit, to := p.Connector, p.Acceptor, Acceptor
 	if p.Sender == codec.Server {
 		entry, exit, to = exit, entry, Connector
 	}
-	d.diagnosis.Passed(&entry.Watch, p.Entered, p.Left)
-	p.Blocked = diagnose.Blocked(entry.Watch.Socket(), exit.Watch.Socket(), p.Entered.Time, p.Left.Time)
+	d.diagnosis.Passed(entry, exit, p.Entered, p.Left)
+	p.Blocked = diagnose.Blocked(socketOf(entry), socketOf(exit), p.Entered.Time, p.Left.Time)
 	if tell := d.events.Relayed; tell != nil && !onTwoClocks(p.Connector, p.Acceptor) {
 		tell(RelayDelay{Time(p.Left.Time), p.Connector.Daemon().Text, to, max(0, time.Duration(p.Left.Time-p.Entered.Time)-p.Blocked)})
 	}
@@ -50,9 +48,9 @@ func (d auditObserver) Passed(p *relay.Passage) {
 // onTwoClocks reports whether one file has a tunnel's announcement before its request or after its answer, as a merged
 // one may. The time between the two sockets is then not the provider's.
 func onTwoClocks(connect, accepted *model.TunnelEnd) bool {
-	near, announced := &endpoint.TunnelOf(connect).Watch, endpoint.TunnelOf(accepted).Watch.Asked
-	if !connect.Announced() || !accepted.Announced() || !scope.Seen(near.Asked) || !scope.Seen(announced) || near.Asked.Input != announced.Input {
+	asked, announced := connect.Asked, accepted.Asked
+	if !connect.Announced() || !accepted.Announced() || asked.Input != announced.Input {
 		return false
 	}
-	return announced.Time < near.Asked.Time-stampJitter || scope.Seen(near.Decided) && announced.Time > near.Decided.Time+stampJitter
+	return announced.Time < asked.Time-stampJitter || scope.Seen(connect.Answered) && announced.Time > connect.Answered.Time+stampJitter
 }

@@ -3,47 +3,28 @@ package dissect
 import (
 	"net/http"
 	"net/netip"
-	"time"
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/diagnose"
-	"dvsniff/dissect/internal/endpoint"
-	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/reassembly"
 )
 
-// diagnosis is the engine that finds problems, with what it takes to tell it the time.
+// diagnosis is the engine that finds problems.
 type diagnosis struct {
 	*diagnose.Engine
-	reached reassembly.Position // the latest packet
-	// ticked is that packet at the latest Advance, and since the clock when it was first so. The clock also runs while a
-	// live link is quiet.
-	ticked  reassembly.Position
-	since   time.Duration
 	flushed bool
 }
 
 // Reached implements reassembly.ProgressHandler.
-func (d *Dissector) Reached(at reassembly.Position) {
-	d.timeline.Reached(at)
-	d.diagnosis.reached = at
-	d.diagnosis.Reached(at)
-}
+func (d *Dissector) Reached(at reassembly.Position) { d.timeline.Reached(at) }
 
-func (g *diagnosis) advance(clock time.Duration) {
-	if g.ticked != g.reached {
-		g.ticked, g.since = g.reached, clock
-	}
-	g.Advance(g.reached.Time + int64(clock-g.since))
-}
-
-// flush judges what is due at the end of the capture, while the scopes are still open.
-func (g *diagnosis) flush() {
-	if !g.flushed {
-		g.flushed = true
-		g.Advance(max(g.Now(), g.reached.Time))
-		g.Flush()
+// flushDiagnosis judges what is due at the end of the capture, while the scopes are still open.
+func (d *Dissector) flushDiagnosis() {
+	if !d.diagnosis.flushed {
+		d.diagnosis.flushed = true
+		d.timeline.Finish()
+		d.diagnosis.Flush()
 	}
 }
 
@@ -61,20 +42,32 @@ func (d *Dissector) Dialled(dial reassembly.Dial) {
 // watch is a connection as the engine knows it.
 type watch struct {
 	diagnose.Socket
-	acceptors []watchedAccept
-	listeners []netip.AddrPort    // its listener's other addresses
-	revived   *endpoint.Exchange  // the latest that began with a frame after a finish
-	now       reassembly.Position // the frame being checked, or the socket's end
-}
-
-type watchedAccept struct {
-	scope *model.AcceptScope
-	*diagnose.Acceptor
+	listeners []netip.AddrPort // its listener's other addresses
 }
 
 func (c *conn) startWatch() {
-	c.watch.Subject, c.watch.Endpoints = c, c.tcp.Endpoints
-	c.d.diagnosis.Opened(&c.watch.Socket, c.tcp.Start)
+	c.watch.Socket = diagnose.Socket{ID: c.tcp.ID, Wire: watchedWire{c}, Conn: &c.scopes.Conn, Scopes: &c.scopes, Endpoints: c.tcp.Endpoints}
+	c.watch.Opened(c.tcp.Start)
+}
+
+// watchedWire is a connection as a diagnose.Wire.
+type watchedWire struct{ c *conn }
+
+func (w watchedWire) Diverge() bool  { return w.c.diverge() }
+func (w watchedWire) Filter() string { return w.c.filter() }
+
+func (w watchedWire) Legs() (ids []uint64) {
+	for _, l := range w.c.path {
+		ids = append(ids, l.tcp.ID)
+	}
+	return ids
+}
+
+func (w watchedWire) EndingProxy() (address netip.AddrPort, ok bool) {
+	if ok = w.c.endedByProxy(); ok {
+		_, address = w.c.path[0].legAddresses()
+	}
+	return address, ok
 }
 
 // watchAs tells the engine what a Diverge connection has shown itself to speak.
@@ -82,6 +75,7 @@ func (c *conn) watchAs(protocol diagnose.Protocol) {
 	w := &c.watch
 	if c.recogniser.Stage() == recognise.RolesKnown {
 		w.Server = c.recogniser.Side(codec.Server)
+		c.scopes.SetRoles(w.Server.Peer())
 	}
 	if w.Protocol == protocol {
 		return
@@ -102,27 +96,18 @@ func (c *conn) watchAlias(endpoints [2]netip.AddrPort) {
 }
 
 // SeenIn implements reassembly.InputStream.
-func (c *conn) SeenIn(input int) {
-	c.d.timeline.SeenIn(&c.scopes.Socket, input)
-	c.watch.SeenIn(input)
-}
-
-// watchInput comes before the frames in the data.
-func (c *conn) watchInput(at reassembly.Position) { c.d.diagnosis.Hearing(&c.watch.Socket, at) }
+func (c *conn) SeenIn(input int) { c.d.timeline.SeenIn(&c.scopes.Socket, input) }
 
 // watchData comes after the frames in the data.
 func (c *conn) watchData(from reassembly.Side, at reassembly.Position) {
-	// Until a frame follows a loss, what is passed over may hold more frames.
-	if c.recogniser.Stage() == recognise.RolesKnown && c.scopes.Losses.WholeFrom(c.recogniser.Role(from)) > at.Time {
-		c.d.diagnosis.Lost(&c.watch.Socket, from)
-	}
 	c.d.diagnosis.Heard(&c.watch.Socket, from, at)
 }
 
 func (c *conn) watchGap(from reassembly.Side, at reassembly.Position) {
 	lateStart := c.gaps[from].segments == 0 && !c.tcp.Handshake
 	c.d.timeline.Gap(&c.scopes.Socket, at, c.diverge() && !lateStart)
-	c.d.diagnosis.Dropped(&c.watch.Socket, at, c.diverge() && !lateStart)
+	c.scopes.Skipped(from, at.Time)
+	c.watch.Gap(at)
 }
 
 // worthWatching reports whether a connection that cannot be read should be followed all the same.
@@ -154,10 +139,8 @@ func (c *conn) Health(sign reassembly.Sign) {
 
 // watchEnd comes before the socket's scopes end.
 func (c *conn) watchEnd(end reassembly.End) {
-	c.watch.now = end.At
-	c.watchInput(end.At)
 	if end.Cause == reassembly.CaptureEnded {
-		c.d.diagnosis.flush()
+		c.d.flushDiagnosis()
 	}
 	c.d.diagnosis.Closed(&c.watch.Socket, c.ending(end))
 	if c.diverge() && c.probablyRejected() {

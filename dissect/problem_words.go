@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"dvsniff/codec"
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/scope"
 )
@@ -25,9 +26,10 @@ func (d *Dissector) wordProblem(p *diagnose.Problem) (message, next string) {
 		worded.earlier = " in " + d.wordPacket(p.Facts.Earlier, p.Examples[0].At)
 	}
 	if len(p.Examples) > 0 {
-		if c, ok := p.Examples[0].Socket.Subject.(*conn); ok && c.endedByProxy() {
-			_, address := c.path[0].legAddresses()
-			worded.proxy = address.String()
+		if wire := p.Examples[0].Socket.Wire; wire != nil {
+			if address, ended := wire.EndingProxy(); ended {
+				worded.proxy = address.String()
+			}
 		}
 	}
 	return wordings[p.Kind](&worded)
@@ -150,7 +152,7 @@ var wordings = map[diagnose.Kind]wording{
 	},
 	diagnose.ConnectsRefused: func(p *wordedProblem) (string, string) {
 		switch {
-		case p.Party == diagnose.AcceptorParty:
+		case p.Party == diagnose.Acceptor:
 			return fmt.Sprintf("%s declined %s", p.daemon(), p.run()),
 				fmt.Sprintf("Check the callers' credential against the accounts of %s, and read its log.", p.daemon())
 		case p.Facts.Missing*2 > p.Count && !p.Facts.Up:
@@ -219,6 +221,9 @@ func (p *wordedProblem) times() string {
 }
 
 func (p *wordedProblem) daemon() string {
+	if p.Daemon == "" && p.Facts.DaemonAt.IsValid() {
+		return fmt.Sprint("the daemon at ", p.Facts.DaemonAt)
+	}
 	return cmp.Or(p.Daemon, "a daemon whose name was not captured")
 }
 
@@ -237,8 +242,15 @@ func (p *wordedProblem) waited() string {
 // endpoint names what the first example asked for.
 func (p *wordedProblem) endpoint(otherwise string) string {
 	for _, x := range p.Examples {
-		if detail, ok := x.Detail.(*waitDetail); ok && detail.endpoint != "" {
-			return detail.endpoint
+		if x.Detail == nil || !x.Detail.Tag.Known {
+			continue
+		}
+		protocol := codec.ProviderProtocol
+		if x.Detail.InnerScope != nil {
+			protocol = codec.DaemonProtocol
+		}
+		if name := codec.Endpoint(protocol, x.Detail.Near.Socket.Layout, x.Detail.Tag.Byte); name != "" {
+			return name
 		}
 	}
 	return otherwise

@@ -8,7 +8,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/endpoint"
-	"dvsniff/reassembly"
+	"dvsniff/dissect/internal/model"
 )
 
 // maxChain bounds the victims that a problem tells of.
@@ -43,10 +43,17 @@ func (d *Dissector) ignoredProblems() (count uint64) {
 	return count
 }
 
+func scopeKey(x *endpoint.Exchange) diagnose.ScopeKey {
+	if x.Connect != nil {
+		return diagnose.ScopeKey{Connect: x.Connect.End}
+	}
+	return diagnose.ScopeKey{Number: x.Summary().Number, Asked: x.Summary().First}
+}
+
 // problemIDs returns the IDs under which a report lists the problems that a scope counts towards.
-func (d *Dissector) problemIDs(ids ...int) (listed []int) {
-	for _, id := range ids {
-		if id, kinds := d.diagnosis.Listed(id); id != 0 && !d.ignores(kinds) && !slices.Contains(listed, id) {
+func (c *conn) problemIDs(x *endpoint.Exchange) (listed []int) {
+	for id, kinds := range c.watch.Problems(scopeKey(x)) {
+		if !c.d.ignores(kinds) && !slices.Contains(listed, id) {
 			listed = append(listed, id)
 		}
 	}
@@ -88,7 +95,7 @@ func (d *Dissector) Availability() []Availability {
 		for _, o := range s.Outages {
 			until := o.Until
 			if until == 0 {
-				until = d.diagnosis.Now()
+				until = d.timeline.Present()
 			}
 			a.Outages = append(a.Outages, Outage{Time(o.From.Time), elapsed(o.From.Time, until), o.Until == 0})
 		}
@@ -132,8 +139,8 @@ func socketFilter(s *diagnose.Socket) string {
 	if s == nil {
 		return ""
 	}
-	if c, ok := s.Subject.(*conn); ok {
-		return c.filter()
+	if s.Wire != nil {
+		return s.Wire.Filter()
 	}
 	family := "ip"
 	if s.Listener().Addr().Is6() {
@@ -142,90 +149,67 @@ func socketFilter(s *diagnose.Socket) string {
 	return fmt.Sprintf("%s.addr == %s && tcp.port == %d", family, s.Listener().Addr(), s.Listener().Port())
 }
 
-// waitDetail is what an example says of the scope that waited.
-type waitDetail struct {
-	scope, innerScope *uint32
-	endpoint          string
-	context           []Step
-	to                Party // who the missing frame is for
-}
-
 func (d *Dissector) example(p *diagnose.Problem, x *diagnose.Example) Example {
 	r := Example{
-		Dialer: x.Socket.Endpoints[x.Socket.Dialer].String(), Listener: x.Socket.Listener().String(),
+		Dialer: x.Socket.Endpoints[x.Socket.Dialer].String(), Listener: x.Socket.Listener().String(), Socket: x.Socket.ID,
 		Time: d.time(x.At), Waited: MillisOf(x.Waited), InputIndex: x.At.Input, InputPacket: x.At.Packet,
 	}
 	r.Input, r.Packet = d.locate(x.At)
-	switch subject := x.Socket.Subject.(type) {
-	case diagnose.Dial:
-		r.Socket = subject.ID
-	case *conn:
-		r.Socket = subject.tcp.ID
-		if subject.diverge() {
-			r.Connection = subject.tcp.ID
-		}
-		for _, l := range subject.path {
-			r.Legs = append(r.Legs, l.tcp.ID)
+	if wire := x.Socket.Wire; wire != nil {
+		if r.Legs = wire.Legs(); wire.Diverge() {
+			r.Connection = x.Socket.ID
 		}
 	}
 	if x.Peer != nil && x.Peer != x.Socket {
-		r.PeerConnection = x.Peer.Subject.(*conn).tcp.ID
+		r.PeerConnection = x.Peer.ID
 	}
-	detail, described := x.Detail.(*waitDetail)
-	if described {
-		r.Scope, r.InnerScope, r.Context = detail.scope, detail.innerScope, detail.context
+	if x.Detail != nil {
+		r.Scope, r.InnerScope, r.Context = new(x.Detail.Scope), x.Detail.InnerScope, d.context(x.Detail)
 	}
 	if missing, ok := awaited[p.Kind]; ok {
 		switch {
 		case missing.From == "":
 			missing.From, missing.To = Party(p.Party), Party(p.Facts.Party)
-		case described && (p.Kind == diagnose.RelayStalled || p.Party == diagnose.FarSide):
-			missing.From, missing.To = Provider, detail.to
+		case x.Detail != nil && (p.Kind == diagnose.RelayStalled || p.Party == diagnose.FarSide):
+			missing.From, missing.To = Provider, Party(x.Detail.To)
 		}
 		r.Missing = &missing
 	}
 	return r
 }
 
-var likenesses = [...]endpoint.Step{
-	diagnose.WasAnnounced: {Meaning: endpoint.Announced, Sender: codec.Server},
-	diagnose.WasTaken:     {Meaning: endpoint.Took, Sender: codec.Client},
-	diagnose.WasDeclined:  {Meaning: endpoint.Declined, Sender: codec.Client},
+// context lists the frames that led to an example.
+func (d *Dissector) context(detail *diagnose.Detail) []Step {
+	near, far, like := &detail.Near, &detail.Far, &detail.Like
+	steps := d.steps(near.Socket, near.Context)
+	switch {
+	case far.Socket != nil:
+		return mergeSteps(near.Context, far.Context, steps, d.steps(far.Socket, far.Context))
+	case like.Socket != nil:
+		step := endpoint.Step{At: like.At, Meaning: like.Meaning, Sender: codec.Client}
+		if like.Meaning == endpoint.Announced {
+			step.Sender = codec.Server
+		}
+		steps = append(steps, d.step(like.Socket, endpoint.Acceptor, &step))
+		steps[len(steps)-1].What += sayOrItsTwin
+	}
+	return steps
 }
 
 // problemHost is the Dissector as the engine's Host.
 type problemHost struct{ *Dissector }
 
-func (d problemHost) Describe(w *diagnose.Wait, like diagnose.Likeness) any {
-	if x, ok := w.Subject.(*endpoint.Exchange); ok {
-		return &waitDetail{
-			scope: new(x.Summary().Number), endpoint: codec.Endpoint(codec.ProviderProtocol, x.Socket.Layout, w.Tag),
-			context: d.steps(x.Socket, x.Trail.Context()),
-		}
-	}
-	end := w.End
-	if end.Socket() != w.Socket {
-		end = end.Peer()
-	}
-	t := end.Subject.(*endpoint.Tunnel)
-	detail := &waitDetail{scope: new(t.End.Scope), context: d.steps(t.Socket, t.Trail.Context()), to: Connector}
-	if peer := end.Peer(); peer != nil {
-		far := peer.Subject.(*endpoint.Tunnel)
-		detail.context = mergeSteps(t.Trail.Context(), far.Trail.Context(), detail.context, d.steps(far.Socket, far.Trail.Context()))
-	} else if like.Socket != nil {
-		step := likenesses[like.Stage]
-		step.At = like.At
-		far := d.step(&like.Socket.Subject.(*conn).scopes, endpoint.Acceptor, &step)
-		far.What += sayOrItsTwin
-		detail.context = append(detail.context, far)
-	}
-	if w.Kind == diagnose.ForReply || w.Kind == diagnose.ForHandler {
-		detail.innerScope, detail.endpoint = new(w.Number), codec.Endpoint(codec.DaemonProtocol, t.Socket.Layout, w.Tag)
-	}
-	if _, stuck := d.Undelivered(w.End); stuck && w.End.Connector() {
-		detail.to = Acceptor
-	}
-	return detail
+func (d problemHost) Socket(c *model.Conn) *diagnose.Socket { return &d.unreported[c.ID].watch.Socket }
+
+func (d problemHost) TunnelSocket(e *model.TunnelEnd) *diagnose.Socket {
+	c := connOf(endpoint.TunnelOf(e).Socket)
+	c.watchAs(diagnose.ToProvider)
+	return &c.watch.Socket
+}
+
+func (problemHost) Trail(e *model.TunnelEnd) diagnose.Trail {
+	t := endpoint.TunnelOf(e)
+	return diagnose.Trail{Socket: t.Socket, Context: t.Trail.Context()}
 }
 
 // promptEndpoints answer without waiting for a container, a registry or a large file.
@@ -233,21 +217,24 @@ var promptEndpoints = []string{
 	"version", "info", "capacity", codec.EndpointAccept, "volumes::list", "volumes::stat", "volumes::create_capacity", "volumes::edit_capacity",
 }
 
-func (problemHost) Prompt(w *diagnose.Wait) bool {
-	x := w.Subject.(*endpoint.Exchange)
+func (d problemHost) Prompt(request *model.Work) (diagnose.Trail, bool) {
+	x := d.endpoints.ExchangeOf(request)
+	if !answersAtOnce(x, request.Tag.Byte) {
+		return diagnose.Trail{}, false
+	}
+	return diagnose.Trail{Socket: x.Socket, Context: x.Trail.Context()}, true
+}
+
+func answersAtOnce(x *endpoint.Exchange, tag byte) bool {
 	prompt := func(layout codec.Layout) bool {
-		return slices.Contains(promptEndpoints, codec.Endpoint(codec.ProviderProtocol, layout, w.Tag))
+		return slices.Contains(promptEndpoints, codec.Endpoint(codec.ProviderProtocol, layout, tag))
 	}
 	if layout := x.Socket.Layout; layout != codec.UnknownLayout {
 		return prompt(layout)
 	}
 	// Where the layouts differ, a tag with no body is one of those that take none.
 	bare := x.Summary().Traffic[codec.Client].Bytes == codec.HeaderSize+1
-	return w.Socket.Protocol == diagnose.ToProvider && bare && (prompt(codec.L18) || prompt(codec.L23))
-}
-
-func (d problemHost) Undelivered(end *diagnose.End) (reassembly.Position, bool) {
-	return d.auditor.Undelivered(end.Subject.(*endpoint.Tunnel).End)
+	return connOf(x.Socket).watch.Protocol == diagnose.ToProvider && bare && (prompt(codec.L18) || prompt(codec.L23))
 }
 
 func (d problemHost) Began(p diagnose.Problem) { d.tell(d.events.ProblemBegan, &p) }
@@ -264,7 +251,7 @@ func (d problemHost) Changed(c diagnose.Change) {
 		return
 	}
 	r := &AcceptorChange{
-		Daemon: c.Daemon, State: AcceptorDown, Connection: c.Socket.Subject.(*conn).tcp.ID, Scope: c.Scope,
+		Daemon: c.Daemon, State: AcceptorDown, Connection: c.Socket.ID, Scope: c.Scope,
 		Time: d.time(c.At), Down: MillisOf(c.Away), Message: wordChange(&c),
 	}
 	r.Input, r.Packet = d.locate(c.At)

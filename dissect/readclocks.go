@@ -60,13 +60,6 @@ func (r *Reader) alignClocks(ctx context.Context) (drops []knownDrops) {
 		}
 	}
 	r.dissector.timeline.SetCoverage(coverage)
-	ends := make([]int64, len(inputs))
-	for _, c := range coverage {
-		ends[c.Recording] = max(ends[c.Recording], c.Until)
-	}
-	for i, c := range coverage {
-		r.dissector.diagnosis.Extend(i, ends[c.Recording])
-	}
 	return drops
 }
 

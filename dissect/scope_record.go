@@ -29,7 +29,6 @@ type reporting struct {
 type scopeObserver struct{ *conn }
 
 func (c scopeObserver) ScopeEnded(x *endpoint.Exchange, fault *endpoint.Fault) {
-	c.watchScopeEnd(x)
 	if fault != nil {
 		c.reportAtEnd(fault)
 	}

@@ -1,41 +1,44 @@
 // Package diagnose finds what is stuck, since when, and who has to act next.
 //
-// It is told what happens on sockets, and the time. Every problem rests on something that one socket shows by itself:
-// a wait that passed the stall time, a sign from TCP, or a repeated refusal. Other sockets only decide who is blamed,
-// and whether another problem is the cause. A wait whose end may be in missing bytes is dropped, even after it was
-// counted.
+// Detectors turn the model's events, and signs from TCP and HTTP, into symptoms. The table in kinds.go says who owes
+// each kind, and what can cause it. A review reads a symptom again, looks up its cause, and files it under its problem.
+// The problems without a cause are the roots.
 //
-// While all is well, a wait costs two list operations and no allocation. Times are capture timestamps in nanoseconds.
+// While all is well, a wait costs two list operations and no allocation. Times are capture times in nanoseconds.
 package diagnose
 
 import (
 	"net/netip"
 	"time"
 
+	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/linked"
+	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/dissect/internal/timeline/clock"
-	"dvsniff/reassembly"
+	"dvsniff/internal/budget"
 )
 
 const (
-	// memory is how long an event still bears on the next: a return, a refusal, a loss.
-	memory = int64(10 * time.Minute)
+	// historyWindow is how long an event still bears on the next: a return, a refusal, a failed dial.
+	historyWindow = int64(10 * time.Minute)
 	// settle lets what reassembly still holds of other sockets arrive before a verdict.
 	settle = int64(clock.Settle)
-	// clockSet is how far time may run backwards before the capturing host's clock counts as having been set.
-	clockSet = int64(10 * time.Second)
 	// maxScan bounds every search, so that no event costs more as more is open.
 	maxScan = 128
 )
 
-// Host is what an Engine asks of its user, and tells it. No call comes while all is well, except Changed.
+// Host is what an Engine asks of its user, and tells it.
 type Host interface {
-	// Describe returns what a reader needs to know of a wait that has become an example.
-	Describe(w *Wait, like Likeness) any
+	// Socket returns that of a connection which the model has an event for.
+	Socket(c *model.Conn) *Socket
+	// TunnelSocket is Socket for a tunnel, which shows the server to be a provider.
+	TunnelSocket(e *model.TunnelEnd) *Socket
 	// Prompt reports whether a request is to an endpoint that answers at once.
-	Prompt(w *Wait) bool
-	// Undelivered returns where the oldest frame that is still in the provider entered it, of those sent on this end.
-	Undelivered(end *End) (at reassembly.Position, ok bool)
+	// If so, it also returns the frames of its scope.
+	Prompt(request *model.Work) (Trail, bool)
+	// Trail returns the frames of a tunnel, which may be over.
+	Trail(end *model.TunnelEnd) Trail
 
 	Began(p Problem)
 	Ended(p Problem)
@@ -44,155 +47,89 @@ type Host interface {
 
 // Config configures an Engine.
 type Config struct {
-	Stall time.Duration
-	// Live says that every input runs for as long as the clock does.
-	Live bool
+	Timeline *timeline.Timeline
+	Pairings model.Pairings
+	Memory   *budget.Ledger
+	Stall    time.Duration
 	// Ports are taken to serve Diverge, whatever can be read there.
 	Ports []uint16
 }
 
-// Engine diagnoses one timeline.
+// Engine diagnoses one timeline. It reads every event of the model.
 type Engine struct {
-	host   Host
-	config Config
-	stall  int64
-	now    int64
-	inputs []input
-	clocks []int
+	model.NoTunnelEvents
 
-	losses   uint64 // a count that a wait remembers, to tell whether a socket lost anything since
-	lastLoss int64
+	host     Host
+	timeline *timeline.Timeline
+	pairings model.Pairings
+	memory   *budget.Ledger
+	ports    []uint16
+	stall    int64
+	margin   int64 // settle, or 0 during Flush
+	table    []row
 
-	young, ageing linked.List[Wait] // under half the stall time, and over
-	spare         []*Wait
-	holds         holds
-	relaying      linked.List[End]
-	unproven      linked.List[instance] // held back until their input is seen to go on
-	troubles      linked.List[trouble]
-	troublesDue   int64
+	young      youngWaits
+	spareWaits []*wait
+	// The symptoms that are still reviewed: all of them, and those that have ended.
+	symptoms, ended linked.List[symptom]
+	serial          uint64
+	problemTable
 
-	daemons     map[string]*Daemon
-	idle        linked.List[Daemon] // neither up nor waited for, so the first to be forgotten
-	credentials map[uint64]*Daemon
-	unnamed     linked.List[Acceptor] // open accept scopes whose identity is not known
-	departed    linked.List[Acceptor] // ended ones whose credential is not known
-	refusals    []heldRefusal
-	nameless    Daemon // stands for those whose name is not known
+	ends     model.Table[*end]
+	work     model.Table[*wait]
+	holds    holdIndex
+	troubles linked.List[trouble] // those with the latest signs
 
-	listeners    map[netip.AddrPort]*listener
-	failing      linked.List[listener]
-	listenersDue int64
-	logins       map[netip.Addr]*logins
+	acceptScopes map[*model.AcceptScope]*acceptor
+	unnamed      linked.List[acceptor] // open accept scopes whose identity is not known
+	departed     linked.List[acceptor] // ended ones whose credential is not known
+	asking       linked.List[end]      // connects without an answer
 
-	ledger
-}
+	daemons     map[string]*daemon
+	idle        linked.List[daemon] // neither up nor waited for, so the first to be forgotten
+	credentials map[uint64]*daemon
+	refusals    fifo.Queue[identityRefusal]
+	heldUnnamed *symptom // identity-held, for the daemons whose name is not known
 
-// input is the stretch of time that one capture file is known to cover.
-type input struct {
-	first, last int64
-	known       int64
-	successor   int // the rotated file that goes on where this one ends, plus one
+	listeners map[netip.AddrPort]*listener
+	failing   linked.List[listener]
+	logins    map[netip.Addr]*symptom
 }
 
 // New returns an Engine that reports to host.
 func New(host Host, config Config) *Engine {
-	return &Engine{
-		host: host, config: config, stall: int64(config.Stall),
-		daemons: map[string]*Daemon{}, credentials: map[uint64]*Daemon{},
-		listeners: map[netip.AddrPort]*listener{}, logins: map[netip.Addr]*logins{},
-		holds:  holds{byKey: map[holdKey]*linked.List[hold]{}},
-		ledger: ledger{entries: map[entryKey]*entry{}},
+	e := &Engine{
+		host: host, timeline: config.Timeline, pairings: config.Pairings, memory: config.Memory, ports: config.Ports,
+		stall: int64(config.Stall), margin: settle, table: table(),
+		acceptScopes: map[*model.AcceptScope]*acceptor{}, daemons: map[string]*daemon{}, credentials: map[uint64]*daemon{},
+		listeners: map[netip.AddrPort]*listener{}, logins: map[netip.Addr]*symptom{}, holds: holdIndex{},
+		problemTable: problemTable{problems: map[problemKey]*problem{}},
 	}
+	e.young.engine = e
+	return e
 }
 
-// Extend says up to when the recording that has an input goes on.
-func (e *Engine) Extend(input int, until int64) {
-	e.Reached(reassembly.Position{Input: input})
-	e.inputs[input].known = until
-}
+func (e *Engine) now() int64 { return e.timeline.Present() }
 
-// Reached notes that an input has a packet at this position.
-func (e *Engine) Reached(at reassembly.Position) {
-	for at.Input >= len(e.inputs) {
-		e.inputs = append(e.inputs, input{})
-	}
-	in := &e.inputs[at.Input]
-	if in.first == 0 {
-		in.first = at.Time
-	}
-	in.last = max(in.last, at.Time)
-}
-
-// Horizon returns the time up to which the capture shows a socket.
-func (e *Engine) Horizon(s *Socket) int64 {
-	if e.config.Live || len(e.inputs) <= 1 {
-		return max(e.now, s.heard.Time)
-	}
-	until := max(s.heard.Time, e.end(s.heard.Input))
-	for _, index := range s.inputs {
-		if index < len(e.inputs) && e.clock(index) == e.clock(s.heard.Input) {
-			until = max(until, e.end(index))
+// Flush reviews every symptom without waiting for more. Call it at the end of the capture, before the sockets close.
+func (e *Engine) Flush() {
+	e.margin = 0
+	e.young.age()
+	e.judgeIdentityRefusals()
+	// The second pass finds the causes that the first filed after their victims.
+	for range 2 {
+		for s := range e.symptoms.Oldest {
+			e.review(s)
 		}
 	}
-	return until
+	e.margin = settle
 }
 
-// end returns the time of an input's latest packet, or that of the files which go on from it.
-func (e *Engine) end(index int) int64 {
-	in := &e.inputs[index]
-	for hops := 0; in.successor != 0 && hops < len(e.inputs); hops++ {
-		in = &e.inputs[in.successor-1]
-	}
-	return max(in.last, min(e.now, max(in.known, e.inputs[index].known)))
-}
-
-// SetClocks takes a number for each input. Times can be compared only between inputs that have the same.
-func (e *Engine) SetClocks(groups []int) { e.clocks = groups }
-
-func (e *Engine) clock(input int) int {
-	if input < len(e.clocks) {
-		return e.clocks[input]
-	}
-	return 0
-}
-
-func (e *Engine) sameClock(a, b *Socket) bool {
-	return e.clock(a.heard.Input) == e.clock(b.heard.Input)
-}
-
-// lossy reports whether the capture drops packets, so that silence on a socket proves nothing.
-func (e *Engine) lossy() bool { return e.lastLoss != 0 && e.now-e.lastLoss < memory }
-
-// Advance moves the time on.
-func (e *Engine) Advance(now int64) {
-	if now < e.now-clockSet {
-		e.forgetWaits()
-		e.now, e.troublesDue, e.listenersDue = now, 0, 0
-	}
-	e.now = max(e.now, now)
-	e.review(settle)
-}
-
-// Flush judges what is due without waiting for more. Call it at the end of the capture, before the sockets close.
-func (e *Engine) Flush() {
-	e.review(0)
-	for in := range e.unproven.Oldest {
-		e.prove(in)
-	}
-}
-
-// Close announces what has not been announced yet. Problems that are ongoing stay so.
+// Close gives every symptom its last review, and announces what has not been announced. Problems that are ongoing stay so.
 func (e *Engine) Close() {
-	e.reviewHeld(0)
+	e.Flush()
+	for s := range e.symptoms.Oldest {
+		e.retire(s)
+	}
 	e.announce(0)
-}
-
-func (e *Engine) review(margin int64) {
-	e.reviewTroubles(margin)
-	e.reviewListeners(margin)
-	e.reviewHeld(margin)
-	e.reviewWaits(margin)
-	e.reviewRelays(margin)
-	e.expire()
-	e.announce(linger)
 }

@@ -8,6 +8,11 @@ import (
 	"testing"
 	"time"
 
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline"
+	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
@@ -23,32 +28,44 @@ const (
 
 var providerAddress = netip.MustParseAddrPort("192.0.2.1:14979")
 
-// scene drives an Engine as a capture would, and is its Host.
+// scene writes the model as a capture would. It is its Engine's Host and Pairings.
 type scene struct {
 	*Engine
-	t           *testing.T
+	t           testing.TB
 	time        int64
+	input       int
 	packet      uint64
-	sockets     int
-	undelivered map[*End]reassembly.Position
+	slots       model.Slots
+	sockets     map[*model.Conn]*Socket
+	peers       map[*model.TunnelEnd][2]*model.TunnelEnd
+	undelivered map[*model.TunnelEnd]reassembly.Position
 	told        []string
 }
 
-func newScene(t *testing.T) *scene {
-	s := &scene{t: t, time: start, undelivered: map[*End]reassembly.Position{}}
-	s.Engine = New(s, Config{Stall: stall})
-	s.Advance(start)
+func newScene(t testing.TB) *scene {
+	s := &scene{
+		t: t, time: start, sockets: map[*model.Conn]*Socket{},
+		peers: map[*model.TunnelEnd][2]*model.TunnelEnd{}, undelivered: map[*model.TunnelEnd]reassembly.Position{},
+	}
+	s.Engine = New(s, Config{Timeline: new(timeline.Timeline), Pairings: s, Memory: budget.NewLedger(budget.Default), Stall: stall})
+	s.advance()
 	return s
 }
 
-func (s *scene) Describe(w *Wait, _ Likeness) any { return w.Kind }
-func (s *scene) Prompt(w *Wait) bool              { return w.Tag == 16 }
-func (s *scene) Changed(Change)                   {}
-func (s *scene) Began(p Problem)                  { s.tell("began", p) }
-func (s *scene) Ended(p Problem)                  { s.tell("ended", p) }
+func (s *scene) Socket(c *model.Conn) *Socket            { return s.sockets[c] }
+func (s *scene) TunnelSocket(e *model.TunnelEnd) *Socket { return s.sockets[e.Conn] }
+func (s *scene) Prompt(w *model.Work) (Trail, bool)      { return Trail{}, w.Tag.Byte == 16 }
+func (s *scene) Trail(*model.TunnelEnd) Trail            { return Trail{} }
+func (s *scene) Changed(Change)                          {}
+func (s *scene) Began(p Problem)                         { s.tell("began", p) }
+func (s *scene) Ended(p Problem)                         { s.tell("ended", p) }
 
-func (s *scene) Undelivered(end *End) (reassembly.Position, bool) {
-	at, ok := s.undelivered[end]
+func (s *scene) Peer(e *model.TunnelEnd, sender codec.Role) *model.TunnelEnd {
+	return s.peers[e][sender]
+}
+
+func (s *scene) Undelivered(e *model.TunnelEnd) (reassembly.Position, bool) {
+	at, ok := s.undelivered[e]
 	return at, ok
 }
 
@@ -56,87 +73,205 @@ func (s *scene) tell(what string, p Problem) {
 	s.told = append(s.told, fmt.Sprintf("%s %s at %v", what, p.Kind, time.Duration(s.time-start).Truncate(second)))
 }
 
+func (s *scene) advance() {
+	s.timeline.Reached(reassembly.Position{Input: s.input, Packet: s.packet, Time: s.time})
+	s.timeline.Advance(time.Duration(s.time - start))
+	s.Announce()
+}
+
 // pass lets time go by on a quiet link.
 func (s *scene) pass(span time.Duration) {
-	for end := s.time + int64(span); s.time < end; s.Advance(s.time) {
+	for end := s.time + int64(span); s.time < end; s.advance() {
 		s.time = min(end, s.time+int64(10*ms))
 	}
 }
 
 func (s *scene) at() reassembly.Position {
 	s.packet++
-	return reassembly.Position{Packet: s.packet, Time: s.time}
+	return reassembly.Position{Input: s.input, Packet: s.packet, Time: s.time}
 }
 
 // send carries one frame, which the function tells of.
 func (s *scene) send(socket *Socket, from reassembly.Side, tell func(at reassembly.Position)) {
 	s.time += int64(10 * time.Microsecond)
 	at := s.at()
+	s.timeline.Data(&socket.Conn.Socket, from, at)
+	socket.Conn.Losses.Frame(codec.Role(from), at.Time)
 	tell(at)
 	s.Heard(socket, from, at)
 }
 
 func (s *scene) chat(socket *Socket) { s.send(socket, providerSide, func(reassembly.Position) {}) }
 
+// lose has frames of the provider's go missing.
+func (s *scene) lose(socket *Socket) { socket.Conn.Losses.Add(codec.Server) }
+
+func (s *scene) open(endpoints [2]netip.AddrPort) *Socket {
+	c := &model.Conn{Client: endpoints[clientSide].Addr(), Provider: endpoints[providerSide]}
+	c.Losses = new(timeline.Losses)
+	socket := &Socket{Conn: c, Endpoints: endpoints, Server: providerSide}
+	s.sockets[c] = socket
+	at := s.at()
+	s.timeline.Heard(&c.Socket, at)
+	socket.Opened(at)
+	return socket
+}
+
 func (s *scene) dial(credential uint64) *Socket {
-	s.sockets++
-	dialer := netip.AddrPortFrom(netip.MustParseAddr("192.0.2.20"), uint16(40000+s.sockets))
-	socket := &Socket{Endpoints: [2]netip.AddrPort{dialer, providerAddress}, Server: providerSide, Protocol: ToProvider, Credential: credential}
+	dialer := netip.AddrPortFrom(netip.MustParseAddr("192.0.2.20"), uint16(40000+len(s.sockets)))
 	s.Answered(providerAddress, s.at())
-	s.Opened(socket, s.at())
+	socket := s.open([2]netip.AddrPort{dialer, providerAddress})
+	socket.Protocol, socket.Credential = ToProvider, credential
 	s.Serves(socket, providerAddress)
 	return socket
 }
 
 // accept opens an accept scope. One without a name was joined late.
-func (s *scene) accept(name string) *Acceptor {
-	a, socket := new(Acceptor), s.dial(uint64(len(name)))
+func (s *scene) accept(name string) *acceptor {
+	socket := s.dial(uint64(len(name)))
+	m := &model.AcceptScope{Conn: socket.Conn, Shown: model.ByRelayedFrames}
 	s.send(socket, providerSide, func(at reassembly.Position) {
-		s.Accepting(a, socket, at)
-		if name != "" {
-			s.Name(a, name, true)
+		if m.Opened = at; name != "" {
+			m.Name, m.Shown = model.NameOf(name), model.ByItsAnswer
+			s.AcceptScopeNamed(m)
 		}
 	})
-	return a
+	return s.acceptor(m, m.Opened)
 }
 
-func (s *scene) reset(a *Acceptor) {
+func (s *scene) reset(a *acceptor) {
 	at := s.at()
+	a.Conn.End, a.Ended = &model.ConnEnd{Cause: reassembly.Reset, By: codec.Client, At: at}, at
 	s.Closed(a.socket, Ending{Cause: reassembly.Reset, By: clientSide, At: at, LastFrame: a.socket.heard.Time, Scopes: ScopesOpen})
-	s.Stopped(a, AcceptorParty, at)
+	s.AcceptScopeEnded(a.AcceptScope)
 }
 
-func (s *scene) connect(socket *Socket, daemon string) *End {
-	end := new(End)
-	s.send(socket, clientSide, func(at reassembly.Position) { s.Connect(end, socket, daemon, mode, at) })
-	return end
+func (s *scene) openEnd(socket *Socket, from reassembly.Side, e *model.TunnelEnd) *model.TunnelEnd {
+	s.send(socket, from, func(at reassembly.Position) {
+		e.Slot, e.Conn, e.Asked = s.slots.Take(), socket.Conn, at
+		s.EndOpened(e)
+	})
+	return e
 }
 
-func (s *scene) announce(a *Acceptor) *End {
-	end := new(End)
-	s.send(a.socket, providerSide, func(at reassembly.Position) { s.Announce(end, a, mode, at) })
-	return end
+func (s *scene) connect(socket *Socket, daemon string) *model.TunnelEnd {
+	return s.openEnd(socket, clientSide, &model.TunnelEnd{Asks: model.NameOf(daemon), Mode: mode})
 }
 
-func (s *scene) decide(end *End, taken bool) {
-	s.send(end.socket, clientSide, func(at reassembly.Position) { s.Decide(end, taken, at) })
+func (s *scene) announce(a *acceptor) *model.TunnelEnd {
+	return s.openEnd(a.socket, providerSide, &model.TunnelEnd{Side: model.Acceptor, Accept: a.AcceptScope, Mode: mode})
 }
 
-func (s *scene) answer(end *End, answer Answer) {
-	s.send(end.socket, providerSide, func(at reassembly.Position) { s.Answer(end, answer, at) })
+func (s *scene) joinConnect(socket *Socket) *model.TunnelEnd {
+	return s.openEnd(socket, clientSide, &model.TunnelEnd{Start: model.JoinedLate, Answer: model.Connected})
+}
+
+func (s *scene) joinChannel(a *acceptor, direction codec.Role) *model.TunnelEnd {
+	return s.openEnd(a.socket, providerSide, &model.TunnelEnd{
+		Side: model.Acceptor, Start: model.OneChannel, Channel: direction, Accept: a.AcceptScope, Answer: model.Connected,
+	})
+}
+
+func (s *scene) decide(e *model.TunnelEnd, taken bool) {
+	s.send(s.sockets[e.Conn], clientSide, func(at reassembly.Position) {
+		if !taken {
+			s.EndEnding(e, model.AcceptorDeclined, at)
+			return
+		}
+		e.Answer, e.Answered = model.Connected, at
+		s.EndAnswered(e)
+	})
+}
+
+func (s *scene) answer(e *model.TunnelEnd, answer model.Answer) {
+	s.send(s.sockets[e.Conn], providerSide, func(at reassembly.Position) {
+		e.Answer, e.Answered = answer, at
+		s.EndAnswered(e)
+	})
 }
 
 // tunnel opens one, without pairing its ends.
-func (s *scene) tunnel(socket *Socket, a *Acceptor) (connect, accepted *End) {
+func (s *scene) tunnel(socket *Socket, a *acceptor) (connect, accepted *model.TunnelEnd) {
 	connect, accepted = s.connect(socket, a.daemon.name), s.announce(a)
 	s.decide(accepted, true)
-	s.answer(connect, Connected)
+	s.answer(connect, model.Connected)
 	return connect, accepted
 }
 
-func (s *scene) call(end *End) (w *Wait) {
-	s.send(end.socket, clientSide, func(at reassembly.Position) { w = s.Call(end, 1, 5, at) })
+func (s *scene) pair(connect, accepted *model.TunnelEnd) {
+	near, far := s.peers[connect], s.peers[accepted]
+	for _, direction := range []codec.Role{toAcceptor, toConnector} {
+		if accepted.Carries(direction) {
+			near[direction], far[direction] = accepted, connect
+		}
+	}
+	s.peers[connect], s.peers[accepted] = near, far
+	s.Paired(connect)
+}
+
+func (s *scene) unpair(connect *model.TunnelEnd) {
+	delete(s.peers, s.peers[connect][toAcceptor])
+	delete(s.peers, connect)
+	s.Paired(connect)
+}
+
+func (s *scene) hangUp(e *model.TunnelEnd) {
+	s.EndEnding(e, [...]model.Cause{model.Connector: model.ConnectorHungUp, model.Acceptor: model.AcceptorHungUp}[e.Side], s.at())
+}
+
+func (s *scene) finish(e *model.TunnelEnd) {
+	s.send(s.sockets[e.Conn], providerSide, func(at reassembly.Position) {
+		e.Over, e.Outcome, e.Finished = true, scope.Closed, at
+		s.EndClosed(e)
+	})
+}
+
+func (s *scene) endCapture(e *model.TunnelEnd) {
+	e.Conn.End, e.Over, e.Outcome = &model.ConnEnd{Cause: reassembly.CaptureEnded}, true, scope.Open
+	s.EndClosed(e)
+}
+
+// stick has a frame enter the provider at an end, and not leave.
+func (s *scene) stick(e *model.TunnelEnd) reassembly.Position {
+	at := s.at()
+	s.undelivered[e] = at
+	s.Relayed(e, &model.Frame{At: at, Sender: codec.Role(e.Side)})
+	return at
+}
+
+// deliver has a frame leave the provider now.
+func (s *scene) deliver(entry *model.TunnelEnd, entered reassembly.Position) {
+	delete(s.undelivered, entry)
+	exit := s.peers[entry][entry.Side]
+	s.send(s.sockets[exit.Conn], providerSide, func(at reassembly.Position) { s.Passed(entry, exit, entered, at) })
+}
+
+func (s *scene) ask(socket *Socket, from reassembly.Side, w *model.Work) *model.Work {
+	s.send(socket, from, func(at reassembly.Position) {
+		w.Slot, w.Conn, w.Asked = s.slots.Take(), socket.Conn, at
+		s.WorkAsked(w)
+	})
 	return w
+}
+
+func (s *scene) call(e *model.TunnelEnd) *model.Work {
+	return s.ask(s.sockets[e.Conn], reassembly.Side(e.Side), &model.Work{End: e, Number: 1, Tag: scope.Tag{Byte: 5, Known: true}})
+}
+
+func (s *scene) request(socket *Socket, tag byte) *model.Work {
+	return s.ask(socket, clientSide, &model.Work{Tag: scope.Tag{Byte: tag, Known: true}})
+}
+
+func (s *scene) reply(w *model.Work) {
+	from := providerSide
+	if w.End != nil {
+		from = reassembly.Side(w.End.Side).Peer()
+	}
+	s.send(s.sockets[w.Conn], from, func(at reassembly.Position) {
+		w.Answered = at
+		s.WorkOver(w)
+	})
+	s.slots.Free(w.Slot)
 }
 
 // trouble gives the signs of a kernel that backs off, for a span of time.

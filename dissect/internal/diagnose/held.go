@@ -1,56 +1,63 @@
 package diagnose
 
 import (
-	"slices"
-
+	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/reassembly"
 )
 
-// heldRefusal is an accept that was refused as held. It waits in case the earlier socket's end is still to be told.
-type heldRefusal struct {
+const maxIdentityRefusals = 4096
+
+// identityRefusal is an accept that was refused as held. It waits in case the earlier socket's end is still to be told.
+type identityRefusal struct {
 	socket *Socket
 	at     reassembly.Position
-	detail any
+	detail *Detail
 }
 
-// Held notes that an accept was refused as held. The detail is kept for the example.
-func (e *Engine) Held(s *Socket, detail any, at reassembly.Position) {
-	if len(e.refusals) < maxDecisions {
-		e.refusals = append(e.refusals, heldRefusal{s, at, detail})
+// Held notes that the accept on a scope was refused as held.
+func (e *Engine) Held(s *Socket, number uint32, trail Trail, at reassembly.Position) {
+	if e.refusals.Len() < maxIdentityRefusals {
+		e.refusals.Push(identityRefusal{s, at, &Detail{Scope: number, Near: trail}})
+		e.timeline.AtTime(at.Time+settle, clock.Func(e.judgeIdentityRefusals))
 	}
 }
 
-func (e *Engine) reviewHeld(margin int64) {
-	for len(e.refusals) > 0 && (margin == 0 || e.now-e.refusals[0].at.Time >= margin) {
-		r := e.refusals[0]
-		e.refusals[0], e.refusals = heldRefusal{}, e.refusals[1:]
-		ghost := e.ghostOf(r.socket, r.at.Time)
-		if ghost == nil {
+func (e *Engine) judgeIdentityRefusals() {
+	for e.refusals.Len() > 0 && (e.margin == 0 || e.now() >= e.refusals.All()[0].at.Time+e.margin) {
+		r := e.refusals.Pop()
+		stale := e.staleAccept(r.socket, r.at.Time)
+		if stale == nil {
 			continue
 		}
-		d := ghost.daemon
-		if d == nil {
-			d = &e.nameless
+		held := &e.heldUnnamed
+		if stale.daemon != nil {
+			held = &stale.daemon.held
 		}
-		if d.held == nil || d.held.ended != 0 {
-			d.held = &instance{
-				verdict: verdict{kind: IdentityHeld, party: Provider, daemon: ghost.daemon},
-				at:      r.at, since: ghost.ended.Time, socket: r.socket, peer: ghost.socket, detail: r.detail,
-			}
+		if !(*held).goesOn() {
+			*held = &symptom{detail: r.detail, reading: reading{
+				kind: IdentityHeld, daemon: stale.daemon, at: r.at, since: stale.Ended.Time, socket: r.socket, peer: stale.socket,
+			}}
 		}
-		e.repeat(d.held, d.held.weight+1, r.at.Time, Facts{Earlier: ghost.ended})
+		s := *held
+		s.events++
+		s.latest, s.facts = r.at.Time, Facts{Earlier: stale.Ended, DaemonAt: r.socket.Conn.Client}
+		e.review(s)
 	}
 }
 
-// ghostOf returns the accept scope that had ended by a time and belonged to a socket's daemon, unless that daemon may
-// still have been accepting. The refusal names nobody, so it goes by the credential, or else by the address or
-// by the connects that the provider leaves waiting.
-func (e *Engine) ghostOf(s *Socket, time int64) *Acceptor {
-	over := func(a *Acceptor) bool {
-		if a == nil || a.ended.Time >= time || !e.sameClock(s, a.socket) {
+// staleAccept returns the accept scope that had ended by a time and belonged to a socket's daemon, unless that daemon
+// may still have been accepting. The refusal names nobody, so it goes by the credential, or else by the address or by
+// the connects that the provider leaves waiting.
+func (e *Engine) staleAccept(s *Socket, time int64) *acceptor {
+	over := func(a *acceptor) bool {
+		if a == nil || a.Ended.Time >= time || !e.sameClock(s, a.socket) {
 			return false
 		}
-		return a.daemon == nil || a.daemon.last == a && !slices.ContainsFunc(a.daemon.acceptors, func(open *Acceptor) bool { return open.opened.Time <= time })
+		if a.daemon == nil {
+			return true
+		}
+		open := a.daemon.acceptors.First()
+		return a.daemon.last == a && (open == nil || open.opened.Time > time)
 	}
 	if d := e.credentials[s.Credential]; d != nil {
 		if over(d.last) {
@@ -61,21 +68,21 @@ func (e *Engine) ghostOf(s *Socket, time int64) *Acceptor {
 	host := s.Endpoints[s.client()].Addr()
 	for a := range e.departed.Newest(maxScan) {
 		sameHost := a.socket.Endpoints[a.socket.client()].Addr() == host
-		if (sameHost || a.haunts(time)) && time-a.ended.Time < memory && over(a) {
+		if time-a.Ended.Time < historyWindow && over(a) && (sameHost || a.stillRouted(time)) {
 			return a
 		}
 	}
 	return nil
 }
 
-// haunts reports whether the provider acts as if an ended accept scope were open: it has not refused a connect to it
-// that came well before a time.
-func (a *Acceptor) haunts(time int64) bool {
+// stillRouted reports whether the provider acts as if an ended accept scope were open: it has not refused a connect to
+// it that came well before a time.
+func (a *acceptor) stillRouted(time int64) bool {
 	if a.daemon == nil {
 		return false
 	}
 	for connect := range a.daemon.pending.Newest(maxScan) {
-		if asked := connect.Asked.Time; asked > a.ended.Time && time-asked > announceTime {
+		if asked := connect.Asked.Time; asked > a.Ended.Time && time-asked > announceTime {
 			return true
 		}
 	}

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
@@ -18,19 +19,19 @@ const (
 type listener struct {
 	address netip.AddrPort
 	party   Party // nothing until it is known to serve Diverge
-	outage  *outage
-	latest  *instance
-	earlier []*instance
+	outage  *dialOutage
+	earlier []*symptom // of its latest outages
 	link    linked.Link[listener]
 }
 
-// outage is the failed dials since a listener last answered.
-type outage struct {
+// dialOutage is the failed dials since a listener last answered, and their detector.
+type dialOutage struct {
+	symptom
+	listener         *listener
 	first            Dial
 	last, answered   int64
 	dials, refused   uint64
 	latestID         uint64
-	instance         *instance
 	servedBeforehand bool
 }
 
@@ -50,7 +51,7 @@ func (e *Engine) Watches(s *Socket) bool {
 		return s.Protocol != Foreign
 	}
 	for _, side := range [...]reassembly.Side{s.Dialer.Peer(), s.Dialer} {
-		if l := e.listeners[s.Endpoints[side]]; l != nil && l.party != "" || slices.Contains(e.config.Ports, s.Endpoints[side].Port()) {
+		if l := e.listeners[s.Endpoints[side]]; l != nil && l.party != "" || slices.Contains(e.ports, s.Endpoints[side].Port()) {
 			s.Dialer, s.Server = side.Peer(), side
 			return true
 		}
@@ -92,17 +93,16 @@ func (e *Engine) Serves(s *Socket, address netip.AddrPort) {
 		if o.first.Status != 0 && s.heard.Time > o.last {
 			o.answered = s.heard.Time
 		}
-		e.judgeOutage(l, 0)
+		e.reviewDials(l)
 	}
 }
 
 // DialFailed notes a refused dial, or another SYN of one that has had no answer.
 func (e *Engine) DialFailed(dial Dial) {
-	e.Reached(dial.At)
 	l := e.listener(dial.Listener)
 	o := l.outage
-	if o == nil || o.answered != 0 || dial.At.Time-o.last > memory || o.instance != nil && o.instance.ended != 0 {
-		o = &outage{first: dial, servedBeforehand: l.party != ""}
+	if o == nil || o.answered != 0 || dial.At.Time-o.last > historyWindow {
+		o = &dialOutage{listener: l, first: dial, servedBeforehand: l.party != ""}
 		l.outage = o
 	}
 	o.last = dial.At.Time
@@ -116,7 +116,7 @@ func (e *Engine) DialFailed(dial Dial) {
 	if !l.link.Listed() {
 		e.failing.Push(&l.link, l)
 	}
-	e.judgeOutage(l, settle)
+	e.reviewDials(l)
 }
 
 // Answered notes that a listener took a connection. A proxy does so even while what is behind it is down.
@@ -129,58 +129,61 @@ func (e *Engine) Answered(address netip.AddrPort, at reassembly.Position) {
 		return
 	}
 	l.outage.answered = at.Time
-	e.judgeOutage(l, 0)
+	e.reviewDials(l)
 }
 
-func (e *Engine) reviewListeners(margin int64) {
-	if e.failing.Len() == 0 || margin > 0 && e.now < e.listenersDue {
-		return
+// partyOf returns who listens at an address that is watched, or else Nobody.
+func (e *Engine) partyOf(l *listener) Party {
+	if port := l.address.Port(); l.party == Nobody && (port == providerPort || slices.Contains(e.ports, port)) {
+		return listenerParty(l.address)
 	}
-	e.listenersDue = e.now + e.stall/20
-	for l := range e.failing.Newest(maxScan) {
-		if l.outage.instance == nil && l.outage.answered == 0 {
-			e.judgeOutage(l, margin)
-		}
-	}
+	return l.party
 }
 
-// judgeOutage counts a listener's failed dials once they are a problem. A refusal by one that has served is one at
-// once. Otherwise they must go on for the stall time, since daemons often start before their provider does.
-func (e *Engine) judgeOutage(l *listener, margin int64) {
-	o, party := l.outage, l.party
-	if port := l.address.Port(); party == "" && (port == providerPort || slices.Contains(e.config.Ports, port)) {
-		party = listenerParty(l.address)
-	}
-	if party == "" {
+// reviewDials keeps an outage for later if its listener is not known to serve Diverge.
+func (e *Engine) reviewDials(l *listener) {
+	o := l.outage
+	if e.partyOf(l) == Nobody {
 		return
 	}
-	since, until := o.first.Since.Time, e.now-margin
-	if o.answered != 0 {
-		until = o.answered
+	if o.stage == unreviewed {
+		o.engine, o.detector = e, o
+		o.socket = &Socket{ID: o.first.ID, Endpoints: [2]netip.AddrPort{o.first.Dialer, l.address}, heard: o.first.At}
+		l.earlier = append(l.earlier[max(0, len(l.earlier)-maxFailures+1):], &o.symptom)
 	}
-	lasted := until-since >= e.stall && o.last-since >= e.stall/3
-	if o.instance == nil && (lasted || o.refused > 0 && o.servedBeforehand) {
-		socket := &Socket{Endpoints: [2]netip.AddrPort{o.first.Dialer, l.address}, heard: o.first.At, Subject: o.first}
-		o.instance = &instance{verdict: verdict{kind: ListenerDown, party: party}, at: o.first.At, since: since, socket: socket}
-		l.latest, l.earlier = o.instance, append(l.earlier[max(0, len(l.earlier)-maxFailures+1):], o.instance)
-	}
-	if o.instance != nil && o.instance.ended == 0 {
-		e.repeat(o.instance, o.dials, o.last, Facts{Address: l.address, Refused: min(o.refused, o.dials), Status: o.first.Status})
-		if o.answered != 0 {
-			e.conclude(o.instance, o.answered)
-		}
-	}
+	e.review(&o.symptom)
 	if o.answered != 0 {
 		l.link.Leave()
 		l.outage = nil
 	}
 }
 
-// failedSince returns the problem of the first outage that began within the memory of a time, or nil.
-func (l *listener) failedSince(time int64) *entry {
-	for _, in := range l.earlier {
-		if in.since >= time-settle {
-			return in.entry
+// read takes one refusal by a listener that has served for a problem. Otherwise dials must fail for the stall time,
+// since daemons often start before their provider does.
+func (o *dialOutage) read() reading {
+	e := o.engine
+	r := reading{
+		at: o.first.At, since: o.first.Since.Time, until: o.answered, socket: o.socket, events: o.dials, latest: o.last,
+		facts: Facts{Address: o.listener.address, Refused: min(o.refused, o.dials), Status: o.first.Status},
+	}
+	lasted := cmp.Or(o.answered, e.Horizon(o.socket)-e.margin)-r.since >= e.stall && o.last-r.since >= e.stall/3
+	if lasted || o.refused > 0 && o.servedBeforehand || o.counts() {
+		r.kind, r.party = ListenerDown, e.partyOf(o.listener)
+	}
+	return r
+}
+
+func (o *dialOutage) describe() *Detail { return nil }
+func (o *dialOutage) retired()          {}
+
+// failedSince returns the first outage of a listener that began at a time or later, or nil. The listener may be nil.
+func (l *listener) failedSince(time int64) *symptom {
+	if l == nil {
+		return nil
+	}
+	for _, s := range l.earlier {
+		if s.counts() && s.since >= time-settle {
+			return s
 		}
 	}
 	return nil

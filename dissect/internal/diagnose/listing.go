@@ -3,28 +3,46 @@ package diagnose
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
-// announce tells the Host of the problems that have begun or ended.
-func (e *Engine) announce(margin int64) {
-	for p := range e.watching.Oldest {
-		if p.announced == notAnnounced && e.listed(p) {
-			p.announced = announcedOver
-			if p.open.Len() > 0 {
-				p.announced = announcedOngoing
-			}
-			e.host.Began(e.problem(p))
-		}
+// linger is how long a problem must stay away to be announced as over, so that one which comes and goes with every
+// frame is announced once.
+const linger = int64(time.Second)
+
+// announcement is what the Host was last told of a problem.
+type announcement uint8
+
+const (
+	notAnnounced announcement = iota
+	announcedOngoing
+	announcedOver
+)
+
+// Announce tells the Host of the problems that have begun or ended. Call it after the timeline has advanced.
+func (e *Engine) Announce() {
+	e.shed()
+	e.announce(linger)
+}
+
+func (e *Engine) announce(quiet int64) {
+	for p := range e.changed.Oldest {
+		t := p.listed()
 		switch {
-		case p.open.Len() > 0 && p.announced == announcedOver:
-			p.announced = announcedOngoing
-			e.host.Began(e.problem(p))
+		case t != nil && t.open.Len() > 0:
+			if p.announced != announcedOngoing {
+				p.announced = announcedOngoing
+				e.host.Began(e.problem(t))
+			}
 			p.link.Leave()
-		case p.open.Len() > 0:
-			p.link.Leave()
-		case e.now-p.lastOpen >= margin || e.now < p.lastOpen:
+			continue
+		case t != nil && p.announced == notAnnounced:
+			p.announced = announcedOver
+			e.host.Began(e.problem(t))
+		}
+		if e.now()-p.changedAt >= quiet {
 			if p.announced == announcedOngoing {
-				e.host.Ended(e.problem(p))
+				e.host.Ended(e.problem(cmp.Or(t, &p.tallies[roots])))
 			}
 			p.announced = notAnnounced
 			p.link.Leave()
@@ -32,40 +50,34 @@ func (e *Engine) announce(margin int64) {
 	}
 }
 
-// stands reports whether a problem has instances. A victim falls with its cause, lest it take the blame, unless it is a
-// wait for the far side, which names nobody.
-func (p *entry) stands() bool {
-	return p.count > 0 && (!p.victim || p.party == FarSide || p.cause != nil && p.cause.stands())
+// stands reports whether a tally has symptoms. Victims fall with their cause, lest they take the blame, unless they are
+// waits for the far side, which name nobody.
+func (t *tally) stands() bool {
+	return !t.empty() && (t == &t.tallies[roots] || t.party == FarSide || t.cause != nil && t.cause.stands())
 }
 
-func (e *Engine) listed(p *entry) bool {
-	if !p.stands() || !p.victim {
-		return p.stands()
+// listed returns the tally that stands for a problem in a report, or nil. Roots come before victims.
+func (p *problem) listed() *tally {
+	for i := range p.tallies {
+		if t := &p.tallies[i]; t.stands() {
+			return t
+		}
 	}
-	twin := e.entries[entryKey{p.kind, p.party, p.daemon, false}]
-	return twin == nil || twin.count == 0
+	return nil
 }
 
-// Listed returns the ID under which a problem is listed, or else that of its nearest cause which is, or else 0.
-// The kinds are as in Problem.
-func (e *Engine) Listed(id int) (int, []Kind) {
-	if id == 0 {
-		return 0, nil
+// nearestListed returns a tally if it is listed, or else its nearest cause that is, or nil.
+func (t *tally) nearestListed() *tally {
+	for t != nil && t.listed() != t {
+		t = t.cause
 	}
-	p := e.all[id-1]
-	for p != nil && !e.listed(p) {
-		p = p.cause
-	}
-	if p == nil {
-		return 0, nil
-	}
-	return p.id, p.kinds()
+	return t
 }
 
 // ListedKinds yields Problem.Kinds for each problem so far.
 func (e *Engine) ListedKinds(yield func([]Kind) bool) {
 	for _, p := range e.all {
-		if e.listed(p) && !yield(p.kinds()) {
+		if t := p.listed(); t != nil && !yield(t.kinds()) {
 			return
 		}
 	}
@@ -75,8 +87,8 @@ func (e *Engine) ListedKinds(yield func([]Kind) bool) {
 func (e *Engine) Problems() []Problem {
 	var problems []Problem
 	for _, p := range e.all {
-		if e.listed(p) {
-			problems = append(problems, e.problem(p))
+		if t := p.listed(); t != nil {
+			problems = append(problems, e.problem(t))
 		}
 	}
 	slices.SortStableFunc(problems, func(a, b Problem) int {
@@ -85,50 +97,58 @@ func (e *Engine) Problems() []Problem {
 	return problems
 }
 
-func (e *Engine) problem(p *entry) Problem {
-	r := e.figures(p)
-	for _, in := range p.examples {
-		r.Examples = append(r.Examples, Example{At: in.at, Waited: e.length(in), Socket: in.socket, Peer: in.peer, Detail: in.detail})
+func (e *Engine) problem(t *tally) Problem {
+	r := e.figures(t)
+	for _, s := range t.examples {
+		r.Examples = append(r.Examples, Example{At: s.at, Waited: e.length(s), Socket: s.socket, Peer: s.peer, Detail: s.detail})
 	}
-	r.Victims = e.appendVictims(nil, p)
+	var candidates []*tally
+	for _, p := range e.all {
+		if v := &p.tallies[victims]; !v.empty() {
+			candidates = append(candidates, v)
+		}
+	}
+	r.Victims = e.appendVictims(nil, t, candidates)
 	return r
 }
 
 // appendVictims follows each chain to its end, those through a full socket first.
-func (e *Engine) appendVictims(victims []Problem, cause *entry) []Problem {
-	if !cause.blamed {
-		return victims
-	}
+func (e *Engine) appendVictims(chain []Problem, cause *tally, candidates []*tally) []Problem {
 	for _, full := range [...]bool{true, false} {
-		for _, p := range e.all {
-			if p.cause == cause && p.count > 0 && (p.kind == PeerNotReading) == full {
-				victims = e.appendVictims(append(victims, e.figures(p)), p)
+		for _, t := range candidates {
+			if t.cause == cause && (t.kind == PeerNotReading) == full {
+				chain = e.appendVictims(append(chain, e.figures(t)), t, candidates)
 			}
 		}
 	}
-	return victims
+	return chain
 }
 
-func (e *Engine) figures(p *entry) Problem {
+func (e *Engine) figures(t *tally) Problem {
+	sum := t.retired
+	for s := range t.ended.Oldest {
+		sum.add(s, e.length(s))
+	}
+	for s := range t.open.Oldest {
+		sum.add(s, e.length(s))
+	}
 	r := Problem{
-		ID: p.id, Kind: p.kind, Party: p.party, Daemon: p.daemon, Count: p.count, Several: len(p.examples) > 1, Ongoing: p.open.Len() > 0,
-		Since: p.since, Worst: p.worst, Kinds: p.kinds(), Facts: p.facts,
+		ID: t.id, Kind: t.kind, Party: t.party, Daemon: t.daemon, Count: sum.count, Several: sum.symptoms > 1,
+		Ongoing: t.open.Len() > 0, Since: sum.since, Worst: sum.worst, Kinds: t.kinds(), Facts: sum.facts,
 	}
-	if oldest := p.open.First(); oldest != nil {
-		r.Worst = max(r.Worst, e.length(oldest))
-	} else {
-		r.Until = cmp.Or(p.until, e.now)
+	if !r.Ongoing {
+		r.Until = cmp.Or(sum.until, e.now())
 	}
-	if p.cause != nil {
-		r.CausedBy, _ = e.Listed(p.cause.id)
+	if cause := t.cause.nearestListed(); cause != nil {
+		r.CausedBy = cause.id
 	}
 	return r
 }
 
-func (p *entry) kinds() (kinds []Kind) {
-	for ; p != nil; p = p.cause {
-		if kinds == nil || p.stands() {
-			kinds = append(kinds, p.kind)
+func (t *tally) kinds() (kinds []Kind) {
+	for ; t != nil; t = t.cause {
+		if kinds == nil || t.stands() {
+			kinds = append(kinds, t.kind)
 		}
 	}
 	return kinds

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"dvsniff/dissect/internal/model"
 	"dvsniff/reassembly"
 )
 
@@ -55,16 +56,16 @@ func TestALowWindowExplainsASlowRelay(t *testing.T) {
 	s := newScene(t)
 	reader := s.dial(1)
 	connect, accepted := s.tunnel(reader, s.accept("farm"))
-	s.Pair(connect, accepted)
+	s.pair(connect, accepted)
 	entered := s.at()
 	for range 30 {
 		s.Health(reader, reassembly.Sign{Kind: reassembly.WindowLow, At: s.at()})
 		s.pass(200 * ms)
 	}
 	s.want()
-	s.Passed(accepted, entered, s.at())
+	s.deliver(accepted, entered)
 	s.want("peer-not-reading connector 1", "relay-stalled provider farm 1 < peer-not-reading")
-	if blocked := Blocked(accepted.socket, reader, entered.Time, s.time); blocked != 6*second {
+	if blocked := Blocked(s.sockets[accepted.Conn], reader, entered.Time, s.time); blocked.Truncate(ms) != 6*second {
 		t.Errorf("the frame was blocked for %v", blocked)
 	}
 }
@@ -91,10 +92,9 @@ func TestTroubleWhoseEndWasNotCapturedIsNoProblem(t *testing.T) {
 
 func TestOnlyDivergeSocketsAreWatched(t *testing.T) {
 	s := newScene(t)
-	s.config.Ports = []uint16{443}
+	s.ports = []uint16{443}
 	for _, listener := range []string{"192.0.2.9:22", "192.0.2.9:443"} {
-		socket := &Socket{Endpoints: [2]netip.AddrPort{netip.MustParseAddrPort("192.0.2.8:5"), netip.MustParseAddrPort(listener)}}
-		s.Opened(socket, s.at())
+		socket := s.open([2]netip.AddrPort{netip.MustParseAddrPort("192.0.2.8:5"), netip.MustParseAddrPort(listener)})
 		s.trouble(8*second, reassembly.ZeroWindow, socketEnd{socket, clientSide})
 	}
 	s.want("peer-not-reading dialer 1")
@@ -126,7 +126,7 @@ func TestAListenerThatIsRecognisedOnlyAfterItsOutage(t *testing.T) {
 	s := newScene(t)
 	odd := netip.MustParseAddrPort("192.0.2.1:8080")
 	s.failDials(odd, 6)
-	socket := &Socket{Endpoints: [2]netip.AddrPort{1: odd}, Server: providerSide}
+	socket := s.open([2]netip.AddrPort{1: odd})
 	s.Answered(odd, s.at())
 	s.want()
 	socket.Protocol = ToProvider
@@ -138,12 +138,12 @@ func TestHeldIsAProblemOnlyAfterTheEarlierSocketEnded(t *testing.T) {
 	for _, name := range []string{"farm", ""} {
 		s := newScene(t)
 		farm := s.accept(name)
-		s.Held(s.dial(4), nil, s.at())
+		s.Held(s.dial(4), 1, Trail{}, s.at())
 		s.pass(50 * ms)
 		s.reset(farm)
 		s.pass(second)
 		s.want()
-		s.Held(s.dial(4), nil, s.at())
+		s.Held(s.dial(4), 1, Trail{}, s.at())
 		s.pass(second)
 		if name == "" {
 			s.want("identity-held provider 1")
@@ -158,15 +158,15 @@ func TestHeldIsAProblemOnlyAfterTheEarlierSocketEnded(t *testing.T) {
 func TestAHeldIdentityBehindNATIsKnownByItsWaitingConnects(t *testing.T) {
 	s := newScene(t)
 	farm := s.accept("")
-	s.Name(farm, "farm", false)
+	farm.Name = model.NameOf("farm")
 	s.reset(farm)
 	again := s.dial(4)
 	again.Endpoints[clientSide] = netip.MustParseAddrPort("172.17.0.1:5")
-	s.Held(again, nil, s.at())
+	s.Held(again, 1, Trail{}, s.at())
 	s.connect(s.dial(1), "farm")
 	s.pass(2 * second)
 	s.want()
-	s.Held(again, nil, s.at())
+	s.Held(again, 1, Trail{}, s.at())
 	s.pass(second)
 	s.want("identity-held provider farm 1")
 }
@@ -234,18 +234,18 @@ func TestRefusalsInARow(t *testing.T) {
 		for range n {
 			connect := s.connect(caller, "farm")
 			s.decide(s.announce(farm), false)
-			s.answer(connect, Denied)
+			s.answer(connect, model.Denied)
 		}
 	}
 	decline(9)
 	s.tunnel(caller, farm)
 	decline(9)
-	s.Lost(caller, providerSide)
+	s.lose(caller)
 	decline(9)
 	s.want()
 	decline(3)
 	for range 10 {
-		s.answer(s.connect(caller, "nobody"), Missing)
+		s.answer(s.connect(caller, "nobody"), model.Missing)
 	}
 	s.want("connects-refused acceptor farm 12", "connects-refused nobody 10")
 }
@@ -268,11 +268,11 @@ func TestMemoryIsBounded(t *testing.T) {
 		connect, at := s.connect(caller, address.String()), s.at()
 		s.DialFailed(Dial{ID: at.Packet, Listener: address, Refused: true, Since: at, At: at})
 		s.time += int64(6 * second)
-		s.Advance(s.time)
-		s.answer(connect, Missing)
-		s.Finish(connect, s.time)
+		s.advance()
+		s.answer(connect, model.Missing)
+		s.finish(connect)
 	}
-	if len(s.daemons) > maxDaemons || len(s.all) > maxEntries+2 || len(s.listeners) > maxListeners+1 || len(caller.overdue.instances) > 16 {
-		t.Errorf("%d daemons, %d problems, %d listeners and %d waits are kept", len(s.daemons), len(s.all), len(s.listeners), len(caller.overdue.instances))
+	if len(s.daemons) > maxDaemons || len(s.all) > maxProblems+2 || len(s.listeners) > maxListeners+1 || s.symptoms.Len() > 16 {
+		t.Errorf("%d daemons, %d problems, %d listeners and %d waits are kept", len(s.daemons), len(s.all), len(s.listeners), s.symptoms.Len())
 	}
 }

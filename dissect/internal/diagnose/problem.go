@@ -4,60 +4,25 @@ import (
 	"net/netip"
 	"time"
 
+	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/scope"
 	"dvsniff/reassembly"
 )
 
-// Kind is a kind of problem.
-type Kind string
-
-// The kinds.
-const (
-	ConnectUnannounced Kind = "connect-unannounced"
-	ConnectUntaken     Kind = "connect-untaken"
-	ConnectUnanswered  Kind = "connect-unanswered"
-	CallUnanswered     Kind = "call-unanswered"
-	RequestUnanswered  Kind = "request-unanswered"
-	RelayStalled       Kind = "relay-stalled"
-	FinishOverdue      Kind = "finish-overdue"
-	PeerUnreachable    Kind = "peer-unreachable"
-	PeerNotReading     Kind = "peer-not-reading"
-	ListenerDown       Kind = "listener-down"
-	IdentityHeld       Kind = "identity-held"
-	AcceptorFlapping   Kind = "acceptor-flapping"
-	ConnectsRefused    Kind = "connects-refused"
-	LoginsRejected     Kind = "logins-rejected"
-	IdleCut            Kind = "idle-cut"
-)
-
-// Party is who has to act next.
-type Party string
-
-// The parties. The last four are for sockets on which no more can be told.
-const (
-	Provider      Party = "provider"
-	AcceptorParty Party = "acceptor"
-	Connector     Party = "connector"
-	FarSide       Party = "far-side"
-	Server        Party = "server"
-	Client        Party = "client"
-	Dialer        Party = "dialer"
-	Listener      Party = "listener"
-)
-
-// Problem is all the instances of one kind, party and daemon.
+// Problem is all the symptoms of one kind, party and daemon.
 type Problem struct {
 	ID           int
 	Kind         Kind
 	Party        Party
 	Daemon       string
 	Count        uint64
-	Several      bool // it has more than one instance, each of which may count many events
+	Several      bool // it has more than one symptom, each of which may count many events
 	Ongoing      bool
 	Since, Until int64
 	Worst        time.Duration
 	CausedBy     int
 	Kinds        []Kind // its own, and then those of its chain of causes
-	Facts        Facts  // of its latest instance, with the counts of all
+	Facts        Facts  // of its latest symptom, with the counts of all
 	Examples     []Example
 	// Victims are the problems that it explains, nearest first. Those that share their kind, party and daemon with
 	// one that has no cause appear only here.
@@ -66,6 +31,8 @@ type Problem struct {
 
 // Facts is what only some kinds have to tell.
 type Facts struct {
+	// DaemonAt is the host of the accepting daemon, if that is known and is the same for every symptom.
+	DaemonAt netip.Addr
 	// Address is the end at fault, the listener, the source of the logins, or the end that cut an idle socket.
 	Address netip.AddrPort
 	// Party is the other end of a socket in trouble, or who ended an idle socket or a flapping accept scope.
@@ -83,31 +50,38 @@ type Facts struct {
 	// Status is as in Dial.
 	Status int
 
-	Refused, Missing, Declined uint64
+	Refused, Missing uint64
 }
 
-// Likeness is the last that an acceptor's socket shows of a connect, or of one that cannot be told from it. The zero
-// value is none.
-type Likeness struct {
-	Socket *Socket
-	At     reassembly.Position
-	Stage  Progress
-}
-
-// Progress is how far a connect has got on the acceptor's socket.
-type Progress uint8
-
-// The stages of Progress.
-const (
-	WasAnnounced Progress = iota
-	WasTaken
-	WasDeclined
-)
-
-// Example is one instance.
+// Example is one symptom.
 type Example struct {
 	At           reassembly.Position
 	Waited       time.Duration
-	Socket, Peer *Socket // the Subject of a failed dial's Socket is its Dial
-	Detail       any     // from Host.Describe
+	Socket, Peer *Socket
+	Detail       *Detail // nil unless it is about a scope
+}
+
+// Detail is what an Example says of its scope.
+type Detail struct {
+	Scope      uint32
+	InnerScope *uint32   // of a call
+	Tag        scope.Tag // of a call or a request
+	To         Party     // who the missing frame is for
+	// Near has the scope's frames, and Far those of the tunnel's other end, if that is certain.
+	Near, Far Trail
+	// Like is the last that an acceptor's socket shows of a connect without a Far, or of one that cannot be told from it.
+	Like Likeness
+}
+
+// Trail is the first and the latest frames of a scope. The zero value is none.
+type Trail struct {
+	Socket *endpoint.Socket
+	endpoint.Context
+}
+
+// Likeness is one frame on an acceptor's socket. The zero value is none.
+type Likeness struct {
+	Socket  *endpoint.Socket
+	At      reassembly.Position
+	Meaning endpoint.Meaning // Announced, Took or Declined
 }

@@ -1,97 +1,126 @@
 package diagnose
 
 import (
-	"time"
-
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/scope"
 	"dvsniff/reassembly"
 )
 
-// Entered notes that a frame entered the provider on an end. Only ends with recent frames are looked at later.
-func (e *Engine) Entered(end *End, at reassembly.Position) {
-	end.entered = at.Time
-	e.lookAgain(end)
-}
-
-func (e *Engine) lookAgain(end *End) {
-	if !end.relaying.Listed() && end.stage == joined {
-		end.checked = e.now
-		e.relaying.Push(&end.relaying, end)
+// watchRelay has the relay asked, half the stall time after a packet, whether a frame that entered at an end is stuck.
+// The wait is on no socket until then.
+func (e *Engine) watchRelay(x *end, from reassembly.Position) {
+	if x.open() {
+		e.startWait(&x.relay, debt{awaited: forRelay, from: from, end: x}, nil)
 	}
 }
 
-// Passed notes that a frame which entered the provider on an end has left it.
-func (e *Engine) Passed(end *End, entered, left reassembly.Position) {
-	end.passed, end.timely = entered.Time, end.timely || left.Time-entered.Time < e.stall/2
-	if end.stage == joined && end.relay == nil && left.Time-entered.Time >= e.stall {
-		e.awaitRelay(end, entered)
-	}
-	if end.relay != nil && entered.Time >= end.relay.At.Time {
-		e.done(end, &end.relay, left.Time)
-	}
-}
-
-func (e *Engine) reviewRelays(margin int64) {
-	period := e.stall / 4
-	if margin == 0 {
-		period = 0
-	}
-	for n := e.relaying.Len(); n > 0 && e.now-e.relaying.First().checked >= period; n-- {
-		end := e.relaying.First()
-		end.relaying.Leave()
-		at, ok := e.host.Undelivered(end)
-		if end.relay != nil && (!ok || at != end.relay.At) {
-			end.Note(e.Abandon(end.relay, false))
-			end.relay = nil
-		}
-		if !ok || end.relay != nil {
-			continue
-		}
-		if e.now-at.Time < e.stall+margin {
-			e.lookAgain(end)
-			continue
-		}
-		e.awaitRelay(end, at)
-		if end.relay != nil && !end.relay.settled {
-			e.judge(end.relay, e.now)
-		}
-	}
-}
-
-// awaitRelay makes a wait of a frame that has been in the provider for too long, if its way out is in sight.
-func (e *Engine) awaitRelay(end *End, entered reassembly.Position) {
-	far := end.peer
-	if far == nil || far.stage != joined || !e.inStep(end) {
+// checkRelay moves an end's wait on to its oldest frame that is still in the provider.
+func (e *Engine) checkRelay(x *end) {
+	checked := x.relay.from
+	entered, stuck := e.pairings.Undelivered(x.TunnelEnd)
+	if stuck && e.now()-entered.Time >= e.stall/2 && e.awaitRelay(x, entered) {
+		e.review(&x.relay.long.symptom)
 		return
 	}
-	end.relay = e.begin(ForRelay, far.socket, end, entered)
-	end.relay.link.Leave()
-	if far.socket.lostWhen >= entered.Time-e.stall/2 {
-		end.relay.giveUp()
+	e.stopWaiting(&x.relay, 0)
+	if stuck && entered.Time > checked.Time && e.now()-entered.Time < e.stall/2 {
+		e.watchRelay(x, entered)
 	}
 }
 
-// inStep reports whether a tunnel shows its two sockets to be on one clock, for what enters the provider at one end.
-// Even one file may hold two, if it was merged.
-func (e *Engine) inStep(end *End) bool {
-	connect, accepted := end, end.peer
-	if !end.connector {
+// awaitRelay makes a long wait of an end's wait, for a frame whose way out is in sight. It returns false if it is not.
+func (e *Engine) awaitRelay(x *end, entered reassembly.Position) bool {
+	exit := e.exitOf(x)
+	if exit == nil || !exit.open() {
+		return false
+	}
+	w := x.relay
+	w.young.link.Leave()
+	w.from, w.on, w.wholeFrom = entered, exit.socket, entered.Time
+	e.lengthen(w)
+	return true
+}
+
+// exitOf returns where the frames that enter at an end leave the provider, if that is certain and on the same clock.
+func (e *Engine) exitOf(x *end) *end {
+	if exit := e.peer(x, codec.Role(x.Side)); exit != nil && e.inStep(x, exit) {
+		return exit
+	}
+	return nil
+}
+
+// Passed notes that a frame which entered the provider at one end has left it at the other.
+func (e *Engine) Passed(entry, exit *model.TunnelEnd, entered, left reassembly.Position) {
+	x, delay := e.endOf(entry), left.Time-entered.Time
+	if x == nil {
+		return
+	}
+	if delay >= e.stall/2 {
+		x.slowUntil = left.Time
+	} else if far := e.endOf(exit); !x.timely && far != nil && delay > -e.stall/2 {
+		x.timely, far.timely = true, true
+	}
+	if w := x.relay; w != nil && w.long != nil && w.long.stopped != 0 {
+		e.stopWaiting(&x.relay, left.Time)
+	}
+	if delay >= e.stall && x.relay == nil {
+		e.watchRelay(x, reassembly.Position{Time: e.now()})
+	}
+	if w := x.relay; w != nil && (w.long == nil && delay >= e.stall && e.awaitRelay(x, entered) || w.long != nil && entered.Time >= w.from.Time) {
+		e.stopWaiting(&x.relay, left.Time)
+		e.watchRelay(x, reassembly.Position{Time: e.now() - e.stall/4})
+	}
+}
+
+// givenUp reports whether the relay no longer expects the frame that a wait is for.
+func (e *Engine) givenUp(w *longWait) bool {
+	entered, stuck := e.pairings.Undelivered(w.end.TunnelEnd)
+	return !stuck || entered != w.from
+}
+
+func (e *Engine) blameRelay(w *longWait) verdict {
+	connect := e.connectOf(w.end)
+	if connect == nil {
+		return verdict{}
+	}
+	return verdict{kind: RelayStalled, far: e.acceptorOf(connect), sameAs: connect.countOnce(w)}
+}
+
+// heldUp reports whether, during a wait, the provider has held a frame from an end for half the stall time. The end may
+// be nil.
+func (e *Engine) heldUp(x *end, w *longWait) bool {
+	if x == nil || x.slowUntil > w.from.Time {
+		return x != nil
+	}
+	if e.endOf(x.TunnelEnd) == nil {
+		return false
+	}
+	entered, stuck := e.pairings.Undelivered(x.TunnelEnd)
+	return stuck && entered.Time <= w.due()+settle-e.stall/2
+}
+
+// countOnce returns the wait that already counts for what is stuck in a connect's tunnel at a wait's time, or nil.
+func (connect *end) countOnce(w *longWait) *longWait {
+	for _, first := range [...]*longWait{w.verdict.sameAs, connect.stalled} {
+		if first != nil && first != w && first.counts() && first.party == Provider && !w.counts() && (first.until == 0 || first.until >= w.due()) {
+			return first
+		}
+	}
+	if !w.counts() {
+		connect.stalled = w
+	}
+	return nil
+}
+
+// inStep reports whether a tunnel shows its two sockets to be on one clock. Even one file may hold two, if it was merged.
+func (e *Engine) inStep(connect, accepted *end) bool {
+	if connect.Side != model.Connector {
 		connect, accepted = accepted, connect
 	}
-	slack := e.stall / 10
-	nested := connect.Asked.Packet != 0 && accepted.Asked.Packet != 0 &&
-		accepted.Asked.Time >= connect.Asked.Time-slack && (connect.stage == asking || accepted.Asked.Time <= connect.Decided.Time+slack)
-	return e.sameClock(connect.socket, accepted.socket) && (nested || end.timely)
-}
-
-// Blocked returns for how long, between two times, a full socket held up what goes from one socket to another.
-// Either may be nil.
-func Blocked(from, to *Socket, start, end int64) time.Duration {
-	var longest int64
-	if to != nil && to.health != nil {
-		longest = to.health[to.client()].blocked(start, end)
-	}
-	if from != nil && from.health != nil {
-		longest = max(longest, from.health[from.Server].blocked(start, end))
-	}
-	return time.Duration(longest)
+	slack, announced := e.stall/10, accepted.Asked.Time
+	nested := connect.Announced() && accepted.Announced() && announced >= connect.Asked.Time-slack &&
+		(!scope.Seen(connect.Answered) || announced <= connect.Answered.Time+slack)
+	return nested && e.timeline.Concurrent(connect.At(connect.Asked), accepted.At(accepted.Asked)) ||
+		connect.timely && e.sameClock(connect.socket, accepted.socket)
 }

@@ -1,339 +1,289 @@
 package diagnose
 
 import (
-	"slices"
+	"cmp"
 
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/linked"
+	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/scope"
+	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
-// maxProblems bounds the problems that one end lists.
-const maxProblems = 8
+var endCost = budget.SizeOf[end]()
 
-// Answer is the first thing that a connect is told.
-type Answer uint8
-
-// The answers.
+// The directions of a tunnel, by the inner sender.
 const (
-	Connected Answer = iota
-	Missing
-	Denied
-	OtherError
-	Unserved
+	toAcceptor  = codec.Client
+	toConnector = codec.Server
 )
 
-// stage is how far an End has come.
-type stage uint8
+// end is what the detectors keep for a model.TunnelEnd.
+type end struct {
+	*model.TunnelEnd
+	socket *Socket
+	asks   *daemon
+	// acceptor is where an announcement was made. For a connect, it is the one whose decision the answer followed.
+	acceptor *acceptor
+	decided  reassembly.Position
+	decision endpoint.Meaning
+	peers    [2]*end // the last that Pairings said, for when the end is over
 
-const (
-	asking stage = iota // not answered, or not decided
-	joined
-	declined
-	gone
-)
+	wait  *wait // for the answer or the decision, and later for the finish
+	relay *wait // for a frame that entered here
 
-// view is how much of a tunnel an End shows.
-type view uint8
+	left    int64               // when its calls ceased to be waited for
+	hungUp  reassembly.Position // by the acceptor
+	carried int64               // when the provider last sent on a connect, and so had not finished it
+	// timely says that a frame has passed in good time, and slowUntil when one that entered here last left late.
+	timely    bool
+	slowUntil int64
+	stalled   *longWait // of a connect: what counts for the frames that are stuck in its tunnel
 
-const (
-	bothWays view = iota
-	requestsOnly
-	repliesOnly
-)
-
-// End is one end of a tunnel: a connect on the connector's socket, or an announced connection on the acceptor's.
-type End struct {
-	Subject any
-	// Asked is the request or the announcement, and Decided the answer or the acceptor's decision. Either may be zero.
-	Asked, Decided reassembly.Position
-
-	socket    *Socket
-	connector bool
-	stage     stage
-	view      view
-	mode      uint64
-	daemon    *Daemon   // that a connect asks for
-	acceptor  *Acceptor // where an announcement was made; for a connect, once that is known
-	peer      *End      // only if the pairing is certain
-	left      int64     // when the connector gave up, after which nothing is due
-	hungUp    reassembly.Position
-
-	wait     *Wait     // for the answer or the decision, and later for the finish
-	relay    *Wait     // for a frame that entered here, once it is overdue
-	stalled  *instance // of a connect, what counts for the frames of its tunnel that are stuck now
-	unheeded *instance // of a connect, its overdue finish after the peer's hang-up, which stands or falls with the pairing
-	problems []int
-
-	pending  linked.Link[End] // a connect among its daemon's unanswered or its acceptor's open ones
-	relaying linked.Link[End]
-	timely   bool  // a frame that entered here has left in good time
-	entered  int64 // the time of the latest frame that entered the provider here
-	passed   int64 // when the latest frame that has left the provider entered it here
-	checked  int64 // when it joined Engine.relaying
-
-	// Engine.losses at its request, and at the provider's latest frame on it.
-	lossesAtStart, losses uint64
+	// A connect is among its daemon's unanswered ones and the Engine's, and later among its acceptor's open ones.
+	link, askingLink linked.Link[end]
 }
 
-// Socket returns the socket that the end is on.
-func (end *End) Socket() *Socket { return end.socket }
-
-// Peer returns the other end, if that is certain.
-func (end *End) Peer() *End { return end.peer }
-
-// Acceptor returns the accept scope at the far end, if that is known.
-func (end *End) Acceptor() *Acceptor { return end.acceptor }
-
-// Asking reports whether a connect waits for its answer, or an announcement for the decision.
-func (end *End) Asking() bool { return end.stage == asking && end.socket != nil }
-
-// Connector reports whether the end is a connect.
-func (end *End) Connector() bool { return end.connector }
-
-// Problems returns those that the end's waits have counted towards.
-func (end *End) Problems() []int {
-	copied := End{problems: slices.Clone(end.problems)}
-	copied.Note(end.wait.Problem())
-	copied.Note(end.relay.Problem())
-	return copied.problems
-}
-
-// Note adds to the end's problems. It takes 0 for none.
-func (end *End) Note(problem int) {
-	if problem != 0 && len(end.problems) < maxProblems && !slices.Contains(end.problems, problem) {
-		end.problems = append(end.problems, problem)
-	}
-}
-
-// Daemon returns the daemon at the accepting end, or nil if it is not known.
-func (end *End) Daemon() *Daemon {
-	if end.daemon == nil && end.acceptor != nil {
-		return end.acceptor.daemon
-	}
-	return end.daemon
-}
-
-// mayJoin reports whether a connect and an announced connection may be one tunnel.
-func (end *End) mayJoin(far *End) bool {
-	if end.peer != nil || far.peer != nil {
-		return end.peer == far
-	}
-	asked, accepts := end.Daemon(), far.Daemon()
-	return asked == nil || accepts == nil || asked == accepts
-}
-
-func (e *Engine) done(end *End, w **Wait, time int64) {
-	if *w != nil {
-		end.Note(e.Done(*w, time))
-		*w = nil
-	}
-}
-
-// Connect starts an end at its request. The mode is a digest, the same for the announcement.
-func (e *Engine) Connect(end *End, s *Socket, daemon string, mode uint64, at reassembly.Position) {
-	d := e.daemon(daemon)
-	end.socket, end.connector, end.daemon, end.mode, end.Asked = s, true, d, mode, at
-	end.lossesAtStart = e.losses
-	d.resting.Leave()
-	s.role = Connector
-	s.connects++
-	s.call(d)
-	d.connects++
-	d.pending.Push(&end.pending, end)
-	end.wait = e.begin(ForAnswer, s, end, at)
-}
-
-// JoinConnect starts a connect that was open before it was seen.
-func (e *Engine) JoinConnect(end *End, s *Socket) {
-	end.socket, end.connector, end.stage, end.losses = s, true, joined, e.losses
-	s.role = Connector
-	s.connects++
-	s.call(nil)
-}
-
-// JoinChannel starts one direction of a connection that was accepted unseen.
-func (e *Engine) JoinChannel(end *End, a *Acceptor, fromAcceptor bool) {
-	end.socket, end.acceptor, end.stage, end.view = a.socket, a, joined, requestsOnly
-	if fromAcceptor {
-		end.view = repliesOnly
-	}
-}
-
-// Answer gives a connect its answer.
-func (e *Engine) Answer(end *End, answer Answer, at reassembly.Position) {
-	if end.stage != asking {
-		return
-	}
-	e.done(end, &end.wait, at.Time)
-	end.pending.Leave()
-	end.Decided, end.stage, end.losses = at, declined, e.losses
-	if end.acceptor == nil && (answer == Connected || answer == Denied) {
-		end.acceptor, _ = end.daemon.claimDecision(end)
-	}
-	if answer == Connected {
-		end.stage = joined
-		e.attach(end)
-	}
-	e.tally(end, answer)
-	e.rest(end.daemon)
-}
-
-// Muddled notes that a connect got a frame which is no answer. That breaks a rule, so it is no problem as well.
-func (e *Engine) Muddled(end *End, at reassembly.Position) {
-	if end.Asking() {
-		e.done(end, &end.wait, at.Time)
-		end.pending.Leave()
-	}
-}
-
-// Announce starts an end at its announcement.
-func (e *Engine) Announce(end *End, a *Acceptor, mode uint64, at reassembly.Position) {
-	end.socket, end.acceptor, end.mode, end.Asked = a.socket, a, mode, at
-	a.socket.role = AcceptorParty
-	if a.naming != told {
-		e.deduceName(a, mode, at)
-	}
-	end.wait = e.begin(ForDecision, a.socket, end, at)
-}
-
-// Decide notes that the acceptor took an announced connection, or declined it.
-func (e *Engine) Decide(end *End, taken bool, at reassembly.Position) {
-	if !end.Asking() {
-		return
-	}
-	e.done(end, &end.wait, at.Time)
-	end.Decided, end.stage = at, declined
-	progress := WasDeclined
-	if taken {
-		end.stage, progress = joined, WasTaken
-	}
-	end.acceptor.decide(decision{end.mode, end.Asked.Time, at, progress}, at.Time-2*e.stall)
-}
-
-// Pair notes that two ends are one tunnel for certain. One that was joined late has an accepted end for each
-// direction.
-func (e *Engine) Pair(connect, accepted *End) {
-	if connect.socket == nil || accepted.socket == nil {
-		return
-	}
-	accepted.peer = connect
-	if connect.peer == nil || accepted.view != requestsOnly {
-		connect.peer = accepted
-	}
-	connect.acceptor = accepted.acceptor
-	if connect.stage == joined {
-		e.attach(connect)
-	}
-}
-
-// Unpair takes a pairing back, which may be after its ends are over.
-func (e *Engine) Unpair(connect *End) {
-	if connect.peer == nil {
-		return
-	}
-	connect.peer.peer, connect.peer = nil, nil
-	if in := connect.unheeded; in != nil {
-		connect.problems = slices.DeleteFunc(connect.problems, func(id int) bool { return id == in.problemID() })
-		e.withdraw(in)
-		connect.unheeded = nil
-	}
-	if w := connect.wait; w != nil && w.Kind == ForFinish && w.At != connect.acceptor.ended {
-		e.Done(w, w.At.Time)
-		connect.wait = nil
-		e.attach(connect)
-	}
-}
-
-// attach puts an open connect with its acceptor, whose leaving makes its finish due.
-func (e *Engine) attach(connect *End) {
-	connect.pending.Leave()
-	switch a := connect.acceptor; {
-	case a == nil:
-	case connect.peer != nil && connect.peer.hungUp.Packet != 0:
-		e.oweFinish(connect, connect.peer.hungUp)
-	case a.ended.Packet != 0:
-		e.oweFinish(connect, a.ended)
-	default:
-		a.connects.Push(&connect.pending, connect)
-	}
-}
-
-// HangUp notes that the party on an end's own socket has left the tunnel.
-func (e *Engine) HangUp(end *End, at reassembly.Position) {
-	switch {
-	case end.socket == nil:
-	case end.connector:
-		e.Leave(end, at)
-	case end.hungUp.Packet == 0:
-		end.hungUp = at
-		if end.peer == nil && end.left == 0 {
-			end.acceptor.abandoned = at.Time
-		}
-		e.Leave(end, at)
-		if end.peer != nil {
-			e.oweFinish(end.peer, at)
-		}
-	}
-}
-
-// Leave notes that the calls on an end are no longer waited for.
-func (e *Engine) Leave(end *End, at reassembly.Position) {
-	if end.left == 0 && end.stage == joined {
-		end.left = at.Time
-	}
-}
-
-func (e *Engine) oweFinish(connect *End, at reassembly.Position) {
-	if connect.stage == joined && connect.wait == nil && (connect.peer == nil || e.inStep(connect.peer)) {
-		connect.wait = e.begin(ForFinish, connect.socket, connect, at)
-		connect.wait.losses = connect.losses // The finish may have come, unseen, before it was due.
-	}
-}
-
-// Carried notes that the provider sent a frame on a connect, which shows that it had not finished it by then.
-func (e *Engine) Carried(end *End) { end.losses = e.losses }
-
-// Call starts the wait for the first frame in reply to a call. It returns nil if none is due.
-func (e *Engine) Call(end *End, number uint32, tag byte, at reassembly.Position) *Wait {
-	if end.stage != joined || end.left != 0 {
+func (e *Engine) endOf(m *model.TunnelEnd) *end {
+	if m == nil {
 		return nil
 	}
-	kind, role := ForHandler, AcceptorParty
-	if end.connector {
-		kind, role = ForReply, Connector
+	if x := *e.ends.At(m.Slot); x != nil && x.TunnelEnd == m {
+		return x
 	}
-	end.socket.role = role
-	w := e.begin(kind, end.socket, end, at)
-	w.Number, w.Tag = number, tag
-	return w
+	return nil
 }
 
-// Finish ends an end at a time.
-func (e *Engine) Finish(end *End, time int64) {
-	e.done(end, &end.wait, time)
-	e.done(end, &end.relay, time)
-	e.retire(end)
+// peer returns the certain other end that carries one direction, or nil.
+func (e *Engine) peer(x *end, direction codec.Role) *end {
+	if !x.Over {
+		e.askPeer(x, direction)
+	}
+	return x.peers[direction]
 }
 
-// Forget ends an end whose socket is still open, or is no longer followed.
-func (e *Engine) Forget(end *End, captureEnded bool) {
-	for _, w := range []**Wait{&end.wait, &end.relay} {
-		if *w != nil {
-			end.Note(e.Abandon(*w, captureEnded))
-			*w = nil
+func (e *Engine) askPeer(x *end, direction codec.Role) {
+	if e.endOf(x.TunnelEnd) == nil {
+		return
+	}
+	if m := e.pairings.Peer(x.TunnelEnd, direction); x.peers[direction] == nil || x.peers[direction].TunnelEnd != m {
+		x.peers[direction] = e.endOf(m)
+	}
+}
+
+// anyPeer prefers the end on which the acceptor's frames enter.
+func (e *Engine) anyPeer(x *end) *end {
+	if peer := e.peer(x, toConnector); peer != nil {
+		return peer
+	}
+	return e.peer(x, toAcceptor)
+}
+
+// connectOf returns the connector's end of a tunnel, given either, or nil.
+func (e *Engine) connectOf(x *end) *end {
+	if x.Side == model.Connector {
+		return x
+	}
+	return e.anyPeer(x)
+}
+
+// acceptorOf returns the accept scope that a connect has led to, or nil.
+func (e *Engine) acceptorOf(connect *end) *acceptor {
+	if peer := e.anyPeer(connect); peer != nil {
+		return peer.acceptor
+	}
+	if a := connect.acceptor; a != nil && a.state != lostFromSight {
+		return a
+	}
+	return nil
+}
+
+// daemon returns the one at the accepting end, or nil if it is not known.
+func (x *end) daemon() *daemon {
+	if x.asks == nil && x.acceptor != nil {
+		return x.acceptor.daemon
+	}
+	return x.asks
+}
+
+// DaemonOf returns the name of the daemon at a tunnel's accepting end, as far as it is known or presumed, or "".
+func (e *Engine) DaemonOf(m *model.TunnelEnd) string {
+	x := e.endOf(m)
+	if x == nil {
+		return m.Daemon().Text
+	}
+	if x.daemon() == nil && x.Side == model.Connector {
+		if a := e.acceptorOf(x); a != nil {
+			return a.daemon.Name()
 		}
 	}
-	e.retire(end)
+	return x.daemon().Name()
 }
 
-func (e *Engine) retire(end *End) {
-	if end.connector && end.stage != gone {
-		end.socket.connects--
+func (x *end) open() bool {
+	return !x.Over && (x.Answer == model.Connected || x.Start == model.OneChannel)
+}
+
+// EndOpened implements model.TunnelEvents, like the next four.
+func (e *Engine) EndOpened(m *model.TunnelEnd) {
+	x := &end{TunnelEnd: m, socket: e.host.TunnelSocket(m), carried: m.Asked.Time}
+	s := x.socket
+	switch {
+	case m.Side == model.Connector:
+		s.role = Connector
+		s.connects++
+		if m.Announced() {
+			e.awaitAnswer(x)
+		}
+		s.call(x.asks)
+	case m.Accept.Shown == model.ByFramesAfterAFinish:
+		return // The accept scope may well be over, and then nobody reads this.
+	default:
+		x.acceptor = e.acceptor(m.Accept, m.Asked)
+		if m.Announced() {
+			s.role = Acceptor
+			e.presumeName(x)
+			e.startWait(&x.wait, debt{awaited: forDecision, from: m.Asked, on: s, end: x}, nil)
+		}
 	}
-	end.stage = gone
-	end.pending.Leave()
-	end.relaying.Leave()
-	if end.daemon != nil {
-		e.rest(end.daemon)
+	*e.ends.At(m.Slot) = x
+	e.memory.Add(endCost)
+}
+
+func (e *Engine) EndAnswered(m *model.TunnelEnd) {
+	switch x := e.endOf(m); {
+	case x == nil || !m.Announced():
+	case m.Side == model.Connector:
+		e.answered(x, m.Answered)
+	default:
+		e.decided(x, m.Answered)
 	}
+}
+
+func (e *Engine) EndEnding(m *model.TunnelEnd, cause model.Cause, at reassembly.Position) {
+	x := e.endOf(m)
+	if x == nil {
+		return
+	}
+	if x.left == 0 && x.open() && (cause == model.ConnectorHungUp || cause == model.AcceptorHungUp || cause == model.HalfFinished) {
+		x.left = at.Time
+	}
+	switch {
+	case cause == model.AcceptorDeclined && m.Answer == model.Unanswered:
+		e.decided(x, at)
+	case cause == model.AcceptorHungUp && !scope.Seen(x.hungUp):
+		x.hungUp = at
+		if connect := e.anyPeer(x); connect != nil {
+			e.awaitFinish(connect)
+		} else if x.left == at.Time {
+			x.acceptor.hungUpUnpaired = at.Time
+		}
+	}
+}
+
+func (e *Engine) EndClosed(m *model.TunnelEnd) {
+	x := e.endOf(m)
+	if x == nil {
+		return
+	}
+	e.askPeer(x, toAcceptor)
+	e.askPeer(x, toConnector)
+	if m.Outcome == scope.Unserved && x.askingLink.Listed() {
+		e.answered(x, m.Finished)
+	}
+	time := e.endTime(x.socket, m.Finished)
+	e.stopWaiting(&x.wait, time)
+	e.stopWaiting(&x.relay, time)
+	if m.Side == model.Connector {
+		x.socket.connects--
+		e.stopAsking(x)
+	} else if m.Outcome == scope.Unknown && m.Conn.End == nil {
+		x.socket.unfollowed = time
+	}
+}
+
+func (e *Engine) Relayed(m *model.TunnelEnd, f *model.Frame) {
+	switch x := e.endOf(m); {
+	case x == nil:
+	case !m.Enters(f.Sender):
+		x.carried = f.At.Time
+	case x.relay == nil || x.relay.long != nil && x.relay.long.stopped != 0:
+		e.stopWaiting(&x.relay, f.At.Time)
+		e.watchRelay(x, f.At)
+	}
+}
+
+// EndSettled implements model.SettledEvents.
+func (e *Engine) EndSettled(m *model.TunnelEnd) {
+	if e.endOf(m) != nil {
+		*e.ends.At(m.Slot) = nil
+		e.memory.Add(-endCost)
+	}
+}
+
+// endTime returns when a wait ends whose scope has ended, given the frame that ended it, if any.
+func (e *Engine) endTime(s *Socket, frame reassembly.Position) int64 {
+	switch end := s.Conn.End; {
+	case scope.Seen(frame):
+		return frame.Time
+	case end.Deliberate():
+		return end.At.Time
+	case end != nil && end.Cause == reassembly.CaptureEnded:
+		return atCaptureEnd
+	}
+	return e.Horizon(s) // A limit or a loss has ended it, and it lasted at least until now.
+}
+
+// Paired says that what Pairings knows of a connect has changed. That may be after the connect is over.
+func (e *Engine) Paired(connect *model.TunnelEnd) {
+	x := e.endOf(connect)
+	if x == nil {
+		return
+	}
+	for _, direction := range [...]codec.Role{toAcceptor, toConnector} {
+		e.askPeer(x, direction)
+		peer := x.peers[direction]
+		if peer == nil {
+			continue
+		}
+		e.askPeer(peer, direction)
+		e.learnName(peer.acceptor)
+		if entry := [...]*end{toAcceptor: x, toConnector: peer}[direction]; entry.relay == nil {
+			e.watchRelay(entry, reassembly.Position{Time: e.now()})
+		}
+	}
+	e.awaitFinish(x)
+}
+
+// WorkAsked implements model.WorkEvents, like the next.
+func (e *Engine) WorkAsked(w *model.Work) {
+	d := debt{awaited: forResponse, from: w.Asked, number: w.Number, tag: w.Tag}
+	switch x := e.endOf(w.End); {
+	case w.End == nil && w.Tag.Known:
+		d.on = e.host.Socket(w.Conn)
+	case x == nil || !x.open() || x.left != 0:
+		return
+	case x.Side == model.Connector:
+		d.awaited, d.on, d.end, x.socket.role = forReply, x.socket, x, Connector
+	default:
+		d.awaited, d.on, d.end, x.socket.role = forHandler, x.socket, x, Acceptor
+	}
+	e.startWait(e.work.At(w.Slot), d, w)
+}
+
+func (e *Engine) WorkOver(w *model.Work) {
+	field := e.work.At(w.Slot)
+	if *field == nil {
+		return
+	}
+	s, last := (*field).on, w.Answered
+	if w.GivenUp {
+		s.unfollowed = e.now()
+	}
+	if w.End != nil {
+		last = cmp.Or(last, w.End.Finished)
+	}
+	e.stopWaiting(field, e.endTime(s, last))
 }

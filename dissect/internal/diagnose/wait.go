@@ -1,191 +1,310 @@
 package diagnose
 
 import (
+	"cmp"
+
+	"dvsniff/codec"
 	"dvsniff/dissect/internal/linked"
+	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline"
+	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
 // maxSpare bounds the waits that are kept for use again.
 const maxSpare = 1024
 
-// WaitKind is what a Wait is for.
-type WaitKind uint8
+var waitCost = budget.SizeOf[wait]()
 
-// The kinds of Wait.
+// awaited is what a wait is for.
+type awaited uint8
+
 const (
-	ForAnswer   WaitKind = iota // a connect, on the connector's socket
-	ForDecision                 // an announcement, on the acceptor's
-	ForReply                    // a call, on the connector's socket
-	ForHandler                  // a call, on the acceptor's
-	ForResponse                 // a request to the provider itself
-	ForFinish                   // a connect whose far end has gone
-	ForRelay                    // a frame that entered the provider
+	forAnswer   awaited = iota // a connect, on the connector's socket
+	forResponse                // a request to the provider itself
+	forFinish                  // a connect whose far end has gone
+	forRelay                   // a frame that entered the provider
+	forReply                   // a call, on the connector's socket
+	forDecision                // an announcement, on the acceptor's
+	forHandler                 // a call, on the acceptor's
 )
 
-// Wait is one frame that is due. It belongs to the Engine, and is good until the call that ends it.
-type Wait struct {
-	Kind    WaitKind
-	Tag     byte   // of a call or a request
-	Number  uint32 // a call's inner scope
-	At      reassembly.Position
-	Socket  *Socket // where the frame is due
-	End     *End    // nil for a request
-	Subject any     // a request's scope
-
-	losses   uint64
-	link     linked.Link[Wait]
-	hold     *hold
-	instance *instance
-	settled  bool // judged or given up, so that its end changes nothing more
+// debt is one frame that is due.
+type debt struct {
+	awaited awaited
+	from    reassembly.Position
+	on      *Socket // where the frame is due
+	end     *end    // nil for a request
+	number  uint32  // the scope of a call or a request
+	tag     scope.Tag
+	// wholeFrom is the time from which the socket has to be whole for the frame to be missed.
+	wholeFrom int64
 }
 
-// Hidden reports whether the wait's end may be in missing bytes.
-func (w *Wait) Hidden() bool {
-	s := w.Socket
-	if w.Kind == ForAnswer || w.Kind == ForResponse || w.Kind == ForFinish {
-		return s.lostAt[s.Server] > w.losses
-	}
-	return s.lostSince(w.losses)
+// wait is a debt as its owner holds it, until stopWaiting.
+type wait struct {
+	debt
+	young   youngWait
+	request *model.Work // for forResponse
+	long    *longWait   // from half the stall time on
 }
 
-func (s *Socket) lostSince(losses uint64) bool { return max(s.lostAt[0], s.lostAt[1]) > losses }
+// proof is how sure it is that a wait lasted the stall time.
+type proof uint8
 
-// wantedUntil cuts a call's wait short where its tunnel was left.
-func (w *Wait) wantedUntil(time int64) int64 {
-	if (w.Kind == ForReply || w.Kind == ForHandler) && w.End.left != 0 {
-		return min(time, w.End.left)
-	}
-	return time
+const (
+	unproven proof = iota
+	presumed       // the socket has been silent, in a capture that loses nothing
+	proven         // by later traffic on the socket
+)
+
+// longWait is the detector of a wait that has lasted half the stall time.
+type longWait struct {
+	symptom
+	debt
+
+	proof    proof
+	shown    int64                 // up to when the socket is known to have been whole
+	unproven linked.Link[longWait] // among its socket's
+	// stopped is the time of the wait's end, or -1 if the capture ended first. The verdict is final from then on.
+	stopped int64
+	verdict verdict
+	// farWhole is the acceptor's socket, once later traffic has shown that none of it is missing.
+	farWhole *Socket
+	// twin is the acceptor's wait that explains a connector's, or the other way round.
+	twin  *longWait
+	index [2]linked.Link[longWait] // for the holdIndex
+	noted bool                     // on its scope
 }
 
-func (w *Wait) giveUp() {
-	w.link.Leave()
-	w.settled, w.instance = true, nil
-	if w.Kind == ForAnswer {
-		w.End.pending.Leave()
-	}
+// verdict says what a wait is a symptom of. The zero value is of nothing.
+type verdict struct {
+	kind   Kind
+	party  Party     // if the kind's row leaves a choice
+	far    *acceptor // whose socket shows the other end
+	up     bool      // as in Facts
+	sameAs *longWait
 }
 
-func (e *Engine) begin(kind WaitKind, s *Socket, end *End, at reassembly.Position) *Wait {
-	var w *Wait
-	if last := len(e.spare) - 1; last >= 0 {
-		w, e.spare = e.spare[last], e.spare[:last]
+const atCaptureEnd = -1
+
+// startWait stores a new wait in its owner's field.
+func (e *Engine) startWait(field **wait, d debt, request *model.Work) {
+	var w *wait
+	if last := len(e.spareWaits) - 1; last >= 0 {
+		w, e.spareWaits = e.spareWaits[last], e.spareWaits[:last]
 	} else {
-		w = new(Wait)
+		w = new(wait)
+		w.young.owner = w
 	}
-	w.Kind, w.At, w.Socket, w.End, w.losses = kind, at, s, end, e.losses
-	e.young.Push(&w.link, w)
-	return w
+	// A loss that the frame itself has ended came before it.
+	d.wholeFrom = cmp.Or(d.wholeFrom, d.from.Time) + 1
+	w.debt, w.request, w.young.since, *field = d, request, d.from.Time, w
+	e.memory.Add(waitCost)
+	e.young.add(&w.young)
 }
 
-// Request starts the wait for the first frame in reply to a request.
-func (e *Engine) Request(s *Socket, subject any, tag byte, at reassembly.Position) *Wait {
-	w := e.begin(ForResponse, s, nil, at)
-	w.Subject, w.Tag = subject, tag
-	return w
-}
-
-// Done ends a wait at a time: its frame came, or can no longer come. It returns the problem that it counts towards,
-// or 0.
-func (e *Engine) Done(w *Wait, time int64) (problem int) {
-	time = w.wantedUntil(time)
-	if w.hold != nil {
-		w.hold.wait, w.hold.ended = nil, time
-	}
-	lasted := time-w.At.Time >= e.stall
-	if lasted && !w.settled {
-		e.judge(w, time)
-	}
-	if in := w.instance; in != nil && lasted {
-		e.count(in)
-		e.conclude(in, time)
-		problem = in.problemID()
-	} else if in != nil {
-		e.withdraw(in)
-	}
-	e.release(w)
-	return problem
-}
-
-// Abandon ends a wait whose socket is still open, or is no longer followed. If the capture ended, what it counts
-// towards stays ongoing. It returns that problem, or 0.
-func (e *Engine) Abandon(w *Wait, captureEnded bool) (problem int) {
-	if w.hold != nil {
-		w.hold.wait, w.hold.ended = nil, e.now
-	}
-	if in := w.instance; in != nil {
-		problem = in.problemID()
-		in.wait = nil
-		if !captureEnded {
-			e.conclude(in, e.now)
-		}
-	}
-	e.release(w)
-	return problem
-}
-
-// Problem returns the problem that a wait counts towards so far, or 0.
-func (w *Wait) Problem() int {
-	if w == nil || w.instance == nil {
-		return 0
-	}
-	return w.instance.problemID()
-}
-
-func (e *Engine) release(w *Wait) {
-	w.link.Leave()
-	*w = (Wait{})
-	if len(e.spare) < maxSpare {
-		e.spare = append(e.spare, w)
-	}
-}
-
-func (e *Engine) forgetWaits() {
-	for _, queue := range []*linked.List[Wait]{&e.young, &e.ageing} {
-		for w := range queue.Oldest {
-			w.giveUp()
-		}
-	}
-}
-
-func (e *Engine) reviewWaits(margin int64) {
-	for w := e.young.First(); w != nil && e.now-w.At.Time >= e.stall/2; w = e.young.First() {
-		w.link.Leave()
-		e.ageing.Push(&w.link, w)
-		if w.Kind == ForDecision || w.Kind == ForHandler {
-			e.holds.add(w)
-		}
-	}
-	for w := e.ageing.First(); w != nil && e.now-w.At.Time >= e.stall+margin; w = e.ageing.First() {
-		e.judge(w, e.now)
-	}
-	e.holds.expire(e.now - 3*e.stall - margin)
-}
-
-// judge makes an instance of a wait that has lasted until a time, unless it is no problem.
-func (e *Engine) judge(w *Wait, until int64) {
-	w.link.Leave()
-	if w.Hidden() || e.clock(w.At.Input) != e.clock(w.Socket.heard.Input) || w.wantedUntil(until)-w.At.Time < e.stall {
-		w.giveUp()
+// stopWaiting ends the wait in a field, if there is one: at a time, or atCaptureEnd.
+func (e *Engine) stopWaiting(field **wait, time int64) {
+	w := *field
+	if w == nil {
 		return
 	}
-	w.settled = true
-	in := &instance{at: w.At, since: w.At.Time, socket: w.Socket, wait: w}
-	if !e.blame(in, until) {
-		return
+	w.young.link.Leave()
+	until := time
+	if time == atCaptureEnd {
+		until = e.now()
 	}
-	w.instance = in
-	w.Socket.addOverdue(in)
-	e.prove(in)
-	if in.state == pending {
-		e.unproven.Push(&in.link, in)
+	if w.long == nil && w.on != nil && until-w.from.Time >= e.stall/2 {
+		e.lengthen(w)
+	}
+	if long := w.long; long != nil {
+		if time == atCaptureEnd {
+			e.review(&long.symptom)
+			long.stopped = time
+		} else {
+			long.stop(max(time, w.from.Time))
+		}
+	}
+	*field, w.debt, w.request, w.long = nil, debt{}, nil, nil
+	e.memory.Add(-waitCost)
+	if len(e.spareWaits) < maxSpare {
+		e.spareWaits = append(e.spareWaits, w)
 	}
 }
 
-// prove counts an instance if the capture would have shown its wait's end by now.
-func (e *Engine) prove(in *instance) {
-	due := in.at.Time + e.stall
-	if in.socket.heard.Time >= due || !e.lossy() && e.Horizon(in.socket) >= due {
-		e.count(in)
+func (w *wait) aged(e *Engine) {
+	if w.awaited == forRelay {
+		e.checkRelay(w.end)
+	} else if e.lengthen(w); w.long != nil {
+		e.review(&w.long.symptom)
 	}
+}
+
+// lengthen gives a wait its symptom, unless it may last for any time.
+func (e *Engine) lengthen(w *wait) {
+	var detail *Detail
+	if w.awaited == forResponse {
+		trail, prompt := e.host.Prompt(w.request)
+		if !prompt || w.on.Protocol == ToOther {
+			return
+		}
+		detail = &Detail{Scope: w.number, Tag: w.tag, Near: trail}
+	}
+	w.long = &longWait{symptom: symptom{detail: detail}, debt: w.debt}
+	w.long.engine, w.long.detector = e, w.long
+	if w.onAcceptor() {
+		e.holds.add(w.long)
+	}
+}
+
+func (d *debt) onAcceptor() bool { return d.awaited >= forDecision }
+func (d *debt) isCall() bool     { return d.awaited == forReply || d.awaited == forHandler }
+
+// due returns when the wait has lasted the stall time.
+func (w *longWait) due() int64 { return w.from.Time + w.engine.stall }
+
+// stop takes the last verdict, while the model still shows what the wait was behind.
+func (w *longWait) stop(time int64) {
+	if w.stopped == 0 {
+		w.stopped = time
+		w.verdict = verdict{}
+		if w.lasted() {
+			w.verdict = w.blame()
+		}
+	}
+	w.engine.review(&w.symptom)
+}
+
+// endTime returns when the wait ended or ceased to matter, or 0.
+func (w *longWait) endTime() int64 {
+	ended := max(w.stopped, 0)
+	if w.isCall() && w.end.left != 0 {
+		return min(cmp.Or(ended, w.end.left), w.end.left)
+	}
+	return ended
+}
+
+// captured asks the timeline about the parties whose frames would end the wait.
+func (w *longWait) captured(until int64) timeline.Answer {
+	if w.awaited <= forFinish {
+		return w.engine.timeline.Captured(&w.on.Conn.Socket, codec.Server, w.wholeFrom, until)
+	}
+	return w.engine.captured(w.on, w.wholeFrom, until)
+}
+
+// lasted reports whether the capture shows that the wait lasted the stall time.
+func (w *longWait) lasted() bool {
+	e, due, ended := w.engine, w.due(), w.endTime()
+	switch {
+	case ended != 0 && ended < due, ended == 0 && w.proof == unproven && e.now() < due+e.margin:
+		return false
+	case w.proof == proven:
+		return true
+	}
+	switch captured := w.captured(due); {
+	case captured == timeline.No:
+		return false
+	case captured == timeline.Yes, max(w.on.heard.Time, w.on.closed) >= due:
+		w.proof = proven
+		return true
+	case e.Horizon(w.on) >= due && !e.timeline.Lossy(&w.on.Conn.Socket, due):
+		w.proof = presumed
+	}
+	if !w.unproven.Listed() && w.stopped == 0 {
+		w.on.unproven.Push(&w.unproven, w)
+	}
+	return w.proof == presumed
+}
+
+func (w *longWait) read() reading {
+	r := reading{at: w.from, since: w.from.Time, shownBy: w.shownBy, socket: w.on}
+	lasted := w.lasted()
+	switch {
+	case w.stopped != 0:
+	case w.awaited == forRelay && w.engine.givenUp(w):
+		w.stopped = max(w.shown, w.from.Time)
+		lasted = w.lasted()
+	case !lasted:
+		w.verdict = verdict{}
+	case w.on.lostSince(w.wholeFrom, w.awaited <= forFinish):
+		// The wait's end may be in the missing bytes, so it counts as far as it is known to have lasted.
+		w.stopped = max(w.shown, w.due())
+		if w.verdict.kind == "" {
+			w.verdict = w.blame()
+		}
+	default:
+		w.verdict, w.shown = w.blame(), w.on.heard.Time
+	}
+	r.until = w.endTime()
+	v := &w.verdict
+	if !lasted || v.kind == "" || !w.engine.stillOwed(w) {
+		return r
+	}
+	r.kind, r.party, r.facts.Up, r.shownBy = v.kind, v.party, v.up, cmp.Or(r.shownBy, r.until, w.engine.now())
+	if w.end != nil {
+		w.locate(&r)
+	}
+	if v.sameAs != nil {
+		r.sameAs = &v.sameAs.symptom
+	}
+	w.engine.noteOnScope(w)
+	return r
+}
+
+// blame finds where a wait that has lasted is held.
+func (w *longWait) blame() verdict {
+	switch e := w.engine; w.awaited {
+	case forAnswer:
+		return e.blameConnect(w)
+	case forReply:
+		return e.blameCall(w)
+	case forFinish:
+		return e.blameFinish(w)
+	case forRelay:
+		return e.blameRelay(w)
+	case forDecision:
+		return verdict{kind: ConnectUntaken, far: w.end.acceptor, sameAs: w.currentTwin()}
+	case forHandler:
+		return verdict{kind: CallUnanswered, far: w.end.acceptor, sameAs: w.currentTwin()}
+	}
+	return verdict{kind: RequestUnanswered}
+}
+
+// locate adds the daemon and the tunnel's other socket to a reading.
+func (w *longWait) locate(r *reading) {
+	x := w.end
+	r.daemon = x.daemon()
+	if far := w.verdict.far; far != nil {
+		r.peer, r.facts.DaemonAt, r.daemon = far.socket, far.Conn.Client, cmp.Or(r.daemon, far.daemon)
+	}
+	if r.peer == w.on {
+		r.peer = nil
+		if connect := w.engine.connectOf(x); connect != nil {
+			r.peer, r.daemon = connect.socket, cmp.Or(connect.daemon(), r.daemon)
+		}
+	}
+}
+
+func (w *longWait) retired() {
+	w.unproven.Leave()
+	w.engine.holds.remove(w)
+	w.debt, w.verdict, w.twin, w.farWhole = debt{}, verdict{}, nil, nil
+}
+
+// shows reports whether the capture has all of an accept scope's socket, from a time until the wait was due.
+func (w *longWait) shows(a *acceptor, from int64) bool {
+	e := w.engine
+	if w.farWhole == a.socket {
+		return true
+	}
+	captured := e.captured(a.socket, from+1, w.due())
+	if captured == timeline.No || a.socket.unfollowed >= from || e.Horizon(a.socket) < w.due()-e.stall/2 {
+		return false
+	}
+	if captured == timeline.Yes {
+		w.farWhole = a.socket
+	}
+	return true
 }

@@ -1,164 +1,159 @@
 package diagnose
 
 import (
+	"net/netip"
 	"slices"
 	"testing"
 
-	"dvsniff/reassembly"
+	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/timeline"
 )
 
 func TestWhoOwesAWait(t *testing.T) {
 	for name, c := range map[string]struct {
-		play func(s *scene, caller *Socket, farm *Acceptor)
+		play func(s *scene, caller *Socket, farm *acceptor)
 		want []string
 	}{
-		"idle tunnel": {func(s *scene, caller *Socket, farm *Acceptor) { s.Pair(s.tunnel(caller, farm)) }, nil},
-		"unannounced": {func(s *scene, caller *Socket, _ *Acceptor) { s.connect(caller, "farm") },
+		"idle tunnel": {func(s *scene, caller *Socket, farm *acceptor) { s.pair(s.tunnel(caller, farm)) }, nil},
+		"unannounced": {func(s *scene, caller *Socket, _ *acceptor) { s.connect(caller, "farm") },
 			[]string{"connect-unannounced provider farm 1"}},
-		"one unannounced among served ones": {func(s *scene, caller *Socket, farm *Acceptor) {
+		"one unannounced among served ones": {func(s *scene, caller *Socket, farm *acceptor) {
 			s.connect(caller, "farm")
 			s.tunnel(caller, farm)
 			s.tunnel(caller, farm)
 		}, []string{"connect-unannounced provider farm 1"}},
-		"untaken, counted once": {func(s *scene, caller *Socket, farm *Acceptor) {
+		"untaken, counted once": {func(s *scene, caller *Socket, farm *acceptor) {
 			s.connect(caller, "farm")
 			s.connect(caller, "farm")
 			s.announce(farm)
 			s.announce(farm)
 		}, []string{"connect-untaken acceptor farm 2"}},
-		"untaken, connector out of sight": {func(s *scene, _ *Socket, farm *Acceptor) { s.announce(farm) },
+		"untaken, connector out of sight": {func(s *scene, _ *Socket, farm *acceptor) { s.announce(farm) },
 			[]string{"connect-untaken acceptor farm 1"}},
-		"each stage at once": {func(s *scene, caller *Socket, farm *Acceptor) {
+		"each stage at once": {func(s *scene, caller *Socket, farm *acceptor) {
 			for range 3 {
 				s.connect(caller, "farm")
 			}
 			s.announce(farm)
 			s.decide(s.announce(farm), true)
 		}, []string{"connect-untaken acceptor farm 1", "connect-unanswered provider farm 1", "connect-unannounced provider farm 1"}},
-		"decided out of order": {func(s *scene, caller *Socket, farm *Acceptor) {
+		"decided out of order": {func(s *scene, caller *Socket, farm *acceptor) {
 			s.connect(caller, "farm")
 			first := s.announce(farm)
 			s.connect(caller, "farm")
 			s.decide(s.announce(farm), true)
 			s.decide(first, true)
 		}, []string{"connect-unanswered provider farm 2"}},
-		"acceptor took most of the time": {func(s *scene, caller *Socket, farm *Acceptor) {
+		"acceptor took most of the time": {func(s *scene, caller *Socket, farm *acceptor) {
 			connect, accepted := s.connect(caller, "farm"), s.announce(farm)
 			s.pass(4800 * ms)
 			s.decide(accepted, true)
 			s.pass(second)
-			s.answer(connect, Connected)
+			s.answer(connect, model.Connected)
 		}, []string{"connect-untaken acceptor farm 1"}},
-		"acceptor out of sight": {func(s *scene, caller *Socket, _ *Acceptor) { s.connect(caller, "db") },
+		"acceptor out of sight": {func(s *scene, caller *Socket, _ *acceptor) { s.connect(caller, "db") },
 			[]string{"connect-unanswered far-side db 1"}},
-		"acceptor on another provider": {func(s *scene, caller *Socket, _ *Acceptor) {
-			caller.Endpoints[providerSide] = caller.Endpoints[clientSide]
+		"acceptor on another provider": {func(s *scene, caller *Socket, _ *acceptor) {
+			caller.Conn.Provider = caller.Endpoints[clientSide]
 			s.connect(caller, "farm")
 		}, []string{"connect-unanswered far-side farm 1"}},
-		"provider dialled the acceptor": {func(s *scene, caller *Socket, farm *Acceptor) {
-			farm.socket.Dialer = providerSide
+		"provider dialled the acceptor": {func(s *scene, caller *Socket, farm *acceptor) {
+			farm.socket.Dialer, farm.Conn.Provider = providerSide, netip.AddrPortFrom(providerAddress.Addr(), 0)
 			s.connect(caller, "farm")
 		}, []string{"connect-unannounced provider farm 1"}},
-		"announcement may be lost": {func(s *scene, caller *Socket, farm *Acceptor) {
+		"announcement may be lost": {func(s *scene, caller *Socket, farm *acceptor) {
 			s.connect(caller, "farm")
-			s.Lost(farm.socket, providerSide)
+			s.lose(farm.socket)
 		}, []string{"connect-unanswered far-side farm 1"}},
-		"acceptor joined late": {func(s *scene, caller *Socket, _ *Acceptor) {
+		"acceptor joined late": {func(s *scene, caller *Socket, _ *acceptor) {
 			db := s.accept("")
 			s.connect(caller, "db")
 			s.announce(db)
 		}, []string{"connect-untaken acceptor db 1"}},
-		"call delivered": {func(s *scene, caller *Socket, farm *Acceptor) {
+		"call delivered": {func(s *scene, caller *Socket, farm *acceptor) {
 			connect, accepted := s.tunnel(caller, farm)
 			s.call(connect)
 			s.call(accepted)
 		}, []string{"call-unanswered acceptor farm 1"}},
-		"call not delivered": {func(s *scene, caller *Socket, farm *Acceptor) {
+		"call not delivered": {func(s *scene, caller *Socket, farm *acceptor) {
 			connect, _ := s.tunnel(caller, farm)
 			s.call(connect)
 		}, []string{"relay-stalled provider farm 1"}},
-		"reply not delivered": {func(s *scene, caller *Socket, farm *Acceptor) {
+		"reply not delivered": {func(s *scene, caller *Socket, farm *acceptor) {
 			connect, accepted := s.tunnel(caller, farm)
-			s.Pair(connect, accepted)
+			s.pair(connect, accepted)
 			s.call(connect)
-			s.Done(s.call(accepted), s.time)
-			s.undelivered[accepted] = s.at()
-			s.Entered(accepted, s.at())
+			s.reply(s.call(accepted))
+			s.stick(accepted)
 		}, []string{"relay-stalled provider farm 1"}},
-		"stream not delivered": {func(s *scene, caller *Socket, farm *Acceptor) {
+		"stream not delivered": {func(s *scene, caller *Socket, farm *acceptor) {
 			connect, accepted := s.tunnel(caller, farm)
-			s.Pair(connect, accepted)
-			s.undelivered[accepted] = s.at()
-			s.Entered(accepted, s.at())
+			s.pair(connect, accepted)
+			s.stick(accepted)
 		}, []string{"relay-stalled provider farm 1"}},
-		"frame that may have left unseen": {func(s *scene, caller *Socket, farm *Acceptor) {
+		"frame that may have left unseen": {func(s *scene, caller *Socket, farm *acceptor) {
 			connect, accepted := s.tunnel(caller, farm)
-			s.Pair(connect, accepted)
-			s.undelivered[accepted] = s.at()
-			s.Entered(accepted, s.at())
-			s.Lost(caller, providerSide)
+			s.pair(connect, accepted)
+			s.stick(accepted)
+			s.lose(caller)
 		}, nil},
-		"second clock in one file": {func(s *scene, caller *Socket, farm *Acceptor) {
+		"second clock in one file": {func(s *scene, caller *Socket, farm *acceptor) {
 			connect := s.connect(caller, "farm")
-			s.answer(connect, Connected)
+			s.answer(connect, model.Connected)
 			entered := s.at()
 			s.pass(30 * second)
 			accepted := s.announce(farm)
 			s.decide(accepted, true)
-			s.Pair(connect, accepted)
-			s.Passed(connect, entered, s.at())
+			s.pair(connect, accepted)
+			s.deliver(connect, entered)
 		}, nil},
-		"call given up": {func(s *scene, caller *Socket, farm *Acceptor) {
+		"call given up": {func(s *scene, caller *Socket, farm *acceptor) {
 			connect, _ := s.tunnel(caller, farm)
 			s.call(connect)
-			s.HangUp(connect, s.at())
+			s.hangUp(connect)
 		}, nil},
-		"call with the acceptor out of sight": {func(s *scene, caller *Socket, _ *Acceptor) {
+		"call with the acceptor out of sight": {func(s *scene, caller *Socket, _ *acceptor) {
 			connect := s.connect(caller, "db")
-			s.answer(connect, Connected)
+			s.answer(connect, model.Connected)
 			s.call(connect)
 		}, []string{"call-unanswered far-side db 1"}},
-		"older tunnel to a daemon that is stuck": {func(s *scene, caller *Socket, farm *Acceptor) {
-			old := new(End)
-			s.JoinConnect(old, caller)
+		"older tunnel to a daemon that is stuck": {func(s *scene, caller *Socket, farm *acceptor) {
+			old := s.joinConnect(caller)
 			s.call(old)
 			s.pass(second)
 			connect, _ := s.tunnel(caller, farm)
 			s.call(connect)
 		}, []string{"relay-stalled provider farm 1", "call-unanswered far-side 1 < relay-stalled"}},
-		"older tunnel whose call was delivered": {func(s *scene, caller *Socket, farm *Acceptor) {
-			old, requests, replies := new(End), new(End), new(End)
-			s.JoinConnect(old, caller)
-			s.JoinChannel(replies, farm, true)
-			s.JoinChannel(requests, farm, false)
-			s.Pair(old, replies)
-			s.Pair(old, requests)
-			s.Passed(old, s.call(old).At, s.at())
+		"older tunnel whose call was delivered": {func(s *scene, caller *Socket, farm *acceptor) {
+			old, replies, requests := s.joinConnect(caller), s.joinChannel(farm, toConnector), s.joinChannel(farm, toAcceptor)
+			s.pair(old, replies)
+			s.pair(old, requests)
+			s.deliver(old, s.call(old).Asked)
 		}, []string{"call-unanswered acceptor farm 1"}},
-		"pairing taken back": {func(s *scene, caller *Socket, farm *Acceptor) {
+		"pairing taken back": {func(s *scene, caller *Socket, farm *acceptor) {
 			connect, accepted := s.tunnel(caller, farm)
-			s.Pair(connect, accepted)
-			s.HangUp(accepted, s.at())
-			s.Unpair(connect)
+			s.pair(connect, accepted)
+			s.hangUp(accepted)
+			s.unpair(connect)
 		}, nil},
-		"prompt request": {func(s *scene, caller *Socket, _ *Acceptor) { s.Request(caller, nil, 16, s.at()) },
+		"prompt request": {func(s *scene, caller *Socket, _ *acceptor) { s.request(caller, 16) },
 			[]string{"request-unanswered provider 1"}},
-		"slow endpoint": {func(s *scene, caller *Socket, _ *Acceptor) { s.Request(caller, nil, 0, s.at()) }, nil},
-		"hang-up not passed on": {func(s *scene, caller *Socket, farm *Acceptor) {
+		"slow endpoint": {func(s *scene, caller *Socket, _ *acceptor) { s.request(caller, 0) }, nil},
+		"hang-up not passed on": {func(s *scene, caller *Socket, farm *acceptor) {
 			connect, accepted := s.tunnel(caller, farm)
 			s.call(connect)
-			s.HangUp(accepted, s.at())
-			s.Pair(connect, accepted)
+			s.hangUp(accepted)
+			s.pair(connect, accepted)
 		}, []string{"finish-overdue provider farm 1"}},
-		"accept scope ended": {func(s *scene, caller *Socket, farm *Acceptor) {
+		"accept scope ended": {func(s *scene, caller *Socket, farm *acceptor) {
 			s.tunnel(caller, farm)
 			finished, _ := s.tunnel(caller, farm)
 			s.reset(farm)
-			s.Finish(finished, s.time)
+			s.finish(finished)
 		}, []string{"finish-overdue provider farm 1"}},
-		"finish may have been lost earlier": {func(s *scene, caller *Socket, farm *Acceptor) {
+		"finish may have been lost earlier": {func(s *scene, caller *Socket, farm *acceptor) {
 			s.tunnel(caller, farm)
-			s.Lost(caller, providerSide)
+			s.lose(caller)
 			s.reset(farm)
 		}, nil},
 	} {
@@ -182,7 +177,7 @@ func TestAWaitCountsFromTheStallTimeOn(t *testing.T) {
 	s.pass(stall + ms)
 	s.decide(slow, true)
 	s.want("connect-untaken acceptor farm 1")
-	if p := s.Problems()[0]; p.Ongoing || p.Worst.Truncate(ms) != stall+ms || p.Since != slow.Asked.Time || p.Until != slow.Decided.Time {
+	if p := s.Problems()[0]; p.Ongoing || p.Worst.Truncate(ms) != stall+ms || p.Since != slow.Asked.Time || p.Until != slow.Answered.Time {
 		t.Errorf("got %+v", p)
 	}
 }
@@ -207,7 +202,7 @@ func TestALossThatShowsLateTakesTheProblemBack(t *testing.T) {
 	s.connect(caller, "db")
 	s.pass(10 * second)
 	s.want("connect-unanswered far-side db 1")
-	s.Lost(caller, providerSide)
+	s.lose(caller)
 	s.want()
 	if pending := s.Daemons()[0].Pending; pending != 0 {
 		t.Errorf("%d connects are pending", pending)
@@ -215,23 +210,23 @@ func TestALossThatShowsLateTakesTheProblemBack(t *testing.T) {
 }
 
 func TestAPairingThatFallsLateTakesItsOverdueFinishAlong(t *testing.T) {
-	for name, end := range map[string]func(*scene, *End){
-		"open":          func(*scene, *End) {},
-		"finished":      func(s *scene, connect *End) { s.Finish(connect, s.time) },
-		"capture ended": func(s *scene, connect *End) { s.Forget(connect, true) },
+	for name, end := range map[string]func(*scene, *model.TunnelEnd){
+		"open":          func(*scene, *model.TunnelEnd) {},
+		"finished":      func(s *scene, connect *model.TunnelEnd) { s.finish(connect) },
+		"capture ended": func(s *scene, connect *model.TunnelEnd) { s.endCapture(connect) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
 			connect, accepted := s.tunnel(s.dial(1), s.accept("farm"))
-			s.Pair(connect, accepted)
-			s.HangUp(accepted, s.at())
+			s.pair(connect, accepted)
+			s.hangUp(accepted)
 			s.pass(10 * second)
 			end(s, connect)
 			s.want("finish-overdue provider farm 1")
-			s.Unpair(connect)
+			s.unpair(connect)
 			s.want()
-			if problems := connect.Problems(); len(problems) > 0 {
-				t.Errorf("the connect still lists problems %v", problems)
+			for id := range s.sockets[connect.Conn].Problems(ScopeKey{Connect: connect}) {
+				t.Errorf("the connect still lists problem %d", id)
 			}
 		})
 	}
@@ -240,15 +235,14 @@ func TestAPairingThatFallsLateTakesItsOverdueFinishAlong(t *testing.T) {
 func TestAWaitOutlivesTheCauseThatWasTakenBack(t *testing.T) {
 	s := newScene(t)
 	connect, accepted := s.tunnel(s.dial(1), s.accept("farm"))
-	s.Pair(connect, accepted)
-	s.HangUp(accepted, s.at())
+	s.pair(connect, accepted)
+	s.hangUp(accepted)
 	s.pass(10 * second)
-	old := new(End)
-	s.JoinConnect(old, s.dial(2))
+	old := s.joinConnect(s.dial(2))
 	s.call(old)
 	s.pass(10 * second)
 	s.want("finish-overdue provider farm 1", "call-unanswered far-side 1 < finish-overdue")
-	s.Unpair(connect)
+	s.unpair(connect)
 	s.want("call-unanswered far-side 1")
 	if kinds := s.Problems()[0].Kinds; len(kinds) != 1 {
 		t.Errorf("ignoring any of %v would hide it", kinds)
@@ -261,14 +255,14 @@ func TestALossAfterAWaitWasProvenLeavesIt(t *testing.T) {
 	s.connect(caller, "db")
 	s.pass(10 * second)
 	s.chat(caller)
-	s.Lost(caller, providerSide)
+	s.lose(caller)
 	s.want("connect-unanswered far-side db 1")
 }
 
 func TestSilenceProvesNothingInALossyCapture(t *testing.T) {
 	s := newScene(t)
 	caller := s.dial(1)
-	s.Dropped(s.dial(2), s.at(), true)
+	s.timeline.Gap(&s.dial(2).Conn.Socket, s.at(), true)
 	s.connect(caller, "db")
 	s.pass(10 * second)
 	s.want()
@@ -278,44 +272,52 @@ func TestSilenceProvesNothingInALossyCapture(t *testing.T) {
 
 func TestAWaitStopsWithItsInput(t *testing.T) {
 	s := newScene(t)
+	s.timeline.SetClocks(make([]timeline.InputClock, 2))
 	s.connect(s.dial(1), "db")
-	s.Reached(reassembly.Position{Input: 1, Packet: 1, Time: s.time})
+	s.input = 1
 	s.pass(60 * second)
 	s.want()
 }
 
 func TestAWaitGoesOnInAnotherInputThatHasItsSocket(t *testing.T) {
 	s := newScene(t)
+	s.timeline.SetClocks(make([]timeline.InputClock, 2))
+	s.input = 1
+	s.advance()
+	s.input = 0
 	caller := s.dial(1)
 	s.connect(caller, "db")
-	caller.SeenIn(1)
+	s.timeline.SeenIn(&caller.Conn.Socket, 1)
+	s.input = 1
 	s.pass(60 * second)
-	s.Reached(reassembly.Position{Input: 1, Packet: 1, Time: s.time})
 	s.want("connect-unanswered far-side db 1")
 }
 
 func TestNoWaitSpansTwoClocks(t *testing.T) {
 	s := newScene(t)
-	s.SetClocks([]int{0, 1})
+	s.timeline.SetClocks([]timeline.InputClock{{Group: 0}, {Group: 1}})
 	caller := s.dial(1)
-	w := s.Request(caller, nil, 16, s.at())
+	w := s.request(caller, 16)
 	s.pass(90 * second)
-	s.Hearing(caller, reassembly.Position{Input: 1, Packet: 1, Time: s.time})
-	s.Done(w, s.time)
+	s.input = 1
+	s.reply(w)
 	s.want()
 }
 
 func TestAHealthyCallAllocatesNothing(t *testing.T) {
 	s := newScene(t)
-	connect, accepted := s.tunnel(s.dial(1), s.accept("farm"))
-	s.Pair(connect, accepted)
+	caller, farm := s.dial(1), s.accept("farm")
+	connect, accepted := s.tunnel(caller, farm)
+	s.pair(connect, accepted)
+	near, far, frame := &model.Work{End: connect}, &model.Work{End: accepted}, new(model.Frame)
 	if n := testing.AllocsPerRun(1000, func() {
-		at := s.at()
-		near, far := s.Call(connect, 1, 5, at), s.Call(accepted, 1, 5, at)
-		s.Entered(connect, at)
-		s.Passed(connect, at, at)
-		s.Done(far, s.time)
-		s.Done(near, s.time)
+		s.ask(caller, clientSide, near)
+		frame.At = near.Asked
+		s.Relayed(connect, frame)
+		s.ask(farm.socket, providerSide, far)
+		s.Passed(connect, accepted, near.Asked, far.Asked)
+		s.reply(far)
+		s.reply(near)
 		s.pass(10 * ms)
 	}); n != 0 {
 		t.Errorf("a call allocates %v times", n)

@@ -13,6 +13,7 @@ import (
 type Readers struct {
 	Tunnels []model.TunnelEvents
 	Work    []model.WorkEvents
+	Settled []model.SettledEvents
 	// Digests is the hint that comes back from them: which relayed frames are worth hashing.
 	Digests DigestHint
 	// EndCost and PairCost are the bytes that they keep for a tunnel end, and for a pair of ends.
@@ -124,9 +125,13 @@ func (t *Tunnel) lose(sender codec.Role) {
 
 // askWork starts the work of a scope that a request has just opened. The end is nil on a socket.
 func (k *Socket) askWork(s *tracked, e *model.TunnelEnd) {
-	p, w := k.pool, &s.Data.work
-	*w = model.Work{Slot: p.workSlots.Take(), Conn: &k.Conn, End: e, Number: s.Number, Tag: s.Tag, Asked: s.First}
-	*p.requests.At(w.Slot) = s.Data.exchange
+	s.Data.work = model.Work{Conn: &k.Conn, End: e, Number: s.Number, Tag: s.Tag, Asked: s.First}
+	k.pool.tellAsked(&s.Data.work, s.Data.exchange)
+}
+
+func (p *Pool) tellAsked(w *model.Work, x *Exchange) {
+	w.Slot = p.workSlots.Take()
+	*p.requests.At(w.Slot) = x
 	for _, r := range p.Work {
 		r.WorkAsked(w)
 	}
@@ -134,10 +139,12 @@ func (k *Socket) askWork(s *tracked, e *model.TunnelEnd) {
 
 // endWork ends a scope's work, if it has any. The position is that of the first frame in reply, or zero.
 func (p *Pool) endWork(s *tracked, answered reassembly.Position) {
-	w := &s.Data.work
-	if w.Conn == nil {
-		return
+	if w := &s.Data.work; w.Conn != nil {
+		p.tellOver(w, answered)
 	}
+}
+
+func (p *Pool) tellOver(w *model.Work, answered reassembly.Position) {
 	w.Answered = answered
 	for _, r := range p.Work {
 		r.WorkOver(w)

@@ -2,7 +2,6 @@ package endpoint
 
 import (
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
@@ -19,10 +18,8 @@ type Exchange struct {
 	AcceptScope *model.AcceptScope
 	// Refusal is the error that a connect or an accept was answered with, if any.
 	Refusal *Refusal
-	// These are for the Observer to keep. Problem is the one that the wait for a first answer counted towards.
+	// Violations is for the Observer to keep.
 	Violations int
-	Wait       *diagnose.Wait
-	Problem    int
 
 	open    *scope.State // nil once it has ended
 	summary scope.Summary

@@ -56,9 +56,8 @@ type Frame struct {
 // Result is what a frame did. Each layer fills in its part of one that starts empty, which is quicker than returning it.
 type Result struct {
 	Step
-	Exchange *Exchange    // the socket's scope that it belongs to, if any
-	Tunnel   *Tunnel      // the tunnel that it belongs to, if any
-	Call     *scope.State // the scope in that tunnel, lent until the next frame
+	Exchange *Exchange // the socket's scope that it belongs to, if any
+	Tunnel   *Tunnel   // the tunnel that it belongs to, if any
 	Faults   []Fault
 	Novelty  Novelty
 	// LateChannel is the one that it is on, if any.

@@ -12,7 +12,8 @@ import (
 )
 
 // lateScopes follows tunnels whose opening was not captured, by scope number. Nothing says that their frames are relayed
-// ones but their shape, so no rule is applied to them. They only go to the audit, which may find their other ends.
+// ones but their shape, so no rule is applied to them. They go to the audit, which may find their other ends, and
+// their calls are waited for.
 type lateScopes map[uint32]*lateScope
 
 type lateScope struct {
@@ -24,6 +25,7 @@ type lateScope struct {
 	channels   map[scope.Channel]*Tunnel // each carries one direction of an accepted connection
 	// unstopped has those that no stop has reached, so that a repeated stop costs nothing.
 	unstopped map[scope.Channel]*Tunnel
+	calls     *lateCalls // of all its channels
 }
 
 // LateChannel names a channel whose opening was not captured, by the serial of its first frame. Zero is none.
@@ -77,7 +79,7 @@ func (k *Socket) takeLate(f *Frame) LateChannel {
 		k.late[f.Scope].handOver(x)
 	}
 	k.pool.tellRelayed(t.End, f, relayed, sender, forwarded)
-	k.observer.LateFrame(t, f)
+	k.late[f.Scope].followCall(t, f, relayed, sender)
 	if t.End.Side != model.Acceptor {
 		return 0
 	}
@@ -164,13 +166,14 @@ func (l *lateScope) finish(channel scope.Channel, f *Frame) {
 	switch t := l.channels[channel]; {
 	case t != nil:
 		t.beginEnding([...]model.Cause{codec.Client: model.HalfFinished, codec.Server: model.AcceptorHungUp}[channel.Opener], f.At)
-		l.socket.observer.LateFrame(t, f)
+		if channel.Opener == codec.Server {
+			l.calls.hangUp(t.End)
+		}
 		delete(l.channels, channel)
 		delete(l.unstopped, channel)
 		l.end(t, scope.Closed, reassembly.Position{})
 	case l.connect != nil && channel.Opener == codec.Server:
 		l.connect.beginEnding(model.ConnectorHungUp, f.At)
-		l.socket.observer.LateFrame(l.connect, f)
 	}
 }
 
@@ -193,7 +196,7 @@ func (m lateScopes) adopt(number uint32, by *Tunnel) bool {
 	t := l.connect
 	l.connect, t.End.Writer, by.End, by.LateChannels = nil, by, t.End, t.LateChannels
 	l.socket.pool.scopes.Open--
-	l.socket.observer.TunnelEnded(t, scope.Unknown)
+	by.lateCalls = t.lateCalls
 	t.release()
 	return true
 }

@@ -1,7 +1,6 @@
 package endpoint
 
 import (
-	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
@@ -15,13 +14,12 @@ const acceptExtras = 1024
 
 var (
 	trailCost    = 5 * budget.SizeOf[Step]()
-	waitCost     = budget.SizeOf[diagnose.Wait]()
 	callCost     = budget.SizeOf[Call]()
 	refusalCost  = budget.SizeOf[Refusal]()
 	endCost      = budget.SizeOf[model.TunnelEnd]()
 	exchangeCost = budget.SizeOf[Exchange]()
 	connectCost  = budget.SizeOf[Connect]() + trailCost + endCost
-	acceptCost   = budget.SizeOf[Accept]() + budget.SizeOf[model.AcceptScope]() + budget.SizeOf[diagnose.Acceptor]() + acceptExtras
+	acceptCost   = budget.SizeOf[Accept]() + budget.SizeOf[model.AcceptScope]() + acceptExtras
 	acceptedCost = budget.SizeOf[Accepted]() + trailCost + endCost
 	lateCost     = budget.SizeOf[Tunnel]() + budget.SizeOf[Trail]() + endCost
 )

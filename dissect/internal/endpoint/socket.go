@@ -36,11 +36,6 @@ type Observer interface {
 	ScopeSettled(x *Exchange)
 	// SocketSettled comes after Close, and after the last ScopeSettled.
 	SocketSettled()
-	// TunnelEnded comes after the last of its calls has.
-	TunnelEnded(t *Tunnel, outcome scope.Outcome)
-	// LateFrame gives a relayed frame, or a finish, of a tunnel whose opening was not captured.
-	LateFrame(t *Tunnel, f *Frame)
-	CallEnded(t *Tunnel, call *scope.State)
 	// CallDropped and AcceptedDropped give what no longer fits in a capped list.
 	CallDropped(t *Tunnel, call *Call)
 	AcceptedDropped(x *Accepted)
@@ -71,7 +66,7 @@ type Pool struct {
 
 // LimitScopes bounds the open scopes, calls and accepted connections of all sockets together, by number and by size.
 func (p *Pool) LimitScopes(limit int, memory *budget.Ledger) {
-	p.memory, p.scopes = memory, scope.NewPool[slot](limit, memory, waitCost)
+	p.memory, p.scopes = memory, scope.NewPool[slot](limit, memory)
 }
 
 // Socket follows the scopes of one connection.

@@ -7,7 +7,6 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/breach"
-	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
@@ -48,14 +47,13 @@ type Tunnel struct {
 	// LateChannels is by inner sender. On the acceptor's socket it has the tunnel's own one, and on the connector's
 	// those that it is paired with.
 	LateChannels [2]LateChannel
-	// Watch is for the Observer to keep.
-	Watch diagnose.End
 
 	conversation
-	synced timeline.Mark // the socket's losses, as far as they have been passed on to the tracker
-	calls  fifo.Queue[Call]
-	stage  tunnelStage
-	holds  uint8 // one until the end is settled, and one while its close is being told
+	synced    timeline.Mark // the socket's losses, as far as they have been passed on to the tracker
+	calls     fifo.Queue[Call]
+	lateCalls *lateCalls // nil unless it was joined late
+	stage     tunnelStage
+	holds     uint8 // one until the end is settled, and one while its close is being told
 	// What is in the ledger: bytes, and places in the list of calls.
 	cost, callRoom int
 }
@@ -85,6 +83,9 @@ func (t *Tunnel) belongTo(x *Exchange) {
 func (t *Tunnel) Settle() {
 	t.holds--
 	if t.holds == 0 {
+		for _, r := range t.pool.Settled {
+			r.EndSettled(t.End)
+		}
 		t.pool.endSlots.Free(t.End.Slot)
 		t.release()
 	}
@@ -130,6 +131,9 @@ func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, excuse b
 	f := &t.Socket.pool.inner
 	err := f.DecodeInner(relayed, sender)
 	f.At, f.Size, f.Serial, f.Sender, f.Doubtful = outer.At, size, outer.Serial, sender, outer.Doubtful
+	if err == nil && sender == codec.Server {
+		t.lateCalls.answer(f.Scope, outer.At, nil)
+	}
 	meaning := Relayed
 	switch {
 	case err != nil:
@@ -148,14 +152,11 @@ func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, excuse b
 		s := t.take(f, r)
 		if f.Type == codec.Request {
 			r.Tag = scope.TagOf(f.Payload)
-			if r.Meaning == Asked {
+			if r.Meaning == Asked && !f.Doubtful {
 				t.Socket.askWork(s, t.End)
 			}
 		} else if s != nil && r.Faults == nil {
 			r.Tag = s.Tag
-		}
-		if s != nil && r.Faults == nil {
-			r.Call = &s.State
 		}
 	}
 	r.Meaning, r.InnerType, r.InnerScope, r.Tunnel = meaning, f.Type, f.Scope, t
@@ -187,10 +188,10 @@ func (t *Tunnel) ScopeOpened(s *tracked) { s.Data.grammar = call{} }
 // ScopeEnded implements scope.Owner.
 func (t *Tunnel) ScopeEnded(s *tracked, outcome scope.Outcome) {
 	k := t.Socket
+	s.Data.work.GivenUp = outcome == scope.Unknown
 	k.pool.endWork(s, reassembly.Position{})
 	k.pool.spareCalls.Provide(&t.calls)
 	t.calls.Push(Call{s.Summary, s.Data.grammar.ended(s, outcome) == scope.Closed})
-	k.observer.CallEnded(t, &s.State)
 	limit := k.listLimit(t.calls.Len(), &s.Last)
 	for t.calls.Len() > limit {
 		t.CallsOmitted++
@@ -208,8 +209,9 @@ func (t *Tunnel) TooManyScopes(at reassembly.Position) { t.Socket.TooManyScopes(
 
 func (t *Tunnel) close(outcome scope.Outcome, finish reassembly.Position) {
 	t.inheritLosses()
+	t.End.Finished = finish
+	t.endLateCalls()
 	t.tracker.Close(scope.Cut)
-	t.Socket.observer.TunnelEnded(t, outcome)
 	t.closeEnd(outcome, finish)
 }
 

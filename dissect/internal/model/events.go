@@ -27,6 +27,11 @@ type TunnelEvents interface {
 	FramesLost(e *TunnelEnd, sender codec.Role)
 }
 
+// SettledEvents tells a reader of the last moment at which an end has its Slot. That is after EndClosed.
+type SettledEvents interface {
+	EndSettled(e *TunnelEnd)
+}
+
 // WorkEvents tells a reader about calls and requests. A Work is lent from WorkAsked until WorkOver.
 type WorkEvents interface {
 	WorkAsked(w *Work)

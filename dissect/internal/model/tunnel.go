@@ -77,6 +77,8 @@ type TunnelEnd struct {
 	Side    Side
 	Start   Start
 	Channel codec.Role // for OneChannel, the inner sender that it carries
+	// AnsweredBy is, for the OneChannel that carries requests, the channel that alone has answered its latest calls.
+	AnsweredBy *TunnelEnd
 
 	Asks Name   // the daemon that a connect asks for
 	Mode uint64 // a digest, or 0 if it was not captured

@@ -14,4 +14,6 @@ type Work struct {
 	Tag    scope.Tag
 	// Answered is the first frame in reply, or zero.
 	Asked, Answered reassembly.Position
+	// GivenUp says that a call is no longer followed, because of a limit or a loss.
+	GivenUp bool
 }

@@ -35,8 +35,8 @@ type Pool[T any] struct {
 }
 
 // NewPool returns a Pool for up to limit open scopes, each of which has extra bytes kept for it elsewhere.
-func NewPool[T any](limit int, memory *budget.Ledger, extra int) Pool[T] {
-	return Pool[T]{max: limit, memory: memory, cost: budget.SizeOf[Scope[T]]() + indexEntry + extra}
+func NewPool[T any](limit int, memory *budget.Ledger) Pool[T] {
+	return Pool[T]{max: limit, memory: memory, cost: budget.SizeOf[Scope[T]]() + indexEntry}
 }
 
 // Full reports whether no more scopes may be open.

@@ -117,8 +117,6 @@ type State struct {
 	Finish      reassembly.Position
 	// Opening marks the losses when the scope opened.
 	Opening timeline.Mark
-	// Note is for whoever observes the scope.
-	Note any
 
 	latest       timeline.Mark // the same at the server's latest frame
 	requests     uint8

@@ -22,7 +22,7 @@ type player struct {
 
 func newPlayer(maxOpen int) *player {
 	p := &player{}
-	p.Init(p, new(NewPool[struct{}](maxOpen, budget.NewLedger(budget.Default), 0)))
+	p.Init(p, new(NewPool[struct{}](maxOpen, budget.NewLedger(budget.Default))))
 	return p
 }
 

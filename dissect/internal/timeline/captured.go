@@ -46,7 +46,7 @@ func (t *Timeline) Lossy(s *Socket, at int64) bool {
 // kernel drop and a break between files. Otherwise it is Unknown. So an answer may change, and is worth asking for again.
 func (t *Timeline) Captured(s *Socket, sender codec.Role, from, until int64) Answer {
 	asked := span{from, until}
-	if s.Losses != nil && s.Losses.Between(sender, from, until) || s.clockChange != 0 && from < s.clockChange ||
+	if s.lost(sender, from, until) || s.clockChange != 0 && from < s.clockChange ||
 		t.recordingOf(s.heard.Input).mistimed.overlaps(asked) {
 		return No
 	}

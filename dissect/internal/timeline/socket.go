@@ -16,6 +16,9 @@ type Socket struct {
 	// Drained says, by role, that the party's FIN was seen, so that nothing of it is missing without a loss to say so.
 	Drained [2]bool
 
+	silences  [2]firstSilence  // by side
+	silenceOf [2]*firstSilence // by role
+
 	speaker     reassembly.Side // who sent the latest data
 	afterGap    bool            // that data came before a gap
 	abandoned   bool            // a limit ended it at heard

@@ -3,6 +3,8 @@
 package recognise
 
 import (
+	"net/netip"
+
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/stream/websocket"
 	"dvsniff/dissect/internal/timeline/clock"
@@ -63,12 +65,14 @@ type Pool struct {
 	Memory *budget.Ledger
 	held   int
 	frame  Frame
+	calls  *relayedCalls
 }
 
 // Recogniser follows one WebSocket.
 type Recogniser struct {
-	pool     *Pool
-	consumer Consumer
+	pool      *Pool
+	consumer  Consumer
+	endpoints *[2]netip.AddrPort
 
 	stage   Stage
 	opening opening
@@ -174,6 +178,7 @@ func (r *Recogniser) take(m *websocket.Message) {
 		}
 	}
 	greeting := r.greet(m)
+	r.noteCall(m)
 	if r.stage == RolesKnown || r.builds.build != Checked {
 		r.pass(m, greeting, nil)
 		return
@@ -184,7 +189,7 @@ func (r *Recogniser) take(m *websocket.Message) {
 		return
 	}
 	r.recognise()
-	r.stage, r.client, r.rolesSettled = RolesKnown, shown.client, !m.Doubtful
+	r.stage, r.client, r.rolesSettled = RolesKnown, shown.client, !m.Doubtful || shown.twoSockets
 	r.replay()
 	r.pass(m, greeting, shown.connect)
 }

@@ -13,6 +13,8 @@ import (
 type roles struct {
 	client  reassembly.Side
 	connect *codec.ConnectRequest
+	// twoSockets says that another socket bears it out, so that doubt about this one's framing does not matter.
+	twoSockets bool
 }
 
 // evidenceOfRoles returns nil if the message is none.
@@ -31,6 +33,9 @@ func (r *Recogniser) evidenceOfRoles(m *websocket.Message) *roles {
 	case codec.Response, codec.Finish:
 		shown = r.credible() && r.followsHeld(m.From, f)
 	case codec.ChannelResponse:
+		if r.credible() && r.relaysCalls(m) {
+			return &roles{client: r.dialer, twoSockets: true}
+		}
 		client, shown = m.From, r.credible() && r.answersInTunnel(m.From, f)
 	}
 	if !shown {
@@ -49,7 +54,7 @@ func (r *Recogniser) evidenceInRequest(m *websocket.Message, f codec.Frame) *rol
 	request, err := codec.DecodeConnectRequest(f.Payload)
 	switch {
 	case err == nil:
-		return &roles{m.From, &request}
+		return &roles{client: m.From, connect: &request}
 	case errors.Is(err, codec.ErrLaterConnect) && !outOfStep(m) && (r.stage != Undecided || r.backlog.junk == 0):
 		r.builds.see(ConnectWithoutMode, m.At)
 		return &roles{client: m.From}

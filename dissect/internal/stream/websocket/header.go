@@ -97,3 +97,10 @@ func (k maskKey) unmask(dst, src []byte) {
 		wide >>= 8
 	}
 }
+
+// IsControlFrame reports whether data is exactly one control frame, such as a ping.
+func IsControlFrame(data []byte) bool {
+	var h header
+	size := h.parse(data)
+	return size > 0 && h.control() && h.follows(false) && uint64(len(data)-size) == h.length
+}

@@ -1,0 +1,46 @@
+package diagnose
+
+import (
+	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/scope"
+)
+
+// blameCall finds where a call waits. If the acceptor's socket is whole and does not hold it, the provider does.
+func (e *Engine) blameCall(w *longWait) verdict {
+	connect := w.end
+	if gone := e.finishDue(connect); scope.Seen(gone) && gone.Time <= w.due() {
+		return verdict{} // The acceptor has gone, so it is the finish that is due.
+	}
+	if v, held := e.blameHold(w, CallUnanswered, CallUnanswered); held {
+		return v
+	}
+	a, peer, from := e.acceptorOf(connect), e.anyPeer(connect), connect.Asked.Time
+	if peer != nil {
+		from = w.from.Time
+	}
+	if a == nil || !w.shows(a, from) || peer != nil && !e.inStep(connect, peer) {
+		return verdict{kind: CallUnanswered, party: FarSide, far: a}
+	}
+	switch stuck := e.heldUp(connect, w) || e.heldUp(e.peer(connect, toConnector), w); {
+	case stuck:
+	case peer == nil && a.hungUpUnpaired >= from && a.hungUpUnpaired <= w.due():
+		// It may be this tunnel that the acceptor hung up.
+		return verdict{kind: FinishOverdue, far: a, up: true, sameAs: connect.countOnce(w)}
+	case peer != nil && peer.Start == model.OneChannel:
+		return e.blameLateCall(w, a)
+	}
+	return verdict{kind: RelayStalled, far: a, sameAs: connect.countOnce(w)}
+}
+
+// blameLateCall is for a tunnel that is older than the capture, where the relay has no stuck frame to show. A reply on
+// the acceptor's socket may be another such tunnel's, so that it proves nothing by itself.
+func (e *Engine) blameLateCall(w *longWait, a *acceptor) verdict {
+	switch requests, replies := e.peer(w.end, toAcceptor), e.peer(w.end, toConnector); {
+	case requests == nil:
+	case replies != nil:
+		return verdict{kind: CallUnanswered, far: a}
+	case requests.AnsweredBy != nil:
+		return verdict{kind: RelayStalled, far: a, sameAs: w.end.countOnce(w)}
+	}
+	return verdict{kind: CallUnanswered, party: FarSide, far: a}
+}

@@ -1,0 +1,108 @@
+package diagnose
+
+import (
+	"iter"
+	"slices"
+
+	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/scope"
+	"dvsniff/reassembly"
+)
+
+// maxPerScope bounds the symptoms that one scope lists.
+const maxPerScope = 8
+
+// ScopeKey names a connect by its end, or another scope by its number and its request.
+type ScopeKey struct {
+	Connect *model.TunnelEnd
+	Number  uint32
+	Asked   reassembly.Position
+}
+
+// noteOnScope lets the record of a connect or a request list the problem that a wait of its own counts towards.
+func (e *Engine) noteOnScope(w *longWait) {
+	key, s := ScopeKey{Number: w.number, Asked: w.from}, w.on
+	if x := w.end; x != nil {
+		if x.Side != model.Connector {
+			return
+		}
+		key, s = ScopeKey{Connect: x.TunnelEnd}, x.socket
+	}
+	if w.noted {
+		return
+	}
+	w.noted = true
+	if s.symptoms == nil {
+		s.symptoms = map[ScopeKey][]*symptom{}
+	}
+	noted := s.symptoms[key]
+	if len(noted) == maxPerScope {
+		// One for each problem is enough.
+		slices.SortStableFunc(noted, func(a, b *symptom) int { return a.problemID() - b.problemID() })
+		noted = slices.CompactFunc(noted, func(a, b *symptom) bool { return a.problemID() == b.problemID() })
+	}
+	if len(noted) < maxPerScope {
+		noted = append(noted, &w.symptom)
+	}
+	s.symptoms[key] = noted
+}
+
+// listedAs returns the tally under which a report lists a symptom, or nil.
+func (s *symptom) listedAs() *tally {
+	if s.sameAs.counts() {
+		s = s.sameAs
+	}
+	return s.tally.nearestListed()
+}
+
+func (s *symptom) problemID() int {
+	if t := s.listedAs(); t != nil {
+		return t.id
+	}
+	return 0
+}
+
+// Problems yields the ID and the Kinds of each problem that a scope's waits count towards. One may come twice.
+func (s *Socket) Problems(key ScopeKey) iter.Seq2[int, []Kind] {
+	return func(yield func(int, []Kind) bool) {
+		for _, noted := range s.symptoms[key] {
+			if t := noted.listedAs(); t != nil && !yield(t.id, t.kinds()) {
+				return
+			}
+		}
+	}
+}
+
+// Forget says that a scope has been reported.
+func (s *Socket) Forget(key ScopeKey) { delete(s.symptoms, key) }
+
+func (w *longWait) describe() *Detail {
+	e, x := w.engine, w.end
+	if exit := e.exitOf(x); w.awaited == forRelay && exit != nil {
+		x = exit
+	}
+	d := e.describeEnd(x)
+	switch h := w.currentTwin(); {
+	case d.Far.Socket != nil || w.awaited != forAnswer:
+	case h != nil && h.stage != retired:
+		d.Like = Likeness{h.on.Scopes, h.from, endpoint.Announced}
+	case scope.Seen(x.decided):
+		d.Like = Likeness{x.acceptor.socket.Scopes, x.decided, x.decision}
+	}
+	if w.isCall() {
+		d.InnerScope, d.Tag = new(w.number), w.tag
+	}
+	if w.end.Side == model.Connector && (w.awaited == forRelay || e.heldUp(w.end, w)) {
+		d.To = Acceptor
+	}
+	return d
+}
+
+func (e *Engine) describeEnd(x *end) *Detail {
+	d := &Detail{Scope: x.Scope, To: Connector, Near: e.host.Trail(x.TunnelEnd)}
+	if peer := e.anyPeer(x); peer != nil {
+		d.Far = e.host.Trail(peer.TunnelEnd)
+	}
+	return d
+}

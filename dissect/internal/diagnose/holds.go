@@ -1,0 +1,122 @@
+package diagnose
+
+import (
+	"dvsniff/dissect/internal/linked"
+	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/timeline"
+)
+
+// holdIndex has the waits on acceptors that have lasted half the stall time. Each can explain one connector's wait, and
+// the two then count once. Which of several alike it really is does not matter to a count.
+type holdIndex map[holdKey]*linked.List[longWait]
+
+// holdKey is what a connector's wait and the acceptor's have in common.
+type holdKey struct {
+	end  *end // the acceptor's, or nil for any
+	call bool
+	what uint64 // the mode of a connect, or the number and tag of a call
+}
+
+// The links of a longWait in the index.
+const (
+	amongAll = iota // until it explains a wait
+	onItsEnd
+)
+
+func (w *longWait) holdKey(on *end) holdKey {
+	if w.isCall() {
+		return holdKey{on, true, uint64(w.number)<<8 | uint64(w.tag.Byte)}
+	}
+	return holdKey{on, false, w.end.Mode}
+}
+
+func (x holdIndex) add(w *longWait) {
+	x.push(w, amongAll, nil)
+	x.push(w, onItsEnd, w.end)
+}
+
+func (x holdIndex) remove(w *longWait) {
+	x.leave(w, amongAll, nil)
+	x.leave(w, onItsEnd, w.end)
+}
+
+func (x holdIndex) push(w *longWait, link int, on *end) {
+	key := w.holdKey(on)
+	if x[key] == nil {
+		x[key] = new(linked.List[longWait])
+	}
+	x[key].Push(&w.index[link], w)
+}
+
+func (x holdIndex) leave(w *longWait, link int, on *end) {
+	list := w.index[link].List()
+	if w.index[link].Leave(); list != nil && list.Len() == 0 {
+		delete(x, w.holdKey(on))
+	}
+}
+
+// currentTwin returns the wait on the other socket that is counted as one with this, or nil.
+func (w *longWait) currentTwin() *longWait {
+	if t := w.twin; t != nil && (t.twin == w || t.stage == retired) {
+		return t
+	}
+	return nil
+}
+
+// holdBehind returns the acceptor's wait that explains a connector's, or nil. The second result is false if there were
+// too many to search.
+func (e *Engine) holdBehind(w *longWait) (hold *longWait, searched bool) {
+	if h := w.currentTwin(); h != nil && (h.stage == retired || e.explains(h, w)) {
+		return h, true
+	} else if h != nil {
+		h.twin = nil
+		e.holds.push(h, amongAll, nil)
+	}
+	list, scanned := e.holds[w.holdKey(e.peer(w.end, toAcceptor))], 0
+	if list == nil {
+		return nil, true
+	}
+	for h := range list.Oldest {
+		switch scanned++; {
+		case scanned > 16*maxScan:
+			return nil, false
+		case e.explains(h, w):
+			e.holds.leave(h, amongAll, nil)
+			w.twin, h.twin = h, w
+			return h, true
+		case h.due() < e.now()-2*e.stall:
+			e.holds.leave(h, amongAll, nil) // Its connector's wait would have been due by now.
+		case h.from.Time > w.due():
+			return nil, true
+		}
+	}
+	return nil, true
+}
+
+// explains reports whether an acceptor's wait took half of a connector's stall time, in what may be the same tunnel.
+func (e *Engine) explains(h, w *longWait) bool {
+	if h.stopped > 0 && h.stopped <= w.from.Time || h.from.Time > w.due()+settle-e.stall/2 {
+		return false
+	}
+	if peer, connect := e.peer(w.end, toAcceptor), e.connectOf(h.end); peer != nil || connect != nil {
+		return peer == h.end
+	}
+	asked, accepts := w.end.daemon(), h.end.daemon()
+	return (asked == nil || accepts == nil || asked == accepts) && model.MayBePeers(e.timeline, w.end.TunnelEnd, h.end.TunnelEnd)
+}
+
+// blameHold blames the acceptor, if it has held a wait like this one. It returns false if it has not.
+func (e *Engine) blameHold(w *longWait, held, outOfSight Kind) (verdict, bool) {
+	h, searched := e.holdBehind(w)
+	switch {
+	case !searched:
+		return verdict{kind: outOfSight, party: FarSide}, true
+	case h == nil:
+		return verdict{}, false
+	case h.stage == retired:
+		return w.verdict, true
+	case h.proof != proven && h.captured(min(h.due(), w.due())) == timeline.No:
+		return verdict{kind: outOfSight, party: FarSide, far: h.end.acceptor}, true
+	}
+	return verdict{kind: held, far: h.end.acceptor}, true
+}
