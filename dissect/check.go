@@ -6,29 +6,22 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/diagnose"
 	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/stream"
 	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/dissect/internal/words"
 	"dvsniff/reassembly"
 )
 
-// proxyLinkPath is where a container's program reaches the daemon protocol.
-const proxyLinkPath = "/daemon"
-
-// frameChecker is a connection as the recogniser's Consumer. It passes frames on to the scopes, and reports the results.
+// frameChecker is a connection as the stream.Consumer. It passes frames on to the scopes, and reports the results.
 type frameChecker struct{ *conn }
 
 func (c frameChecker) Recognised(dropped int) {
-	c.tcp.Pin()
-	c.countWebSocket()
 	c.d.totals.DivergeConnections++
 	c.d.totals.OpenConnections++
 	c.d.totals.Frames += uint64(dropped)
-	c.d.unreported[c.tcp.ID] = c.conn
+	c.d.unreported[c.stream.TCP.ID] = c.conn
 	c.giveSecrets()
-	c.noteRecognised(dropped)
-	c.markServing(c.dialer().Peer())
 	c.watchAs(diagnose.Unread)
-	c.adoptLegs()
 }
 
 var laterSigns = [...]recognise.Sign{
@@ -37,12 +30,10 @@ var laterSigns = [...]recognise.Sign{
 
 func (c frameChecker) Frame(m *recognise.Frame) recognise.Sign {
 	c.d.totals.Frames++
-	c.traffic[m.From].Frames++
-	c.traffic[m.From].Bytes += uint64(m.Size)
 
 	f := &c.d.frame
 	_ = f.Decode(m.Head) // A short message is known by its Size.
-	f.At, f.Size, f.Sender, f.Doubtful, f.Serial = m.At, m.Size, m.Sender, m.InDoubt, c.traffic[0].Frames+c.traffic[1].Frames
+	f.At, f.Size, f.Sender, f.Doubtful, f.Serial = m.At, m.Size, m.Sender, m.InDoubt, c.stream.Traffic[0].Frames+c.stream.Traffic[1].Frames
 	f.Digest, f.Unsized, f.Greeting, f.Connect = 0, m.Unsized, m.Greeting, m.Connect
 	if m.Digested {
 		f.Digest = m.Digest | 1
@@ -65,35 +56,20 @@ func (c frameChecker) Frame(m *recognise.Frame) recognise.Sign {
 }
 
 func (c frameChecker) take(f *endpoint.Frame, did *endpoint.Result) {
-	if c.recogniser.Build() != recognise.Checked {
+	if c.stream.Recogniser.Build() != recognise.Checked {
 		did.Step = c.scopes.Unread(f)
 		return
 	}
 	c.d.totals.CheckedFrames++
-	if c.recogniser.Stage() != recognise.RolesKnown {
+	if c.stream.Recogniser.Stage() != recognise.RolesKnown {
 		c.scopes.TakeUnplaced(f, did)
 		return
 	}
 	if !c.scopes.Provider.IsValid() || f.Type == codec.Request {
-		c.scopes.Client, c.scopes.Provider, c.scopes.Opening = c.address(codec.Client).Addr(), c.address(codec.Server), c.opening()
+		c.scopes.Describe(&c.stream)
 	}
 	c.scopes.Take(f, did)
 	c.watchFrame(f, did)
-}
-
-func (c frameChecker) opening() endpoint.Opening {
-	clientDialled, authenticated := c.recogniser.Side(codec.Client) == c.dialer(), c.recogniser.Greeting(c.dialer()) != nil
-	switch {
-	case authenticated && clientDialled:
-		return endpoint.ClientAuth
-	case authenticated:
-		return endpoint.ServerAuth
-	case !clientDialled:
-		return endpoint.NoAuthAsListener
-	case c.upgrade != nil && c.upgrade.Path == proxyLinkPath:
-		return endpoint.NoAuthDaemonPath
-	}
-	return endpoint.NoAuth
 }
 
 func (c frameChecker) Lost(sender codec.Role) {
@@ -104,26 +80,20 @@ func (c frameChecker) RolesReversed() {
 	c.scopes.Abandon()
 	c.scopes.Provider = netip.AddrPort{}
 	c.watchAs(c.watch.Protocol)
-	c.markServing(c.dialer().Peer())
 }
 
 func (c frameChecker) LaterBuild(build recognise.Build, sign recognise.Sign, at reassembly.Position) {
 	c.scopes.Abandon()
 	if build == recognise.Sealed {
-		c.emitPartial(c.d.finding(SealedBuild, at, words.Sealed(c.recogniser.Scheme())))
+		c.notePartial(SealedBuild, at, words.Sealed(c.stream.Recogniser.Scheme()))
 	} else {
-		c.emitPartial(c.d.finding(LaterBuild, at, words.SignOfLaterBuild(sign)))
+		c.notePartial(LaterBuild, at, words.SignOfLaterBuild(sign))
 	}
 }
 
-func (c frameChecker) FramingProven(side reassembly.Side) {
-	if c.socket != nil {
-		c.socket.Confirm(side)
-	}
-}
-
-func (c frameChecker) HasScope(number uint32) bool { return c.scopes.HasScope(number) }
-func (c frameChecker) Untouched() bool             { return c.scopes.Untouched() }
+func (c frameChecker) Needs(f *codec.Frame) stream.Need { return c.scopes.Needs(f) }
+func (c frameChecker) HasScope(number uint32) bool      { return c.scopes.HasScope(number) }
+func (c frameChecker) Untouched() bool                  { return c.scopes.Untouched() }
 
 func (c frameChecker) AnswersFreshRequest(f codec.Frame, after uint64) bool {
 	return c.scopes.AnswersFreshRequest(f, after)

@@ -1,22 +1,19 @@
 package dissect
 
 import (
+	"cmp"
 	"math"
 	"net/netip"
 	"slices"
-	"strconv"
 	"time"
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/stream"
 	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/dissect/internal/words"
-	"dvsniff/internal/wire"
 	"dvsniff/reassembly"
 )
-
-// rejectionWindow is how soon after the auth frame a silent close still looks like its rejection.
-const rejectionWindow = 10 * time.Second
 
 var (
 	endNames = [...]string{
@@ -29,40 +26,37 @@ var (
 // record describes the connection as it stands.
 func (c *conn) record() *Connection {
 	r := c.briefRecord()
-	r.Dialer, r.Listener = c.tcp.Endpoints[c.dialer()].String(), c.tcp.Endpoints[c.dialer().Peer()].String()
-	r.Aliases, r.TCP, r.Filter = c.aliasRecords(), c.tcpHealth(), c.filter()
-	if c.path != nil {
-		c.describeLegs(r)
+	r.Dialer, r.Listener = c.stream.TCP.Endpoints[c.stream.Dialer()].String(), c.stream.TCP.Endpoints[c.stream.Dialer().Peer()].String()
+	r.Aliases, r.TCP, r.Filter = c.aliasRecords(), c.tcpHealth(), c.stream.Filter()
+	if c.stream.Path != nil {
+		describeLegs(r, &c.stream)
 	}
 	return r
 }
 
 // briefRecord is what a summary needs of the connection.
 func (c *conn) briefRecord() *Connection {
-	dialer, listener := c.dialer(), c.dialer().Peer()
-	end := reassembly.End{At: c.last}
-	if c.end != nil {
-		end = *c.end
+	dialer, listener := c.stream.Dialer(), c.stream.Dialer().Peer()
+	end := reassembly.End{At: c.stream.Last}
+	if c.stream.End != nil {
+		end = *c.stream.End
 	}
 	r := &Connection{
-		ID: c.tcp.ID, Client: Nobody, Build: builds[c.recogniser.Build()], Protocol: c.scopes.Protocol(), Layout: c.scopes.Layout,
-		Deflate: c.upgrade != nil && c.upgrade.Deflate, Midstream: c.joinedLate(),
-		Span:       c.d.span(c.tcp.Start, end.At),
-		FromDialer: c.traffic[dialer], FromListener: c.traffic[listener],
-		Gaps: c.gaps[0].count + c.gaps[1].count, MissingBytes: c.gaps[0].bytes + c.gaps[1].bytes,
-		End: endNames[end.Cause], ProbablyRejected: c.probablyRejected(), Handshake: c.handshake(),
+		ID: c.stream.TCP.ID, Client: Nobody, Build: builds[c.stream.Recogniser.Build()], Protocol: c.scopes.Protocol(), Layout: c.scopes.Layout,
+		Deflate: c.stream.Upgrade != nil && c.stream.Upgrade.Deflate, Midstream: c.stream.JoinedLate(),
+		Span:       c.d.span(c.stream.TCP.Start, end.At),
+		FromDialer: Traffic(c.stream.Traffic[dialer]), FromListener: Traffic(c.stream.Traffic[listener]),
+		Gaps: c.stream.GapCount(), MissingBytes: c.stream.Gaps[0].Bytes + c.stream.Gaps[1].Bytes,
+		End: endNames[end.Cause], ProbablyRejected: c.stream.ProbablyRejected(), Handshake: c.handshake(), TLS: tlsRecord(c.stream.TLS),
 	}
-	if c.tls != nil {
-		r.TLS = new(*c.tls)
-	}
-	switch client := c.client(); {
+	switch client := c.stream.Client(); {
 	case client.Port() != 0:
 		r.TrueClient = client.String()
 	case client.IsValid():
 		r.TrueClient = client.Addr().String()
 	}
-	if c.recogniser.Stage() == recognise.RolesKnown {
-		r.Client = c.sideName(c.recogniser.Side(codec.Client))
+	if c.stream.Recogniser.Stage() == recognise.RolesKnown {
+		r.Client = c.sideName(c.stream.Recogniser.Side(codec.Client))
 	}
 	if c.scopes.End.Deliberate() {
 		r.EndedBy = c.sideName(end.By)
@@ -72,57 +66,33 @@ func (c *conn) briefRecord() *Connection {
 
 // aliasRecords lists the other addresses under which the connection was captured.
 func (c *conn) aliasRecords() *Aliases {
-	if c.aliases == nil && c.path == nil {
+	if c.stream.Aliases == nil && c.stream.Path == nil {
 		return nil
 	}
 	var all Aliases
-	add := func(dialer reassembly.Side, pairs ...[2]netip.AddrPort) {
+	add := func(dialer reassembly.Side, pairs [][2]netip.AddrPort) {
 		for _, endpoints := range pairs {
 			if alias := (Alias{endpoints[dialer].String(), endpoints[dialer.Peer()].String()}); !slices.Contains(all, alias) {
 				all = append(all, alias)
 			}
 		}
 	}
-	add(c.dialer(), c.tcp.Endpoints)
-	add(c.dialer(), c.aliases...)
-	for _, l := range c.path {
-		add(l.leg.Dialer(), l.tcp.Endpoints)
-		add(l.leg.Dialer(), l.aliases...)
+	add(c.stream.Dialer(), c.stream.Addresses())
+	for _, l := range c.stream.Path {
+		add(l.LegDialer(), l.Addresses())
 	}
 	return new(all[1:])
 }
 
-func (c *conn) endedBy(side reassembly.Side) bool {
-	return c.scopes.End.Deliberate() && c.end.By == side
-}
-
-func (c *conn) probablyRejected() bool {
-	greeting, listener := c.recogniser.Greeting(c.dialer()), c.dialer().Peer()
-	return greeting != nil && c.traffic[listener].Frames == 0 && c.gaps[listener].count == 0 &&
-		c.endedBy(listener) && time.Duration(c.end.At.Time-greeting.At.Time) < rejectionWindow
-}
-
 func (c *conn) handshake() *Handshake {
-	scheme := c.recogniser.Scheme()
-	if c.recogniser.Build() == recognise.Checked || scheme == codec.UnknownScheme {
+	scheme := c.stream.Recogniser.Scheme()
+	if c.stream.Recogniser.Build() == recognise.Checked || scheme == codec.UnknownScheme {
 		return nil
 	}
-	frames, complete := c.recogniser.HandshakeFrames()
-	next, progress := c.dialer().Peer(), words.HandshakeStopped
-	if frames == 2 {
-		next = c.dialer()
-	}
-	switch {
-	case complete:
-		progress = words.HandshakeCompleted
-	case c.gaps[next].count > 0:
-		progress = words.HandshakeLost
-	case c.endedBy(next):
-		progress = words.HandshakeRefused
-	}
+	progress, frames, next := c.stream.Handshake()
 	return &Handshake{
 		Scheme: scheme, Frames: frames, Progress: words.Handshake(progress, frames, string(c.sideName(next))),
-		Dialer: token(c.recogniser.Greeting(c.dialer())), Listener: token(c.recogniser.Greeting(c.dialer().Peer())),
+		Dialer: token(c.stream.Recogniser.Greeting(c.stream.Dialer())), Listener: token(c.stream.Recogniser.Greeting(c.stream.Dialer().Peer())),
 	}
 }
 
@@ -138,46 +108,39 @@ func token(g *recognise.Greeting) *Token {
 	return t
 }
 
-func (c *conn) endpoints() string {
-	return c.tcp.Endpoints[c.dialer()].String() + " > " + c.tcp.Endpoints[c.dialer().Peer()].String()
+func tlsRecord(t *stream.TLS) *TLS {
+	if t == nil {
+		return nil
+	}
+	return &TLS{t.Version, model.Clip(t.ServerName)}
 }
 
-// Alias implements reassembly.AliasStream.
-func (c *conn) Alias(endpoints [2]netip.AddrPort) {
-	if show := c.d.events.Wire; show != nil {
-		show(&wire.Event{Kind: wire.Alias, Connection: c.tcp.ID, Endpoints: endpoints})
-	}
-	c.aliases = append(c.aliases, endpoints)
-	if c.diverge() {
-		c.d.servesDiverge(endpoints[c.dialer().Peer()])
-	}
-	c.watchAlias(endpoints)
-}
+var closers = [...]Party{stream.TheDialer: Dialer, stream.TheListener: Listener, stream.TheProxy: ByProxy}
 
-// filter returns the Wireshark display filter for the whole connection, under all its addresses.
-func (c *conn) filter() string {
-	text := make([]byte, 0, 128)
-	if len(c.aliases) == 0 {
-		return string(c.appendFilter(text, c.tcp.Endpoints))
-	}
-	text = c.appendFilter(append(text, "(("...), c.tcp.Endpoints)
-	for _, ends := range c.aliases {
-		text = c.appendFilter(append(text, ") || ("...), ends)
-	}
-	return string(append(text, "))"...))
-}
-
-func (c *conn) appendFilter(text []byte, ends [2]netip.AddrPort) []byte {
-	for _, side := range [...]reassembly.Side{c.dialer(), c.dialer().Peer()} {
-		endpoint, field := ends[side], "ip.addr == "
-		if endpoint.Addr().Is6() {
-			field = "ipv6.addr == "
+// describeLegs adds what the other legs show to the record of the one that is read.
+func describeLegs(r *Connection, read *stream.Conn) {
+	r.EndedBy, r.Proxy = cmp.Or(closers[read.PathCloser()], r.EndedBy), &Proxy{}
+	first := read.FirstClosed()
+	for _, l := range read.Path {
+		dialer, listener := l.LegAddresses()
+		leg := ProxyLeg{
+			Dialer: dialer.String(), Listener: listener.String(), Read: l == read, TLS: tlsRecord(l.TLS), Filter: l.Filter(), Socket: l.TCP.ID,
+			End: endNames[reassembly.CaptureEnded], EndedBy: closers[l.LegCloser()], ClosedFirst: l == first,
 		}
-		if side != c.dialer() {
-			text = append(text, " && "...)
+		if l.LegEnd != nil {
+			leg.End = endNames[l.LegEnd.Cause]
 		}
-		text = endpoint.Addr().AppendTo(append(text, field...))
-		text = strconv.AppendUint(append(text, " && tcp.port == "...), uint64(endpoint.Port()), 10)
+		r.Proxy.Legs = append(r.Proxy.Legs, leg)
 	}
-	return text
+}
+
+// wordCloser names who ended the connection, given the party from whose side that came.
+func (c *conn) wordCloser(party string) string {
+	switch {
+	case c.stream.ProxyMayHaveClosed():
+		return party + " or a proxy"
+	case c.stream.PathCloser() == stream.TheProxy:
+		return string(ByProxy)
+	}
+	return party
 }

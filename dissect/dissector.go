@@ -9,7 +9,6 @@ package dissect
 import (
 	"cmp"
 	"maps"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -17,10 +16,7 @@ import (
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/relay"
-	"dvsniff/dissect/internal/stream/proxy"
-	"dvsniff/dissect/internal/stream/recognise"
-	"dvsniff/dissect/internal/stream/tlsstream"
-	"dvsniff/dissect/internal/stream/websocket"
+	"dvsniff/dissect/internal/stream"
 	"dvsniff/dissect/internal/timeline"
 	"dvsniff/dissect/internal/words"
 	"dvsniff/internal/budget"
@@ -37,11 +33,7 @@ type Dissector struct {
 	timeline    timeline.Timeline
 	corrections timeline.Corrections
 	memory      *budget.Ledger
-	keys        tlsstream.Keys
-	decryptor   tlsstream.Decryptor
-	sockets     websocket.Pool
-	proxies     proxy.Pool
-	recognisers recognise.Pool
+	streams     *stream.Pool
 	endpoints   endpoint.Pool
 	auditor     *relay.Auditor
 	diagnosis   diagnosis
@@ -50,10 +42,9 @@ type Dissector struct {
 	settled     map[*model.TunnelEnd]settledEnd
 	frame       endpoint.Frame  // the one being checked
 	did         endpoint.Result // by that frame
-	listeners   listeners
-	limitsNoted [3]bool // by reassembly.Limit, for other traffic than Diverge
+	limitsNoted [3]bool         // by reassembly.Limit, for other traffic than Diverge
 	memoryNoted memoryNotes
-	donors      donors
+	evictions   evictionQueue
 	unwatch     func() bool // undoes stopSoonAfter, or is nil
 }
 
@@ -62,12 +53,14 @@ func New(events Events, options Options) *Dissector {
 	limit := func(given, usual int) int { return cmp.Or(max(given, 0), usual) }
 	d := &Dissector{options: options, events: events, unreported: map[uint64]*conn{}, settled: map[*model.TunnelEnd]settledEnd{}}
 	d.memory = budget.NewLedger(options.memory().Dissector(len(options.Inputs)))
-	d.sockets.Memory, d.recognisers.Memory = d.memory, d.memory
-	d.listeners = listeners{serving: map[netip.AddrPort]*listener{}, unreadable: map[netip.AddrPort]*unreadable{}}
-	d.keys.Live, d.decryptor.Keys = options.Live, &d.keys
-	d.sockets.MaxMessage = limit(options.MaxMessage, DefaultMaxMessage)
-	d.sockets.MaxBuffered = limit(options.MaxBuffered, DefaultMaxBuffered)
-	d.proxies.Clock, d.recognisers.Clock = &d.timeline.Clock, &d.timeline.Clock
+	layers := stream.Options{
+		Live: options.Live, SeparateLegs: options.SeparateLegs, Note: d.streamNote, Wire: events.Wire, ConsumerCost: budget.SizeOf[conn](),
+		MaxMessage: limit(options.MaxMessage, DefaultMaxMessage), MaxBuffered: limit(options.MaxBuffered, DefaultMaxBuffered),
+	}
+	if options.Payloads {
+		layers.Keep = shownPayload
+	}
+	d.streams = stream.NewPool(&d.timeline.Clock, d.memory, layers)
 	d.auditor = relay.New(&d.timeline, auditObserver{d}, relay.Options{
 		Live:        options.Live,
 		MaxFrames:   limit(options.MaxRelayFrames, DefaultMaxRelayFrames),
@@ -85,7 +78,7 @@ func New(events Events, options Options) *Dissector {
 			Work:    []model.WorkEvents{d.diagnosis, latencies{Dissector: d}}, Settled: []model.SettledEvents{d.diagnosis},
 			Digests: d.auditor, EndCost: relay.EndCost, PairCost: relay.PairCost,
 		},
-		MaxCalls: limit(options.MaxCalls, DefaultMaxCalls), MaxMessage: d.sockets.MaxMessage,
+		MaxCalls: limit(options.MaxCalls, DefaultMaxCalls), MaxMessage: layers.MaxMessage,
 		ErrorBodies: options.Errors || options.Payloads,
 	}
 	d.endpoints.LimitScopes(limit(options.MaxScopes, DefaultMaxScopes), d.memory)
@@ -113,14 +106,16 @@ func (d *Dissector) setClocks(clocks []Clock) {
 }
 
 // AddSecrets takes TLS secrets in the SSLKEYLOGFILE format.
-func (d *Dissector) AddSecrets(keylog []byte) { d.keys.Add(keylog) }
+func (d *Dissector) AddSecrets(keylog []byte) { d.streams.Keys.Add(keylog) }
 
 // FollowKeyLog reads TLS secrets from a file, and reads on as the file grows.
-func (d *Dissector) FollowKeyLog(path string) error { return d.keys.Follow(path) }
+func (d *Dissector) FollowKeyLog(path string) error { return d.streams.Keys.Follow(path) }
 
 // Totals returns the counts so far.
 func (d *Dissector) Totals() Totals {
 	t, relays := d.totals, d.auditor.Totals()
+	t.WebSockets, t.WebSocketMessages = d.streams.WebSockets, d.streams.WebSocketMessages
+	t.TLSConnections, t.Unrecognised = d.streams.TLSConnections, d.streams.Unrecognised
 	t.ConnectScopes, t.OpenConnects = d.endpoints.Connects, d.endpoints.OpenConnects
 	t.Relays, t.RelaysCertain, t.RelaysAudited = relays.Relays, relays.Certain, relays.Audited
 	t.IgnoredProblems = d.ignoredProblems()
@@ -152,7 +147,7 @@ func (d *Dissector) Open(tcp *reassembly.Conn) reassembly.Stream {
 
 // Advance implements reassembly.Handler.
 func (d *Dissector) Advance(now time.Duration) {
-	d.decryptor.Advance(now)
+	d.streams.Advance(now)
 	d.timeline.Advance(now)
 	d.diagnosis.Announce()
 }
@@ -181,5 +176,5 @@ func (d *Dissector) Close() error {
 	d.flushDiagnosis()
 	d.auditor.Close()
 	d.diagnosis.Close()
-	return d.keys.Close()
+	return d.streams.Keys.Close()
 }

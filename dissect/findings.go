@@ -1,6 +1,7 @@
 package dissect
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/stream"
 	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/dissect/internal/words"
 	"dvsniff/reassembly"
@@ -116,7 +118,7 @@ func (c *conn) faultFinding(fault *endpoint.Fault, at reassembly.Position, numbe
 	facts := &words.Facts{Breach: &fault.Breach, Outer: number, Inner: fault.Tunnel != nil, Withheld: withheld, Party: string(sender), Earlier: c.d.wordPacket(fault.After, at)}
 	rule, sentence, earlier := facts.Describe()
 	f := c.d.finding(RuleID(rule), at, sentence, mark{fault.After, earlier})
-	f.Connection, f.Daemon, f.Blame = c.tcp.ID, fault.Exchange.Daemon(), Party(fault.Sender.String())
+	f.Connection, f.Daemon, f.Blame = c.stream.TCP.ID, fault.Exchange.Daemon(), Party(fault.Sender.String())
 	if facts.Inner || !withheld && fault.Kind != breach.ShortFrame {
 		f.Scope = &number
 	}
@@ -133,7 +135,7 @@ func (c *conn) reportFault(fault *endpoint.Fault, step *endpoint.Step, m *recogn
 	switch {
 	case t != nil:
 		sender, withheld = innerParty(fault.Sender), step.InnerWithheld
-	case c.recogniser.Stage() != recognise.RolesKnown:
+	case c.stream.Recogniser.Stage() != recognise.RolesKnown:
 		sender = c.sideName(m.From)
 	}
 	f := c.faultFinding(fault, m.At, c.d.frame.Scope, sender, withheld)
@@ -149,7 +151,7 @@ func (c *conn) reportFault(fault *endpoint.Fault, step *endpoint.Step, m *recogn
 			return broke
 		}
 	case fault.Excuse == breach.ReferenceHabit, fault.Excuse == breach.UnseenRequest:
-		c.countStraggler(fault, f)
+		c.countLateFrame(fault, f)
 	default:
 		c.d.emitOn(fault.Exchange, f)
 	}
@@ -178,22 +180,7 @@ func (c *conn) reportInTunnel(fault *endpoint.Fault, f *Finding) bool {
 
 // reportAtEnd reports a fault that the socket's end has shown on a connect.
 func (c *conn) reportAtEnd(fault *endpoint.Fault) {
-	c.d.emitOn(fault.Exchange, c.faultFinding(fault, c.end.At, fault.Scope, party(&c.scopes, endpoint.Connector, fault.Sender), false))
-}
-
-// emitNote reports a note about this connection. Only Diverge connections are listed, so only they are named by ID.
-func (c *conn) emitNote(f *Finding) {
-	if c.diverge() {
-		f.Connection = c.tcp.ID
-	} else {
-		f.Filter = c.filter()
-	}
-	c.d.emit(f)
-}
-
-func (c *conn) emitPartial(f *Finding) {
-	f.Partial = true
-	c.emitNote(f)
+	c.d.emitOn(fault.Exchange, c.faultFinding(fault, c.stream.End.At, fault.Scope, party(&c.scopes, endpoint.Connector, fault.Sender), false))
 }
 
 // wordPacket names a packet in a sentence about another, with its file if that differs.
@@ -206,4 +193,24 @@ func (d *Dissector) wordPacket(at, about reassembly.Position) string {
 		input = ""
 	}
 	return words.Packet(packet, input)
+}
+
+// note returns a note about a Diverge connection.
+func (c *conn) note(rule RuleID, at reassembly.Position, message string) *Finding {
+	f := c.d.finding(rule, at, message)
+	f.Connection = c.stream.TCP.ID
+	return f
+}
+
+func (c *conn) notePartial(rule RuleID, at reassembly.Position, message string) {
+	f := c.note(rule, at, message)
+	f.Partial = true
+	c.d.emit(f)
+}
+
+func (d *Dissector) streamNote(n *stream.Note) {
+	rule, message := words.StreamNote(n)
+	f := d.finding(RuleID(rule), n.At, message)
+	f.Connection, f.Partial, f.Filter = n.Connection, n.Partial, cmp.Or(n.Filter, f.Filter)
+	d.emit(f)
 }

@@ -13,6 +13,6 @@ const windDown = 500 * time.Millisecond
 // pipe cannot be read again, so all that has arrived from one is checked.
 func (d *Dissector) stopSoonAfter(ctx context.Context) {
 	if !d.options.Live {
-		d.unwatch = context.AfterFunc(ctx, func() { time.AfterFunc(windDown, d.sockets.Interrupt) })
+		d.unwatch = context.AfterFunc(ctx, func() { time.AfterFunc(windDown, d.streams.Interrupt) })
 	}
 }

@@ -22,12 +22,12 @@ const (
 func (c *conn) frameRecord(m *recognise.Frame, f *endpoint.Frame, did *endpoint.Result, broke []RuleID) *Frame {
 	input, packet := c.d.locate(m.At)
 	r := &Frame{
-		Input: input, Packet: packet, Time: c.d.time(m.At), Connection: c.tcp.ID,
+		Input: input, Packet: packet, Time: c.d.time(m.At), Connection: c.stream.TCP.ID,
 		From: c.sideName(m.From), To: c.sideName(m.From.Peer()), Daemon: did.Exchange.Daemon(), Bytes: m.Size, Cut: m.Cut,
 		Type: f.Type.String(), Meaning: words.Step(&did.Step, &c.scopes.Naming), Findings: append([]RuleID{}, broke...),
 		LateChannel: did.LateChannel,
 	}
-	if c.recogniser.Stage() == recognise.RolesKnown {
+	if c.stream.Recogniser.Stage() == recognise.RolesKnown {
 		client := endpoint.AnyClient
 		switch x := did.Exchange; {
 		case x == nil:
@@ -43,7 +43,7 @@ func (c *conn) frameRecord(m *recognise.Frame, f *endpoint.Frame, did *endpoint.
 	}
 	body := f.Payload
 	switch {
-	case c.recogniser.Build() == recognise.Sealed && !m.Greeting:
+	case c.stream.Recogniser.Build() == recognise.Sealed && !m.Greeting:
 		r.Type, r.Meaning, body = "sealed", "encrypted", m.Head
 	case m.Size < codec.HeaderSize:
 		r.Type, body = "short", m.Head

@@ -5,25 +5,13 @@ import (
 	"maps"
 	"slices"
 
-	"dvsniff/dissect/internal/stream/websocket"
 	"dvsniff/dissect/internal/words"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
-const (
-	// connExtras covers a connection's upgrade, its small buffers, its notes and its entries in maps.
-	connExtras = 512
-	// smallTLS is what an idle TLS connection holds. Giving one up would free little.
-	smallTLS = 8 << 10
-	// scopesPerNewcomer take more memory than a connection with one scope.
-	scopesPerNewcomer = 3
-)
-
-var (
-	socketCost = budget.SizeOf[websocket.Socket]()
-	connCost   = budget.SizeOf[conn]() + socketCost + connExtras
-)
+// scopesPerNewcomer take more memory than a connection with one scope.
+const scopesPerNewcomer = 3
 
 func (o *Options) memory() budget.Total {
 	return budget.Total(cmp.Or(max(o.MaxMemory, 0), DefaultMaxMemory))
@@ -39,15 +27,15 @@ func (d *Dissector) noteShortened(at reassembly.Position) {
 	}
 }
 
-// donors lists the connections whose scopes are next to make room, oldest first.
-type donors struct {
+// evictionQueue lists the connections whose scopes are next to make room, oldest first.
+type evictionQueue struct {
 	ids     []uint64
 	renewAt uint64 // a connection's ID, which spreads the cost of sorting
 }
 
 // makeRoom gives up old scopes for a new connection, so that what comes after a flood is still checked.
 func (d *Dissector) makeRoom(tcp *reassembly.Conn) {
-	q := &d.donors
+	q := &d.evictions
 	if len(q.ids) == 0 && tcp.ID >= q.renewAt {
 		q.ids, q.renewAt = slices.Sorted(maps.Keys(d.unreported)), tcp.ID+uint64(len(d.unreported)/8)
 	}
@@ -77,32 +65,3 @@ type unreadStream struct{}
 func (unreadStream) Data(reassembly.Side, []byte, reassembly.Position) {}
 func (unreadStream) Gap(reassembly.Side, int64, reassembly.Position)   {}
 func (unreadStream) Close(reassembly.End)                              {}
-
-// setCost brings the ledger up to date with what the connection holds, apart from its scopes and its messages.
-func (c *conn) setCost(bytes int) {
-	c.d.memory.Add(bytes - c.cost)
-	c.cost = bytes
-}
-
-// weighTLS gives up the decryption if its buffers grow while there is no room for them.
-func (c *conn) weighTLS(at reassembly.Position) {
-	if size := c.tlsSize(); size > smallTLS && connCost+size > c.cost && c.d.memory.Full() {
-		c.emitPartial(c.d.finding(LimitReached, at, words.OnConnection(c.endpoints(), words.NoRoomForTLS)))
-		c.tlsLayers[0].GiveUp(at)
-	}
-	c.setCost(connCost + c.tlsSize())
-}
-
-func (c *conn) tlsSize() (bytes int) {
-	for _, layer := range c.tlsLayers {
-		bytes += layer.Size() + socketCost
-	}
-	return bytes
-}
-
-// releaseIfDone comes at the connection's close. One that has yet to be reported counts until it is.
-func (c *conn) releaseIfDone() {
-	if c.d.unreported[c.tcp.ID] == nil {
-		c.setCost(0)
-	}
-}

@@ -6,6 +6,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/diagnose"
+	"dvsniff/dissect/internal/stream"
 	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/reassembly"
 )
@@ -46,26 +47,26 @@ type watch struct {
 }
 
 func (c *conn) startWatch() {
-	c.watch.Socket = diagnose.Socket{ID: c.tcp.ID, Wire: watchedWire{c}, Conn: &c.scopes.Conn, Scopes: &c.scopes, Endpoints: c.tcp.Endpoints}
-	c.watch.Opened(c.tcp.Start)
+	c.watch.Socket = diagnose.Socket{ID: c.stream.TCP.ID, Wire: watchedWire{c}, Conn: &c.scopes.Conn, Scopes: &c.scopes, Endpoints: c.stream.TCP.Endpoints}
+	c.watch.Opened(c.stream.TCP.Start)
 }
 
 // watchedWire is a connection as a diagnose.Wire.
 type watchedWire struct{ c *conn }
 
-func (w watchedWire) Diverge() bool  { return w.c.diverge() }
-func (w watchedWire) Filter() string { return w.c.filter() }
+func (w watchedWire) Diverge() bool  { return w.c.stream.Diverge() }
+func (w watchedWire) Filter() string { return w.c.stream.Filter() }
 
 func (w watchedWire) Legs() (ids []uint64) {
-	for _, l := range w.c.path {
-		ids = append(ids, l.tcp.ID)
+	for _, l := range w.c.stream.Path {
+		ids = append(ids, l.TCP.ID)
 	}
 	return ids
 }
 
 func (w watchedWire) EndingProxy() (address netip.AddrPort, ok bool) {
-	if ok = w.c.endedByProxy(); ok {
-		_, address = w.c.path[0].legAddresses()
+	if ok = w.c.stream.PathCloser() == stream.TheProxy; ok {
+		_, address = w.c.stream.Path[0].LegAddresses()
 	}
 	return address, ok
 }
@@ -73,14 +74,14 @@ func (w watchedWire) EndingProxy() (address netip.AddrPort, ok bool) {
 // watchAs tells the engine what a Diverge connection has shown itself to speak.
 func (c *conn) watchAs(protocol diagnose.Protocol) {
 	w := &c.watch
-	if c.recogniser.Stage() == recognise.RolesKnown {
-		w.Server = c.recogniser.Side(codec.Server)
+	if c.stream.Recogniser.Stage() == recognise.RolesKnown {
+		w.Server = c.stream.Recogniser.Side(codec.Server)
 		c.scopes.SetRoles(w.Server.Peer())
 	}
 	if w.Protocol == protocol {
 		return
 	}
-	w.Protocol, w.Dialer = protocol, c.dialer()
+	w.Protocol, w.Dialer = protocol, c.stream.Dialer()
 	c.d.diagnosis.Serves(&w.Socket, w.Listener())
 	for _, alias := range w.listeners {
 		c.d.diagnosis.Serves(&w.Socket, alias)
@@ -88,9 +89,9 @@ func (c *conn) watchAs(protocol diagnose.Protocol) {
 }
 
 func (c *conn) watchAlias(endpoints [2]netip.AddrPort) {
-	if listener := endpoints[c.dialer().Peer()]; c.diverge() {
+	if listener := endpoints[c.stream.Dialer().Peer()]; c.stream.Diverge() {
 		c.d.diagnosis.Serves(&c.watch.Socket, listener)
-	} else if c.tcp.Handshake {
+	} else if c.stream.TCP.Handshake {
 		c.watch.listeners = append(c.watch.listeners, listener)
 	}
 }
@@ -104,15 +105,15 @@ func (c *conn) watchData(from reassembly.Side, at reassembly.Position) {
 }
 
 func (c *conn) watchGap(from reassembly.Side, at reassembly.Position) {
-	lateStart := c.gaps[from].segments == 0 && !c.tcp.Handshake
-	c.d.timeline.Gap(&c.scopes.Socket, at, c.diverge() && !lateStart)
+	lateStart := c.stream.BeforeStart(from)
+	c.d.timeline.Gap(&c.scopes.Socket, at, c.stream.Diverge() && !lateStart)
 	c.scopes.Skipped(from, at.Time)
 	c.watch.Gap(at)
 }
 
 // worthWatching reports whether a connection that cannot be read should be followed all the same.
 func (c *conn) worthWatching() bool {
-	if c.tls == nil || !c.d.diagnosis.Watches(&c.watch.Socket) {
+	if c.stream.TLS == nil || !c.d.diagnosis.Watches(&c.watch.Socket) {
 		c.watch.Protocol = diagnose.Foreign
 	}
 	return c.watch.Protocol != diagnose.Foreign
@@ -120,20 +121,11 @@ func (c *conn) worthWatching() bool {
 
 // watchRefusal takes the statuses with which a proxy says that it cannot reach what is behind it.
 func (c *conn) watchRefusal(status int, at reassembly.Position) {
-	if status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout && c.tcp.Handshake {
+	if status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout && c.stream.TCP.Handshake {
 		c.d.diagnosis.DialFailed(diagnose.Dial{
-			ID: c.tcp.ID, Dialer: c.tcp.Endpoints[reassembly.First], Listener: c.tcp.Endpoints[reassembly.Second],
-			Refused: true, Status: status, Since: c.tcp.Start, At: at,
+			ID: c.stream.TCP.ID, Dialer: c.stream.TCP.Endpoints[reassembly.First], Listener: c.stream.TCP.Endpoints[reassembly.Second],
+			Refused: true, Status: status, Since: c.stream.TCP.Start, At: at,
 		})
-	}
-}
-
-// Health implements reassembly.HealthStream.
-func (c *conn) Health(sign reassembly.Sign) {
-	// What a proxy's own ends show only follows from the state of the two outer ones.
-	if whole, side := c.endOfWhole(sign.Side); whole != nil {
-		sign.Side = side
-		c.d.diagnosis.Health(&whole.watch.Socket, sign)
 	}
 }
 
@@ -143,9 +135,9 @@ func (c *conn) watchEnd(end reassembly.End) {
 		c.d.flushDiagnosis()
 	}
 	c.d.diagnosis.Closed(&c.watch.Socket, c.ending(end))
-	if c.diverge() && c.probablyRejected() {
-		from := c.tcp.Endpoints[c.dialer()]
-		if client := c.client(); client.IsValid() {
+	if c.stream.Diverge() && c.stream.ProbablyRejected() {
+		from := c.stream.TCP.Endpoints[c.stream.Dialer()]
+		if client := c.stream.Client(); client.IsValid() {
 			from = client
 		}
 		c.d.diagnosis.Rejected(&c.watch.Socket, from.Addr(), end.At)
@@ -155,13 +147,13 @@ func (c *conn) watchEnd(end reassembly.End) {
 func (c *conn) ending(end reassembly.End) diagnose.Ending {
 	e := diagnose.Ending{Cause: end.Cause, By: end.By, At: end.At}
 	switch {
-	case !c.diverge() && (c.tls != nil || c.carries == carriesLateTLS), c.diverge() && c.recogniser.Build() != recognise.Checked:
+	case !c.stream.Diverge() && c.stream.Encrypted(), c.stream.Diverge() && c.stream.Recogniser.Build() != recognise.Checked:
 		e.Scopes = diagnose.ScopesUnread
-	case c.diverge():
+	case c.stream.Diverge():
 		e.LastFrame = max(c.scopes.Losses.LastFrame(codec.Client), c.scopes.Losses.LastFrame(codec.Server))
 		if c.scopes.AnyOpen() {
 			e.Scopes = diagnose.ScopesOpen
-		} else if c.joinedLate() {
+		} else if c.stream.JoinedLate() {
 			e.Scopes = diagnose.ScopesUnread
 		}
 	}
@@ -170,30 +162,30 @@ func (c *conn) ending(end reassembly.End) diagnose.Ending {
 
 // tcpHealth returns nil until the socket or the capture has ended.
 func (c *conn) tcpHealth() *TCPHealth {
-	if c.end == nil {
+	if c.stream.End == nil {
 		return nil
 	}
 	of := func(side reassembly.Side) TCPEnd {
-		h := c.end.Health[side]
-		if outer, its := c.outerLeg(side); outer.legEnd != nil {
-			h = outer.legEnd.Health[its]
+		h := c.stream.End.Health[side]
+		if outer, its := c.stream.OuterLeg(side); outer.LegEnd != nil {
+			h = outer.LegEnd.Health[its]
 		}
 		return TCPEnd{
 			Retransmissions: uint64(h.Retransmissions), ZeroWindows: uint64(h.ZeroWindows), RoundTrip: MillisOf(h.RoundTrip),
 			Full: MillisOf(c.watch.Full(side, c.horizon())),
 		}
 	}
-	r := &TCPHealth{Dialer: of(c.dialer()), Listener: of(c.dialer().Peer())}
+	r := &TCPHealth{Dialer: of(c.stream.Dialer()), Listener: of(c.stream.Dialer().Peer())}
 	if c.scopes.End.Deliberate() {
-		r.Silence = new(MillisOf(c.watch.Silence(c.ending(*c.end))))
+		r.Silence = new(MillisOf(c.watch.Silence(c.ending(*c.stream.End))))
 	}
 	return r
 }
 
 // horizon returns when the socket ended or, if it is open, up to when the capture shows it.
 func (c *conn) horizon() int64 {
-	if c.end != nil && c.end.Cause != reassembly.CaptureEnded {
-		return c.end.At.Time
+	if c.stream.End != nil && c.stream.End.Cause != reassembly.CaptureEnded {
+		return c.stream.End.At.Time
 	}
 	return c.d.diagnosis.Horizon(&c.watch.Socket)
 }

@@ -14,13 +14,15 @@ import (
 
 // reporting is what a connection keeps until it can be reported.
 type reporting struct {
-	stragglers []*stragglers
+	lateFrames []*lateFrames
 	// postponed holds the scopes that the frame being checked has settled, so that its findings come before them.
-	postponed  []*endpoint.Exchange
-	postponing bool
-	host       string // the client's address, worded once
-	caller     string
-	// hosts has its other addresses, as of so many sightings.
+	postponed   []*endpoint.Exchange
+	postponing  bool
+	awaitsLegs  bool // its scopes have been reported, and another leg is still open
+	limitsNoted []string
+	host        string // the client's address, worded once
+	caller      string
+	// hosts has its other addresses, as of so many addresses.
 	hosts   []netip.Addr
 	hostsOf int
 }
@@ -61,18 +63,18 @@ func (c *conn) reportPostponed() {
 }
 
 func (c scopeObserver) SocketSettled() {
-	c.recordWaits = c.anyLegOpen()
-	if !c.recordWaits {
+	c.awaitsLegs = c.stream.AnyLegOpen()
+	if !c.awaitsLegs {
 		c.report()
 	}
 }
 
 func (c *conn) report() {
-	delete(c.d.unreported, c.tcp.ID)
-	c.setCost(0)
+	delete(c.d.unreported, c.stream.TCP.ID)
+	c.stream.Release()
 	switch events := &c.d.events; {
 	case events.Connection == nil:
-	case events.ListsConnection == nil || events.ListsConnection(c.tcp.ID):
+	case events.ListsConnection == nil || events.ListsConnection(c.stream.TCP.ID):
 		events.Connection(c.record())
 	default:
 		events.Connection(c.briefRecord())
@@ -93,15 +95,16 @@ func (c scopeObserver) AcceptedDropped(x *endpoint.Accepted) {
 }
 
 func (c *conn) overflow(x *endpoint.Exchange, o *Overflow) {
-	o.Connection, o.Scope, o.Daemon = c.tcp.ID, x.Summary().Number, x.Daemon()
+	o.Connection, o.Scope, o.Daemon = c.stream.TCP.ID, x.Summary().Number, x.Daemon()
 	c.d.events.Overflow(o)
 }
 
 func (c scopeObserver) LimitReached(limit endpoint.Limit, at reassembly.Position) {
 	if limit == endpoint.ListShortened {
 		c.d.noteShortened(at)
-	} else {
-		c.noteOnce(LimitReached, at, words.ScopeLimit(limit, c.d.memory.Full()))
+	} else if text := words.ScopeLimit(limit, c.d.memory.Full()); !slices.Contains(c.limitsNoted, text) {
+		c.limitsNoted = append(c.limitsNoted, text)
+		c.notePartial(LimitReached, at, text)
 	}
 }
 
@@ -123,10 +126,10 @@ func tagOf(tag scope.Tag) *uint8 {
 
 // otherHosts returns the addresses under which the client was captured, other than the one that it is known by.
 func (c *conn) otherHosts() []netip.Addr {
-	leg, side := c.outerLeg(c.recogniser.Side(codec.Client))
-	if sightings := 1 + len(leg.aliases) + len(c.path); sightings != c.hostsOf {
-		c.hosts, c.hostsOf = nil, sightings
-		for _, endpoints := range append([][2]netip.AddrPort{leg.tcp.Endpoints}, leg.aliases...) {
+	leg, side := c.stream.OuterLeg(c.stream.Recogniser.Side(codec.Client))
+	if addresses := 1 + len(leg.Aliases) + len(c.stream.Path); addresses != c.hostsOf {
+		c.hosts, c.hostsOf = nil, addresses
+		for _, endpoints := range leg.Addresses() {
 			if host := endpoints[side].Addr(); host != c.scopes.Client && !slices.Contains(c.hosts, host) {
 				c.hosts = append(c.hosts, host)
 			}
@@ -152,7 +155,7 @@ func (c *conn) scopeRecord(x *endpoint.Exchange, listed func(*Scope) bool) *Scop
 		c.host = c.scopes.Client.String()
 	}
 	r := &Scope{
-		Connection: c.tcp.ID, Scope: s.Number, Endpoint: x.Endpoint(), Tag: tagOf(s.Tag), Inferred: s.Origin != scope.Requested,
+		Connection: c.stream.TCP.ID, Scope: s.Number, Endpoint: x.Endpoint(), Tag: tagOf(s.Tag), Inferred: s.Origin != scope.Requested,
 		Address: c.host, OtherAddresses: c.otherHosts(), Daemon: c.d.daemonOf(x), Outcome: outcomes[x.Outcome()], Span: c.d.span(s.First, s.Last), Order: s.Serial,
 		FromClient: Traffic(s.Traffic[codec.Client]), FromServer: Traffic(s.Traffic[codec.Server]), Channels: channelsOf(s),
 		Violations: x.Violations,

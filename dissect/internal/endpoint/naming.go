@@ -5,6 +5,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/stream"
 	"dvsniff/dissect/internal/timeline"
 )
 
@@ -19,6 +20,29 @@ const (
 	ClientAuth
 	ServerAuth
 )
+
+// proxyLinkPath is where a container's program reaches the daemon protocol.
+const proxyLinkPath = "/daemon"
+
+// Describe takes the parties' addresses, and how the connection began, from a stream whose roles are known.
+func (k *Socket) Describe(c *stream.Conn) {
+	k.Client, k.Provider, k.Opening = c.Address(codec.Client).Addr(), c.Address(codec.Server), openingOf(c)
+}
+
+func openingOf(c *stream.Conn) Opening {
+	clientDialled, authenticated := c.Recogniser.Side(codec.Client) == c.Dialer(), c.Recogniser.Greeting(c.Dialer()) != nil
+	switch {
+	case authenticated && clientDialled:
+		return ClientAuth
+	case authenticated:
+		return ServerAuth
+	case !clientDialled:
+		return NoAuthAsListener
+	case c.Upgrade != nil && c.Upgrade.Path == proxyLinkPath:
+		return NoAuthDaemonPath
+	}
+	return NoAuth
+}
 
 // Naming is what a connection has shown of its protocol and its layout of tags. Nothing on the wire names them.
 type Naming struct {

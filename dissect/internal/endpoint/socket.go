@@ -9,6 +9,7 @@ import (
 	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/stream"
 	"dvsniff/dissect/internal/timeline"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
@@ -279,41 +280,30 @@ func (k *Socket) AnswersFreshRequest(f codec.Frame, after uint64) bool {
 	return relays && s != nil && s.Data.exchange.Connect != nil && s.Data.exchange.Connect.tracker.AwaitsFirstAnswer(inner.Scope, after)
 }
 
-// Need is how much of a frame is needed beyond its headers.
-type Need uint8
-
-// The needs.
-const (
-	NeedsNothing Need = iota
-	NeedsStart        // enough to recognise the scope by
-	NeedsAll
-	NeedsDigest // of the inner frame
-)
-
 // Needs says what Take will need of a frame, given its first bytes.
-func (k *Socket) Needs(f *codec.Frame) Need {
+func (k *Socket) Needs(f *codec.Frame) stream.Need {
 	opensJSON := func(at int) bool {
 		return len(f.Payload) > at && (f.Payload[at] == '{' || f.Payload[at] == ' ' || f.Payload[at] >= '\t' && f.Payload[at] <= '\r')
 	}
 	switch {
 	case f.Type == codec.ChannelResponse, f.Type == codec.Response && scope.TagOf(f.Payload) == scope.Tag{Byte: byte(codec.Relayed), Known: true}:
 		if k.compares(k.tracker.Find(f.Scope)) {
-			return NeedsDigest
+			return stream.NeedsDigest
 		}
 	case f.Type == codec.Response:
 		switch s := k.tracker.Find(f.Scope); {
 		case s != nil && s.Data.exchange.Connect != nil:
-			return NeedsAll
+			return stream.NeedsAll
 		case s != nil && s.Responses > 0 && s.Phase != scope.Finished:
 		case opensJSON(1) && codec.ResponseTag(f.Payload[0]) == codec.Refused:
-			return NeedsAll // Its kind may show the scope to be a connect or an accept.
+			return stream.NeedsAll // Its kind may show the scope to be a connect or an accept.
 		default:
-			return NeedsStart
+			return stream.NeedsStart
 		}
 	case f.Type == codec.Request && opensJSON(1), f.Type == codec.ChannelRequest && opensJSON(0):
-		return NeedsAll
+		return stream.NeedsAll
 	}
-	return NeedsNothing
+	return stream.NeedsNothing
 }
 
 // compares reports whether the frames that a scope relays may be compared with another socket's.

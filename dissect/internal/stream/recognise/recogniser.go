@@ -47,8 +47,6 @@ type Consumer interface {
 	RolesReversed()
 	// LaterBuild says that frames from here on cannot be checked.
 	LaterBuild(build Build, sign Sign, at reassembly.Position)
-	// FramingProven says that a side's messages are known to be real.
-	FramingProven(side reassembly.Side)
 
 	// HasScope reports whether a scope is open or lately finished.
 	HasScope(number uint32) bool
@@ -57,6 +55,13 @@ type Consumer interface {
 	// AnswersFreshRequest reports whether a server's frame, or the frame that it relays, is the first answer to a
 	// request that came after the given number of frames.
 	AnswersFreshRequest(f codec.Frame, after uint64) bool
+}
+
+// Owner is a Consumer that also has the WebSocket layer below.
+type Owner interface {
+	Consumer
+	// FramingProven says that a side's messages are known to be real.
+	FramingProven(side reassembly.Side)
 }
 
 // Pool is what the Recognisers of one capture share.
@@ -71,7 +76,7 @@ type Pool struct {
 // Recogniser follows one WebSocket.
 type Recogniser struct {
 	pool      *Pool
-	consumer  Consumer
+	consumer  Owner
 	endpoints *[2]netip.AddrPort
 
 	stage   Stage
@@ -105,7 +110,7 @@ type side struct {
 }
 
 // Init prepares the zero Recogniser.
-func (r *Recogniser) Init(pool *Pool, consumer Consumer) {
+func (r *Recogniser) Init(pool *Pool, consumer Owner) {
 	r.pool, r.consumer, r.backlog.lost = pool, consumer, [2]bool{true, true}
 }
 

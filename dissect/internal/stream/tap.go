@@ -1,4 +1,4 @@
-package dissect
+package stream
 
 import (
 	"net/netip"
@@ -9,20 +9,12 @@ import (
 	"dvsniff/reassembly"
 )
 
-// wireTap shows Events.Wire what passes from the WebSocket layer to a connection.
+// wireTap shows Options.Wire what passes from the WebSocket layer to a connection.
 type wireTap struct {
 	websocket.Handler
 	connection  uint64
 	show        func(*wire.Event)
 	wantsDigest [2]bool // by side: the Handler has asked for that of the message being read
-}
-
-// tapped returns the handler that a connection's WebSocket layer reports to.
-func (d *Dissector) tapped(handler websocket.Handler, connection uint64) websocket.Handler {
-	if d.events.Wire == nil {
-		return handler
-	}
-	return &wireTap{Handler: handler, connection: connection, show: d.events.Wire}
 }
 
 func (t *wireTap) Proxied(client netip.AddrPort) {

@@ -1,0 +1,143 @@
+package stream
+
+import (
+	"net/netip"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/stream/recognise"
+	"dvsniff/dissect/internal/stream/websocket"
+	"dvsniff/reassembly"
+)
+
+// Need is how much of a frame is needed beyond its headers.
+type Need uint8
+
+// The needs.
+const (
+	NeedsNothing Need = iota
+	NeedsStart        // enough to recognise the scope by
+	NeedsAll
+	NeedsDigest // of the inner frame
+)
+
+// messageHandler is a connection as the websocket.Handler. It passes messages through the proxy's leg to the recogniser.
+type messageHandler struct{ *Conn }
+
+func (c *Conn) openSocket(fromStart bool) *websocket.Socket {
+	var handler websocket.Handler = messageHandler{c}
+	if show := c.pool.options.Wire; show != nil {
+		handler = &wireTap{Handler: handler, connection: c.TCP.ID, show: show}
+	}
+	return c.pool.sockets.Open(handler, fromStart)
+}
+
+func (c messageHandler) Proxied(client netip.AddrPort) { c.proxied = client }
+
+func (c messageHandler) Foreign() {
+	c.content = max(c.content, foreignContent)
+	c.noteHTTP2()
+	if !c.consumer.WorthWatching() {
+		c.TCP.Ignore()
+	}
+}
+
+func (c messageHandler) Refused(status int, at reassembly.Position) {
+	c.consumer.Refused(status, at)
+	c.note(Note{Kind: UpgradeRefused, At: at, Count: int64(status)})
+}
+
+func (c messageHandler) Upgraded(u websocket.Upgrade) {
+	c.Upgrade = &u
+	c.Recogniser.Upgraded(u)
+	c.countWebSocket()
+	if !c.pool.options.SeparateLegs {
+		c.leg.Upgraded(c.Upgrade)
+	}
+}
+
+func (c *Conn) countWebSocket() {
+	if c.content != webSocket {
+		c.content = webSocket
+		c.pool.WebSockets++
+	}
+}
+
+func (c messageHandler) Judge(from reassembly.Side, head []byte) websocket.Likelihood {
+	return c.Recogniser.Judge(from, head)
+}
+
+// Interest keeps the few payloads that are decoded, and hashes those that are compared.
+func (c messageHandler) Interest(from reassembly.Side, head []byte) (interest websocket.Interest) {
+	if c.Reader != nil {
+		return interest
+	}
+	interest.Keep = c.pool.options.Keep
+	f := &c.pool.header
+	if f.Decode(head) != nil {
+		return interest
+	}
+	switch need := c.consumer.Needs(f); {
+	case need == NeedsAll, f.Type == codec.Auth && !c.Recogniser.HasSpoken(from):
+		interest.Keep = c.pool.options.MaxMessage
+	case need == NeedsStart:
+		interest.Keep = max(interest.Keep, recognise.ShortKeep)
+	case need == NeedsDigest && f.Type == codec.Response:
+		interest.DigestFrom = codec.HeaderSize + 1
+	case need == NeedsDigest:
+		interest.DigestFrom = codec.HeaderSize
+	}
+	return interest
+}
+
+func (c messageHandler) Message(m *websocket.Message) {
+	if c.pool.options.SeparateLegs || c.leg.Message(m) {
+		c.Recogniser.Message(m)
+	}
+	c.pool.clock.Relieve()
+}
+
+func (c messageHandler) Lost(from reassembly.Side) {
+	if c.leg.Lost(from) {
+		c.Recogniser.Lost(from)
+	}
+}
+
+func (c messageHandler) Closing(from reassembly.Side, at reassembly.Position) {
+	if c.closing == nil {
+		c.closing = &reassembly.End{By: from, At: at}
+	}
+}
+
+// frameRelay is a connection as the recognise.Owner. What it does not override goes straight to the Consumer.
+type frameRelay struct {
+	Consumer
+	c *Conn
+}
+
+func (r frameRelay) Recognised(dropped int) {
+	c := r.c
+	c.TCP.Pin()
+	c.countWebSocket()
+	r.Consumer.Recognised(dropped)
+	c.noteRecognised(dropped)
+	c.markServing(c.Dialer().Peer())
+	c.adoptLegs()
+}
+
+func (r frameRelay) Frame(f *recognise.Frame) recognise.Sign {
+	traffic := &r.c.Traffic[f.From]
+	traffic.Frames++
+	traffic.Bytes += uint64(f.Size)
+	return r.Consumer.Frame(f)
+}
+
+func (r frameRelay) RolesReversed() {
+	r.Consumer.RolesReversed()
+	r.c.markServing(r.c.Dialer().Peer())
+}
+
+func (r frameRelay) FramingProven(side reassembly.Side) {
+	if r.c.socket != nil {
+		r.c.socket.Confirm(side)
+	}
+}
