@@ -26,9 +26,9 @@ func (d auditObserver) Difference(m *relay.Difference) {
 	}
 	switch {
 	case m.Unproven:
-		f.excuse(excuseUnproven)
+		f.downgrade(excuseUnproven)
 	case m.EntryUnsure:
-		f.excuse(excuseEntryUnsure)
+		f.downgrade(excuseEntryUnsure)
 	}
 	f.Partial = f.Severity != Violation
 	d.emitOn(endpoint.TunnelOf(m.Connector).Exchange, f)

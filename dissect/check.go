@@ -43,8 +43,8 @@ func (c frameChecker) Frame(m *recognise.Frame) recognise.Sign {
 	did := &c.d.did
 	c.take(f, did)
 	var broke []RuleID
-	for i := range did.Faults {
-		broke = c.reportFault(&did.Faults[i], &did.Step, m, broke)
+	for i := range did.Violations {
+		broke = c.reportViolation(&did.Violations[i], &did.Step, m, broke)
 	}
 	c.reportPostponed()
 	if c.d.events.Frame != nil {

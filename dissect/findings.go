@@ -6,11 +6,11 @@ import (
 	"strconv"
 	"time"
 
-	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/stream"
 	"dvsniff/dissect/internal/stream/recognise"
+	"dvsniff/dissect/internal/violation"
 	"dvsniff/dissect/internal/words"
 	"dvsniff/reassembly"
 )
@@ -70,8 +70,8 @@ func (d *Dissector) finding(id RuleID, at reassembly.Position, message string, r
 	return f
 }
 
-// excuse turns a violation into a warning that says why.
-func (f *Finding) excuse(why string) {
+// downgrade turns a violation into a warning that says why.
+func (f *Finding) downgrade(why string) {
 	if why != "" && f.Severity == Violation {
 		f.Severity, f.Message = Warning, words.Downgraded(f.Message, why)
 	}
@@ -112,65 +112,65 @@ func (d *Dissector) steps(k *endpoint.Socket, context endpoint.Context) []Step {
 	return steps
 }
 
-// faultFinding words a fault that showed in a packet, on the scope with the given number. Withheld is about the frame
+// violationFinding words a violation that showed in a packet, on the scope with the given number. Withheld is about the frame
 // that is at fault, which in a tunnel is the inner one.
-func (c *conn) faultFinding(fault *endpoint.Fault, at reassembly.Position, number uint32, sender Party, withheld bool) *Finding {
-	facts := &words.Facts{Breach: &fault.Breach, Outer: number, Inner: fault.Tunnel != nil, Withheld: withheld, Party: string(sender), Earlier: c.d.wordPacket(fault.After, at)}
+func (c *conn) violationFinding(v *endpoint.Violation, at reassembly.Position, number uint32, sender Party, withheld bool) *Finding {
+	facts := &words.Facts{Violation: &v.Violation, Outer: number, Inner: v.Tunnel != nil, Withheld: withheld, Party: string(sender), Earlier: c.d.wordPacket(v.After, at)}
 	rule, sentence, earlier := facts.Describe()
-	f := c.d.finding(RuleID(rule), at, sentence, mark{fault.After, earlier})
-	f.Connection, f.Daemon, f.Blame = c.stream.TCP.ID, fault.Exchange.Daemon(), Party(fault.Sender.String())
-	if facts.Inner || !withheld && fault.Kind != breach.ShortFrame {
+	f := c.d.finding(RuleID(rule), at, sentence, mark{v.After, earlier})
+	f.Connection, f.Daemon, f.Blame = c.stream.TCP.ID, v.Exchange.Daemon(), Party(v.Sender.String())
+	if facts.Inner || !withheld && v.Kind != violation.ShortFrame {
 		f.Scope = &number
 	}
 	if facts.Inner && !withheld && f.Rule != InnerFrameMalformed && f.Rule != InnerAuth {
-		f.InnerScope = new(fault.Scope)
+		f.InnerScope = new(v.Scope)
 	}
-	f.Context = c.d.steps(&c.scopes, fault.Context)
+	f.Context = c.d.steps(&c.scopes, v.Context)
 	return f
 }
 
-// reportFault reports a fault by the frame being checked, and adds its rule to those that the frame is listed with.
-func (c *conn) reportFault(fault *endpoint.Fault, step *endpoint.Step, m *recognise.Frame, broke []RuleID) []RuleID {
-	sender, t, withheld := party(&c.scopes, endpoint.AnyClient, fault.Sender), fault.Tunnel, step.Withheld
+// reportViolation reports a violation by the frame being checked, and adds its rule to those that the frame is listed with.
+func (c *conn) reportViolation(v *endpoint.Violation, step *endpoint.Step, m *recognise.Frame, broke []RuleID) []RuleID {
+	sender, t, withheld := party(&c.scopes, endpoint.AnyClient, v.Sender), v.Tunnel, step.Withheld
 	switch {
 	case t != nil:
-		sender, withheld = innerParty(fault.Sender), step.InnerWithheld
+		sender, withheld = innerParty(v.Sender), step.InnerWithheld
 	case c.stream.Recogniser.Stage() != recognise.RolesKnown:
 		sender = c.sideName(m.From)
 	}
-	f := c.faultFinding(fault, m.At, c.d.frame.Scope, sender, withheld)
-	f.Context = append(f.Context, c.d.step(&c.scopes, fault.Context.Client, step))
+	f := c.violationFinding(v, m.At, c.d.frame.Scope, sender, withheld)
+	f.Context = append(f.Context, c.d.step(&c.scopes, v.Context.Client, step))
 	f.Context[len(f.Context)-1].Offending = true
 	if m.InDoubt {
-		f.excuse(words.Downgrades[breach.DoubtfulFrame])
+		f.downgrade(words.Downgrades[violation.DoubtfulFrame])
 	}
-	f.excuse(words.Downgrades[fault.Excuse])
+	f.downgrade(words.Downgrades[v.Downgrade])
 	switch {
 	case t != nil:
-		if !c.reportInTunnel(fault, f) {
+		if !c.reportInTunnel(v, f) {
 			return broke
 		}
-	case fault.Excuse == breach.ReferenceHabit, fault.Excuse == breach.UnseenRequest:
-		c.countLateFrame(fault, f)
+	case v.Downgrade == violation.ReferenceHabit, v.Downgrade == violation.UnseenRequest:
+		c.countLateFrame(v, f)
 	default:
-		c.d.emitOn(fault.Exchange, f)
+		c.d.emitOn(v.Exchange, f)
 	}
 	return append(broke, f.Rule)
 }
 
 // reportInTunnel judges an inner frame once: where it enters the provider, or else where it leaves if that is all the
 // capture has. It returns false if the finding is likely to be made on the other socket.
-func (c *conn) reportInTunnel(fault *endpoint.Fault, f *Finding) bool {
-	t, x := fault.Tunnel, fault.Exchange
-	f.Blame = innerParty(fault.Sender)
+func (c *conn) reportInTunnel(v *endpoint.Violation, f *Finding) bool {
+	t, x := v.Tunnel, v.Exchange
+	f.Blame = innerParty(v.Sender)
 	if peer := c.d.peer(t.End); peer != nil {
 		f.PeerConnection = peer.Conn.ID
 	}
-	if t.End.Enters(fault.Sender) {
+	if t.End.Enters(v.Sender) {
 		c.d.emitOn(x, f)
 		return true
 	}
-	c.d.auditor.CheckEntry(t.End, fault.Sender, func(seenEntering bool) {
+	c.d.auditor.CheckEntry(t.End, v.Sender, func(seenEntering bool) {
 		if !seenEntering {
 			c.d.emitOn(x, f)
 		}
@@ -178,9 +178,9 @@ func (c *conn) reportInTunnel(fault *endpoint.Fault, f *Finding) bool {
 	return !c.d.auditor.PeerInSight(t.End)
 }
 
-// reportAtEnd reports a fault that the socket's end has shown on a connect.
-func (c *conn) reportAtEnd(fault *endpoint.Fault) {
-	c.d.emitOn(fault.Exchange, c.faultFinding(fault, c.stream.End.At, fault.Scope, party(&c.scopes, endpoint.Connector, fault.Sender), false))
+// reportAtEnd reports a violation that the socket's end has shown on a connect.
+func (c *conn) reportAtEnd(v *endpoint.Violation) {
+	c.d.emitOn(v.Exchange, c.violationFinding(v, c.stream.End.At, v.Scope, party(&c.scopes, endpoint.Connector, v.Sender), false))
 }
 
 // wordPacket names a packet in a sentence about another, with its file if that differs.

@@ -26,9 +26,9 @@ type lateFrames struct {
 	count   uint64
 }
 
-func (c *conn) countLateFrame(fault *endpoint.Fault, f *Finding) {
+func (c *conn) countLateFrame(v *endpoint.Violation, f *Finding) {
 	for _, s := range c.lateFrames {
-		if s.scope == fault.Scope && s.finish == fault.After {
+		if s.scope == v.Scope && s.finish == v.After {
 			s.count++
 			return
 		}
@@ -36,7 +36,7 @@ func (c *conn) countLateFrame(fault *endpoint.Fault, f *Finding) {
 	if len(c.lateFrames) == maxLateFrameScopes {
 		c.reportLateFrames(c.lateFrames[0])
 	}
-	s := &lateFrames{fault.Scope, fault.After, f, 1}
+	s := &lateFrames{v.Scope, v.After, f, 1}
 	c.lateFrames = append(c.lateFrames, s)
 	c.reportWhenQuiet(s)
 }

@@ -22,7 +22,7 @@ func (c *conn) watchFrame(f *endpoint.Frame, did *endpoint.Result) {
 	}
 	switch x := did.Exchange; {
 	case x == nil || f.Sender != codec.Server:
-	case x.Connect != nil && did.Faults != nil:
+	case x.Connect != nil && did.Violations != nil:
 		c.d.diagnosis.InvalidAnswer(x.Connect.End, f.At)
 	case x.Accept != nil && did.Meaning == endpoint.ToldError && x.Refusal.Kind == codec.KindHeld:
 		c.d.diagnosis.Held(&c.watch.Socket, f.Scope, diagnose.Trail{Socket: x.Socket, Context: x.Trail.Context()}, f.At)

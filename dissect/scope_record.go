@@ -30,9 +30,9 @@ type reporting struct {
 // scopeObserver is a connection as the Observer of its scopes.
 type scopeObserver struct{ *conn }
 
-func (c scopeObserver) ScopeEnded(x *endpoint.Exchange, fault *endpoint.Fault) {
-	if fault != nil {
-		c.reportAtEnd(fault)
+func (c scopeObserver) ScopeEnded(x *endpoint.Exchange, v *endpoint.Violation) {
+	if v != nil {
+		c.reportAtEnd(v)
 	}
 }
 

@@ -7,12 +7,12 @@ import (
 	"slices"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/timeline"
+	"dvsniff/dissect/internal/violation"
 	"dvsniff/reassembly"
 )
 
@@ -205,7 +205,7 @@ func (a *Accept) halfFrame(f *Frame, r *Result) {
 		r.Meaning, r.Tunnel = x.finishHalf(f), &x.Tunnel
 		return
 	}
-	how, excuse := forwarded, breach.NoExcuse
+	how, downgrade := forwarded, violation.NoDowngrade
 	switch {
 	case x.halves[codec.Client] == unopened && !x.Socket.Losses.Since(x.opening, codec.Client):
 		how = premature // The reference provider drops these, though the specification has it hold them.
@@ -215,9 +215,9 @@ func (a *Accept) halfFrame(f *Frame, r *Result) {
 		how = droppable
 	}
 	if x.Socket.Losses.BothSince(x.opening) {
-		excuse = breach.LostBothWays
+		downgrade = violation.LostBothWays
 	}
-	x.carry(f, f.Payload, opener, excuse, how, r)
+	x.carry(f, f.Payload, opener, downgrade, how, r)
 }
 
 func (x *Accepted) finishHalf(f *Frame) Meaning {

@@ -7,10 +7,10 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/timeline"
+	"dvsniff/dissect/internal/violation"
 	"dvsniff/reassembly"
 )
 
@@ -135,15 +135,15 @@ func inferConnect(s *tracked, state connectState) *Connect {
 // Opened reports whether the connect was told that it is connected.
 func (c *Connect) Opened() bool { return c.state == connected || c.state == streaming }
 
-// excuse returns why the scope may not be in the state that was tracked.
-func (c *Connect) excuse(s *tracked) breach.Excuse {
+// downgrade returns why the scope may not be in the state that was tracked.
+func (c *Connect) downgrade(s *tracked) violation.Downgrade {
 	switch {
 	case c.Socket.Losses.BothSince(c.vouched):
-		return breach.LostBothWays
+		return violation.LostBothWays
 	case s.Confidence == scope.Guessed:
-		return breach.GuessedState
+		return violation.GuessedState
 	}
-	return breach.NoExcuse
+	return violation.NoDowngrade
 }
 
 var eventMeanings = [...]Meaning{onConnected: ToldConnected, onError: ToldError, onRelayed: RelayedUnread, onChannel: FramesChannel}
@@ -164,10 +164,10 @@ func (c *Connect) serverFrame(s *tracked, f *Frame, r *Result) {
 	case codec.Response:
 		response, err := codec.DecodeConnectResponse(f.Payload)
 		if errors.Is(err, codec.ErrEmptyResponse) {
-			c.broke(s, f, breach.EmptyResponse, Plain, r)
+			c.broke(s, f, violation.EmptyResponse, Plain, r)
 			return
 		} else if err != nil {
-			c.broke(s, f, breach.UnknownTag, Plain, r)
+			c.broke(s, f, violation.UnknownTag, Plain, r)
 			return
 		}
 		event, body = connectEvent(response.Tag), response.Body
@@ -179,7 +179,7 @@ func (c *Connect) serverFrame(s *tracked, f *Frame, r *Result) {
 		c.answer(model.Connected, f.At)
 	}
 	move := sequence[c.state][event]
-	if move.breaks != breach.None {
+	if move.breaks != violation.None {
 		if event == onRelayed {
 			c.lose(codec.Server)
 		}
@@ -198,9 +198,9 @@ func (c *Connect) serverFrame(s *tracked, f *Frame, r *Result) {
 	case onChannel:
 		c.channel, c.channelAt, r.Meaning = f.Channel, f.At, FramesChannel
 	default:
-		excuse := c.excuse(s)
-		wellFormed := c.carry(f, body, codec.Server, excuse, forwarded, r)
-		if wellFormed && (excuse != breach.NoExcuse || s.Origin != scope.Requested) {
+		downgrade := c.downgrade(s)
+		wellFormed := c.carry(f, body, codec.Server, downgrade, forwarded, r)
+		if wellFormed && (downgrade != violation.NoDowngrade || s.Origin != scope.Requested) {
 			c.vouch(s, f)
 		}
 	}
@@ -216,7 +216,7 @@ func (c *Connect) vouch(s *tracked, f *Frame) {
 	if c.steady < vouchingFrames || f.Doubtful {
 		return
 	}
-	if c.excuse(s) != breach.NoExcuse {
+	if c.downgrade(s) != violation.NoDowngrade {
 		c.state = connected // If it is a new tunnel, its frames channel may be yet to come.
 	}
 	c.vouched, s.Confidence = losses.Mark(), scope.Observed
@@ -227,18 +227,18 @@ func (c *Connect) vouch(s *tracked, f *Frame) {
 
 // broke reports a frame that the scope's state forbids. Where that state is in doubt, the number may have been reused
 // unseen.
-func (c *Connect) broke(s *tracked, f *Frame, kind breach.Kind, meaning Meaning, r *Result) {
-	b := f.Breach(kind)
-	b.Excuse, b.Tag = c.excuse(s), scope.TagOf(f.Payload).Byte
+func (c *Connect) broke(s *tracked, f *Frame, kind violation.Kind, meaning Meaning, r *Result) {
+	b := f.Violation(kind)
+	b.Downgrade, b.Tag = c.downgrade(s), scope.TagOf(f.Payload).Byte
 	switch kind {
-	case breach.ResponseAfterError, breach.ChannelAfterError:
+	case violation.ResponseAfterError, violation.ChannelAfterError:
 		b.After = c.ErrorAt
-	case breach.ConnectedTwice, breach.ErrorAfterConnected:
+	case violation.ConnectedTwice, violation.ErrorAfterConnected:
 		b.After = c.ConnectedAt
-	case breach.SecondChannel:
+	case violation.SecondChannel:
 		b.After = c.channelAt
 	}
-	r.Meaning, r.misfit = meaning, b.Excuse != breach.NoExcuse && !f.Doubtful
+	r.Meaning, r.misfit = meaning, b.Downgrade != violation.NoDowngrade && !f.Doubtful
 	r.add(b, c.Exchange)
 }
 
@@ -247,7 +247,7 @@ func (c *Connect) takeConnected(f *Frame, r *Result) {
 	c.answer(model.Connected, f.At)
 	r.Meaning = ToldConnected
 	if extra := f.Size - codec.HeaderSize - 1; extra > 0 {
-		b := f.Breach(breach.BytesAfterZero)
+		b := f.Violation(violation.BytesAfterZero)
 		b.Bytes = extra
 		r.add(b, c.Exchange)
 	}
@@ -263,14 +263,14 @@ func (c *Connect) takeError(s *tracked, f *Frame, r *Result) {
 	case tooDeep:
 		c.Socket.observer.LimitReached(ErrorTooDeep, f.At)
 	case notJSON:
-		b := f.Breach(breach.ErrorNotJSON)
-		b.Excuse, b.Bytes = c.excuse(s), e.Bytes
+		b := f.Violation(violation.ErrorNotJSON)
+		b.Downgrade, b.Bytes = c.downgrade(s), e.Bytes
 		r.add(b, c.Exchange)
 	case validJSON:
 		if e.Kind == codec.KindMissing || e.Kind == codec.KindDenied {
 			c.ErrorKind = e.Kind
 		} else {
-			r.add(f.Breach(breach.ErrorKindUnknown), c.Exchange)
+			r.add(f.Violation(violation.ErrorKindUnknown), c.Exchange)
 		}
 	}
 	c.answer(answers[c.ErrorKind], f.At)
@@ -295,16 +295,16 @@ func (c *Connect) clientFrame(s *tracked, f *Frame, r *Result) {
 	case scope.Seen(c.HungUpAt) || c.state != streaming && s.Origin == scope.Requested && !c.Socket.Losses.AnySince(s.Opening):
 		how = droppable
 	}
-	c.carry(f, f.Payload, codec.Client, c.excuse(s), how, r)
+	c.carry(f, f.Payload, codec.Client, c.downgrade(s), how, r)
 }
 
-// faultAtEnd reports a refusal that the socket's end has left without its finish.
-func (c *Connect) faultAtEnd(s *tracked, outcome scope.Outcome) *Fault {
+// violationAtEnd reports a refusal that the socket's end has left without its finish.
+func (c *Connect) violationAtEnd(s *tracked, outcome scope.Outcome) *Violation {
 	if c.state != refused || outcome != scope.Cut || !c.Socket.End.Deliberate() {
 		return nil
 	}
-	b := breach.Breach{Kind: breach.ErrorWithoutFinish, Sender: c.Socket.End.By, Scope: s.Number, After: c.ErrorAt}
-	return &Fault{Breach: b, Exchange: c.Exchange, Context: c.Trail.Context()}
+	b := violation.Violation{Kind: violation.ErrorWithoutFinish, Sender: c.Socket.End.By, Scope: s.Number, After: c.ErrorAt}
+	return &Violation{Violation: b, Exchange: c.Exchange, Context: c.Trail.Context()}
 }
 
 func (c *Connect) ended(s *tracked, outcome scope.Outcome) scope.Outcome {

@@ -4,9 +4,9 @@ package endpoint
 
 import (
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/violation"
 )
 
 // grammar follows one scope of one endpoint. The tracker has already applied the rules that hold for all.
@@ -56,10 +56,10 @@ type Frame struct {
 // Result is what a frame did. Each layer fills in its part of one that starts empty, which is quicker than returning it.
 type Result struct {
 	Step
-	Exchange *Exchange // the socket's scope that it belongs to, if any
-	Tunnel   *Tunnel   // the tunnel that it belongs to, if any
-	Faults   []Fault
-	Novelty  Novelty
+	Exchange   *Exchange // the socket's scope that it belongs to, if any
+	Tunnel     *Tunnel   // the tunnel that it belongs to, if any
+	Violations []Violation
+	Novelty    Novelty
 	// LateChannel is the one that it is on, if any.
 	LateChannel LateChannel
 
@@ -77,19 +77,19 @@ const (
 	ConnectWithoutMode
 )
 
-// Fault is a breach, and where it happened.
-type Fault struct {
-	breach.Breach
+// Violation is a broken rule, and where it was broken.
+type Violation struct {
+	violation.Violation
 	Exchange *Exchange // nil if the frame has no scope
-	// Tunnel is set for a breach by a relayed frame. The Breach's Sender, Type and Scope are then the inner ones.
+	// Tunnel is set for a violation by a relayed frame. The Violation's Sender, Type and Scope are then the inner ones.
 	Tunnel *Tunnel
-	// Context is the scope's frames up to the breach.
+	// Context is the scope's frames up to the violation.
 	Context Context
 }
 
-func (r *Result) add(b *breach.Breach, x *Exchange) {
+func (r *Result) add(b *violation.Violation, x *Exchange) {
 	if b != nil {
-		r.Faults = append(r.Faults, Fault{Breach: *b, Exchange: x})
+		r.Violations = append(r.Violations, Violation{Violation: *b, Exchange: x})
 	}
 }
 
@@ -163,18 +163,18 @@ func (c *conversation) serverFrame(f *Frame, r *Result) *tracked {
 		s = c.tracker.Start(&f.Frame)
 	}
 	c.pool.endWork(s, f.At)
-	misplaced := r.Faults
-	r.Faults = nil
+	misplaced := r.Violations
+	r.Violations = nil
 	c.apply(s, f, r)
 	if r.misfit {
-		s, misplaced = c.tracker.Start(&f.Frame), r.Faults
+		s, misplaced = c.tracker.Start(&f.Frame), r.Violations
 		meaning := r.Meaning
 		*r = Result{}
 		c.apply(s, f, r)
 		r.Meaning = meaning
 	}
 	if misplaced != nil {
-		r.Faults = append(misplaced, r.Faults...)
+		r.Violations = append(misplaced, r.Violations...)
 	}
 	c.tracker.ServerFrame(s, &f.Frame)
 	return s

@@ -1,6 +1,6 @@
 package endpoint
 
-import "dvsniff/dissect/internal/breach"
+import "dvsniff/dissect/internal/violation"
 
 // connectState is how far a connect scope has got. The finish is the tracker's business.
 type connectState uint8
@@ -22,10 +22,10 @@ const (
 	onChannel
 )
 
-// transition is either the next state or a breach, which leaves the state as it is.
+// transition is either the next state or a violation, which leaves the state as it is.
 type transition struct {
 	next   connectState
-	breaks breach.Kind
+	breaks violation.Kind
 }
 
 // sequence is the specification of the connect response: the byte 0 once and then relayed frames, or one error.
@@ -33,25 +33,25 @@ var sequence = [...][4]transition{
 	awaiting: {
 		onConnected: {next: connected},
 		onError:     {next: refused},
-		onRelayed:   {breaks: breach.RelayedBeforeConnected},
-		onChannel:   {breaks: breach.ChannelBeforeConnected},
+		onRelayed:   {breaks: violation.RelayedBeforeConnected},
+		onChannel:   {breaks: violation.ChannelBeforeConnected},
 	},
 	connected: {
-		onConnected: {breaks: breach.ConnectedTwice},
-		onError:     {breaks: breach.ErrorAfterConnected},
+		onConnected: {breaks: violation.ConnectedTwice},
+		onError:     {breaks: violation.ErrorAfterConnected},
 		onRelayed:   {next: connected},
 		onChannel:   {next: streaming},
 	},
 	streaming: {
-		onConnected: {breaks: breach.ConnectedTwice},
-		onError:     {breaks: breach.ErrorAfterConnected},
+		onConnected: {breaks: violation.ConnectedTwice},
+		onError:     {breaks: violation.ErrorAfterConnected},
 		onRelayed:   {next: streaming},
-		onChannel:   {breaks: breach.SecondChannel},
+		onChannel:   {breaks: violation.SecondChannel},
 	},
 	refused: {
-		onConnected: {breaks: breach.ResponseAfterError},
-		onError:     {breaks: breach.ResponseAfterError},
-		onRelayed:   {breaks: breach.ResponseAfterError},
-		onChannel:   {breaks: breach.ChannelAfterError},
+		onConnected: {breaks: violation.ResponseAfterError},
+		onError:     {breaks: violation.ResponseAfterError},
+		onRelayed:   {breaks: violation.ResponseAfterError},
+		onChannel:   {breaks: violation.ChannelAfterError},
 	},
 }

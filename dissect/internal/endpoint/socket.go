@@ -4,13 +4,13 @@ import (
 	"iter"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/stream"
 	"dvsniff/dissect/internal/timeline"
+	"dvsniff/dissect/internal/violation"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
@@ -31,8 +31,8 @@ const (
 
 // Observer learns what happens on a Socket other than at a frame's own hands.
 type Observer interface {
-	// ScopeEnded comes as soon as a scope is over on its socket. A breach that the end itself shows comes with it.
-	ScopeEnded(x *Exchange, fault *Fault)
+	// ScopeEnded comes as soon as a scope is over on its socket. A violation that the end itself shows comes with it.
+	ScopeEnded(x *Exchange, v *Violation)
 	// ScopeSettled comes once nothing more will be learned about it.
 	ScopeSettled(x *Exchange)
 	// SocketSettled comes after Close, and after the last ScopeSettled.
@@ -103,15 +103,15 @@ func (k *Socket) TakeUnplaced(f *Frame, r *Result) {
 	r.Step = k.Unread(f)
 	switch {
 	case f.Size < codec.HeaderSize:
-		b := f.Breach(breach.ShortFrame)
+		b := f.Violation(violation.ShortFrame)
 		b.Bytes = f.Size
 		r.add(b, nil)
 	case f.Type == codec.Credit && !f.Doubtful:
 		r.Novelty = CreditFrame
 	case f.Type > codec.Credit:
-		r.add(f.Breach(breach.UnknownType), nil)
+		r.add(f.Violation(violation.UnknownType), nil)
 	case f.Type == codec.Auth && !f.Greeting:
-		r.add(f.Breach(breach.LateAuth), nil)
+		r.add(f.Violation(violation.LateAuth), nil)
 	}
 }
 
@@ -121,7 +121,7 @@ func (k *Socket) Take(f *Frame, r *Result) {
 	if f.Size < codec.HeaderSize || f.Type == codec.Auth || f.Type >= codec.Credit || !f.Type.AllowedFrom(f.Sender) {
 		k.TakeUnplaced(f, r)
 		if f.Type < codec.Credit && !f.Type.AllowedFrom(f.Sender) {
-			r.add(f.Breach(breach.WrongSender), nil)
+			r.add(f.Violation(violation.WrongSender), nil)
 		}
 		return
 	}
@@ -146,7 +146,7 @@ func (k *Socket) Take(f *Frame, r *Result) {
 	}
 	r.Withheld = k.withholds(f)
 	if (f.Type == codec.Finish || f.Type == codec.ChannelFinish) && f.Size > codec.HeaderSize && !k.rejected(r) {
-		b := f.Breach(breach.BytesAfterFinish)
+		b := f.Violation(violation.BytesAfterFinish)
 		b.Bytes = f.Size - codec.HeaderSize
 		r.add(b, r.Exchange)
 	}
@@ -155,20 +155,20 @@ func (k *Socket) Take(f *Frame, r *Result) {
 
 // rejected reports whether the frame had no place on any scope.
 func (k *Socket) rejected(r *Result) bool {
-	return len(r.Faults) > 0 && r.Faults[0].Exchange == r.Exchange
+	return len(r.Violations) > 0 && r.Violations[0].Exchange == r.Exchange
 }
 
-// record gives each fault the frames that led to it, and then adds this frame to its trail.
+// record gives each violation the frames that led to it, and then adds this frame to its trail.
 func (k *Socket) record(r *Result, f *Frame) {
-	for i := range r.Faults {
-		fault := &r.Faults[i]
+	for i := range r.Violations {
+		v := &r.Violations[i]
 		switch {
-		case fault.Tunnel != nil:
-			fault.Exchange, fault.Context = fault.Tunnel.Exchange, fault.Tunnel.Trail.Context()
-		case fault.Exchange != nil:
-			fault.Context = fault.Exchange.Trail.Context()
+		case v.Tunnel != nil:
+			v.Exchange, v.Context = v.Tunnel.Exchange, v.Tunnel.Trail.Context()
+		case v.Exchange != nil:
+			v.Context = v.Exchange.Trail.Context()
 		}
-		if fault.Exchange != nil && fault.Exchange.Connect != nil && r.Meaning == Plain {
+		if v.Exchange != nil && v.Exchange.Connect != nil && r.Meaning == Plain {
 			r.Meaning = responseMeaning(f)
 		}
 	}
@@ -199,9 +199,9 @@ func (k *Socket) ScopeEnded(s *tracked, outcome scope.Outcome) {
 	}
 	k.pool.endWork(s, reassembly.Position{})
 	x := s.Data.exchange
-	var fault *Fault
+	var v *Violation
 	if x.Connect != nil {
-		fault = x.Connect.faultAtEnd(s, outcome)
+		v = x.Connect.violationAtEnd(s, outcome)
 	}
 	x.outcome = s.Data.grammar.ended(s, outcome)
 	x.summary, x.open = s.Summary, nil
@@ -209,7 +209,7 @@ func (k *Socket) ScopeEnded(s *tracked, outcome scope.Outcome) {
 	if x.AcceptScope != nil {
 		k.endAcceptScope(x.AcceptScope)
 	}
-	k.observer.ScopeEnded(x, fault)
+	k.observer.ScopeEnded(x, v)
 	x.release()
 }
 

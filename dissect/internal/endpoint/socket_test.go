@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/violation"
 	"dvsniff/internal/budget"
 	w "dvsniff/internal/testkit/wiretest"
 	"dvsniff/reassembly"
@@ -17,12 +17,12 @@ import (
 // bench is one socket, and what has come out of it.
 type bench struct {
 	Socket
-	frames   uint64
-	meanings []Meaning
-	faults   []Fault
-	settled  []*Exchange
-	dropped  int
-	done     bool
+	frames     uint64
+	meanings   []Meaning
+	violations []Violation
+	settled    []*Exchange
+	dropped    int
+	done       bool
 }
 
 func newBench() *bench {
@@ -41,9 +41,9 @@ func (settler) EndClosed(e *model.TunnelEnd) { e.Writer.Settle() }
 
 type observer struct{ *bench }
 
-func (o observer) ScopeEnded(_ *Exchange, fault *Fault) {
-	if fault != nil {
-		o.faults = append(o.faults, *fault)
+func (o observer) ScopeEnded(_ *Exchange, v *Violation) {
+	if v != nil {
+		o.violations = append(o.violations, *v)
 	}
 }
 func (o observer) ScopeSettled(x *Exchange)              { o.settled = append(o.settled, x) }
@@ -62,7 +62,7 @@ func (b *bench) send(sender codec.Role, messages ...string) {
 		_ = f.Decode([]byte(m))
 		var r Result
 		b.Take(f, &r)
-		b.meanings, b.faults = append(b.meanings, r.Meaning), append(b.faults, r.Faults...)
+		b.meanings, b.violations = append(b.meanings, r.Meaning), append(b.violations, r.Violations...)
 	}
 }
 
@@ -71,8 +71,8 @@ func (b *bench) close() {
 	b.Close()
 }
 
-func (b *bench) breaches() (kinds []breach.Kind) {
-	for _, f := range b.faults {
+func (b *bench) kinds() (kinds []violation.Kind) {
+	for _, f := range b.violations {
 		kinds = append(kinds, f.Kind)
 	}
 	return kinds
@@ -87,15 +87,15 @@ var serverFrames = map[rune]string{
 
 func TestTheConnectSequence(t *testing.T) {
 	for script, want := range map[string]struct {
-		outcome scope.Outcome
-		breach  breach.Kind
+		outcome   scope.Outcome
+		violation violation.Kind
 	}{
-		"0cf": {scope.Closed, breach.None}, "1f": {scope.Refused, breach.None}, "f": {scope.Unserved, breach.None}, "0c": {scope.Cut, breach.None},
-		"00f": {scope.Closed, breach.ConnectedTwice}, "01f": {scope.Closed, breach.ErrorAfterConnected},
-		"10f": {scope.Refused, breach.ResponseAfterError}, "2f": {scope.Unserved, breach.RelayedBeforeConnected},
-		"c0f": {scope.Closed, breach.ChannelBeforeConnected}, "0ccf": {scope.Closed, breach.SecondChannel},
-		"1cf": {scope.Refused, breach.ChannelAfterError}, "30f": {scope.Closed, breach.UnknownTag}, "e0f": {scope.Closed, breach.EmptyResponse},
-		"jf": {scope.Refused, breach.ErrorNotJSON}, "1": {scope.Refused, breach.ErrorWithoutFinish}, "0f0": {scope.Closed, breach.AfterFinish},
+		"0cf": {scope.Closed, violation.None}, "1f": {scope.Refused, violation.None}, "f": {scope.Unserved, violation.None}, "0c": {scope.Cut, violation.None},
+		"00f": {scope.Closed, violation.ConnectedTwice}, "01f": {scope.Closed, violation.ErrorAfterConnected},
+		"10f": {scope.Refused, violation.ResponseAfterError}, "2f": {scope.Unserved, violation.RelayedBeforeConnected},
+		"c0f": {scope.Closed, violation.ChannelBeforeConnected}, "0ccf": {scope.Closed, violation.SecondChannel},
+		"1cf": {scope.Refused, violation.ChannelAfterError}, "30f": {scope.Closed, violation.UnknownTag}, "e0f": {scope.Closed, violation.EmptyResponse},
+		"jf": {scope.Refused, violation.ErrorNotJSON}, "1": {scope.Refused, violation.ErrorWithoutFinish}, "0f0": {scope.Closed, violation.AfterFinish},
 	} {
 		b := newBench()
 		b.send(codec.Client, w.Connect(1, "farm"))
@@ -103,9 +103,9 @@ func TestTheConnectSequence(t *testing.T) {
 			b.send(codec.Server, serverFrames[letter])
 		}
 		b.close()
-		got := append(b.breaches(), breach.None)[0]
-		if len(b.faults) > 1 || got != want.breach || b.settled[0].Outcome() != want.outcome || !b.done {
-			t.Errorf("%s: breaches %v and outcome %d, want %+v", script, b.breaches(), b.settled[0].Outcome(), want)
+		got := append(b.kinds(), violation.None)[0]
+		if len(b.violations) > 1 || got != want.violation || b.settled[0].Outcome() != want.outcome || !b.done {
+			t.Errorf("%s: violations %v and outcome %d, want %+v", script, b.kinds(), b.settled[0].Outcome(), want)
 		}
 	}
 }
@@ -116,8 +116,8 @@ func TestOtherEndpointsMaySendAnything(t *testing.T) {
 	for _, letter := range "200c1ejf" {
 		b.send(codec.Server, serverFrames[letter])
 	}
-	if len(b.faults) > 0 || b.settled[0].Endpoint() != "" {
-		t.Errorf("breaches %v on %q", b.breaches(), b.settled[0].Endpoint())
+	if len(b.violations) > 0 || b.settled[0].Endpoint() != "" {
+		t.Errorf("violations %v on %q", b.kinds(), b.settled[0].Endpoint())
 	}
 }
 
@@ -131,8 +131,8 @@ func TestTheSameRulesHoldInATunnel(t *testing.T) {
 	}
 	b.send(codec.Server, w.Response(1, "\x02"+w.Finish(2)), w.Response(1, "\x02"+w.Finish(9)), w.Response(1, "\x02"+w.Auth("")))
 	b.close()
-	if want := []breach.Kind{breach.AfterFinish, breach.NeverRequested, breach.InnerAuth}; !slices.Equal(b.breaches(), want) || b.faults[0].Tunnel == nil {
-		t.Errorf("breaches %v, want %v in the tunnel", b.breaches(), want)
+	if want := []violation.Kind{violation.AfterFinish, violation.NeverRequested, violation.InnerAuth}; !slices.Equal(b.kinds(), want) || b.violations[0].Tunnel == nil {
+		t.Errorf("violations %v, want %v in the tunnel", b.kinds(), want)
 	}
 	if calls := b.settled[0].Connect.Calls(); len(calls) != 2 || calls[0].Number != 1 || b.dropped != 1 {
 		t.Errorf("calls %+v, and %d dropped", calls, b.dropped)
@@ -167,8 +167,8 @@ func TestALateConnectIsKnownByWhatItCarries(t *testing.T) {
 		b.Losses.Add(codec.Server)
 		b.send(codec.Server, slices.Repeat([]string{relayed}, frames)...)
 		b.close()
-		if got := b.settled[0].Endpoint() == codec.EndpointConnect; got != isConnect || len(b.faults) > 0 || !b.done || b.pool.scopes.Open != 0 {
-			t.Errorf("after %d frames: connect %t, breaches %v, %d scopes open", frames, got, b.breaches(), b.pool.scopes.Open)
+		if got := b.settled[0].Endpoint() == codec.EndpointConnect; got != isConnect || len(b.violations) > 0 || !b.done || b.pool.scopes.Open != 0 {
+			t.Errorf("after %d frames: connect %t, violations %v, %d scopes open", frames, got, b.kinds(), b.pool.scopes.Open)
 		}
 	}
 }

@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/timeline"
+	"dvsniff/dissect/internal/violation"
 	"dvsniff/reassembly"
 )
 
@@ -121,9 +121,9 @@ func (t *Tunnel) inheritLosses() {
 	t.synced = losses.Mark()
 }
 
-// carry takes the inner frame that an outer one relays, and reports whether it is well formed. The excuse says why
+// carry takes the inner frame that an outer one relays, and reports whether it is well formed. The downgrade says why
 // the outer scope may not be a tunnel after all.
-func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, excuse breach.Excuse, how handling, r *Result) (wellFormed bool) {
+func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, downgrade violation.Downgrade, how handling, r *Result) (wellFormed bool) {
 	t.inheritLosses()
 	size := t.pool.tellRelayed(t.End, outer, relayed, sender, how)
 	t.Traffic[sender].Add(size)
@@ -137,7 +137,7 @@ func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, excuse b
 	meaning := Relayed
 	switch {
 	case err != nil:
-		r.add(malformed(f, err, excuse), nil)
+		r.add(malformed(f, err, downgrade), nil)
 		if errors.Is(err, codec.ErrShort) {
 			meaning = RelayedJunk
 		}
@@ -155,30 +155,30 @@ func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, excuse b
 			if r.Meaning == Asked && !f.Doubtful {
 				t.Socket.askWork(s, t.End)
 			}
-		} else if s != nil && r.Faults == nil {
+		} else if s != nil && r.Violations == nil {
 			r.Tag = s.Tag
 		}
 	}
 	r.Meaning, r.InnerType, r.InnerScope, r.Tunnel = meaning, f.Type, f.Scope, t
 	r.InnerWithheld = t.withholds(f)
-	for i := range r.Faults {
-		r.Faults[i].Tunnel = t
+	for i := range r.Violations {
+		r.Violations[i].Tunnel = t
 	}
 	f.Payload = nil
 	return err == nil && f.Type != codec.Credit
 }
 
-func malformed(f *Frame, err error, excuse breach.Excuse) *breach.Breach {
-	b := f.Breach(breach.InnerWrongSender)
+func malformed(f *Frame, err error, downgrade violation.Downgrade) *violation.Violation {
+	b := f.Violation(violation.InnerWrongSender)
 	switch {
 	case errors.Is(err, codec.ErrShort):
-		b.Kind = breach.InnerShort
+		b.Kind = violation.InnerShort
 	case errors.Is(err, codec.ErrInnerAuth):
-		b.Kind = breach.InnerAuth
+		b.Kind = violation.InnerAuth
 	case f.Type > codec.Credit:
-		b.Kind = breach.InnerUnknownType
+		b.Kind = violation.InnerUnknownType
 	}
-	b.Bytes, b.Excuse = f.Size, excuse
+	b.Bytes, b.Downgrade = f.Size, downgrade
 	return b
 }
 

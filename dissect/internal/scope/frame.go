@@ -2,7 +2,7 @@ package scope
 
 import (
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/breach"
+	"dvsniff/dissect/internal/violation"
 	"dvsniff/reassembly"
 )
 
@@ -20,9 +20,9 @@ type Frame struct {
 // Whole reports whether Payload is all there.
 func (f *Frame) Whole() bool { return int64(len(f.Payload)) == f.Size-codec.HeaderSize }
 
-// Breach starts a breach by this frame.
-func (f *Frame) Breach(kind breach.Kind) *breach.Breach {
-	return &breach.Breach{Kind: kind, Sender: f.Sender, Type: f.Type, Scope: f.Scope}
+// Violation returns one by this frame, for the caller to complete.
+func (f *Frame) Violation(kind violation.Kind) *violation.Violation {
+	return &violation.Violation{Kind: kind, Sender: f.Sender, Type: f.Type, Scope: f.Scope}
 }
 
 // Seen reports whether a position has been set. Packets are numbered from 1.

@@ -6,9 +6,9 @@ import (
 	"iter"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/breach"
 	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/timeline"
+	"dvsniff/dissect/internal/violation"
 	"dvsniff/reassembly"
 )
 
@@ -102,14 +102,14 @@ func (t *Tracker[T]) Empty() bool {
 // Open lists the open scopes, oldest first.
 func (t *Tracker[T]) Open() iter.Seq[*Scope[T]] { return t.open.Oldest }
 
-// Request returns the scope that a request opens. With a breach, it returns the open one that makes the server ignore
+// Request returns the scope that a request opens. With a violation, it returns the open one that makes the server ignore
 // the request.
-func (t *Tracker[T]) Request(f *Frame) (*Scope[T], *breach.Breach) {
+func (t *Tracker[T]) Request(f *Frame) (*Scope[T], *violation.Violation) {
 	old := t.Find(f.Scope)
 	inUse := old != nil && old.Phase != Finished
 	if inUse && old.Confidence == Observed && !t.MayHaveMovedOn(&old.State) {
 		old.requests = 2
-		b := f.Breach(breach.RequestedWhileOpen)
+		b := f.Violation(violation.RequestedWhileOpen)
 		b.After = old.First
 		return old, b
 	}
@@ -147,41 +147,41 @@ const (
 )
 
 // Place judges a server's frame without acting on it. It returns the scope that has the frame's number, if any.
-func (t *Tracker[T]) Place(f *Frame) (Placement, *Scope[T], *breach.Breach) {
+func (t *Tracker[T]) Place(f *Frame) (Placement, *Scope[T], *violation.Violation) {
 	s := t.Find(f.Scope)
 	switch {
 	case s != nil && s.Phase != Finished:
 		return OnOpenScope, s, nil
 	case s != nil:
-		placement, excuse := t.afterFinish(&s.State)
-		b := f.Breach(breach.AfterFinish)
-		b.After, b.Excuse = s.Finish, excuse
+		placement, downgrade := t.afterFinish(&s.State)
+		b := f.Violation(violation.AfterFinish)
+		b.After, b.Downgrade = s.Finish, downgrade
 		return placement, s, b
 	case t.MayHaveMissed(f.Scope):
 		return OnNewScope, nil, nil
 	case t.done.has(f.Scope):
-		return Nowhere, nil, f.Breach(breach.LongAfterFinish)
+		return Nowhere, nil, f.Violation(violation.LongAfterFinish)
 	}
-	return Nowhere, nil, f.Breach(breach.NeverRequested)
+	return Nowhere, nil, f.Violation(violation.NeverRequested)
 }
 
-func (t *Tracker[T]) afterFinish(s *State) (Placement, breach.Excuse) {
+func (t *Tracker[T]) afterFinish(s *State) (Placement, violation.Downgrade) {
 	lostRequest := t.Losses.Since(s.Opening, codec.Client)
 	switch {
 	case s.contested():
-		return OnNewScope, breach.CrossedFinish
+		return OnNewScope, violation.CrossedFinish
 	case s.AfterFinish == MayGoOn && lostRequest:
-		return OnNewScope, breach.ReferenceHabit
+		return OnNewScope, violation.ReferenceHabit
 	case s.AfterFinish == MayGoOn:
-		return Nowhere, breach.ReferenceHabit
+		return Nowhere, violation.ReferenceHabit
 	case lostRequest:
-		return OnNewScope, breach.LostRequest
+		return OnNewScope, violation.LostRequest
 	case s.Confidence == Guessed:
-		return OnNewScope, breach.GuessedState
+		return OnNewScope, violation.GuessedState
 	case s.Origin == Unseen:
-		return Nowhere, breach.UnseenRequest
+		return Nowhere, violation.UnseenRequest
 	}
-	return Nowhere, breach.NoExcuse
+	return Nowhere, violation.NoDowngrade
 }
 
 // ServerFrame records a server's frame on its open scope, and acts on a finish.

@@ -7,7 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/breach"
+	"dvsniff/dissect/internal/violation"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
@@ -30,7 +30,7 @@ func (*player) ScopeOpened(*Scope[struct{}])               {}
 func (p *player) ScopeEnded(_ *Scope[struct{}], o Outcome) { p.outcomes = append(p.outcomes, o) }
 func (p *player) TooManyScopes(reassembly.Position)        { p.crowded++ }
 
-func (p *player) send(kind codec.Type, number uint32) *breach.Breach {
+func (p *player) send(kind codec.Type, number uint32) *violation.Violation {
 	p.packets++
 	f := &Frame{Frame: codec.Frame{Type: kind, Scope: number}, At: reassembly.Position{Packet: p.packets}, Size: codec.HeaderSize, Serial: p.packets}
 	if kind == codec.Request {
@@ -55,31 +55,31 @@ func (p *player) call(number uint32) {
 
 func TestWhatMakesALateResponseExcusable(t *testing.T) {
 	for name, c := range map[string]struct {
-		before func(p *player)
-		kind   breach.Kind
-		excuse breach.Excuse
+		before    func(p *player)
+		kind      violation.Kind
+		downgrade violation.Downgrade
 	}{
-		"nothing":         {func(p *player) { p.call(1) }, breach.AfterFinish, breach.NoExcuse},
-		"never requested": {func(*player) {}, breach.NeverRequested, breach.NoExcuse},
-		"a lost request":  {func(p *player) { p.call(1); p.Losses.Add(codec.Client) }, breach.AfterFinish, breach.LostRequest},
-		"a lost response": {func(p *player) { p.call(1); p.Losses.Add(codec.Server) }, breach.AfterFinish, breach.NoExcuse},
-		"an earlier loss": {func(p *player) { p.Losses.Add(codec.Client); p.call(1) }, breach.AfterFinish, breach.NoExcuse},
+		"nothing":         {func(p *player) { p.call(1) }, violation.AfterFinish, violation.NoDowngrade},
+		"never requested": {func(*player) {}, violation.NeverRequested, violation.NoDowngrade},
+		"a lost request":  {func(p *player) { p.call(1); p.Losses.Add(codec.Client) }, violation.AfterFinish, violation.LostRequest},
+		"a lost response": {func(p *player) { p.call(1); p.Losses.Add(codec.Server) }, violation.AfterFinish, violation.NoDowngrade},
+		"an earlier loss": {func(p *player) { p.Losses.Add(codec.Client); p.call(1) }, violation.AfterFinish, violation.NoDowngrade},
 		"a second request": {
-			func(p *player) { p.send(codec.Request, 1); p.call(1) }, breach.AfterFinish, breach.CrossedFinish,
+			func(p *player) { p.send(codec.Request, 1); p.call(1) }, violation.AfterFinish, violation.CrossedFinish,
 		},
 		"an unseen request": {
-			func(p *player) { p.Losses.Add(codec.Client); p.send(codec.Finish, 1) }, breach.AfterFinish, breach.UnseenRequest,
+			func(p *player) { p.Losses.Add(codec.Client); p.send(codec.Finish, 1) }, violation.AfterFinish, violation.UnseenRequest,
 		},
 		"many later calls": {func(p *player) {
 			for number := range uint32(2 * rememberedFinishes) {
 				p.call(number)
 			}
-		}, breach.LongAfterFinish, breach.NoExcuse},
+		}, violation.LongAfterFinish, violation.NoDowngrade},
 	} {
 		p := newPlayer(10)
 		c.before(p)
-		if b := p.send(codec.Response, 1); b == nil || b.Kind != c.kind || b.Excuse != c.excuse {
-			t.Errorf("%s: got %+v, want kind %d and excuse %d", name, b, c.kind, c.excuse)
+		if b := p.send(codec.Response, 1); b == nil || b.Kind != c.kind || b.Downgrade != c.downgrade {
+			t.Errorf("%s: got %+v, want kind %d and downgrade %d", name, b, c.kind, c.downgrade)
 		}
 	}
 }
@@ -90,7 +90,7 @@ func TestAScopeGivenUpIsNeverAccused(t *testing.T) {
 		p.send(codec.Request, number)
 	}
 	if b := p.send(codec.Response, 0); b != nil || p.crowded != 2 || !slices.Equal(p.outcomes, []Outcome{Unknown, Unknown}) {
-		t.Errorf("breach %+v, %d notes, outcomes %v", b, p.crowded, p.outcomes)
+		t.Errorf("violation %+v, %d notes, outcomes %v", b, p.crowded, p.outcomes)
 	}
 }
 

@@ -4,17 +4,17 @@ import (
 	"fmt"
 
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/breach"
+	"dvsniff/dissect/internal/violation"
 )
 
-// Facts is what a sentence about a breach may use.
+// Facts is what a sentence about a violation may use.
 type Facts struct {
-	*breach.Breach
+	*violation.Violation
 	Outer    uint32 // the scope on the socket
-	Inner    bool   // the breach is in that scope's tunnel
+	Inner    bool   // the violation is in that scope's tunnel
 	Withheld bool   // the offending frame's header may be payload
 	Party    string // the sender, as the report names it
-	Earlier  string // the packet of Breach.After
+	Earlier  string // the packet of Violation.After
 }
 
 func (b *Facts) onScope(format string, args ...any) string {
@@ -66,94 +66,94 @@ var innerParties = [...]string{codec.Client: "connector", codec.Server: "accepto
 
 var responseNames = [...]string{codec.Connected: "the byte 0", codec.Refused: "an error", codec.Relayed: "a relayed frame"}
 
-// violations gives each kind of breach its rule, its sentence, and a name for the earlier frame that it refers to.
-var violations = [breach.NumKinds]struct {
+// violations gives each kind of violation its rule, its sentence, and a name for the earlier frame that it refers to.
+var violations = [violation.NumKinds]struct {
 	rule     string
 	earlier  string
 	sentence func(b *Facts) string
 }{
-	breach.ShortFrame: {FrameShort, "", func(b *Facts) string {
+	violation.ShortFrame: {FrameShort, "", func(b *Facts) string {
 		return b.sent("a message of %d bytes, too short for a frame's nine-byte header", b.Bytes)
 	}},
-	breach.UnknownType: {FrameBadType, "", func(b *Facts) string {
+	violation.UnknownType: {FrameBadType, "", func(b *Facts) string {
 		return b.sent("%s", b.unknownType())
 	}},
-	breach.WrongSender: {FrameBadType, "", func(b *Facts) string {
+	violation.WrongSender: {FrameBadType, "", func(b *Facts) string {
 		return b.sent("%s may", b.othersType(b.Sender.Peer().String()))
 	}},
-	breach.LateAuth: {AuthMisplaced, "", func(b *Facts) string {
+	violation.LateAuth: {AuthMisplaced, "", func(b *Facts) string {
 		return b.sent("an auth frame, which only the dialer's first frame may be")
 	}},
-	breach.BytesAfterFinish: {TrailingBytes, "", func(b *Facts) string {
+	violation.BytesAfterFinish: {TrailingBytes, "", func(b *Facts) string {
 		return b.onScope("has %d bytes after the header of a %s", b.Bytes, b.frame())
 	}},
 
-	breach.AfterFinish: {FrameAfterFinish, "the finish", func(b *Facts) string {
+	violation.AfterFinish: {FrameAfterFinish, "the finish", func(b *Facts) string {
 		if b.Type == codec.Finish {
 			return b.onScope("got a second finish after its finish in %s", b.Earlier)
 		}
 		return b.onScope("got a %s after its finish in %s", typeName(b.Type), b.Earlier)
 	}},
-	breach.LongAfterFinish: {FrameAfterFinish, "", func(b *Facts) string {
+	violation.LongAfterFinish: {FrameAfterFinish, "", func(b *Facts) string {
 		return b.onScope("got a %s long after its finish", typeName(b.Type))
 	}},
-	breach.NeverRequested: {UnknownScope, "", func(b *Facts) string {
+	violation.NeverRequested: {UnknownScope, "", func(b *Facts) string {
 		return b.onScope("got a %s, but was never requested", b.frame())
 	}},
-	breach.RequestedWhileOpen: {ScopeInUse, "the start of the open scope", func(b *Facts) string {
+	violation.RequestedWhileOpen: {ScopeInUse, "the start of the open scope", func(b *Facts) string {
 		return b.onScope("was requested again while it was open; such a request is ignored unless it crosses the finish")
 	}},
 
-	breach.EmptyResponse: {ResponseEmpty, "", func(b *Facts) string {
+	violation.EmptyResponse: {ResponseEmpty, "", func(b *Facts) string {
 		return b.onScope("got a response with no bytes")
 	}},
-	breach.UnknownTag: {ResponseUnknownTag, "", func(b *Facts) string {
+	violation.UnknownTag: {ResponseUnknownTag, "", func(b *Facts) string {
 		return b.onScope("got a response that starts with the byte %d, which is none of 0, 1 and 2", b.Tag)
 	}},
-	breach.ResponseAfterError: {ResponseAfterError, "the error", func(b *Facts) string {
+	violation.ResponseAfterError: {ResponseAfterError, "the error", func(b *Facts) string {
 		return b.onScope("got %s after it was refused in %s", responseNames[b.Tag], b.Earlier)
 	}},
-	breach.ConnectedTwice: {ConnectedTwice, "the first byte 0", func(b *Facts) string {
+	violation.ConnectedTwice: {ConnectedTwice, "the first byte 0", func(b *Facts) string {
 		return b.onScope("was told it is connected a second time; the first was in %s", b.Earlier)
 	}},
-	breach.ErrorAfterConnected: {ErrorAfterConnected, "the byte 0", func(b *Facts) string {
+	violation.ErrorAfterConnected: {ErrorAfterConnected, "the byte 0", func(b *Facts) string {
 		return b.onScope("got an error after it was told it is connected in %s", b.Earlier)
 	}},
-	breach.RelayedBeforeConnected: {FrameBeforeConnected, "", func(b *Facts) string {
+	violation.RelayedBeforeConnected: {FrameBeforeConnected, "", func(b *Facts) string {
 		return b.onScope("got a relayed frame before it was told it is connected")
 	}},
-	breach.ChannelBeforeConnected: {FramesChannelMisplaced, "", func(b *Facts) string {
+	violation.ChannelBeforeConnected: {FramesChannelMisplaced, "", func(b *Facts) string {
 		return b.onScope("got a frames channel before it was told it is connected")
 	}},
-	breach.ChannelAfterError: {FramesChannelMisplaced, "the error", func(b *Facts) string {
+	violation.ChannelAfterError: {FramesChannelMisplaced, "the error", func(b *Facts) string {
 		return b.onScope("got a frames channel after it was refused in %s", b.Earlier)
 	}},
-	breach.SecondChannel: {FramesChannelMisplaced, "the first frames channel", func(b *Facts) string {
+	violation.SecondChannel: {FramesChannelMisplaced, "the first frames channel", func(b *Facts) string {
 		return b.onScope("got a second frames channel; the first was in %s", b.Earlier)
 	}},
-	breach.ErrorNotJSON: {ErrorNotJSON, "", func(b *Facts) string {
+	violation.ErrorNotJSON: {ErrorNotJSON, "", func(b *Facts) string {
 		return b.onScope("was refused with %d bytes that are not exactly one JSON value in UTF-8", b.Bytes)
 	}},
-	breach.ErrorKindUnknown: {ErrorKindUnknown, "", func(b *Facts) string {
+	violation.ErrorKindUnknown: {ErrorKindUnknown, "", func(b *Facts) string {
 		return b.onScope("was refused with an error whose kind is neither missing nor denied")
 	}},
-	breach.BytesAfterZero: {TrailingBytes, "", func(b *Facts) string {
+	violation.BytesAfterZero: {TrailingBytes, "", func(b *Facts) string {
 		return b.onScope("has %d bytes after the byte 0", b.Bytes)
 	}},
-	breach.ErrorWithoutFinish: {ErrorWithoutFinish, "the error", func(b *Facts) string {
+	violation.ErrorWithoutFinish: {ErrorWithoutFinish, "the error", func(b *Facts) string {
 		return b.onScope("was refused in %s, and the %s ended the socket before the finish", b.Earlier, b.Party)
 	}},
 
-	breach.InnerShort: {InnerFrameMalformed, "", func(b *Facts) string {
+	violation.InnerShort: {InnerFrameMalformed, "", func(b *Facts) string {
 		return b.carried("%d bytes, too few for a frame", b.Bytes)
 	}},
-	breach.InnerAuth: {InnerAuth, "", func(b *Facts) string {
+	violation.InnerAuth: {InnerAuth, "", func(b *Facts) string {
 		return b.carried("an auth frame, which may not pass through a tunnel")
 	}},
-	breach.InnerUnknownType: {InnerFrameMalformed, "", func(b *Facts) string {
+	violation.InnerUnknownType: {InnerFrameMalformed, "", func(b *Facts) string {
 		return b.carried("%s", b.unknownType())
 	}},
-	breach.InnerWrongSender: {InnerFrameMalformed, "", func(b *Facts) string {
+	violation.InnerWrongSender: {InnerFrameMalformed, "", func(b *Facts) string {
 		return b.carried("%s may send", b.othersType(innerParties[b.Sender.Peer()]))
 	}},
 }
@@ -169,14 +169,14 @@ func (b *Facts) Describe() (rule, sentence, earlier string) {
 }
 
 // Downgrades says why a violation is only a warning.
-var Downgrades = [breach.NumExcuses]string{
-	breach.LostRequest:    "a request that reopened it may be among the bytes missing from the capture",
-	breach.LostBothWays:   "bytes are missing in both directions, and may hold the scope's finish and a new request",
-	breach.CrossedFinish:  "the request sent while it was open may have crossed the finish",
-	breach.GuessedState:   "the scope's state rests on frames next to a loss in the capture",
-	breach.DoubtfulFrame:  "the frame was found just after a loss in the capture, and may be part of another's payload",
-	breach.UnseenRequest:  "its request was not captured, and on some endpoints the reference provider does this",
-	breach.ReferenceHabit: "the reference provider is known to do this on accept and container-run scopes",
+var Downgrades = [violation.NumDowngrades]string{
+	violation.LostRequest:    "a request that reopened it may be among the bytes missing from the capture",
+	violation.LostBothWays:   "bytes are missing in both directions, and may hold the scope's finish and a new request",
+	violation.CrossedFinish:  "the request sent while it was open may have crossed the finish",
+	violation.GuessedState:   "the scope's state rests on frames next to a loss in the capture",
+	violation.DoubtfulFrame:  "the frame was found just after a loss in the capture, and may be part of another's payload",
+	violation.UnseenRequest:  "its request was not captured, and on some endpoints the reference provider does this",
+	violation.ReferenceHabit: "the reference provider is known to do this on accept and container-run scopes",
 }
 
 // Downgraded adds such a reason to a message.
