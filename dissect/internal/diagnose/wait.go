@@ -206,7 +206,7 @@ func (w *longWait) lasted() bool {
 	switch captured := w.captured(due); {
 	case captured == timeline.No:
 		return false
-	case captured == timeline.Yes, max(w.on.heard.Time, w.on.closed) >= due:
+	case captured == timeline.Yes, w.on.heard.Time >= due:
 		w.proof = proven
 		return true
 	case e.Horizon(w.on) >= due && !e.timeline.Lossy(&w.on.Conn.Socket, due):
@@ -288,6 +288,7 @@ func (w *longWait) locate(r *reading) {
 }
 
 func (w *longWait) retired() {
+	w.stopped = cmp.Or(w.stopped, w.until, atCaptureEnd)
 	w.unproven.Leave()
 	w.engine.holds.remove(w)
 	w.debt, w.verdict, w.twin, w.farWhole = debt{}, verdict{}, nil, nil

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 	"testing"
+	"time"
 
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/timeline"
@@ -321,5 +322,20 @@ func TestAHealthyCallAllocatesNothing(t *testing.T) {
 		s.pass(10 * ms)
 	}); n != 0 {
 		t.Errorf("a call allocates %v times", n)
+	}
+}
+
+func TestACallOutlivesItsSymptom(t *testing.T) {
+	s := newScene(t)
+	connect := s.connect(s.dial(1), "db")
+	s.answer(connect, model.Connected)
+	call := s.call(connect)
+	s.pass(6 * second)
+	s.hangUp(connect)
+	s.pass(time.Minute)
+	s.reply(call)
+	s.want("call-unanswered far-side db 1")
+	if p := s.Problems()[0]; p.Ongoing || p.Worst.Truncate(second) != 6*second {
+		t.Errorf("got %+v", p)
 	}
 }
