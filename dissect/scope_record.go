@@ -30,7 +30,7 @@ type reporting struct {
 // scopeObserver is a connection as the Observer of its scopes.
 type scopeObserver struct{ *conn }
 
-func (c scopeObserver) ScopeEnded(x *endpoint.Exchange, v *endpoint.Violation) {
+func (c scopeObserver) ScopeEnded(_ *endpoint.Exchange, v *endpoint.Violation) {
 	if v != nil {
 		c.reportAtEnd(v)
 	}

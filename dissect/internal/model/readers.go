@@ -8,12 +8,29 @@ import (
 // NoTunnelEvents ignores every event. A reader embeds it, and overrides those that it needs.
 type NoTunnelEvents struct{}
 
-func (NoTunnelEvents) AcceptScopeOpened(*AcceptScope)                   {}
-func (NoTunnelEvents) AcceptScopeNamed(*AcceptScope)                    {}
-func (NoTunnelEvents) AcceptScopeEnded(*AcceptScope)                    {}
-func (NoTunnelEvents) EndOpened(*TunnelEnd)                             {}
-func (NoTunnelEvents) EndAnswered(*TunnelEnd)                           {}
+// AcceptScopeOpened does nothing.
+func (NoTunnelEvents) AcceptScopeOpened(*AcceptScope) {}
+
+// AcceptScopeNamed does nothing.
+func (NoTunnelEvents) AcceptScopeNamed(*AcceptScope) {}
+
+// AcceptScopeEnded does nothing.
+func (NoTunnelEvents) AcceptScopeEnded(*AcceptScope) {}
+
+// EndOpened does nothing.
+func (NoTunnelEvents) EndOpened(*TunnelEnd) {}
+
+// EndAnswered does nothing.
+func (NoTunnelEvents) EndAnswered(*TunnelEnd) {}
+
+// EndEnding does nothing.
 func (NoTunnelEvents) EndEnding(*TunnelEnd, Cause, reassembly.Position) {}
-func (NoTunnelEvents) EndClosed(*TunnelEnd)                             {}
-func (NoTunnelEvents) Relayed(*TunnelEnd, *Frame)                       {}
-func (NoTunnelEvents) FramesLost(*TunnelEnd, codec.Role)                {}
+
+// EndClosed does nothing.
+func (NoTunnelEvents) EndClosed(*TunnelEnd) {}
+
+// Relayed does nothing.
+func (NoTunnelEvents) Relayed(*TunnelEnd, *Frame) {}
+
+// FramesLost does nothing.
+func (NoTunnelEvents) FramesLost(*TunnelEnd, codec.Role) {}

@@ -99,7 +99,7 @@ func (c *Conn) Dialer() reassembly.Side { return c.Recogniser.Dialer() }
 // JoinedLate reports whether the connection was open before the capture began.
 func (c *Conn) JoinedLate() bool { return c.Upgrade == nil && !c.TCP.Handshake }
 
-// Data implements reassembly.Stream, like Gap and Close.
+// Data implements reassembly.Stream.
 func (c *Conn) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 	if show := c.pool.options.Wire; show != nil {
 		show(&wire.Event{Kind: wire.Data, Connection: c.TCP.ID, From: from, At: at, Head: data})
@@ -112,6 +112,7 @@ func (c *Conn) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 	}
 }
 
+// Gap implements reassembly.Stream.
 func (c *Conn) Gap(from reassembly.Side, length int64, at reassembly.Position) {
 	if show := c.pool.options.Wire; show != nil {
 		show(&wire.Event{Kind: wire.Gap, Connection: c.TCP.ID, From: from, At: at, Size: length})
@@ -122,6 +123,7 @@ func (c *Conn) Gap(from reassembly.Side, length int64, at reassembly.Position) {
 	c.outer.Gap(from, length, at)
 }
 
+// Close implements reassembly.Stream.
 func (c *Conn) Close(end reassembly.End) {
 	if show := c.pool.options.Wire; show != nil {
 		show(&wire.Event{Kind: wire.Ended, Connection: c.TCP.ID, TCP: c.TCP})

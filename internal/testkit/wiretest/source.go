@@ -11,10 +11,13 @@ import (
 // Source is a capture.Source of one batch.
 type Source []reassembly.Packet
 
-// Inputs implements capture.Source, like Close and Next.
+// Inputs implements capture.Source.
 func (*Source) Inputs() []capture.Input { return []capture.Input{{Name: "script.pcap"}} }
-func (*Source) Close() error            { return nil }
 
+// Close implements capture.Source.
+func (*Source) Close() error { return nil }
+
+// Next implements capture.Source.
 func (s *Source) Next(context.Context) (*capture.Batch, error) {
 	batch := &capture.Batch{Packets: *s}
 	if *s == nil {
