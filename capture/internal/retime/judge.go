@@ -13,6 +13,8 @@ func (c *Corrector) judge(ahead []reassembly.Packet, outlook Outlook) (jump Jump
 	switch back := c.returns(ahead); {
 	case c.packets == 0:
 		kind, place = c.judgeFirst(ahead)
+	case at < c.last && near(at, c.last):
+		kind, place = c.judgeSetback(ahead)
 	case back == 1, back > 1 && abs(at-c.last) > maxDisorder:
 		kind, place = Stray, c.placeStray(ahead, back)
 	case back > 1:
@@ -115,10 +117,30 @@ func (c *Corrector) judgeForward(after []segment, at int64, alone bool, outlook 
 	return 0, at
 }
 
+// judgeSetback looks at a short jump back. Queues and taps cause those too, but keep the order within a direction, and
+// do not stamp an acknowledgement before its data unless they treat the two directions differently.
+func (c *Corrector) judgeSetback(ahead []reassembly.Packet) (Kind, int64) {
+	at, early := ahead[0].At.Time+c.shift, 1
+	for early < len(ahead) && ahead[early].At.Time+c.shift < c.last {
+		early++
+	}
+	after := c.burst(ahead[:early], c.shift)
+	onward, repeated := c.continuity(after, minSetback)
+	switch {
+	case c.beforeLast-at <= minSetback: // The previous packet is the one that is out of place.
+	case onward <= repeated && (repeated > 0 || !c.answeredEarly(after)):
+	case early == 1:
+		return Stray, c.last
+	default:
+		return Step, c.last + c.idle
+	}
+	return 0, at
+}
+
 // judgeBack tells a step from another queue's packets, and from a second capture that was appended to the first.
 func (c *Corrector) judgeBack(after []segment, at int64, alone bool) (Kind, int64) {
 	soonest := c.front + c.idle
-	onward, repeated := c.continuity(after)
+	onward, repeated := c.continuity(after, minJump)
 	far, beforeAll := c.last-at > maxDisorder, at < c.first-maxOffset
 	switch {
 	case alone && (far || onward > 0):

@@ -1,8 +1,8 @@
 // Package retime finds stray timestamps and steps of the capturing host's clock in one input, and says what to add to
 // each packet's time to undo them.
 //
-// Only a jump of more than minJump between two packets is examined. The result depends on the packets alone, and not on
-// how they are cut into batches, unless the input pauses.
+// Only the packets around a jump are decoded. The result depends on the packets alone, and not on how they are cut into
+// batches, unless the input pauses.
 package retime
 
 import (
@@ -14,6 +14,9 @@ import (
 const (
 	// minJump is above the disorder of a capture with several taps or queues.
 	minJump = int64(reassembly.MaxLag)
+	// minSetback is above the disorder between the cores of one host. A jump back of under minJump still matters, since
+	// it puts answers before their questions.
+	minSetback = int64(10 * time.Millisecond)
 	// maxDisorder is how far a run of packets may be out of order and still have its true times.
 	maxDisorder = int64(10 * time.Second)
 	// maxOffset is how far apart the clocks of two hosts in one file are taken to be at most.
@@ -67,6 +70,7 @@ type Corrector struct {
 	history
 	shift              int64
 	first, last, front int64 // of the earliest packet, the previous one, and the latest
+	beforeLast         int64
 	idle               int64 // wall time since the previous packet
 	stray              int64 // the time that the previous packet had if it was a stray, or else 0
 	packets, corrected int
@@ -113,7 +117,7 @@ func (c *Corrector) Next(packets []reassembly.Packet, outlook Outlook) Run {
 
 func (c *Corrector) jumpsTo(at int64) bool {
 	gaveUp := c.corrected > min(freeCorrections+c.packets/correctionSpacing, maxCorrections)
-	return (at-c.front > minJump || c.last-at > minJump) && !gaveUp
+	return (at-c.front > minJump || c.last-at > minSetback) && !gaveUp
 }
 
 // waitedUntil reports whether about as much wall time has passed as a packet's time says.
@@ -129,13 +133,17 @@ func (c *Corrector) take(packets []reassembly.Packet, shift int64, jump Jump) Ru
 	n, last, front := 0, c.last, c.front
 	for ; n < len(packets); n++ {
 		at := packets[n].At.Time + shift
-		if n > 0 && (at-front > minJump || last-at > minJump) {
+		if n > 0 && (at-front > minJump || last-at > minSetback) {
 			break
 		}
 		last, front = at, max(front, at)
 		if at >= c.nextSample {
 			c.sample(&packets[n], shift)
 		}
+	}
+	c.beforeLast = c.last
+	if n > 1 {
+		c.beforeLast = packets[n-2].At.Time + shift
 	}
 	c.remember(packets[:n], shift, c.packets)
 	c.last, c.front, c.idle, c.packets = last, front, 0, c.packets+n

@@ -135,7 +135,7 @@ func (h *history) unacknowledged(reply *segment) (sent *segment, prompt bool) {
 
 // continuity counts the segments after a jump back that go on from a later-stamped one of their direction, which only a
 // step explains, and those that go over old ground, as a second capture of the same traffic does.
-func (h *history) continuity(after []segment) (onward, repeated int) {
+func (h *history) continuity(after []segment, margin int64) (onward, repeated int) {
 	for i := range after {
 		s := &after[i]
 		_, latest := h.direction(s)
@@ -143,11 +143,20 @@ func (h *history) continuity(after []segment) (onward, repeated int) {
 		case latest == nil || s.RST || latest.RST:
 		case later(latest.end(), s.end()+1), s.SYN, s.Length > 1 && s.end() == latest.end(), latest.ACK && later(latest.Ack, s.Ack):
 			repeated++
-		case latest.at-s.at > minJump && s.Header != latest.Header:
+		case latest.at-s.at > margin && s.Header != latest.Header:
 			onward++
 		}
 	}
 	return onward, repeated
+}
+
+// answeredEarly reports whether a segment acknowledges data that is stamped later, and its peer is then stamped as early.
+func (h *history) answeredEarly(after []segment) bool {
+	return slices.ContainsFunc(after, func(reply segment) bool {
+		return slices.ContainsFunc(after, func(s segment) bool { return reply.answers(&s) }) && slices.ContainsFunc(h.recent, func(s segment) bool {
+			return reply.answers(&s) && !s.bare() && reply.Ack == s.end() && s.at-reply.at > minSetback
+		})
+	})
 }
 
 // sharesHosts reports whether two hosts that talk after a jump also did before it or, if loosely, whether one of them did.

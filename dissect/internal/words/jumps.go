@@ -34,5 +34,8 @@ func longTime(d time.Duration) string {
 	if d >= 2*day {
 		return strconv.Itoa(int(d/day)) + " days"
 	}
+	if d < time.Second {
+		return d.Round(time.Millisecond).String()
+	}
 	return d.Round(100 * time.Millisecond).String()
 }
