@@ -87,6 +87,7 @@ func ticksBetween(a, b *segment) int64 { return int64(int32(b.ticks - a.ticks)) 
 
 // byAcknowledgements looks for bytes that were sent just before a jump forward and are acknowledged just after it. Had
 // the time passed, their sender would have sent them again, unless the capture lacks an earlier acknowledgement.
+// So this proves nothing where packets are seen to be missing.
 func (h *history) byAcknowledgements(after []segment, front int64) verdict {
 	found := unknown
 	for i := range after {
@@ -106,7 +107,31 @@ func (h *history) byAcknowledgements(after []segment, front int64) verdict {
 			found = doubtful
 		}
 	}
+	if found != unknown && showsLoss(slices.Concat(h.recent, after)) {
+		return unknown
+	}
 	return found
+}
+
+// showsLoss reports whether a segment skips bytes of its own direction, or acknowledges some that the other skips.
+func showsLoss(segments []segment) bool {
+	for i := range segments {
+		s := &segments[i]
+		own, peer := false, false // whether the latest of each direction has been found
+		for j := i - 1; j >= 0 && !s.RST; j-- {
+			switch other := &segments[j]; {
+			case !own && other.follows(s):
+				if own = true; later(s.Seq, other.end()+1) {
+					return true
+				}
+			case !peer && s.answers(other):
+				if peer = true; later(s.Ack, other.end()+1) {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }
 
 // unacknowledged returns the oldest recent segment with data that a reply's sender had yet to acknowledge, unless it was

@@ -11,7 +11,8 @@ const Limit = 10 * time.Minute
 
 const (
 	// minCalls must agree, since two hosts may each make one and the same call by chance. One segment is enough.
-	minCalls = 2
+	minCalls   = 2
+	maxDoubted = 2
 	// timestampError allows for coarse timestamps, and for the time between the wire and the stamp.
 	timestampError = time.Millisecond
 	// Two clocks may drift apart by one part in driftRatio: 200 ppm, twice the tolerance of a cheap crystal.
@@ -40,11 +41,15 @@ func agree(bounds []bound) (estimate, bool) {
 	if 2*len(agreed) <= len(bounds) || agreed[0].relayed && len(questions) < minCalls {
 		return estimate{}, false
 	}
-	low, high := agreed[0].low, agreed[0].high
-	widths := make([]time.Duration, len(agreed))
+	lows, highs, widths := make([]time.Duration, len(agreed)), make([]time.Duration, len(agreed)), make([]time.Duration, len(agreed))
 	for i, b := range agreed {
-		low, high, widths[i] = max(low, b.low), min(high, b.high), b.high-b.low
+		lows[i], highs[i], widths[i] = b.low, b.high, b.high-b.low
 	}
+	slices.Sort(lows)
+	slices.Sort(highs)
+	// Where packets were lost, two files may each have one of two equal answers. So the tightest bounds are not trusted.
+	doubted := min((len(agreed)-1)/2, maxDoubted)
+	low, high := lows[len(lows)-1-doubted], highs[doubted]
 	if low > high {
 		// The offset has drifted over at least this range, and at any moment is known to about one bound's width.
 		slices.Sort(widths)

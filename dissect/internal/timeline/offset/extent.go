@@ -9,14 +9,33 @@ import (
 
 // Extent is where a file begins and ends, in time and in its TCP streams.
 type Extent struct {
-	source       int
-	name         string
-	first, last  int64
-	started      bool
-	silence      int64         // the longest between two packets
-	step         time.Duration // what was added to its last times, and not to its first
-	hosts        hostPairs
-	heads, tails []uint32 // sequence numbers at which a stream begins in midflow, and at which one breaks off
+	source      int
+	name        string
+	first, last int64
+	started     bool
+	silence     int64         // the longest between two packets
+	step        time.Duration // what was added to its last times, and not to its first
+	hosts       hostPairs
+	heads       []stream // the first that begin in midflow
+	tails       []stream // the last to carry bytes, in order of flow
+}
+
+// stream is the part of one direction of a socket that a file has.
+type stream struct {
+	flow       uint64 // a hash of its addresses and ports
+	start, end uint32
+	last       int64 // the time of its latest bytes
+}
+
+// repeats counts the streams that another file begins with bytes that this one has too.
+func (e *Extent) repeats(next *Extent) (count int) {
+	for _, head := range next.heads {
+		i, found := slices.BinarySearchFunc(e.tails, head.flow, func(s stream, flow uint64) int { return cmp.Compare(s.flow, flow) })
+		if found && int32(e.tails[i].end-head.start) > 0 {
+			count++
+		}
+	}
+	return count
 }
 
 // hostPairs has the hashes of the first pairs of hosts that talk in a file.
@@ -25,7 +44,9 @@ type hostPairs struct {
 	count  int
 }
 
-func (p *hostPairs) has(hash uint64) bool { return slices.Contains(p.hashes[:p.count], hash) }
+func (p *hostPairs) list() []uint64 { return p.hashes[:p.count] }
+
+func (p *hostPairs) has(hash uint64) bool { return slices.Contains(p.list(), hash) }
 
 func (p *hostPairs) add(hash uint64) {
 	if p.count < len(p.hashes) && !p.has(hash) {
@@ -36,7 +57,7 @@ func (p *hostPairs) add(hash uint64) {
 
 // mayMatch is true for a file without TCP too.
 func (p *hostPairs) mayMatch(other *hostPairs) bool {
-	return p.count == 0 || other.count == 0 || slices.ContainsFunc(p.hashes[:p.count], other.has)
+	return p.count == 0 || other.count == 0 || slices.ContainsFunc(p.list(), other.has)
 }
 
 func (e *Extent) cover(at int64) {

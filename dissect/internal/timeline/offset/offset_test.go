@@ -23,9 +23,10 @@ type packet struct {
 func socket(rng *rand.Rand, segments int, pause, delay time.Duration) []packet {
 	var packets []packet
 	next := [2]uint32{rng.Uint32(), rng.Uint32()}
+	ports := [2]uint16{uint16(next[0]), uint16(next[1])}
 	var now time.Duration
 	send := func(from, length int) {
-		p := packet{Header: reassembly.Header{Seq: next[from], Ack: next[1-from], Length: length, ACK: true}}
+		p := packet{Header: reassembly.Header{Seq: next[from], Ack: next[1-from], Length: length, ACK: true, SrcPort: ports[from], DstPort: ports[1-from]}}
 		p.at[from] = now
 		now += delay + time.Duration(rng.Int64N(int64(delay)))
 		p.at[1-from] = now

@@ -13,8 +13,10 @@ const (
 	maxResent = 4
 	// maxEnding bounds the files that are remembered to break off at one sequence number.
 	maxEnding = 16
-	// shortPause may lie between two rotated files however busy they are.
+	// shortPause between two files of one host is taken for a cut, however busy they are.
 	shortPause = int64(time.Second)
+	// numberedPause may lie between two of at least minNumbered files whose numbers follow each other.
+	numberedPause, minNumbered = int64(time.Minute), 3
 )
 
 // sequel is a file that may go on from an earlier one.
@@ -27,11 +29,12 @@ type sequel struct {
 
 // rotation gathers files into series, each of which one host wrote one after another.
 type rotation struct {
-	clocks  Clocks      // each Offset carries on the steps of the clock in earlier files
-	series  [][]*Extent // by group, in order of time
-	shared  map[pair]int
-	rivals  map[int][]int // by source, those that share too many exchanges with it to be of its series
-	streams map[pair]int  // by the earlier source and the later
+	clocks   Clocks      // each Offset carries on the steps of the clock in earlier files
+	series   [][]*Extent // by group, in order of time
+	shared   map[pair]int
+	rivals   map[int][]int // by source, those that share too many exchanges with it to be of its series
+	streams  map[pair]int  // by the earlier source and the later
+	numbered map[pair]bool // the same, for neighbours in a run of numbered files
 }
 
 // Rotated returns clocks in which the files that one host wrote one after another share a group. The extents are by
@@ -68,15 +71,19 @@ func resumedStreams(extents []Extent) map[pair]int {
 	endingAt := map[uint32][]int{}
 	for i := range extents {
 		for _, tail := range extents[i].tails {
-			if len(endingAt[tail]) < maxEnding {
-				endingAt[tail] = append(endingAt[tail], i)
+			if known := endingAt[tail.end]; len(known) < maxEnding && !slices.Contains(known, i) {
+				endingAt[tail.end] = append(endingAt[tail.end], i)
 			}
 		}
 	}
 	streams := map[pair]int{}
 	for i := range extents {
+		starts := map[uint32]bool{} // NAT shows one stream in several flows.
 		for _, head := range extents[i].heads {
-			for _, source := range endingAt[head] {
+			starts[head.start] = true
+		}
+		for start := range starts {
+			for _, source := range endingAt[start] {
 				if source != i {
 					streams[pair{source, i}]++
 				}
@@ -96,12 +103,11 @@ func (r *rotation) sequels(extents []Extent) []sequel {
 		}
 	}
 	slices.SortStableFunc(named, func(a, b *Extent) int { return byName(a.name, b.name) })
+	r.findNumbered(named)
 	var found []sequel
 	consider := func(before, after *Extent, adjacent bool) {
-		streams, shared := r.streams[pair{before.source, after.source}], r.shared[pairOf(before.source, after.source)]
-		// Sockets may be too short to cross a cut. The same hosts must then talk on both sides of it.
-		abuts := adjacent && shared == 0 && before.hosts.mayMatch(&after.hosts) && pausesAsUsual(before, after)
-		if before.precedes(after) && (streams > shared || abuts) {
+		sources := pair{before.source, after.source}
+		if streams := r.streams[sources]; r.numbered[sources] || r.goesOn(before, after, adjacent) {
 			found = append(found, sequel{before, after, streams, adjacent, commonPrefix(before.name, after.name)})
 		}
 	}
@@ -122,9 +128,64 @@ func (r *rotation) sequels(extents []Extent) []sequel {
 	return found
 }
 
+// goesOn weighs the streams that a file resumes against the traffic that it repeats, as another host's file would.
+func (r *rotation) goesOn(before, after *Extent, adjacent bool) bool {
+	streams := r.streams[pair{before.source, after.source}]
+	repeated := max(r.shared[pairOf(before.source, after.source)], before.repeats(after))
+	switch {
+	case !before.precedes(after):
+		return false
+	case repeated > 0:
+		return streams > repeated
+	case !pausesAsUsual(before, after):
+		return streams > 1 // Where packets were lost, one stream may resume by chance.
+	}
+	// Sockets may be too short to cross a cut. The same hosts must then talk on both sides of it.
+	return streams > 0 || adjacent && before.hosts.mayMatch(&after.hosts)
+}
+
+// findNumbered looks among files, in order of their names, for runs whose numbers and times follow each other.
+func (r *rotation) findNumbered(named []*Extent) {
+	follows := func(a, b *Extent) bool {
+		return consecutive(a.name, b.name) && a.precedes(b) && a.pause(b) <= numberedPause && r.shared[pairOf(a.source, b.source)] <= r.streams[pair{a.source, b.source}]
+	}
+	r.numbered = map[pair]bool{}
+	for start, end := 0, 1; start < len(named); start, end = end, end+1 {
+		for end < len(named) && follows(named[end-1], named[end]) {
+			end++
+		}
+		if run := named[start:end]; len(run) >= minNumbered && r.fromOneHost(run) {
+			for i := 1; i < len(run); i++ {
+				r.numbered[pair{run[i-1].source, run[i].source}] = true
+			}
+		}
+	}
+}
+
+// fromOneHost reports whether no two files saw the same traffic, and most have a pair of hosts that another has too.
+func (r *rotation) fromOneHost(run []*Extent) bool {
+	members, filesWith := map[int]bool{}, map[uint64]int{}
+	for _, e := range run {
+		members[e.source] = true
+		for _, hash := range e.hosts.list() {
+			filesWith[hash]++
+		}
+	}
+	alike := 0
+	for _, e := range run {
+		if slices.ContainsFunc(r.rivals[e.source], func(rival int) bool { return members[rival] }) {
+			return false
+		}
+		if slices.ContainsFunc(e.hosts.list(), func(hash uint64) bool { return filesWith[hash] > 1 }) {
+			alike++
+		}
+	}
+	return 3*alike > 2*len(run)
+}
+
 // pausesAsUsual reports whether the time between two files is like the silences within them.
 func pausesAsUsual(before, after *Extent) bool {
-	return before.pause(after) <= max(shortPause, 2*before.silence, 2*after.silence)
+	return before.pause(after) <= max(int64(jitter), 2*before.silence, 2*after.silence)
 }
 
 // span returns a file's first and last moment on the clock of its series.
@@ -191,9 +252,9 @@ func (r *rotation) conclude(series []*Extent, recordings []int) {
 
 // leavesNothingOut tells a cut from the time between two captures, over which an idle socket also resumes exactly.
 func (r *rotation) leavesNothingOut(before, after *Extent, files int) bool {
-	if pausesAsUsual(before, after) {
+	if before.pause(after) <= shortPause || pausesAsUsual(before, after) || r.numbered[pair{before.source, after.source}] {
 		return true
 	}
-	likeRotation := files > 2 || before.pause(after) <= max(before.last-before.first, after.last-after.first)
+	likeRotation := files >= minNumbered || before.pause(after) <= max(before.last-before.first, after.last-after.first)
 	return likeRotation && r.streams[pair{before.source, after.source}] > 0 && consecutive(before.name, after.name)
 }
