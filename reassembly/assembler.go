@@ -13,45 +13,45 @@ const (
 
 // Assembler reassembles the TCP connections of one timeline of packets. It is not safe for concurrent use.
 type Assembler struct {
-	options  Options
-	handler  Handler
-	dials    DialHandler // the handler, if it is one
-	conveyor *conveyor   // nil unless Options.Concurrent is set
+	options Options
+	handler Handler
+	dials   DialHandler   // the handler, if it is one
+	async   *asyncHandler // nil unless Options.Concurrent is set
 
-	decoder decode.Decoder
-	segment decode.Segment
-	table   table
-	sorter  *sorter // nil before the first byte, and after Close
-	clock   clock
-	latest  Position // of the last packet
-	timers  minHeap[*expiry]
-	lag     lagWaits
+	decoder  decode.Decoder
+	segment  decode.Segment
+	table    table
+	gopacket *gopacketAssembler // nil before the first byte, and after Close
+	clock    clock
+	latest   Position // of the last packet
+	timers   minHeap[*expiry]
+	lag      lagWaits
 
-	spare            *piece // carries the next bytes through gopacket, and is replaced if they have to wait
+	spare            *chunk // carries the next bytes through gopacket, and is replaced if they have to wait
 	pages, peakPages int
 
-	heldBytes int  // by trials and as strays
+	heldBytes int  // by duplicate checks and as out-of-window segments
 	fetched   byte // keeps the compiler from leaving out the reads of fetch
 
 	nextTick, nextSweep time.Duration
 
-	packets, filtered, strays uint64
-	results                   [decode.NumResults]uint64
+	packets, filtered, outOfWindow uint64
+	results                        [decode.NumResults]uint64
 }
 
 // NewAssembler returns an Assembler that delivers to handler.
 func NewAssembler(handler Handler, options Options) *Assembler {
-	a := &Assembler{options: options.withDefaults(), handler: handler, table: newTable(), spare: new(piece)}
+	a := &Assembler{options: options.withDefaults(), handler: handler, table: newTable(), spare: new(chunk)}
 	a.dials, _ = handler.(DialHandler)
 	if options.Concurrent {
-		a.conveyor = &conveyor{handler: handler}
+		a.async = &asyncHandler{handler: handler}
 	}
 	return a
 }
 
 // Placement says where a packet went.
 type Placement struct {
-	Conn     uint64 // the ID of its connection, which all sightings of one socket share, or 0
+	Conn     uint64 // the ID of its connection, which all flows of one socket share, or 0
 	Pinned   bool   // that connection is pinned; never set under Options.Concurrent
 	Fragment bool   // it is an IP fragment that waits for the rest; Assembler.Fragments names it once that has come
 }
@@ -67,7 +67,7 @@ func (a *Assembler) Packet(p *Packet) Placement {
 		a.reportProgress()
 	}
 	a.latest = at
-	a.releaseMuted()
+	a.releaseIgnored()
 	a.clock.observe(at.Time)
 	if a.clock.now >= a.nextTick {
 		a.tick()
@@ -86,7 +86,7 @@ func (a *Assembler) Packet(p *Packet) Placement {
 	if c == nil {
 		return Placement{}
 	}
-	return Placement{Conn: c.ID, Pinned: a.conveyor == nil && c.pinned}
+	return Placement{Conn: c.ID, Pinned: a.async == nil && c.pinned}
 }
 
 // Borrow takes a run of packets whose bytes stay as they are until it has called giveBack, perhaps later and on another
@@ -96,13 +96,13 @@ func (a *Assembler) Borrow(packets []Packet, giveBack func()) {
 		if i%fetchedAtOnce == 0 {
 			a.fetch(packets[i:min(i+fetchedAtOnce, len(packets))])
 		}
-		if a.conveyor != nil {
-			a.conveyor.packet = packets[i].Data
+		if a.async != nil {
+			a.async.packet = packets[i].Data
 		}
 		a.Packet(&packets[i])
 	}
-	if a.conveyor != nil {
-		a.conveyor.endLoan(giveBack)
+	if a.async != nil {
+		a.async.endLoan(giveBack)
 	} else {
 		giveBack()
 	}
@@ -138,11 +138,11 @@ func (a *Assembler) Idle(span time.Duration) {
 // Close ends the capture: it delivers whatever is queued and closes every stream, oldest first.
 func (a *Assembler) Close() {
 	a.reportProgress()
-	for a.table.open > 0 { // A close may end a trial, and so start a connection.
+	for a.table.open > 0 { // A close may fail a duplicate check, which starts a connection.
 		open := a.table.sorted(byAge)
 		// What one connection still holds back may bear on another, so none closes before all have delivered.
 		for _, c := range open {
-			if c.trials == 0 && !c.closed {
+			if c.checks == 0 && !c.closed {
 				a.deliverRest(c)
 			}
 		}
@@ -150,10 +150,10 @@ func (a *Assembler) Close() {
 			a.close(c, CaptureEnded)
 		}
 	}
-	if a.sorter != nil {
-		a.sorter.ordered, a.sorter.tcp.Payload = nil, nil
-		idleSorters.Put(a.sorter)
-		a.sorter = nil
+	if a.gopacket != nil {
+		a.gopacket.ordered, a.gopacket.tcp.Payload = nil, nil
+		idleAssemblers.Put(a.gopacket)
+		a.gopacket = nil
 	}
 	a.Wait()
 }
@@ -161,22 +161,22 @@ func (a *Assembler) Close() {
 // Wait returns once the Handler has caught up, which it always has without Options.Concurrent. The caller may then use
 // the Handler's state until its next call to the Assembler.
 func (a *Assembler) Wait() {
-	if a.conveyor != nil {
-		a.conveyor.wait()
+	if a.async != nil {
+		a.async.wait()
 	}
 }
 
 // catchUp comes before a limit is enforced, which must not count what the Handler has already ignored.
 func (a *Assembler) catchUp() {
 	a.Wait()
-	a.releaseMuted()
+	a.releaseIgnored()
 }
 
-// releaseMuted frees the queues and places that connections kept while word of their Ignore was on its way.
-func (a *Assembler) releaseMuted() {
-	for v := a.conveyor; v != nil && len(v.muted) > 0; {
-		c := v.muted[0]
-		v.muted = v.muted[1:]
+// releaseIgnored frees the queues and places that connections kept until the Assembler learnt that they are ignored.
+func (a *Assembler) releaseIgnored() {
+	for v := a.async; v != nil && len(v.ignored) > 0; {
+		c := v.ignored[0]
+		v.ignored = v.ignored[1:]
 		if !c.closed {
 			a.flushIfIgnored(c)
 			a.review(c)
@@ -203,7 +203,7 @@ func (a *Assembler) Stats() Stats {
 		}
 	}
 	count("incomplete-fragment", a.decoder.AbandonedFragments())
-	count("outside-sequence", a.strays)
+	count("outside-sequence", a.outOfWindow)
 	return Stats{
 		Packets:         a.packets,
 		NotTCP:          a.results[decode.NotTCP],
@@ -211,7 +211,7 @@ func (a *Assembler) Stats() Stats {
 		Obstacles:       a.obstacles(),
 		BusiestUDPPorts: a.busiestUDPPorts(),
 		Undecoded:       undecoded,
-		Connections:     a.table.sightings,
+		Connections:     a.table.flowCount,
 		OpenConnections: a.table.open,
 	}
 }

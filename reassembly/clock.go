@@ -45,8 +45,8 @@ func (a *Assembler) tick() {
 	}
 	a.reportProgress()
 	a.reportDelay()
-	if a.conveyor != nil {
-		a.conveyor.advance(now)
+	if a.async != nil {
+		a.async.advance(now)
 	} else {
 		a.handler.Advance(now)
 	}
@@ -56,8 +56,8 @@ func (a *Assembler) reportProgress() {
 	handler, wanted := a.handler.(ProgressHandler)
 	switch {
 	case !wanted || a.packets == 0:
-	case a.conveyor != nil:
-		a.conveyor.reached(a.latest)
+	case a.async != nil:
+		a.async.reached(a.latest)
 	default:
 		handler.Reached(a.latest)
 	}

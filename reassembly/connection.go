@@ -17,31 +17,31 @@ const (
 // connection is the table's entry for one TCP connection. It handles SYN, FIN and RST itself, because gopacket merges
 // reused ports into the old stream, closes only one side on an RST, and makes a ghost stream of the last ACK.
 type connection struct {
-	home   sighting // the first
-	halves [2]half  // in the order of its key
-	first  int      // the index of the half that is Side First
-	stream Stream   // nil until there is something to deliver
+	home   flow    // the first
+	halves [2]half // in the order of its key
+	first  int     // the index of the half that is Side First
+	stream Stream  // nil until there is something to deliver
 
 	last      Position
 	lastClock time.Duration
-	expiries  [len(patienceFor)]*expiry // the latest that are pending
+	expiries  [len(timeouts)]*expiry // the latest that are pending
 
 	// settling holds back delivery while the handshake, and with it the streams' first bytes, may yet be captured.
-	settling bool
-	dialling bool // it began with a SYN, which has had no answer
-	closed   bool
-	muted    bool // the conveyor has brought back word of an Ignore
-	mirrored bool // more than one input has its packets
+	settling   bool
+	dialling   bool // it began with a SYN, which has had no answer
+	closed     bool
+	ignoreSeen bool // the Handler's call to Ignore has reached the Assembler
+	mirrored   bool // more than one input has its packets
 
 	end   End // Cause is Closed once a FIN was seen; By is an index into halves
 	reset *reset
 
-	copies   []*sighting         // the other sightings
+	copies   []*flow             // the other flows
 	aliases  [][2]netip.AddrPort // those that the Stream has been told
 	inputs   uint64              // a bit for each that the Stream has been told, modulo 64
-	trials   int                 // how many of the copies are on trial
-	marks    [trialMarks]mark
-	marked   int
+	checks   int                 // how many of the copies are under a duplicate check
+	hashes   [checkedHashes]payloadHash
+	hashed   int
 	listings listings
 
 	Conn
@@ -64,7 +64,7 @@ type arrival struct {
 func (s *arrival) bare() bool { return s.end == s.offset && s.Flags&(decode.SYN|decode.FIN) == 0 }
 
 // receive takes a segment of an open connection.
-func (a *Assembler) receive(v *sighting, from int, segment *decode.Segment, at Position) {
+func (a *Assembler) receive(v *flow, from int, segment *decode.Segment, at Position) {
 	c := v.conn
 	if segment.Flags&decode.RST != 0 {
 		a.receiveReset(c, from, segment, at)
@@ -84,8 +84,8 @@ func (a *Assembler) receive(v *sighting, from int, segment *decode.Segment, at P
 		c.noteInput(s.at.Input)
 	}
 	a.checkHealth(c, s)
-	if c.marked < trialMarks || c.trials > 0 {
-		a.markIfNew(c, s)
+	if c.hashed < checkedHashes || c.checks > 0 {
+		a.hashIfNew(c, s)
 	}
 	c.track(s)
 	if c.reset != nil {
@@ -114,13 +114,13 @@ func (a *Assembler) receive(v *sighting, from int, segment *decode.Segment, at P
 	}
 }
 
-func (a *Assembler) markIfNew(c *connection, s *arrival) {
+func (a *Assembler) hashIfNew(c *connection, s *arrival) {
 	// A single byte may be a keep-alive's, which can have any value.
 	if len(s.Payload) > 1 && s.offset >= c.halves[s.from].sent {
-		if c.marked == 0 {
-			a.replaceRivals(c)
+		if c.hashed == 0 {
+			a.replaceSameTuple(c)
 		}
-		c.mark(s.from, s.Segment)
+		c.hash(s.from, s.Segment)
 	}
 }
 
@@ -132,8 +132,8 @@ func (c *connection) track(s *arrival) {
 	}
 	h.lags = h.lags || s.offset >= h.sent && s.end > s.offset+1 && s.end <= h.next
 	h.seen, h.absent, h.sent = true, false, max(h.sent, s.end)
-	if h.claimed() {
-		h.answerClaim(s)
+	if h.hasUnconfirmedAck() {
+		h.checkUnconfirmedAck(s)
 	}
 	c.halves[s.from^1].acknowledge(s)
 	if s.Flags&(decode.SYN|decode.FIN) != 0 {
@@ -198,13 +198,13 @@ func (a *Assembler) open(c *connection) Stream {
 		for i := range c.halves {
 			c.Sequence[c.side(i)] = c.halves[i].sequence(c.halves[i].start)
 		}
-		if a.conveyor != nil {
-			c.stream = a.conveyor.open(c)
+		if a.async != nil {
+			c.stream = a.async.open(c)
 		} else {
 			c.stream = a.handler.Open(&c.Conn)
 		}
 		for _, v := range c.copies {
-			if v.trial == nil {
+			if v.check == nil {
 				a.announce(v)
 			}
 		}
@@ -224,13 +224,13 @@ func (c *connection) noteInput(input int) {
 }
 
 func (a *Assembler) ignores(c *connection) bool {
-	if a.conveyor != nil {
-		return c.muted
+	if a.async != nil {
+		return c.ignoreSeen
 	}
 	return c.ignored
 }
 
-func (a *Assembler) deliver(p *piece, data []byte) {
+func (a *Assembler) deliver(p *chunk, data []byte) {
 	c := p.conn
 	if p.cut {
 		a.gap(c, p.from, p.end, p.at)
@@ -258,8 +258,8 @@ func (a *Assembler) gap(c *connection, from int, end int64, at Position) {
 
 // close ends a connection. A FIN or RST that was seen takes precedence over the given cause.
 func (a *Assembler) close(c *connection, cause Cause) {
-	if !c.closed && c.trials > 0 {
-		a.concludeTrials(c, true)
+	if !c.closed && c.checks > 0 {
+		a.concludeChecks(c, true)
 	}
 	if c.closed {
 		return
@@ -272,7 +272,7 @@ func (a *Assembler) close(c *connection, cause Cause) {
 	end.By = c.side(int(end.By))
 	for i := range c.halves {
 		end.Drained[c.side(i)], end.Health[c.side(i)] = c.halves[i].drained(), c.halves[i].Health
-		a.finishLanes(&c.halves[i], unlimited)
+		a.finishStreams(&c.halves[i], unlimited)
 	}
 	if c.stream != nil {
 		c.stream.Close(end)
@@ -287,8 +287,8 @@ func (a *Assembler) deliverRest(c *connection) {
 	if c.stream != nil || c.pages() > 0 {
 		for i := range c.halves {
 			h := &c.halves[i]
-			if h.claimed() {
-				h.believeClaim()
+			if h.hasUnconfirmedAck() {
+				h.confirmAck()
 			}
 			if h.sent > h.acked {
 				h.acked, h.ackedAt = h.sent, c.last

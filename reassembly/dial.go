@@ -34,8 +34,8 @@ func (a *Assembler) reportDial(c *connection, outcome DialOutcome, at Position) 
 	}
 	ends := c.home.endpoints()
 	dial := Dial{Conn: c.ID, Dialer: ends[First], Listener: ends[Second], Outcome: outcome, Since: c.Start, At: at}
-	if a.conveyor != nil {
-		a.conveyor.dialled(dial)
+	if a.async != nil {
+		a.async.dialled(dial)
 	} else {
 		a.dials.Dialled(dial)
 	}

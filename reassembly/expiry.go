@@ -3,10 +3,10 @@ package reassembly
 import "time"
 
 const (
-	// patience is how long acknowledged bytes may take to show up in the capture.
-	patience = 100 * time.Millisecond
-	// oneSidedPatience is the wait for a retransmission when there are no acknowledgements to go by.
-	oneSidedPatience = 3 * time.Second
+	// reorderTimeout is how long acknowledged bytes may take to show up in the capture.
+	reorderTimeout = 100 * time.Millisecond
+	// retransmissionTimeout is the wait for a retransmission when there are no acknowledgements to go by.
+	retransmissionTimeout = 3 * time.Second
 	// expiriesPerWait bounds the expiries of one connection. Holes that become known close together share one.
 	expiriesPerWait = 32
 )
@@ -19,7 +19,7 @@ const (
 	retransmission
 )
 
-var patienceFor = [...]time.Duration{latePacket: patience, retransmission: oneSidedPatience}
+var timeouts = [...]time.Duration{latePacket: reorderTimeout, retransmission: retransmissionTimeout}
 
 // expiry gives up the holes that were known at one time. Each hole has its own, so that no run of them holds a
 // connection back for longer than one would: the Handler compares connections on that promise.
@@ -41,7 +41,7 @@ func (h *half) overdue(what awaited) int64 {
 
 // wait has the holes that are known now given up once their time is over.
 func (a *Assembler) wait(c *connection, what awaited) {
-	e, span := c.expiries[what], patienceFor[what]
+	e, span := c.expiries[what], timeouts[what]
 	if e == nil || c.lastClock >= e.since+span/expiriesPerWait {
 		e = &expiry{conn: c, what: what, since: a.clock.now}
 		c.expiries[what] = e
@@ -55,24 +55,24 @@ func (a *Assembler) timeout(e *expiry) {
 	if c.expiries[e.what] == e {
 		c.expiries[e.what] = nil
 	}
-	if !c.closed && c.trials > 0 {
-		a.concludeTrials(c, false)
+	if !c.closed && c.checks > 0 {
+		a.concludeChecks(c, false)
 	}
 	if c.closed {
 		return
 	}
 	for i := range c.halves {
-		e.due[i] = min(e.due[i], c.halves[i].overdue(e.what)) // A claim may have been refuted since.
+		e.due[i] = min(e.due[i], c.halves[i].overdue(e.what)) // An unconfirmed ACK may have been dropped since.
 	}
 	due := a.allowForLag(e)
 	lagging := due != e.due
 	c.settling = c.settling && lagging
 	for i := range c.halves {
-		if h := &c.halves[i]; h.claimed() && h.claim.ack <= due[i] {
-			h.believeClaim()
+		if h := &c.halves[i]; h.hasUnconfirmedAck() && h.unconfirmed.ack <= due[i] {
+			h.confirmAck()
 		}
 	}
-	if !lagging && c.resetAccepted() && a.clock.now >= c.reset.clock+patience {
+	if !lagging && c.resetAccepted() && a.clock.now >= c.reset.clock+reorderTimeout {
 		a.close(c, Reset)
 		return
 	}

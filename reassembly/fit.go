@@ -107,7 +107,7 @@ func (h *half) shares(other *half) bool {
 	return other.anchored && h.covers(other.sequence(other.start))
 }
 
-// distance ranks the rivals for a segment: the one whose streams have got closest to its numbers has the least.
+// distance ranks a tuple's connections for a segment: the one whose streams have got closest to its numbers has the least.
 func (c *connection) distance(from int, s *decode.Segment) int64 {
 	distance := c.halves[from].distance(firstByte(s))
 	if acknowledges(s) {

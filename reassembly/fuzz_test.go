@@ -16,7 +16,7 @@ func FuzzSegments(f *testing.F) {
 	f.Fuzz(survives)
 }
 
-// Numbers from a small range make flows meet as copies and rivals far more often than the fuzzer does.
+// Numbers from a small range make flows meet as copies, or share a tuple, far more often than the fuzzer does.
 func TestAnySegmentsLeaveNothingBehind(t *testing.T) {
 	flags := []byte{w.SYN, w.SYN | w.ACK, w.RST, w.RST | w.ACK, w.FIN | w.ACK, w.ACK, w.ACK, w.ACK, w.ACK, w.ACK, w.ACK}
 	for seed := range uint64(1000) {

@@ -72,7 +72,7 @@ func TestLongQueueInAnyOrder(t *testing.T) {
 		}
 		disorder(c.Segments[4:])
 		a := r.feed(reassembly.Options{}, slices.Concat(c.Segments[:3], c.Segments[4:]))
-		if longest := a.LongestLane(); longest > 512 {
+		if longest := a.LongestQueue(); longest > 512 {
 			t.Errorf("%s: one gopacket stream has queued %d segments", name, longest)
 		}
 		a.Packet(&w.Packets(c.Segments[3:4], 0)[0])

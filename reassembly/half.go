@@ -16,12 +16,12 @@ type half struct {
 	fin     int64
 	start   int64
 
-	lanes []*lane  // by offset
-	ready []*piece // in order, and waiting for the peer's bytes
-	pages int      // what waits in gopacket and in ready
+	streams []*gopacketStream // by offset
+	ready   []*chunk          // in order, and waiting for the peer's bytes
+	pages   int               // what waits in gopacket and in ready
 
-	vitals
-	claim claim
+	tcpStats
+	unconfirmed unconfirmedAck
 
 	ackedAt Position // the packet that acknowledged bytes not yet seen
 
@@ -71,8 +71,8 @@ func (h *half) drained() bool { return h.finished && h.next >= h.fin }
 // skipTo passes over bytes that will not be delivered.
 func (h *half) skipTo(offset int64) { h.next, h.ordered = max(h.next, offset), max(h.ordered, offset) }
 
-// head returns the earliest piece that is ready, or nil.
-func (h *half) head() *piece {
+// head returns the earliest chunk that is ready, or nil.
+func (h *half) head() *chunk {
 	if len(h.ready) == 0 {
 		return nil
 	}

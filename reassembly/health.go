@@ -17,8 +17,8 @@ const (
 	silentTimeouts = 2
 )
 
-// vitals follows the health of one end.
-type vitals struct {
+// tcpStats follows the health of one end.
+type tcpStats struct {
 	Health
 	top       int64   // the end of what it has sent, with the FIN
 	topTime   int64   // when that was first seen
@@ -44,8 +44,8 @@ const (
 
 // vantage is where a packet was captured.
 type vantage struct {
-	sighting *sighting
-	input    int
+	flow  *flow
+	input int
 }
 
 // flight is the oldest of what an end has sent and not had acknowledged.
@@ -72,7 +72,7 @@ type closure struct {
 	over   bool
 }
 
-func (v *vitals) full() bool { return v.closure != nil && !v.closure.over }
+func (v *tcpStats) full() bool { return v.closure != nil && !v.closure.over }
 
 // checkHealth looks at a segment before it changes its connection's state.
 func (a *Assembler) checkHealth(c *connection, s *arrival) {
@@ -230,7 +230,7 @@ func (a *Assembler) openWindow(c *connection, half int, at Position) {
 
 func (a *Assembler) signal(c *connection, kind SignKind, half int, since, at Position) {
 	stream, wanted := c.stream.(HealthStream)
-	if wanted && (a.conveyor != nil || !c.ignored) {
+	if wanted && (a.async != nil || !c.ignored) {
 		stream.Health(Sign{Kind: kind, Side: c.side(half), Since: since, At: at})
 	}
 }

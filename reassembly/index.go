@@ -77,7 +77,7 @@ func (x sequenceIndex) follow(c *connection) {
 // original returns the connection that the first segment of a flow seems to belong to, if any, and the half that
 // sent it. One that has the sender's or the receiver's address is preferred.
 func (x sequenceIndex) original(key *flowKey, end int, s *decode.Segment, at Position, refuted []*connection) (best *connection, bestFrom int) {
-	if len(refuted) >= maxRivals {
+	if len(refuted) >= maxSameTuple {
 		return nil, 0
 	}
 	bestShared := -1
@@ -118,7 +118,7 @@ func (c *connection) sharedEndpoints(key *flowKey, flip int) (shared int) {
 
 // resembles reports whether the first segment of a flow has this connection's numbers, too closely for chance.
 func (c *connection) resembles(key *flowKey, end, from int, s *decode.Segment, at Position) bool {
-	if len(c.copies) >= maxSightings || c.closed && c.marked == 0 || !c.accounts(from, s, at) {
+	if len(c.copies) >= maxFlows || c.closed && c.hashed == 0 || !c.accounts(from, s, at) {
 		return false
 	}
 	home := &c.home.key

@@ -61,14 +61,14 @@ func (a *Assembler) reportDelay() {
 	}
 	var delay time.Duration
 	if len(w.waiting) > 0 {
-		delay = now - w.waiting[0].since - patience
+		delay = now - w.waiting[0].since - reorderTimeout
 	}
 	if delay == w.told {
 		return
 	}
 	w.told = delay
-	if handler, wanted := a.handler.(LagHandler); wanted && a.conveyor != nil {
-		a.conveyor.delayed(delay)
+	if handler, wanted := a.handler.(LagHandler); wanted && a.async != nil {
+		a.async.delayed(delay)
 	} else if wanted {
 		handler.Delayed(delay)
 	}

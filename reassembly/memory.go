@@ -4,14 +4,14 @@ import "dvsniff/internal/budget"
 
 // gopacket's own types are not exported.
 const (
-	gopacketPage   = 2000
-	gopacketStream = 440 + 120 // and its entry in the pool's map
-	tableEntries   = 300       // a connection's, in the flow table and the sequence index
+	gopacketPage       = 2000
+	gopacketStreamSize = 440 + 120 // and its entry in the pool's map
+	tableEntries       = 300       // a connection's, in the flow table and the sequence index
 )
 
 var (
-	connectionCost = budget.SizeOf[connection]() + tableEntries + 2*(budget.SizeOf[lane]()+gopacketStream)
-	pageCost       = gopacketPage + budget.SizeOf[piece]()
+	connectionCost = budget.SizeOf[connection]() + tableEntries + 2*(budget.SizeOf[gopacketStream]()+gopacketStreamSize)
+	pageCost       = gopacketPage + budget.SizeOf[chunk]()
 )
 
 // Connections and queues share Options.Memory, and neither can leave the other less than a sixteenth.

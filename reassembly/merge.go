@@ -2,14 +2,14 @@ package reassembly
 
 import "bytes"
 
-// ordered takes a piece from gopacket's callback. Its bytes go straight on to the Stream unless something waits.
-func (a *Assembler) ordered(p *piece, data []byte) {
+// ordered takes a chunk from gopacket's callback. Its bytes go straight on to the Stream unless something waits.
+func (a *Assembler) ordered(p *chunk, data []byte) {
 	c := p.conn
 	h, peer := &c.halves[p.from], &c.halves[p.from^1]
 	h.ordered = p.end
 	switch {
-	case p.lane != nil:
-		p.lane.forget(p)
+	case p.stream != nil:
+		p.stream.forget(p)
 	case c.pages() == 0 && (peer.reached(p.ack) || peer.absent):
 		a.gap(c, p.from^1, peer.clamp(p.ack), p.at)
 		a.deliver(p, data)
@@ -20,12 +20,12 @@ func (a *Assembler) ordered(p *piece, data []byte) {
 	p.data, h.ready = bytes.Clone(data), append(h.ready, p)
 }
 
-// keep charges the piece that was just submitted to the queue budget, until it is delivered.
-func (a *Assembler) keep(p *piece) {
+// keep charges the chunk that was just submitted to the queue budget, until it is delivered.
+func (a *Assembler) keep(p *chunk) {
 	p.conn.halves[p.from].pages += p.pages()
 	a.pages += p.pages()
 	a.peakPages = max(a.peakPages, a.pages)
-	a.spare = new(piece)
+	a.spare = new(chunk)
 }
 
 func (a *Assembler) deliverHead(h *half) {
@@ -34,10 +34,10 @@ func (a *Assembler) deliverHead(h *half) {
 	h.pages -= p.pages()
 	a.pages -= p.pages()
 	a.deliver(p, p.data)
-	p.conn, p.data = nil, nil // gopacket's free pages still point at the piece
+	p.conn, p.data = nil, nil // gopacket's free pages still point at the chunk
 }
 
-// drain delivers ordered pieces in causal order: each after the peer's bytes that it acknowledges, and otherwise as
+// drain delivers ordered chunks in causal order: each after the peer's bytes that it acknowledges, and otherwise as
 // captured. Holes before due, indexed like the halves, become gaps.
 func (a *Assembler) drain(c *connection, due [2]int64) {
 	if c.settling {
@@ -56,14 +56,14 @@ func (a *Assembler) drain(c *connection, due [2]int64) {
 		}
 	}
 	if a.pages == 0 && a.peakPages > keptPages {
-		a.sorter.renew()
+		a.gopacket.renew()
 		a.peakPages = 0
 	}
 }
 
-// nextInOrder picks the half whose earliest piece can be delivered now.
+// nextInOrder picks the half whose earliest chunk can be delivered now.
 func (c *connection) nextInOrder() (from int, ok bool) {
-	var heads [2]*piece
+	var heads [2]*chunk
 	var free [2]bool
 	for i := range c.halves {
 		if p := c.halves[i].head(); p != nil && p.start == c.halves[i].next {

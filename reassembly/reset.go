@@ -64,7 +64,7 @@ func (a *Assembler) receiveReset(c *connection, from int, s *decode.Segment, at 
 func (a *Assembler) reconsiderReset(c *connection, s *arrival) {
 	r := c.reset
 	h, peer := &c.halves[r.from], &c.halves[r.from^1]
-	late := a.clock.now > r.clock+patience
+	late := a.clock.now > r.clock+reorderTimeout
 	switch {
 	case s.from == r.from && (s.end > max(r.offset, r.sent[r.from]) && !s.bare() || s.ack > r.sent[r.from^1] && s.ack <= peer.sent):
 		c.reset = nil // Its sender has sent more, or received more.

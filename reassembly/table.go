@@ -33,27 +33,27 @@ func (r *ring) push(c *connection) (old *connection) {
 }
 
 type table struct {
-	flows  map[flowKey]*sighting  // the newest in each flow
-	recent [recentFlows]*sighting // some of those, by their ports
+	flows  map[flowKey]*flow  // the newest in each tuple
+	recent [recentFlows]*flow // some of those, by their ports
 	index  sequenceIndex
 
 	closed, read ring
 
-	sightings, opened uint64
+	flowCount, opened uint64
 	open              int
 	// evictAt lies above the limit while pinned connections fill nearly all of the table.
 	evictAt int
 }
 
 func newTable() table {
-	return table{flows: map[flowKey]*sighting{}, index: sequenceIndex{}}
+	return table{flows: map[flowKey]*flow{}, index: sequenceIndex{}}
 }
 
-func (t *table) cached(key *flowKey) **sighting {
+func (t *table) cached(key *flowKey) **flow {
 	return &t.recent[(key.ports[0]*31+key.ports[1])%recentFlows]
 }
 
-func (t *table) find(key *flowKey) *sighting {
+func (t *table) find(key *flowKey) *flow {
 	cached := t.cached(key)
 	if *cached == nil || !(*cached).key.is(key) {
 		*cached = t.flows[*key]
@@ -63,7 +63,7 @@ func (t *table) find(key *flowKey) *sighting {
 
 // add enters a connection that begins with s.
 func (t *table) add(c *connection, s *decode.Segment) {
-	t.sightings++
+	t.flowCount++
 	t.opened++
 	t.open++
 	c.ID = t.opened
@@ -73,22 +73,22 @@ func (t *table) add(c *connection, s *decode.Segment) {
 	}
 }
 
-func (t *table) link(v *sighting) {
-	v.rival = t.flows[v.key]
+func (t *table) link(v *flow) {
+	v.sameTuple = t.flows[v.key]
 	t.flows[v.key], *t.cached(&v.key) = v, v
 }
 
-func (t *table) unlink(v *sighting) {
+func (t *table) unlink(v *flow) {
 	*t.cached(&v.key) = nil
 	switch newer := t.flows[v.key]; {
 	case newer != v:
-		for ; newer != nil; newer = newer.rival {
-			if newer.rival == v {
-				newer.rival = v.rival
+		for ; newer != nil; newer = newer.sameTuple {
+			if newer.sameTuple == v {
+				newer.sameTuple = v.sameTuple
 			}
 		}
-	case v.rival != nil:
-		t.flows[v.key] = v.rival
+	case v.sameTuple != nil:
+		t.flows[v.key] = v.sameTuple
 	default:
 		delete(t.flows, v.key)
 	}
@@ -99,7 +99,7 @@ func (a *Assembler) retire(c *connection) {
 	t := &a.table
 	t.open--
 	old := t.closed.push(c)
-	if old != nil && old.marked > 0 && !a.ignores(old) {
+	if old != nil && old.hashed > 0 && !a.ignores(old) {
 		old = t.read.push(old)
 	}
 	if old == nil {
@@ -124,7 +124,7 @@ func (t *table) sorted(rank func(*connection) int64) []*connection {
 	}
 	entries := make([]entry, 0, t.open)
 	for _, v := range t.flows {
-		for ; v != nil; v = v.rival {
+		for ; v != nil; v = v.sameTuple {
 			if c := v.conn; v == &c.home && !c.closed {
 				entries = append(entries, entry{rank(c), c.ID, c})
 			}

@@ -6,32 +6,32 @@ import (
 )
 
 const (
-	// A load leaves with this many calls or bytes. It is large enough to make a wake-up cheap, and small enough to stay
+	// A batch leaves with this many calls or bytes. It is large enough to make a wake-up cheap, and small enough to stay
 	// in the processor's cache.
-	loadCalls = 1024
-	loadBytes = 256 << 10
-	// loadsInFlight lets each side go on while the other is briefly held up.
-	loadsInFlight = 8
+	batchCalls = 1024
+	batchBytes = 256 << 10
+	// batchesInFlight lets each side go on while the other is briefly held up.
+	batchesInFlight = 8
 	// worthBorrowing is the size from which bytes are better left in their packet than copied.
 	worthBorrowing = 512
 )
 
-// conveyor records the calls to a Handler and its Streams in loads, and makes them on another goroutine.
+// asyncHandler records the calls to a Handler and its Streams in batches, and makes them on another goroutine.
 //
-// Loads are cut by their content alone, and the Assembler hears of an Ignore only when it takes that load back for
+// Batches are cut by their content alone, and the Assembler hears of an Ignore only when it takes that batch back for
 // reuse. So nothing depends on which goroutine is quicker.
-type conveyor struct {
+type asyncHandler struct {
 	handler             Handler
-	loads               [loadsInFlight]load
-	sent, reclaimed     uint          // counts of loads
-	underWay, delivered chan *load    // nil while there is no second goroutine
-	muted               []*connection // since the Assembler last looked
+	batches             [batchesInFlight]batch
+	sent, reclaimed     uint          // counts of batches
+	underWay, delivered chan *batch   // nil while there is no second goroutine
+	ignored             []*connection // since the Assembler last looked
 
 	packet    []byte // the latest, while packets are borrowed
-	borrowing bool   // a load points into one
+	borrowing bool   // a batch points into one
 }
 
-type load struct {
+type batch struct {
 	calls    []call
 	bytes    []byte
 	borrowed [][]byte
@@ -43,12 +43,12 @@ type load struct {
 	ignored  []*connection // by the Handler, during these calls
 }
 
-// empty makes a load ready to be filled again.
-func (l *load) empty() {
+// empty makes a batch ready to be filled again.
+func (l *batch) empty() {
 	// The other core has read these. One sweep takes the memory back far sooner than call by call.
 	clear(l.calls)
 	clear(l.bytes)
-	*l = load{
+	*l = batch{
 		calls: l.calls[:0], bytes: l.bytes[:0], borrowed: l.borrowed[:0],
 		ends: l.ends[:0], signs: l.signs[:0], dials: l.dials[:0], aliases: l.aliases[:0], ignored: l.ignored[:0],
 	}
@@ -72,40 +72,42 @@ const (
 )
 
 type call struct {
-	to     *conveyed
+	to     *asyncStream
 	at     Position
 	amount int64 // of bytes, or the clock, or the index of the argument in its list
 	kind   callKind
 	from   Side
 }
 
-// conveyed is the Stream that the Assembler sees.
-type conveyed struct {
-	conveyor *conveyor
-	conn     *connection
+// asyncStream is the Stream that the Assembler sees.
+type asyncStream struct {
+	async *asyncHandler
+	conn  *connection
 
 	// These belong to whoever delivers.
 	stream  Stream
 	ignored bool
 }
 
-func (v *conveyor) open(c *connection) Stream {
-	s := &conveyed{conveyor: v, conn: c}
+func (v *asyncHandler) open(c *connection) Stream {
+	s := &asyncStream{async: v, conn: c}
 	v.add(call{to: s, kind: openCall})
 	return s
 }
 
-func (v *conveyor) advance(clock time.Duration) { v.add(call{kind: advanceCall, amount: int64(clock)}) }
+func (v *asyncHandler) advance(clock time.Duration) {
+	v.add(call{kind: advanceCall, amount: int64(clock)})
+}
 
-func (v *conveyor) delayed(by time.Duration) { v.add(call{kind: delayCall, amount: int64(by)}) }
+func (v *asyncHandler) delayed(by time.Duration) { v.add(call{kind: delayCall, amount: int64(by)}) }
 
-func (v *conveyor) reached(at Position) { v.add(call{kind: reachedCall, at: at}) }
+func (v *asyncHandler) reached(at Position) { v.add(call{kind: reachedCall, at: at}) }
 
-func (v *conveyor) dialled(dial Dial) {
+func (v *asyncHandler) dialled(dial Dial) {
 	v.add(call{kind: dialCall, amount: stow(&v.filling().dials, dial)})
 }
 
-func (v *conveyor) filling() *load { return &v.loads[v.sent%loadsInFlight] }
+func (v *asyncHandler) filling() *batch { return &v.batches[v.sent%batchesInFlight] }
 
 // stow adds an argument to its list, and returns its index.
 func stow[T any](list *[]T, argument T) int64 {
@@ -113,8 +115,8 @@ func stow[T any](list *[]T, argument T) int64 {
 	return int64(len(*list) - 1)
 }
 
-func (s *conveyed) Data(from Side, data []byte, at Position) {
-	v := s.conveyor
+func (s *asyncStream) Data(from Side, data []byte, at Position) {
+	v := s.async
 	// Bytes that have waited, or came in fragments, are not the packet's.
 	if len(data) >= worthBorrowing && len(v.packet) > 0 && &data[len(data)-1] == &v.packet[len(v.packet)-1] {
 		v.borrowing = true
@@ -126,36 +128,36 @@ func (s *conveyed) Data(from Side, data []byte, at Position) {
 	v.add(call{s, at, int64(len(data)), dataCall, from})
 }
 
-func (s *conveyed) Gap(from Side, length int64, at Position) {
-	s.conveyor.add(call{s, at, length, gapCall, from})
+func (s *asyncStream) Gap(from Side, length int64, at Position) {
+	s.async.add(call{s, at, length, gapCall, from})
 }
 
-func (s *conveyed) Close(end End) {
-	s.conveyor.add(call{to: s, kind: closeCall, amount: stow(&s.conveyor.filling().ends, end)})
+func (s *asyncStream) Close(end End) {
+	s.async.add(call{to: s, kind: closeCall, amount: stow(&s.async.filling().ends, end)})
 }
 
-func (s *conveyed) Health(sign Sign) {
-	s.conveyor.add(call{to: s, kind: signCall, amount: stow(&s.conveyor.filling().signs, sign)})
+func (s *asyncStream) Health(sign Sign) {
+	s.async.add(call{to: s, kind: signCall, amount: stow(&s.async.filling().signs, sign)})
 }
 
-func (s *conveyed) Alias(endpoints [2]netip.AddrPort) {
-	s.conveyor.add(call{to: s, kind: aliasCall, amount: stow(&s.conveyor.filling().aliases, endpoints)})
+func (s *asyncStream) Alias(endpoints [2]netip.AddrPort) {
+	s.async.add(call{to: s, kind: aliasCall, amount: stow(&s.async.filling().aliases, endpoints)})
 }
 
-func (s *conveyed) SeenIn(input int) {
-	s.conveyor.add(call{to: s, kind: inputCall, amount: int64(input)})
+func (s *asyncStream) SeenIn(input int) {
+	s.async.add(call{to: s, kind: inputCall, amount: int64(input)})
 }
 
-func (v *conveyor) add(c call) {
+func (v *asyncHandler) add(c call) {
 	l := v.filling()
 	l.calls = append(l.calls, c)
-	if len(l.calls) >= loadCalls || len(l.bytes) >= loadBytes {
+	if len(l.calls) >= batchCalls || len(l.bytes) >= batchBytes {
 		v.send()
 	}
 }
 
-// endLoan gives the borrowed packets back, as soon as no load needs them.
-func (v *conveyor) endLoan(giveBack func()) {
+// endLoan gives the borrowed packets back, as soon as no batch needs them.
+func (v *asyncHandler) endLoan(giveBack func()) {
 	if v.borrowing {
 		v.filling().giveBack = giveBack
 		v.send()
@@ -165,10 +167,10 @@ func (v *conveyor) endLoan(giveBack func()) {
 	v.packet, v.borrowing = nil, false
 }
 
-func (v *conveyor) send() {
+func (v *asyncHandler) send() {
 	if v.underWay == nil {
-		v.underWay, v.delivered = make(chan *load, loadsInFlight), make(chan *load, loadsInFlight)
-		go func(underWay <-chan *load, delivered chan<- *load) {
+		v.underWay, v.delivered = make(chan *batch, batchesInFlight), make(chan *batch, batchesInFlight)
+		go func(underWay <-chan *batch, delivered chan<- *batch) {
 			for l := range underWay {
 				l.deliver(v.handler)
 				delivered <- l
@@ -177,27 +179,27 @@ func (v *conveyor) send() {
 	}
 	v.underWay <- v.filling()
 	v.sent++
-	if v.sent-v.reclaimed == loadsInFlight {
+	if v.sent-v.reclaimed == batchesInFlight {
 		v.reclaim()
 	}
 }
 
-// reclaim waits for the oldest load that is under way.
-func (v *conveyor) reclaim() {
+// reclaim waits for the oldest batch that is under way.
+func (v *asyncHandler) reclaim() {
 	v.takeBack(<-v.delivered)
 	v.reclaimed++
 }
 
-func (v *conveyor) takeBack(delivered *load) {
+func (v *asyncHandler) takeBack(delivered *batch) {
 	for _, c := range delivered.ignored {
-		c.muted = true
+		c.ignoreSeen = true
 	}
-	v.muted = append(v.muted, delivered.ignored...)
+	v.ignored = append(v.ignored, delivered.ignored...)
 	delivered.empty()
 }
 
 // wait returns when every call has been made, and leaves no goroutine behind.
-func (v *conveyor) wait() {
+func (v *asyncHandler) wait() {
 	if v.underWay == nil {
 		v.filling().deliver(v.handler)
 		v.takeBack(v.filling())
@@ -211,7 +213,7 @@ func (v *conveyor) wait() {
 	v.underWay = nil
 }
 
-func (l *load) deliver(handler Handler) {
+func (l *batch) deliver(handler Handler) {
 	calls, bytes := l.calls, l.bytes
 	for i := range calls {
 		c := &calls[i]

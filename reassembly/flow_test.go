@@ -77,9 +77,9 @@ func payloads(segments []w.Segment) (sent [2][]byte) {
 
 func TestOneSocketSeenTwice(t *testing.T) {
 	for name, view := range map[string]struct {
-		edit      func(*w.Segment)
-		sightings uint64
-		aliases   [][2]netip.AddrPort
+		edit    func(*w.Segment)
+		flows   uint64
+		aliases [][2]netip.AddrPort
 	}{
 		"the same addresses": {func(*w.Segment) {}, 1, nil},
 		"DNAT":               {dnat, 2, [][2]netip.AddrPort{{connector, container}}},
@@ -100,7 +100,7 @@ func TestOneSocketSeenTwice(t *testing.T) {
 				}
 				var r recorder
 				stats, placed := r.read(inputs...)
-				if len(r.streams) != 1 || !r.streams[0].holds(sent) || placed[1] != 2*len(segments) || stats.Connections != view.sightings {
+				if len(r.streams) != 1 || !r.streams[0].holds(sent) || placed[1] != 2*len(segments) || stats.Connections != view.flows {
 					t.Fatalf("%s, %v later, seed %d: %d streams, packets placed %v, %+v", name, lag, seed, len(r.streams), placed, stats)
 				}
 				if got := r.streams[0].aliases; !late && lag < time.Millisecond && !slices.Equal(got, view.aliases) {
