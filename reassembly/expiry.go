@@ -65,14 +65,13 @@ func (a *Assembler) timeout(e *expiry) {
 		e.due[i] = min(e.due[i], c.halves[i].overdue(e.what)) // An unconfirmed ACK may have been dropped since.
 	}
 	due := a.allowForLag(e)
-	lagging := due != e.due
-	c.settling = c.settling && lagging
+	c.settling = c.settling && due != e.due
 	for i := range c.halves {
 		if h := &c.halves[i]; h.hasUnconfirmedAck() && h.unconfirmed.ack <= due[i] {
 			h.confirmAck()
 		}
 	}
-	if !lagging && c.resetAccepted() && a.clock.now >= c.reset.clock+reorderTimeout {
+	if c.resetAccepted() && a.clock.now >= c.reset.clock+reorderTimeout && !a.awaitsLag(c) {
 		a.close(c, Reset)
 		return
 	}

@@ -24,17 +24,27 @@ type lagWaits struct {
 // direction keeps its order, so once they have, the bytes before are lost and not late. One more may be a FIN.
 func (h *half) behind(offset int64) bool { return h.clamp(offset) > max(h.sent, h.next)+1 }
 
+func (a *Assembler) mayLag(c *connection, h *half) bool {
+	return (a.options.AwaitLag || h.lags) && !a.ignores(c) && a.pages <= a.maxPages()/2
+}
+
+// awaitsLag reports whether acknowledged bytes of a connection may still come.
+func (a *Assembler) awaitsLag(c *connection) bool {
+	awaits := func(h *half) bool { return a.mayLag(c, h) && h.behind(h.believable()) }
+	return awaits(&c.halves[0]) || awaits(&c.halves[1])
+}
+
 // allowForLag returns the holes that an expiry gives up now. For those that lag may explain, it sets the expiry again.
 func (a *Assembler) allowForLag(e *expiry) (due [2]int64) {
 	due = e.due
 	c := e.conn
-	if e.extended || e.what != latePacket || a.ignores(c) || a.pages > a.maxPages()/2 {
+	if e.extended || e.what != latePacket {
 		return due
 	}
 	for i := range c.halves {
 		// A connection that is settling may so far have acknowledged nothing but the SYN that lags.
 		h := &c.halves[i]
-		if (a.options.AwaitLag || h.lags) && (h.behind(due[i]) || c.settling && !h.seen && h.anchored) {
+		if a.mayLag(c, h) && (h.behind(due[i]) || c.settling && !h.seen && h.anchored) {
 			due[i] = min(due[i]-1, h.sent)
 		}
 	}

@@ -14,6 +14,9 @@ const (
 	ackDelay = int64(500 * time.Millisecond)
 )
 
+// olderTicks are those of older systems.
+var olderTicks = []time.Duration{4 * time.Millisecond, 10 * time.Millisecond, 100 * time.Millisecond}
+
 // verdict is what TCP shows of a jump in time. Where witnesses differ, the highest wins.
 type verdict uint8
 
@@ -79,6 +82,8 @@ func compareClocks(earliest, latest *segment, after []segment, jump int64) (v ve
 		return unknown, 0
 	case apparent-(ticks+1)*longest > transitJitter:
 		return stepped, step
+	case slices.ContainsFunc(olderTicks, func(tick time.Duration) bool { return abs(apparent-ticks*int64(tick)) < apparent/16 }):
+		return passed, 0
 	}
 	return doubtful, 0
 }

@@ -1,8 +1,10 @@
 package wiretest
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
+	"time"
 )
 
 // Resegment joins runs of data from one sender and cuts them anew, into pieces of up to largest bytes.
@@ -88,6 +90,27 @@ func Retime(segments []Segment) []Segment {
 	out := slices.Clone(segments)
 	for i := range out {
 		out[i].Time = Start + int64(i)*int64(Step)
+	}
+	return out
+}
+
+// Lag has the segments from one address reach the capture late, and be stamped so.
+func Lag(segments []Segment, from string, by time.Duration) []Segment {
+	out := slices.Clone(segments)
+	for i := range out {
+		if out[i].Src.String() == from {
+			out[i].Time += int64(by)
+		}
+	}
+	slices.SortStableFunc(out, func(a, b Segment) int { return cmp.Compare(a.Time, b.Time) })
+	return out
+}
+
+// Misdate moves the times of the segments from one index up to another, as a step of the clock or a stray time does.
+func Misdate(segments []Segment, from, until int, by time.Duration) []Segment {
+	out := slices.Clone(segments)
+	for i := from; i < min(until, len(out)); i++ {
+		out[i].Time += int64(by)
 	}
 	return out
 }

@@ -62,3 +62,17 @@ func TestATimerAtACaptureTimeWaitsForALatePipe(t *testing.T) {
 		t.Errorf("it fired %v after the start", time.Duration(firedAt-start))
 	}
 }
+
+func TestADelayHoldsTimersBack(t *testing.T) {
+	var c Clock
+	fired := false
+	c.After(Settle, Func(func() { fired = true }))
+	c.Delay(time.Second)
+	if c.Advance(time.Second); fired || c.Passed(Settle, 0) {
+		t.Error("the time passed during the delay")
+	}
+	c.Delay(0)
+	if c.Advance(time.Second); !fired || !c.Passed(Settle, 0) {
+		t.Error("the time did not pass after the delay")
+	}
+}
