@@ -5,6 +5,7 @@ package reassembly
 type unconfirmedAck struct {
 	ack  int64
 	sent int64 // what the capture had shown by then
+	seq  int64 // its own offset, which a challenge ACK acknowledges, and one that merely lags does not
 }
 
 func (h *half) hasUnconfirmedAck() bool { return h.unconfirmed != unconfirmedAck{} }
@@ -17,7 +18,7 @@ func (h *half) acknowledge(s *arrival) {
 	exceeded := h.hasUnconfirmedAck() && s.ack > h.unconfirmed.ack
 	switch unseen := s.ack > h.sent+1 && h.seen && s.bare(); {
 	case unseen && !h.hasUnconfirmedAck():
-		h.unconfirmed, h.ackedAt = unconfirmedAck{s.ack, h.sent}, s.at
+		h.unconfirmed, h.ackedAt = unconfirmedAck{s.ack, h.sent, s.offset}, s.at
 	case !unseen || exceeded:
 		h.acked = s.ack
 		if s.ack > h.next {
@@ -35,7 +36,7 @@ func (h *half) checkUnconfirmedAck(s *arrival) {
 	switch {
 	case h.sent+1 >= h.unconfirmed.ack:
 		h.confirmAck()
-	case s.bare() && s.offset == h.unconfirmed.sent && s.at.Input == h.ackedAt.Input:
+	case s.bare() && s.offset == h.unconfirmed.sent && s.ack >= h.unconfirmed.seq && s.at.Input == h.ackedAt.Input:
 		h.dropAck()
 	}
 }
