@@ -37,6 +37,7 @@ func (r *Reader) alignClocks(ctx context.Context) (drops []knownDrops) {
 		extents[i] = segments.Extent()
 	}
 	clocks, recordings := offset.Rotated(extents, survey)
+	r.assembler.SetRecordings(recordings)
 	rotated := slices.Clone(clocks)
 	clocks.Align(survey)
 	onTheWire := slices.Clone(clocks)

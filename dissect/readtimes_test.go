@@ -130,6 +130,22 @@ func TestAHangIsMeasuredAcrossRotatedFiles(t *testing.T) {
 	}
 }
 
+func TestASegmentThatIsSentAgainInTheNextFileIsNoCopy(t *testing.T) {
+	var c w.Capture
+	c.Dial(w.Connector, w.Provider)
+	var files [][]w.Segment
+	for _, seconds := range []int64{0, 1, 3, 7} {
+		syn := c.Segments[0]
+		syn.Time += seconds * int64(time.Second)
+		files = append(files, []w.Segment{syn})
+	}
+	result, err := dissect.ReadFiles(t.Context(), saveAll(t, files...), dissect.Events{}, dissect.Options{})
+	expectWait(t, result, 7)
+	if err != nil {
+		t.Error(err)
+	}
+}
+
 func TestALaggingDirectionHidesNoViolation(t *testing.T) {
 	c := w.Capture{ACKEvery: 1}
 	acceptor, connector := c.Open(w.Acceptor).Accept("farm"), c.Open(w.Connector)

@@ -18,14 +18,15 @@ type Assembler struct {
 	dials   DialHandler   // the handler, if it is one
 	async   *asyncHandler // nil unless Options.Concurrent is set
 
-	decoder  decode.Decoder
-	segment  decode.Segment
-	table    table
-	gopacket *gopacketAssembler // nil before the first byte, and after Close
-	clock    clock
-	latest   Position // of the last packet
-	timers   minHeap[*expiry]
-	lag      lagWaits
+	decoder    decode.Decoder
+	segment    decode.Segment
+	table      table
+	gopacket   *gopacketAssembler // nil before the first byte, and after Close
+	clock      clock
+	latest     Position // of the last packet
+	timers     minHeap[*expiry]
+	recordings []int // by input, or nil
+	lag        lagWaits
 
 	spare            *chunk // carries the next bytes through gopacket, and is replaced if they have to wait
 	pages, peakPages int
@@ -47,6 +48,17 @@ func NewAssembler(handler Handler, options Options) *Assembler {
 		a.async = &asyncHandler{handler: handler}
 	}
 	return a
+}
+
+// SetRecordings gives each input a number, which the files that one capture was rotated into share. A segment that comes
+// again within one recording was sent again, while one that comes in another may be a copy. By default none share one.
+func (a *Assembler) SetRecordings(byInput []int) { a.recordings = byInput }
+
+func (a *Assembler) recording(at Position) int {
+	if at.Input < len(a.recordings) {
+		return a.recordings[at.Input]
+	}
+	return at.Input
 }
 
 // Placement says where a packet went.

@@ -31,7 +31,7 @@ type connection struct {
 	dialling   bool // it began with a SYN, which has had no answer
 	closed     bool
 	ignoreSeen bool // the Handler's call to Ignore has reached the Assembler
-	mirrored   bool // more than one input has its packets
+	mirrored   bool // more than one recording has its packets
 
 	end   End // Cause is Closed once a FIN was seen; By is an index into halves
 	reset *reset
@@ -71,7 +71,7 @@ func (a *Assembler) receive(v *flow, from int, segment *decode.Segment, at Posit
 		return
 	}
 	h, peer := &c.halves[from], &c.halves[from^1]
-	s := &arrival{Segment: segment, at: at, vantage: vantage{v, at.Input}, from: from, ack: noAck}
+	s := &arrival{Segment: segment, at: at, vantage: vantage{v, a.recording(at)}, from: from, ack: noAck}
 	s.offset = h.place(firstByte(segment), c.settling)
 	s.end = s.offset + int64(len(s.Payload)+s.Missing)
 	if s.Flags&decode.ACK != 0 {
@@ -86,6 +86,9 @@ func (a *Assembler) receive(v *flow, from int, segment *decode.Segment, at Posit
 	a.checkHealth(c, s)
 	if c.hashed < checkedHashes || c.checks > 0 {
 		a.hashIfNew(c, s)
+	}
+	if at.Input != c.last.Input && s.end <= h.sent && !s.bare() && a.recording(at) != a.recording(c.last) {
+		c.mirrored = true
 	}
 	c.track(s)
 	if c.reset != nil {
@@ -127,9 +130,6 @@ func (a *Assembler) hashIfNew(c *connection, s *arrival) {
 // track takes what a segment's header says about the two streams.
 func (c *connection) track(s *arrival) {
 	h := &c.halves[s.from]
-	if s.at.Input != c.last.Input && s.end <= h.sent && !s.bare() {
-		c.mirrored = true
-	}
 	h.lags = h.lags || s.offset >= h.sent && s.end > s.offset+1 && s.end <= h.next
 	h.seen, h.absent, h.sent = true, false, max(h.sent, s.end)
 	if h.hasUnconfirmedAck() {

@@ -44,8 +44,8 @@ const (
 
 // vantage is where a packet was captured.
 type vantage struct {
-	flow  *flow
-	input int
+	flow      *flow
+	recording int
 }
 
 // flight is the oldest of what an end has sent and not had acknowledged.
