@@ -5,6 +5,7 @@ import (
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/relay/compare"
 	"dvsniff/dissect/internal/words"
 	"dvsniff/reassembly"
 )
@@ -13,8 +14,8 @@ import (
 type auditObserver struct{ *Dissector }
 
 var mismatches = [...]Mismatch{
-	relay.Altered: Altered, relay.Repeated: Repeated, relay.Reordered: Reordered,
-	relay.Crossed: Crossed, relay.Skipped: Skipped, relay.Invented: Invented,
+	compare.Altered: Altered, compare.Repeated: Repeated, compare.Reordered: Reordered,
+	compare.Crossed: Crossed, compare.Skipped: Skipped, compare.Invented: Invented,
 }
 
 func (d auditObserver) Difference(m *relay.Difference) {
@@ -34,9 +35,9 @@ func (d auditObserver) Difference(m *relay.Difference) {
 	d.emitOn(endpoint.TunnelOf(m.Connector).Exchange, f)
 }
 
-func tunnelEnd(e *model.TunnelEnd) *TunnelEnd {
-	r := &TunnelEnd{Connection: e.Conn.ID, Scope: e.Scope}
-	if e.Side == model.Acceptor && e.Announced() {
+func tunnelEnd(e *relay.Peer) *TunnelEnd {
+	r := &TunnelEnd{Connection: e.Socket, Scope: e.Scope}
+	if e.Side == model.Acceptor && e.Announced {
 		r.ConnectionID = new(e.ID)
 	}
 	return r
@@ -56,15 +57,15 @@ func (d *Dissector) retell(m *relay.Difference) (at reassembly.Position, steps [
 			steps = append(steps, d.step(t.Socket, t.Trail.Client, &first))
 		}
 	}
-	entry, exit := m.Connector, m.Acceptor
+	entry, exit := m.Connector.Conn.ID, m.Acceptor.Conn.ID
 	if m.Sender == codec.Server {
 		entry, exit = exit, entry
 	}
 	if m.Source != nil {
-		entry = m.Source
+		entry = m.Source.Socket
 	}
-	add := func(f *relay.Frame, where reassembly.Position, on *model.TunnelEnd, from, to Party, which string) *Step {
-		s := Step{Connection: on.Conn.ID, Time: d.time(where), From: from, To: to, What: wordRelayed(f) + which}
+	add := func(f *model.Frame, where reassembly.Position, on uint64, from, to Party, which string) *Step {
+		s := Step{Connection: on, Time: d.time(where), From: from, To: to, What: wordRelayed(f) + which}
 		s.Input, s.Packet = d.locate(where)
 		steps = append(steps, s)
 		return &steps[len(steps)-1]
@@ -74,7 +75,7 @@ func (d *Dissector) retell(m *relay.Difference) (at reassembly.Position, steps [
 		at = m.Entered.At
 		add(m.Entered, at, entry, from, Provider, "").Offending = m.Left == nil
 	}
-	if m.Kind == relay.Repeated {
+	if m.Kind == compare.Repeated {
 		add(m.Left, m.FirstLeft, exit, Provider, to, "")
 		related = append(related, mark{m.FirstLeft, sayFirstLeft})
 	}
@@ -83,7 +84,7 @@ func (d *Dissector) retell(m *relay.Difference) (at reassembly.Position, steps [
 		related = append(related, mark{m.Overtaker.At, sayLaterLeft})
 	}
 	if m.Left != nil {
-		related = append(related, mark{at, wordEntered(entry.Conn.ID)})
+		related = append(related, mark{at, wordEntered(entry)})
 		at = m.Left.At
 		add(m.Left, at, exit, Provider, to, "").Offending = true
 	}

@@ -8,6 +8,7 @@ import (
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/relay/compare"
 	"dvsniff/dissect/internal/words"
 	"dvsniff/reassembly"
 )
@@ -22,17 +23,17 @@ const (
 )
 
 var mismatchWords = [...]string{
-	relay.Altered:   "left the provider altered",
-	relay.Repeated:  "left the provider a second time",
-	relay.Reordered: "left the provider out of order",
-	relay.Skipped:   "entered the provider and was skipped, while later ones were forwarded",
-	relay.Invented:  "left the provider, but never entered it",
+	compare.Altered:   "left the provider altered",
+	compare.Repeated:  "left the provider a second time",
+	compare.Reordered: "left the provider out of order",
+	compare.Skipped:   "entered the provider and was skipped, while later ones were forwarded",
+	compare.Invented:  "left the provider, but never entered it",
 }
 
 func wordDifference(m *relay.Difference) string {
-	if m.Kind == relay.Crossed {
+	if m.Kind == compare.Crossed {
 		return fmt.Sprintf("a frame leaked: the %s sent it into %s, and the provider delivered it in the tunnel on scope %d of connection %d",
-			innerParty(m.Sender), wordTunnel(m.Source, &m.SourceReport), m.Connector.Scope, m.Connector.Conn.ID)
+			innerParty(m.Sender), wordTunnel(m.Source), m.Connector.Scope, m.Connector.Conn.ID)
 	}
 	where := fmt.Sprintf("in the tunnel on scope %d", m.Connector.Scope)
 	if m.Among > 1 {
@@ -42,21 +43,20 @@ func wordDifference(m *relay.Difference) string {
 }
 
 // wordTunnel names a tunnel by its connect scope, where that is known.
-func wordTunnel(e *model.TunnelEnd, r *relay.Report) string {
-	scope, connection := e.Scope, e.Conn.ID
+func wordTunnel(e *relay.Peer) string {
 	switch {
 	case e.Side == model.Connector:
-	case r.Pairing == relay.Certain:
-		scope, connection = r.Peer.Scope, r.Peer.Socket
-	case e.Announced():
-		return fmt.Sprintf("the tunnel with id %d on connection %d", e.ID, connection)
+	case e.Connect != nil:
+		e = e.Connect
+	case e.Announced:
+		return fmt.Sprintf("the tunnel with id %d on connection %d", e.ID, e.Socket)
 	default:
-		return fmt.Sprintf("another tunnel on connection %d", connection)
+		return fmt.Sprintf("another tunnel on connection %d", e.Socket)
 	}
-	return fmt.Sprintf("the tunnel on scope %d of connection %d", scope, connection)
+	return fmt.Sprintf("the tunnel on scope %d of connection %d", e.Scope, e.Socket)
 }
 
-func wordRelayed(f *relay.Frame) string {
+func wordRelayed(f *model.Frame) string {
 	what := "relayed bytes"
 	switch inner, err := codec.DecodeFrame(f.Header[:min(f.Size, codec.HeaderSize)]); {
 	case err != nil:
@@ -85,6 +85,10 @@ var irregularityWords = [...]struct {
 	relay.ConnectedEarly: {ConnectedEarly, "the acceptor's decision", func(i *relay.Irregularity, against string) string {
 		return fmt.Sprintf("scope %d was told it is connected although the acceptor had not taken it; the acceptor's decision is in %s, on connection %d",
 			i.Connect.Scope, against, i.Accept.Conn.ID)
+	}},
+	relay.ConnectedUnannounced: {ConnectedEarly, "the start of the accept scope", func(i *relay.Irregularity, _ string) string {
+		return fmt.Sprintf("scope %d was told it is connected, although no connection was announced for it to the daemon on connection %d",
+			i.Connect.Scope, i.Accept.Conn.ID)
 	}},
 	relay.MissingUnexplained: {RefusalUnexplained, "the start of the accept scope", func(i *relay.Irregularity, against string) string {
 		return fmt.Sprintf("scope %d was refused as missing, although the daemon had been accepting on connection %d since %s",

@@ -19,6 +19,14 @@ type Conn struct {
 	End      *ConnEnd       // nil while it is open
 	// Strays counts the client's frames that may have been meant for a tunnel, and came on no open scope.
 	Strays uint32
+	// Caller is how the provider announces this socket's connects. Package relay sets it once a tunnel has shown that.
+	Caller Caller
+}
+
+// Caller is a connector as an announcement gives it.
+type Caller struct {
+	Identity string
+	Address  netip.Addr
 }
 
 // ConnEnd is how a connection ended.

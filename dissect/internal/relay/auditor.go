@@ -1,8 +1,9 @@
-// Package relay finds the two ends of each tunnel, and compares what entered the provider with what left it.
+// Package relay finds the two ends of each tunnel, and judges what differs between them.
 //
-// No id crosses both sockets. Time, identity and mode nominate candidates, and content decides: a frame that only one
-// end sent and only one end received ties the two together. Ends that nothing tells apart are audited as a group. A
-// difference is reported as proven only if no other pairing, lost frame or second clock can explain it.
+// No id crosses both sockets. So each connect has a set of candidates: the announcements that no fact rules out, and
+// "one that was not seen" where the capture may lack its own. One assumption is added: frames that no other tunnel has
+// carried identify a tunnel. A pairing is certain if content identifies it, or if one candidate is left. A difference
+// is a violation if every way of pairing the ends has one.
 package relay
 
 import (
@@ -12,22 +13,16 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/linked"
+	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/relay/compare"
 	"dvsniff/dissect/internal/timeline"
-	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
-const (
-	// grace is how long an end that is over waits for the other to catch up. The provider may never end that one.
-	grace = time.Second
-	// reach is how far apart two clocks may be.
-	reach = 10 * time.Minute
-)
-
 // Options configures an Auditor.
 type Options struct {
-	// Live says that differences are due at once, so that no later traffic is awaited to explain them.
+	// Live says that differences are due at once, so that no later traffic is awaited to show a second clock.
 	Live        bool
 	MaxFrames   int // that wait to be compared, in all
 	MaxUnpaired int // ends that wait for their other end
@@ -45,22 +40,24 @@ const (
 	UnpairedLimitAcrossClocks
 )
 
-// endObserver takes an Auditor's results. What it is given is lent for the call.
-type endObserver interface {
-	Difference(d *endDifference)
-	Irregularity(i *endIrregularity)
+// Observer takes an Auditor's results. What it is given is lent for the call.
+type Observer interface {
+	Difference(d *Difference)
+	Irregularity(i *Irregularity)
 	// Paired reports a certain pairing, once for each channel if the acceptor's end was joined late.
-	Paired(connect, accepted *End)
-	Unpaired(connect *End)
-	Settled(e *End)
+	Paired(connect, accepted *model.TunnelEnd)
+	// Unpaired takes that back.
+	Unpaired(connect, accepted *model.TunnelEnd)
 	// Passed reports a frame that left the provider as it had entered, on a comparable clock.
-	Passed(p *endPassage)
-	LimitReached(limit Limit, e *End, at reassembly.Position)
+	Passed(p *Passage)
+	LimitReached(limit Limit, e *model.TunnelEnd, at reassembly.Position)
+	// Settled comes once for each end, after EndClosed. It is the last moment to ask for the end's Report or Peer.
+	Settled(e *model.TunnelEnd)
 }
 
-// endPassage is one frame's way through the provider.
-type endPassage struct {
-	Connector, Acceptor *End
+// Passage is one frame's way through the provider.
+type Passage struct {
+	Connector, Acceptor *model.TunnelEnd
 	Sender              codec.Role // within the tunnel
 	Header              [codec.HeaderSize]byte
 	Entered, Left       reassembly.Position
@@ -80,87 +77,167 @@ type phase uint8
 
 const (
 	reading   phase = iota
-	comparing       // what is left of every pair, before any difference is judged
-	tracing         // leaks, before the frames are judged that they took from their own tunnels
-	finishing
+	pairing         // what is left; no difference is judged yet
+	tracing         // frames that crossed, before the tunnels are judged that lack them
+	finishing       // the rest
 )
+
+const orphanSlots = 4093
 
 // Auditor holds every tunnel end of one timeline.
 type Auditor struct {
 	options  Options
-	clock    *clock.Clock
-	observer endObserver
 	timeline *timeline.Timeline
-	adapter
-	totals Totals
+	observer Observer
+	totals   Totals
+	phase    phase
 
-	groups    map[uint64]*group // by mode
-	roster    roster
-	loose     looseIndex
-	sightings sightings
+	ends             model.Table[*end] // until they are settled
+	unpaired, paired linked.List[end]
+	lingering        fifo.Queue[*end] // over, and kept in case a second clock brings their other end
+	groups           map[uint64]*group
+	acceptScopes     acceptScopes
+	index            frameIndex
+	vouching         map[[2]int]int // tunnels that agree with the offset between two inputs
 
-	searching, placed linked.List[End] // the ends without and with a pair
-	lingering         fifo.Queue[*End] // over, and kept in case a second clock brings their other end
-	serial            uint32
-	latestRetired     int64 // the time of the latest announcement that was retired without a pair
-	sawSkew           bool
-	sawSide           [2]bool
-	frames            int // in all logs
-	phase             phase
-	unpairedNoted     bool
+	// orphaned says, by a mode's remainder, that an announcement has been retired without any connect.
+	orphaned [orphanSlots]bool
 
-	candidates   []*End // scratch space
-	spareLogs    fifo.Spares[record]
-	spareRecents fifo.Spares[forwarded]
-	passage      endPassage
+	sawSide       [2]bool
+	latestRetired int64 // when the latest announcement came that was retired without a pair
+	frames        int   // in all logs
+	unpairedNoted bool
+
+	spareLogs fifo.Spares[compare.Record]
+	passage   Passage
+}
+
+// New returns an Auditor that reports to an Observer.
+func New(t *timeline.Timeline, observer Observer, options Options) *Auditor {
+	return &Auditor{options: options, timeline: t, observer: observer, groups: map[uint64]*group{}, acceptScopes: acceptScopes{memory: options.Memory}}
 }
 
 // Totals returns the counts so far.
 func (a *Auditor) Totals() Totals { return a.totals }
 
-// before reports whether one packet surely came before another.
-func (a *Auditor) before(x, y reassembly.Position) bool {
-	slack, _ := a.slack(x, y)
-	return x.Time+slack < y.Time
-}
-
-// patient reports whether later traffic is awaited for as long as a second clock could delay it. Nothing says that one
-// file has one clock, since files are merged.
-func (a *Auditor) patient() bool { return !a.options.Live || a.timeline.SeveralClocks() }
-
-// passed reports whether a wait that began at a moment is over.
-func (a *Auditor) passed(span, since time.Duration) bool {
-	return a.phase != reading || a.clock.Passed(span, since)
-}
-
-// Close decides everything that is still open. Every End must have been closed.
+// Close decides everything that is still open. Every end must have been closed.
 func (a *Auditor) Close() {
-	a.phase = comparing
-	for _, e := range slices.Collect(a.placed.Oldest) {
-		if e.side == Connector && e.pair != nil && e.pair.revisable() {
-			e.pair.compareRest()
-		}
-	}
-	for _, step := range []func(*End) bool{a.pairByContent, a.pairByExclusion, a.pairByExclusion, a.resolveConnect} {
-		for _, e := range slices.Collect(a.searching.Oldest) {
-			if e.search == seeking {
+	a.phase = pairing
+	// An end that content has paired leaves the sets of the others, which may then have one candidate left.
+	for _, step := range []func(*end){(*end).identify, (*end).assign, (*end).assign, (*end).resolve} {
+		for _, e := range slices.Concat(slices.Collect(a.unpaired.Oldest), slices.Collect(a.paired.Oldest)) {
+			if e.connects() {
 				step(e)
 			}
 		}
 	}
-	a.eachPair(comparing, (*pair).compareRest)
-	a.eachPair(tracing, (*pair).judgeDifferences)
-	a.eachPair(finishing, (*pair).review)
-	for _, e := range slices.Collect(a.searching.Oldest) {
+	for _, a.phase = range [...]phase{pairing, tracing, finishing} {
+		for _, e := range slices.Collect(a.paired.Oldest) {
+			if e.connects() {
+				e.pair.review()
+			}
+		}
+	}
+	rest := slices.Collect(a.unpaired.Oldest)
+	for _, e := range rest {
+		e.settle()
+	}
+	for _, e := range rest {
 		e.retire()
 	}
 }
 
-func (a *Auditor) eachPair(in phase, step func(*pair)) {
-	a.phase = in
-	for _, e := range slices.Collect(a.placed.Oldest) {
-		if e.side == Connector && e.pair != nil {
-			step(e.pair)
-		}
+// mayWaitForSkew reports whether later traffic is awaited for as long as a second clock could delay it. Nothing says
+// that one file has one clock, since files are merged.
+func (a *Auditor) mayWaitForSkew() bool { return !a.options.Live || a.timeline.SeveralClocks() }
+
+// end returns nil once the end is settled.
+func (a *Auditor) end(e *model.TunnelEnd) *end {
+	if own := *a.ends.At(e.Slot); own != nil && own.TunnelEnd == e {
+		return own
 	}
+	return nil
+}
+
+// AcceptScopeOpened implements model.TunnelEvents, like the methods down to EndClosed.
+func (a *Auditor) AcceptScopeOpened(*model.AcceptScope) { a.sawSide[model.Acceptor] = true }
+
+// AcceptScopeNamed remembers the scope under its name.
+func (a *Auditor) AcceptScopeNamed(s *model.AcceptScope) { a.acceptScopes.add(s) }
+
+// AcceptScopeEnded changes nothing, since the scope says so itself.
+func (a *Auditor) AcceptScopeEnded(*model.AcceptScope) {}
+
+// EndOpened starts to follow an end.
+func (a *Auditor) EndOpened(m *model.TunnelEnd) {
+	a.sawSide[m.Side] = true
+	if a.unpaired.Len() >= a.options.MaxUnpaired {
+		a.giveUpOldest(m.Asked)
+	}
+	e := &end{TunnelEnd: m, auditor: a, synced: m.Conn.Losses.Mark(), born: a.timeline.Now(), heard: m.Asked.Time}
+	*a.ends.At(m.Slot) = e
+	a.unpaired.Push(&e.link, e)
+	if m.Announced() {
+		a.nominate(e)
+		return
+	}
+	e.heard = 0
+	e.addGap(codec.Client, m.Asked.Time)
+	e.addGap(codec.Server, m.Asked.Time)
+}
+
+// EndAnswered has a connect reviewed once its announcement has had time to be read.
+func (a *Auditor) EndAnswered(m *model.TunnelEnd) {
+	if e := a.end(m); e.connects() && e.group != nil {
+		e.group.unanswered--
+		e.group.longestWait = max(e.group.longestWait, m.Answered.Time-m.Asked.Time)
+		e.answeredAt = a.timeline.Now()
+		e.reviewIn(settleTime)
+	}
+}
+
+// EndEnding closes the log of a party that hangs up.
+func (a *Auditor) EndEnding(m *model.TunnelEnd, cause model.Cause, _ reassembly.Position) {
+	if cause == model.ConnectorHungUp || cause.ByAcceptor() {
+		a.end(m).inheritLosses()
+	}
+}
+
+// EndClosed has the end reviewed until it can be settled.
+func (a *Auditor) EndClosed(m *model.TunnelEnd) {
+	e := a.end(m)
+	e.inheritLosses()
+	e.overSince, e.strays, e.knownUntil = a.timeline.Now(), m.Conn.Strays, m.Conn.Losses.LastFrame(codec.Server)
+	if e.connects() && e.group != nil && e.Answer == model.Unanswered {
+		e.forsake()
+	}
+	switch p := e.pair; {
+	case e.retired:
+		e.settle()
+	case p != nil && p.connect.Over && p.accepted.Over:
+		p.connect.reviewIn(0)
+	default:
+		e.reviewIn(settleTime)
+	}
+}
+
+// giveUpOldest makes room among the ends without a pair. That can cost an audit only in a capture with both kinds.
+func (a *Auditor) giveUpOldest(at reassembly.Position) {
+	e := a.unpaired.First()
+	if e.identify(); e.pair != nil {
+		return
+	}
+	if e.assign(); e.pair != nil {
+		return
+	}
+	severalClocks := a.timeline.SeveralClocks()
+	if !e.settled && e.Answer != model.Missing && (!e.lingers || severalClocks) && a.sawSide[e.Side^1] && !a.unpairedNoted {
+		a.unpairedNoted = true
+		limit := UnpairedLimit
+		if severalClocks {
+			limit = UnpairedLimitAcrossClocks
+		}
+		a.observer.LimitReached(limit, e.TunnelEnd, at)
+	}
+	e.retire()
 }

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"dvsniff/codec"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
-	"dvsniff/dissect/internal/timeline/clock"
-	"dvsniff/reassembly"
+	"dvsniff/dissect/internal/timeline"
 )
 
 // maxScanned bounds the ends that are looked at for one connect or announcement. Past it, only content pairs them.
@@ -15,257 +15,226 @@ const maxScanned = 2048
 
 // group holds the ends with one mode, by side and in order of time.
 type group struct {
-	mode        uint64
-	ends        [2][]*End
-	retired     [2]int
+	members     [2][]member
+	withdrawn   [2]int
 	longestWait int64 // of a connect for its answer
 	unanswered  int   // connects
-	// forgotten is the time of the latest announcement that was retired without a pair while a seeking connect might yet
-	// have owned it, and unclaimed that of the latest that only a guessing one might have.
-	forgotten, unclaimed int64
-	orphaned             bool // an announcement that was taken has been retired without any connect
+	// forgotten is when the latest announcement came that was retired while a connect had no answer.
+	forgotten int64
+	contested *end // the latest connect that no assignment had room for
 }
 
-// mayBeForgotten reports whether a connect's own announcement may have been retired without it.
-func (e *End) mayBeForgotten() bool {
-	return e.belated || e.group.forgotten >= e.asked.Time || e.guessed && e.group.unclaimed >= e.asked.Time
+type member struct {
+	asked int64
+	*end
 }
 
-func (a *Auditor) nominate(e *End, mode uint64) {
-	if mode == 0 {
+// free reports whether the end may still be paired.
+func (e *end) free() bool { return !e.retired && e.pair == nil }
+
+func (a *Auditor) nominate(e *end) {
+	if e.Mode == 0 {
 		return
 	}
-	g := a.groups[mode]
+	g := a.groups[e.Mode]
 	if g == nil {
-		g = &group{mode: mode}
-		a.groups[mode] = g
+		g = &group{}
+		a.groups[e.Mode] = g
 	}
-	g.ends[e.side] = append(g.ends[e.side], e)
-	ends := g.ends[e.side]
-	for i := len(ends) - 1; i > 0 && i >= len(ends)-maxScanned && ends[i-1].asked.Time > e.asked.Time; i-- {
-		ends[i], ends[i-1] = ends[i-1], ends[i]
+	members := append(g.members[e.Side], member{e.Asked.Time, e})
+	for i := len(members) - 1; i > 0 && i >= len(members)-maxScanned && members[i-1].asked > e.Asked.Time; i-- {
+		members[i], members[i-1] = members[i-1], members[i]
 	}
-	e.group = g
-	if e.side == Connector {
+	e.group, g.members[e.Side] = g, members
+	if e.Side == model.Connector {
 		g.unanswered++
+		e.set.forgotten = a.latestRetired >= e.Asked.Time // Its socket was read late.
 	}
 }
 
-// withdraw takes a retired end out of its group, in bulk so that the cost per end is constant.
-func (a *Auditor) withdraw(e *End) {
+// withdraw takes a retired end out of its group, in bulk so that the cost per end is constant. A connect that could have
+// had it gets a candidate that was not seen.
+func (a *Auditor) withdraw(e *end) {
 	g := e.group
-	g.orphaned = g.orphaned || e.orphan()
-	if e.side == Acceptor && e.pair == nil {
-		a.latestRetired = max(a.latestRetired, e.asked.Time)
-	}
 	switch {
-	case e.side == Connector && e.answer == Unanswered:
+	case g == nil:
+		return
+	case e.Side == model.Connector && e.Answer == model.Unanswered:
 		g.unanswered--
-	case e.side == Connector || e.pair != nil || a.phase != reading:
-	case g.unanswered > 0 || a.anyAsked(e, (*End).isSeeking): // That it is the same provider may show only later.
-		g.forgotten = max(g.forgotten, e.asked.Time)
-	case e.began.Cause != AcceptorDeclined && (e.claim == nil || e.claim.answer == Connected):
-		g.unclaimed = max(g.unclaimed, e.asked.Time)
+	case e.Side == model.Acceptor && e.pair == nil && a.phase == reading:
+		a.latestRetired = max(a.latestRetired, e.Asked.Time)
+		if e.assigned == nil && !e.forsaken {
+			a.orphaned[e.Mode%orphanSlots] = true
+		}
+		unseen := a.anyConnect(e, func(c *end) bool {
+			c.set.forgotten = c.set.forgotten || c.assigned == nil || c.fits(e)
+			return false
+		})
+		if unseen || g.unanswered > 0 {
+			g.forgotten = max(g.forgotten, e.Asked.Time)
+		}
 	}
-	g.retired[e.side]++
-	if 2*g.retired[e.side] > len(g.ends[e.side]) {
-		g.ends[e.side] = slices.DeleteFunc(g.ends[e.side], func(e *End) bool { return e.search == retired })
-		g.retired[e.side] = 0
+	if g.withdrawn[e.Side]++; 2*g.withdrawn[e.Side] > len(g.members[e.Side]) {
+		g.members[e.Side] = slices.DeleteFunc(g.members[e.Side], func(m member) bool { return m.retired })
+		g.withdrawn[e.Side] = 0
 	}
-	if len(g.ends[Connector])+len(g.ends[Acceptor]) == 0 {
-		delete(a.groups, g.mode)
+	if len(g.members[model.Connector])+len(g.members[model.Acceptor]) == 0 && a.groups[e.Mode] == g {
+		delete(a.groups, e.Mode)
 	}
-}
-
-func (e *End) orphan() bool {
-	used := e.logs[codec.Client].count+e.logs[codec.Server].count > 0
-	return e.side == Acceptor && e.answer == Connected && used && e.pair == nil && e.claim == nil && e.life != open
-}
-
-// hasOrphan reports whether an accepted connection with a mode has ended, and no connect has been found for it.
-func (a *Auditor) hasOrphan(g *group) bool {
-	ends := g.ends[Acceptor]
-	return g.orphaned || slices.ContainsFunc(ends[:min(len(ends), maxScanned)], func(e *End) bool { return e.search == seeking && e.orphan() })
 }
 
 // between returns the ends of a side that were asked for between two times, allowing for any comparable clock.
-func (a *Auditor) between(g *group, side Side, from, until int64) []*End {
-	slack := a.timeline.WidestSlack()
-	byTime := func(e *End, time int64) int { return cmp.Compare(e.asked.Time, time) }
-	first, _ := slices.BinarySearchFunc(g.ends[side], from-slack, byTime)
-	last, _ := slices.BinarySearchFunc(g.ends[side], until+slack+1, byTime)
-	return g.ends[side][first:max(first, last)]
+func (a *Auditor) between(g *group, side model.Side, from, until int64) []member {
+	slack, byTime := a.timeline.WidestSlack(), func(m member, time int64) int { return cmp.Compare(m.asked, time) }
+	first, _ := slices.BinarySearchFunc(g.members[side], from-slack, byTime)
+	last, _ := slices.BinarySearchFunc(g.members[side], until+slack+1, byTime)
+	return g.members[side][first:max(first, last)]
 }
 
-// inWindow reports whether an announcement came between a connect's request and its answer.
-func (a *Auditor) inWindow(connect, announcement *End) bool {
-	_, related := a.slack(connect.asked, announcement.asked)
-	return related && connect.start == fromItsRequest && announcement.start == fromItsRequest &&
-		!a.before(announcement.asked, connect.asked) && scope.Seen(connect.answered) && !a.before(connect.answered, announcement.asked)
-}
-
-// nominates reports whether time, identity and provider allow an announcement of the same mode to be a connect's.
-func (a *Auditor) nominates(connect, announcement *End) bool {
-	return a.asksFor(connect, announcement) && sameProvider(connect.Socket, announcement.Socket)
-}
-
-func (a *Auditor) asksFor(connect, announcement *End) bool {
-	name := announcement.accept.Name
-	return (!name.Known() || name.Digest == connect.daemon.Digest) && a.inWindow(connect, announcement)
-}
-
-// accounted reports whether the connect's own announcement has to be on the accept scope, in plain sight: an identity
-// accepts in one place at a time.
-func (a *Auditor) accounted(connect *End, s *AcceptScope) bool {
-	slack, related := a.slack(connect.asked, s.Opened)
-	return related && s.Name.Known() && s.Name.Digest == connect.daemon.Digest && scope.Seen(connect.answered) &&
-		sameProvider(connect.Socket, s.Socket) && !a.offClock(connect.Socket, s.Socket) &&
-		s.watched(connect.asked.Time-slack, connect.answered.Time+slack)
-}
-
-// rank is how well an announcement suits a connect beyond what nominates it. NAT changes addresses, and a faulty provider
-// may answer out of turn, so neither rules it out.
-func (a *Auditor) rank(connect, announcement *End) int {
-	rank := 0
-	if announcement.address == connect.address {
-		rank = 2
+// forsake marks the announcements that a connect which got no answer may account for.
+func (e *end) forsake() {
+	near := e.auditor.between(e.group, model.Acceptor, e.Asked.Time, e.Asked.Time+int64(plausibleDelay))
+	for _, m := range near[:min(len(near), maxScanned)] {
+		m.forsaken = true
 	}
-	decided := announcement.answered
-	if connect.answer != Connected {
-		decided = announcement.began.At
-	}
-	if scope.Seen(decided) && !a.before(connect.answered, decided) || !scope.Seen(decided) && announcement.mayHaveDecided(connect.answered.Time) {
-		rank++
-	}
-	return rank
 }
 
-// mayHaveDecided reports whether the acceptor may have taken or declined an announcement unseen by a capture time.
-func (e *End) mayHaveDecided(by int64) bool {
-	return e.Socket.Losses.Since(e.opening, codec.Client) && e.Socket.Losses.Between(codec.Client, e.asked.Time, by)
+// contested reports whether a connect of the same burst still waits for room in the assignment.
+func (e *end) contested() bool {
+	c := e.group.contested
+	return c != nil && c.connects() && c.pair == nil && c.set.state == unexplained && (c.born-e.born).Abs() < narrowingTime
 }
 
-// coverage is what can be concluded from a list of candidates.
-type coverage uint8
+// wantsAnnouncement reports whether a connect's answer is one that an acceptor may have caused.
+func (e *end) wantsAnnouncement() bool {
+	return e.group != nil && scope.Seen(e.Answered) && (e.Answer == model.Connected || e.Answer == model.Denied)
+}
+
+// inTurn reports whether an announcement is known to have come about between a connect's request and its answer.
+func (e *end) inTurn(announcement *end) bool {
+	t := e.auditor.timeline
+	_, related := t.Slack(e.At(e.Asked), announcement.At(announcement.Asked))
+	return related && e.Announced() && announcement.Announced() && scope.Seen(e.Answered) && model.InTurn(t, e.TunnelEnd, announcement.TunnelEnd)
+}
+
+// mayOwn reports whether the facts allow an announcement of the same mode to be a connect's.
+func (e *end) mayOwn(announcement *end) bool {
+	return e.inTurn(announcement) && !e.Asks.Differs(announcement.Daemon()) && !e.otherCaller(announcement)
+}
+
+// otherCaller reports whether the provider announces the connect's socket under another identity or address.
+func (e *end) otherCaller(announcement *end) bool {
+	known := &e.Conn.Caller
+	return known.Identity != "" && announcement.Announced() && *known != model.Caller{Identity: announcement.Caller, Address: announcement.Address}
+}
+
+// sameProvider goes by address or, since NAT changes that, by what other tunnels have shown.
+func (a *Auditor) sameProvider(x, y *model.Conn) bool {
+	return model.SameProvider(x, y) || a.timeline.Tied(&x.Socket, &y.Socket)
+}
+
+// shownBy reports whether an accept scope has a connect's own announcement, if there is one. An identity accepts in one
+// place at a time.
+func (e *end) shownBy(s *model.AcceptScope) bool {
+	if s == nil || !s.Name.Known() || s.Name.Digest != e.Asks.Digest || !scope.Seen(e.Answered) {
+		return false
+	}
+	t := e.auditor.timeline
+	slack, related := t.Slack(e.At(e.Asked), s.Conn.At(s.Opened))
+	from, until := e.Asked.Time-slack, e.Answered.Time+slack
+	return related && e.auditor.sameProvider(e.Conn, s.Conn) && s.WatchedFrom <= from && t.Captured(&s.Conn.Socket, codec.Server, from, until) != timeline.No
+}
+
+// candidateSummary is what a connect's set looked like at its latest review.
+type candidateSummary struct {
+	state setState
+	size  int // announcements
+	// likely counts those with the connector's own address, or else all. NAT changes addresses, so the others stay in the set.
+	likely int
+	ended  int // how many of the likely ones the far side had ended first
+	// closed says that no candidate is unseen, and forgotten that one has been retired.
+	closed, forgotten bool
+}
+
+// setState is what the search for an assignment came to.
+type setState uint8
 
 const (
-	incomplete   coverage = iota // the connect's own announcement may be missing from it
-	complete                     // it is there, if there is one
-	noneDeclined                 // and no declined one is left for a connect that was denied
+	unsearched     setState = iota
+	assignedAmong           // one of several
+	assignedSurely          // the only likely one
+	unverified              // none, but an unseen candidate or the bound on the search may be why
+	unexplained             // none, however the other connects choose
+	explained               // that, and it has been dealt with
 )
 
-// field is what a connect's candidates looked like at its latest review.
-type field struct {
-	size  int // how many announcements it may belong to
-	ended int // and how many of those the far side had ended first
-	// outranked is how many more it might belong to, if NAT or the provider had not behaved as expected.
-	outranked int
-	coverage  coverage
-}
+func (s *candidateSummary) holdsOwn() bool { return s.closed && s.size > 0 }
 
-// holdsOwn reports whether the connect's own announcement is surely among the candidates.
-func (f field) holdsOwn() bool { return f.coverage != incomplete && f.size > 0 }
-
-func (e *End) isSeeking() bool { return e.search == seeking }
-
-// candidatesOf lists the announcements without a pair that a connect may belong to, the most suitable first. The list is
-// valid until the next call. A connect that is still seeking keeps the field.
-func (a *Auditor) candidatesOf(connect *End) (candidates []*End, f field) {
-	if connect.group == nil || connect.answer != Connected && connect.answer != Denied {
-		return nil, field{}
-	}
-	near := a.between(connect.group, Acceptor, connect.asked.Time, connect.answered.Time)
-	whole := len(near) <= maxScanned && !connect.mayBeForgotten()
-	candidates, top, best := a.candidates[:0], -1, 0
-	for _, e := range near[:min(len(near), maxScanned)] {
-		if e.search != seeking || !a.nominates(connect, e) {
+// candidates lists the announcements that a connect may belong to, the likely ones first.
+func (e *end) candidates() (list []*end, summary candidateSummary) {
+	a := e.auditor
+	near := a.between(e.group, model.Acceptor, e.Asked.Time, e.Answered.Time)
+	summary.forgotten = e.set.forgotten || e.set.state == unsearched && e.group.forgotten >= e.Asked.Time
+	summary.closed = len(near) <= maxScanned && !summary.forgotten
+	for _, m := range near[:min(len(near), maxScanned)] {
+		if !m.free() || !e.mayOwn(m.end) || !a.sameProvider(e.Conn, m.Conn) {
 			continue
 		}
-		whole = whole && a.accounted(connect, e.accept)
-		candidates = append(candidates, e)
-		switch rank, last := a.rank(connect, e), len(candidates)-1; {
-		case rank > top:
-			top, best, candidates[0], candidates[last] = rank, 1, e, candidates[0]
-		case rank == top:
-			candidates[best], candidates[last] = e, candidates[best]
-			best++
+		summary.closed = summary.closed && e.shownBy(m.Accept)
+		if list = append(list, m.end); m.Address == e.Conn.Client {
+			list[summary.likely], list[len(list)-1] = m.end, list[summary.likely]
+			summary.likely++
 		}
 	}
-	a.candidates = candidates
-	f = field{size: best, outranked: len(candidates) - best}
-	if whole {
-		f.coverage = complete
+	if len(list) == 0 {
+		s := a.acceptScopes.of(e)
+		summary.closed = summary.closed && e.shownBy(s) && s.Proven() && !s.EndedBy(e.Answered.Time)
 	}
-	for _, e := range candidates[:best] {
-		if a.endedFirst(e, connect) {
-			f.ended++
+	summary.size, summary.likely = len(list)+e.guessed, cmp.Or(summary.likely, len(list))
+	for _, candidate := range list[:summary.likely] {
+		if candidate.endedBefore(e) {
+			summary.ended++
 		}
 	}
-	if connect.search == seeking {
-		connect.field = f
-	}
-	return candidates, f
+	return list, summary
 }
 
-// anyConnect reports whether a connect without a pair, which an announcement may belong to, passes a test. It does too
-// if there are more than can be looked at.
-func (a *Auditor) anyConnect(announcement *End, test func(connect *End) bool) bool {
-	return a.anyAsked(announcement, func(e *End) bool { return sameProvider(e.Socket, announcement.Socket) && test(e) })
-}
-
-// anyAsked is anyConnect for the connects of any provider.
-func (a *Auditor) anyAsked(announcement *End, test func(connect *End) bool) bool {
-	g := announcement.group
+// anyConnect reports whether a connect without a pair, which may own an announcement, passes a test. It does too if
+// there are more than can be looked at.
+func (a *Auditor) anyConnect(announcement *end, test func(connect *end) bool) bool {
+	g, asked := announcement.group, announcement.Asked.Time
 	if g == nil {
 		return false
 	}
-	near := a.between(g, Connector, announcement.asked.Time-g.longestWait, announcement.asked.Time)
-	return len(near) > maxScanned || slices.ContainsFunc(near, func(e *End) bool {
-		return (e.search == seeking || e.search == guessing) && (e.answer == Connected || e.answer == Denied) && a.asksFor(e, announcement) && test(e)
+	near := a.between(g, model.Connector, asked-g.longestWait, asked)
+	return len(near) > maxScanned || slices.ContainsFunc(near, func(m member) bool {
+		return m.free() && m.wantsAnnouncement() && m.mayOwn(announcement) && test(m.end)
 	})
 }
 
-// amongCandidates reports whether an end's other end is surely in the capture.
-func (a *Auditor) amongCandidates(e *End) bool {
-	if e.side == Connector {
-		return e.field.holdsOwn()
+// mayBeWanted reports whether a connect that has not been reported may own an announcement.
+func (a *Auditor) mayBeWanted(announcement *end) bool {
+	return a.anyConnect(announcement, func(c *end) bool { return !c.settled }) && !a.timeline.Passed(timeline.MaxOffset, announcement.overSince)
+}
+
+// fits reports whether an announcement would give a connect no difference. Frames next to a gap cost nothing.
+func (e *end) fits(announcement *end) bool {
+	if e.Answer == model.Denied {
+		return announcement.endedBefore(e)
 	}
-	return a.anyConnect(e, func(connect *End) bool { return connect.field.holdsOwn() && a.compatible(connect, e) })
+	return !e.connectedBefore(announcement) && announcement.mayHaveLeftFrom(e, codec.Client) && e.mayHaveLeftFrom(announcement, codec.Server)
 }
 
-// compatible reports whether what left on each end may be what entered on the other.
-func (a *Auditor) compatible(connect, announcement *End) bool {
-	return a.mayCome(announcement, connect, codec.Client) && a.mayCome(connect, announcement, codec.Server)
-}
-
-func (a *Auditor) mayCome(exit, entry *End, sender codec.Role) bool {
-	left, entered := &exit.logs[sender], &entry.logs[sender]
-	if !left.beginsLike(entered) {
+// mayHaveLeftFrom reports whether the frames that left at this end may be those that entered at another.
+func (e *end) mayHaveLeftFrom(entry *end, sender codec.Role) bool {
+	left, entered := &e.logs[sender], &entry.logs[sender]
+	if !left.BeginsLike(&entered.Log) {
 		return false
 	}
-	if left.intact <= entered.count || !entered.unbroken() || entry.Socket.Losses.Since(entry.opening, codec.Client) {
+	extra := left.At(entered.Count())
+	if extra == nil || left.Intact() <= entered.Count() || !entered.Unbroken() || !e.waited(settleTime, extra.Logged) {
 		return true
 	}
-	if extra := left.at(entered.count); extra != nil {
-		return !a.passed(clock.Settle, extra.logged) || !entry.entryKnownUntil(extra.At)
-	}
-	// A pairing that was undone has taken the frame that is one too many.
-	return !entry.entryKnownUntil(reassembly.Position{Input: exit.asked.Input, Time: left.takenAt})
-}
-
-// giveUpOldest makes room among the ends without a pair. That can cost an audit only in a capture with both kinds.
-func (a *Auditor) giveUpOldest(at reassembly.Position) {
-	e := a.searching.First()
-	if e.search == seeking && (a.pairByContent(e) || a.pairByExclusion(e)) {
-		return
-	}
-	if e.search == seeking && e.answer != Missing && (!e.lingers || a.timeline.SeveralClocks()) && a.sawSide[e.side^1] && !a.unpairedNoted {
-		a.unpairedNoted = true
-		limit := UnpairedLimit
-		if a.timeline.SeveralClocks() {
-			limit = UnpairedLimitAcrossClocks
-		}
-		a.observer.LimitReached(limit, e, at)
-	}
-	e.retire()
+	captured := entry.entryCaptured(e.At(extra.At))
+	return captured == timeline.No || captured == timeline.Unknown && !entry.Over
 }

@@ -1,299 +1,248 @@
 package relay
 
 import (
-	"net/netip"
 	"time"
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/model"
-	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/relay/compare"
 	"dvsniff/dissect/internal/timeline"
 	"dvsniff/dissect/internal/timeline/clock"
-	"dvsniff/reassembly"
 )
-
-// search is how far the search for an end's other end has got.
-type search uint8
 
 const (
-	seeking  search = iota
-	guessing        // a connect that is over has claimed one of several ends that fit; content may yet take that away
-	paired
-	retired // it takes no further part
+	settleTime = clock.Settle
+	// peerCloseTimeout is how long an end that is over waits for the other to catch up. The provider may never end that one.
+	peerCloseTimeout = time.Second
+	// narrowingTime is how long after its request a connect looks again whether others have left its set.
+	narrowingTime = 4 * time.Second
+	// maxLingering bounds the ends that wait for a second clock within one input.
+	maxLingering = 512
 )
 
-// life is how far an end has got on its own socket.
-type life uint8
+// end is what the Auditor keeps of a model.TunnelEnd.
+type end struct {
+	*model.TunnelEnd // nil once it is both settled and retired
+	auditor          *Auditor
+	name             Peer // kept for the frame index, which may name the end for longer
 
-const (
-	open life = iota
-	over
-	settled
-)
+	logs     [2]frameLog   // by inner sender
+	synced   timeline.Mark // the socket's losses, when they were last marked in the logs
+	heard    int64         // when the latest frame entered here, or the request
+	checks   []entryCheck
+	pair     *pair
+	group    *group // nil if its mode is not known
+	set      candidateSummary
+	assigned *end // before it has a pair: the end that it has in one assignment without a difference
+	counted  Totals
+	guessed  int  // announcements that have left its set on a guess
+	skewed   bool // a rare frame did not take the time that a provider takes
+	forsaken bool // it may be the announcement of a connect that got no answer
+	follows  *end // where the latest frames that left here had entered
+	followed int  // how many in a row
 
-// start is how much of an end's beginning was captured.
-type start uint8
+	// These are of its socket when the end closed.
+	strays     uint32
+	knownUntil int64
 
-const (
-	fromItsRequest start = iota // or from its announcement
-	joinedLate
-	oneChannel // joined late on the acceptor's socket, where nothing ties the two directions' channels together
-)
+	born, answeredAt, overSince time.Duration
+	reviewAt                    time.Duration // 0 if no review is due
+	link                        linked.Link[end]
 
-// End is a tunnel as one socket shows it: a connect scope, or an accepted connection.
-type End struct {
-	model  *model.TunnelEnd
-	Socket *Socket
-	Scope  uint32
-	ID     uint32 // the connection id of an announced connection
-
-	auditor *Auditor
-	serial  uint32
-	strays  uint32               // of its socket, when it was over
-	refuted [maxRevisions]uint32 // the serials of the announcements that a connect's frames have spoken against
-	side    Side
-	start   start
-	channel codec.Role // for oneChannel, the inner sender that it carries
-	search  search
-	life    life
-	answer  Answer
-	outcome scope.Outcome
-	indexed bool // it is among the loose index's ends
-	belated bool // its socket was read so late that announcements of its time had been retired
-	guessed bool // it has claimed an announcement, now or before
-	lingers bool // it is over, and waits only for a second clock
-	sealed  bool // nothing more can enter the provider here
-
-	daemon   Name
-	caller   string
-	accept   *AcceptScope
-	group    *group // nil if the mode is unknown
-	address  netip.Addr
-	opening  timeline.Mark // of the socket's losses
-	synced   timeline.Mark // the same, when they were last passed on to the logs
-	asked    reassembly.Position
-	answered reassembly.Position
-	finished reassembly.Position
-	// heard is the capture time of the latest frame to enter here, or of the request. Until knownUntil, which is set when
-	// the end is over, none entered without being logged or marked as lost.
-	heard, knownUntil int64
-	began             Ending // the first thing on this socket that began to end it
-
-	logs  [2]log // by inner sender
-	pair  *pair
-	claim *End // a guessing connect and the announcement that it has claimed name each other
-	field field
-
-	checks    []entryCheck
-	born      time.Duration
-	overSince time.Duration
-	reviewAt  time.Duration // 0 if no review is due
-	report    Report
-	link      linked.Link[End] // among the Auditor's searching or placed ends
+	// An end is settled once it has been reported, and retired once it takes no part in pairing. Either may come first.
+	settled, retired bool
+	lingers          bool // it is over, and waits only for a second clock
 }
 
-// Request describes a connect, or the announcement of one.
-type Request struct {
-	Scope   uint32
-	ID      uint32     // of an announcement
-	Daemon  Name       // of a connect
-	Caller  string     // the connector's identity, in an announcement
-	Address netip.Addr // the connector's, in an announcement
-	Mode    uint64     // a digest, or 0 if it was not captured
-	At      reassembly.Position
+// frameLog is a log with its place in the search for a peer, and in the ledger.
+type frameLog struct {
+	compare.Log
+	searched int // records that have been looked up in the frame index
+	room     int
 }
 
-// Connect starts to follow a connect scope at its request.
-func (a *Auditor) Connect(m *model.TunnelEnd, s *Socket, r Request) *End {
-	e := a.newEnd(m, s, Connector, r.Scope, r.At)
-	e.daemon, e.address, e.heard = r.Daemon, s.Client, r.At.Time
-	e.belated = a.latestRetired >= r.At.Time
-	a.nominate(e, r.Mode)
-	return e
-}
+// connects reports whether the end is a connect that takes part in pairing.
+func (e *end) connects() bool { return !e.retired && e.Side == model.Connector }
 
-// Announce starts to follow an accepted connection at its announcement.
-func (s *AcceptScope) Announce(m *model.TunnelEnd, r Request) *End {
-	e := s.auditor.newEnd(m, s.Socket, Acceptor, s.Scope, r.At)
-	e.accept, e.ID, e.caller, e.address, e.heard = s, r.ID, r.Caller, r.Address, r.At.Time
-	s.auditor.nominate(e, r.Mode)
-	return e
-}
+// whole reports whether the end has every frame of its tunnel.
+func (e *end) whole() bool { return e.logs[codec.Client].Unbroken() && e.logs[codec.Server].Unbroken() }
 
-// JoinConnect starts to follow a connect scope that was opened unseen.
-func (a *Auditor) JoinConnect(m *model.TunnelEnd, s *Socket, number uint32, at reassembly.Position) *End {
-	e := a.newEnd(m, s, Connector, number, at)
-	e.start = joinedLate
-	e.pushGap(codec.Client, at.Time)
-	e.pushGap(codec.Server, at.Time)
-	return e
-}
+func (e *end) frameCount() int { return e.logs[codec.Client].Count() + e.logs[codec.Server].Count() }
 
-// JoinChannel starts to follow one direction of a connection that was accepted unseen.
-func (s *AcceptScope) JoinChannel(m *model.TunnelEnd, sender codec.Role, at reassembly.Position) *End {
-	e := s.auditor.newEnd(m, s.Socket, Acceptor, s.Scope, at)
-	e.accept, e.start, e.answer, e.channel = s, oneChannel, Connected, sender
-	e.pushGap(sender, at.Time)
-	return e
-}
+// sealed reports whether nothing more can enter the provider here.
+func (e *end) sealed() bool { return e.HungUp || e.Over && e.Conn.Drained[codec.Client] }
 
-func (a *Auditor) newEnd(m *model.TunnelEnd, s *Socket, side Side, number uint32, at reassembly.Position) *End {
-	a.sawSide[side] = true
-	if a.searching.Len() >= a.options.MaxUnpaired {
-		a.giveUpOldest(at)
+// waited reports whether a span has passed since a moment. If not, the end is reviewed when it has.
+func (e *end) waited(span, since time.Duration) bool {
+	t := e.auditor.timeline
+	if e.auditor.phase != reading || t.Passed(span, since) {
+		return true
 	}
-	a.serial = max(1, a.serial+1)
-	e := &End{
-		model: m, Socket: s, Scope: number, auditor: a, serial: a.serial, side: side,
-		asked: at, opening: s.Losses.Mark(), synced: s.Losses.Mark(), born: a.clock.Now(),
-	}
-	a.searching.Push(&e.link, e)
-	return e
+	e.reviewIn(since + span - t.Now())
+	return false
 }
 
-// Side returns the socket that the end is on.
-func (e *End) Side() Side { return e.side }
-
-// Announced reports whether the end's request or announcement was seen.
-func (e *End) Announced() bool { return e.start == fromItsRequest }
-
-// Daemon returns the identity that a connect asked for, or under which a connection was accepted.
-func (e *End) Daemon() Name {
-	if e.side == Acceptor {
-		return e.accept.Name
-	}
-	return e.daemon
-}
-
-// Mode returns the digest in the end's Request.
-func (e *End) Mode() uint64 {
-	if e.group == nil {
-		return 0
-	}
-	return e.group.mode
-}
-
-// Carries reports whether the end shows an inner party's frames.
-func (e *End) Carries(sender codec.Role) bool { return e.start != oneChannel || e.channel == sender }
-
-// AcceptScope returns the scope of an acceptor's end.
-func (e *End) AcceptScope() *AcceptScope { return e.accept }
-
-// Answered takes a connect's first answer, or the taking of an announced connection.
-func (e *End) Answered(answer Answer, at reassembly.Position) {
-	if e.answer != Unanswered {
-		return
-	}
-	e.answer, e.answered = answer, at
-	if e.side == Connector && e.group != nil && e.search != retired {
-		e.group.unanswered--
-		e.group.longestWait = max(e.group.longestWait, at.Time-e.asked.Time)
-		e.reviewIn(clock.Settle)
-	}
-}
-
-// Begin records something on the end's own socket that ends it, unless something else came first.
-func (e *End) Begin(cause Cause, at reassembly.Position) {
-	if cause == ConnectorHungUp || cause.ByAcceptor() {
-		e.inheritLosses()
-		e.sealed = true
-	}
-	if e.began.Cause == NoCause {
-		e.began = e.Socket.ending(cause, at)
-	}
-}
-
-// Close says that the end is over on its own socket. The position is that of its finish, if it had one.
-func (e *End) Close(outcome scope.Outcome, finish reassembly.Position) {
-	e.inheritLosses()
-	e.knownUntil, e.strays = e.Socket.clientKnownUntil(), e.Socket.Strays
-	e.life, e.outcome, e.finished, e.overSince = over, outcome, finish, e.auditor.clock.Now()
-	if e.Socket.Drained[codec.Client] {
-		e.sealed = true
-	}
-	switch e.search {
-	case paired:
-		e.pair.endClosed(e)
-	case retired:
-		e.settle()
-	default:
-		e.reviewIn(clock.Settle)
-	}
-}
-
-// reviewIn has Fire look at the end after a span, unless it will do so sooner.
-func (e *End) reviewIn(span time.Duration) {
-	c := e.auditor.clock
-	if due := c.Now() + max(span, 1); e.reviewAt == 0 || due < e.reviewAt {
+// reviewIn has the end reviewed after a span, unless it will be sooner.
+func (e *end) reviewIn(span time.Duration) {
+	t := e.auditor.timeline
+	if due := t.Now() + max(span, 1); e.reviewAt == 0 || due < e.reviewAt {
 		e.reviewAt = due
-		c.At(due, e)
+		t.At(due, e)
 	}
 }
 
-// Fire implements clock.Timer.
-func (e *End) Fire() {
-	if e.reviewAt == 0 || e.auditor.clock.Now() < e.reviewAt {
+// reviewLater has the end reviewed at ever longer intervals since a moment.
+func (e *end) reviewLater(since time.Duration) {
+	e.reviewIn(max(settleTime, e.auditor.timeline.Now()-since))
+}
+
+// Lapsed implements clock.Lapsing. An end that was given up may have set its timer for a second clock, minutes ahead.
+func (e *end) Lapsed() bool { return e.retired }
+
+// Fire implements clock.Timer. It does whatever has become due for the end.
+func (e *end) Fire() {
+	if e.reviewAt == 0 || e.auditor.timeline.Now() < e.reviewAt || e.retired {
 		return
 	}
 	e.reviewAt = 0
-	switch e.search {
-	case seeking:
-		e.auditor.seek(e)
-	case guessing:
-		e.settle()
-	case paired:
-		e.auditor.pairByContent(e) // A tunnel that was joined late may still lack one channel.
+	e.identify()
+	e.assign()
+	e.resolve()
+	if e.runChecks(); e.pair != nil {
 		e.pair.review()
+	} else if e.Side == model.Connector {
+		e.reviewConnect()
+	} else {
+		e.reviewAccepted()
 	}
-	e.runChecks()
 }
 
-// settle lets the owner report the end.
-func (e *End) settle() {
-	if e.life != over {
-		return
-	}
-	e.report = e.Report()
-	e.auditor.checkTiming(e)
-	e.finishChecks()
-	e.life = settled
-	e.auditor.observer.Settled(e)
-}
-
-// retire ends the end's part in pairing, and frees what it holds.
-func (e *End) retire() {
-	if e.search == retired {
-		return
-	}
+// reviewConnect settles and retires a connect without a pair, as soon as nothing more can come.
+func (e *end) reviewConnect() {
 	a := e.auditor
-	e.settle()
-	e.finishChecks()
-	for sender := range e.logs {
-		e.dropLog(codec.Role(sender))
-	}
-	e.moveTo(retired)
-	if e.indexed {
-		delete(a.loose.ends, e.serial)
-	}
-	if e.group != nil {
-		a.withdraw(e)
-	}
-	if claim := e.claim; claim != nil && e.side == Acceptor {
-		claim.retire()
-	}
-	if e.life == settled {
-		e.model, e.pair = nil, nil // A sighting may keep the end itself for long.
-	}
-}
-
-func (e *End) moveTo(s search) {
-	lists := [...]*linked.List[End]{seeking: &e.auditor.searching, guessing: &e.auditor.searching, paired: &e.auditor.placed, retired: nil}
-	if to := lists[s]; to != e.link.List() {
-		e.link.Leave()
-		if to != nil {
-			to.Push(&e.link, e)
+	switch {
+	case !e.Over:
+		if e.set.size > 1 && !a.timeline.Passed(narrowingTime, e.born) {
+			e.reviewLater(e.born)
+		}
+	case !e.waited(e.timeForPeer(), e.overSince):
+	case e.set.state == unexplained:
+	case e.assigned == nil && e.linger():
+	case e.assigned == nil:
+		e.retire()
+	case e.set.state == assignedSurely || e.waited(3*peerCloseTimeout, e.overSince):
+		// The rest of its burst has had time to show that it is this one that fits nothing.
+		if e.settle(); e.contested() || a.anyConnect(e.assigned, func(c *end) bool { return !c.settled && (c.assigned == nil || c.fits(e.assigned)) }) || !e.assigned.Over && !e.waited(timeline.MaxOffset, e.overSince) {
+			e.reviewLater(e.overSince)
+		} else {
+			e.retire()
 		}
 	}
-	e.search = s
+}
+
+// reviewAccepted does the same for the acceptor's end. One that is assigned to a connect is retired with it.
+func (e *end) reviewAccepted() {
+	if c := e.assigned; c != nil && (!c.fits(e) || c.settled && e.Over) {
+		c.reviewIn(0)
+	}
+	switch {
+	case !e.Over || !e.waited(e.timeForPeer(), e.overSince):
+	case e.assigned != nil:
+		e.settle()
+	case e.auditor.mayBeWanted(e):
+		e.settle()
+		e.reviewLater(e.overSince)
+	case !e.linger():
+		e.retire()
+	}
+}
+
+func (e *end) timeForPeer() time.Duration {
+	if e.auditor.sawSide[e.Side^1] {
+		return peerCloseTimeout
+	}
+	return settleTime
+}
+
+// linger reports whether an end is kept because a second clock could yet bring its other end, or explain its refusal.
+// Most such ends have no other end in the capture, so only the latest are kept, unless the inputs' clocks are known to differ.
+func (e *end) linger() bool {
+	a := e.auditor
+	worthKeeping := e.Answer == model.Connected && (e.frameCount() > 0 || e.Side == model.Acceptor && a.sawSide[model.Connector]) ||
+		e.Side == model.Connector && e.refusalAwaitsClock()
+	if !a.mayWaitForSkew() || !worthKeeping || e.waited(timeline.MaxOffset, e.overSince) {
+		return false
+	}
+	if !e.lingers && !a.timeline.SeveralClocks() {
+		if a.lingering.Push(e); a.lingering.Len() > maxLingering {
+			if oldest := a.lingering.Pop(); oldest.pair == nil && oldest.assigned == nil {
+				oldest.retire()
+			}
+		}
+	}
+	e.lingers = true
+	return true
+}
+
+// settle lets an end that is over be reported.
+func (e *end) settle() {
+	if e.settled || !e.Over {
+		return
+	}
+	a, slot := e.auditor, e.Slot
+	if e.Side == model.Connector {
+		e.count()
+		e.checkTiming()
+	}
+	e.finishChecks()
+	e.settled = true
+	a.observer.Settled(e.TunnelEnd)
+	*a.ends.At(slot) = nil
+	e.letGo()
+}
+
+// retire ends the end's part in pairing, and frees its logs.
+func (e *end) retire() {
+	if e.retired {
+		return
+	}
+	e.settle()
+	e.finishChecks()
+	e.name = e.describe()
+	e.retired = true
+	e.link.Leave()
+	e.auditor.withdraw(e)
+	for sender := range e.logs {
+		e.dropLog(&e.logs[sender])
+	}
+	if other := e.assigned; other != nil {
+		other.retire()
+	}
+	e.assigned, e.pair, e.follows = nil, nil, nil
+	e.letGo()
+}
+
+// letGo frees the model's end, which keeps its whole scope in memory.
+func (e *end) letGo() {
+	if e.settled && e.retired {
+		e.TunnelEnd = nil
+	}
+}
+
+// count brings the totals up to date with what is known of a connect.
+func (e *end) count() {
+	var now Totals
+	if pairing := e.pairing(); pairing != Unpaired && e.Answer == model.Connected {
+		now.Relays = 1
+		if pairing == Certain {
+			now.Certain = 1
+		}
+		if e.pair != nil && e.pair.audited() || e.pair == nil && e.set.holdsOwn() {
+			now.Audited = 1
+		}
+	}
+	t := &e.auditor.totals
+	t.Relays, t.Certain, t.Audited = t.Relays+now.Relays-e.counted.Relays, t.Certain+now.Certain-e.counted.Certain, t.Audited+now.Audited-e.counted.Audited
+	e.counted = now
 }

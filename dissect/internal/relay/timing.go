@@ -1,10 +1,17 @@
 package relay
 
 import (
+	"slices"
+	"time"
+
 	"dvsniff/codec"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/reassembly"
 )
+
+const longSilence = 20 * time.Second
 
 // IrregularityKind is a way in which the provider's answer to a connect does not fit what the acceptor's socket shows.
 type IrregularityKind uint8
@@ -13,96 +20,131 @@ type IrregularityKind uint8
 const (
 	Misrouted IrregularityKind = iota
 	ConnectedEarly
+	ConnectedUnannounced
 	MissingUnexplained
 	DeniedUnexplained
 	FinishUnexplained
 )
 
-// endIrregularity is an answer that was not due.
-type endIrregularity struct {
+// Irregularity is an answer that was not due.
+type Irregularity struct {
 	Kind    IrregularityKind
-	Connect *End
+	Connect *model.TunnelEnd
 	At      reassembly.Position // the answer
-	Accept  *AcceptScope
+	Accept  *model.AcceptScope
 	Against reassembly.Position // the packet on the acceptor's socket that speaks against it, if there is one
 }
 
+func (e *end) report(kind IrregularityKind, at reassembly.Position, s *model.AcceptScope, against reassembly.Position) {
+	e.auditor.observer.Irregularity(&Irregularity{kind, e.TunnelEnd, at, s, against})
+}
+
 // checkTiming holds a connect's answers against the acceptor's socket, once all that could explain them has been seen.
-func (a *Auditor) checkTiming(e *End) {
-	if e.side != Connector {
-		return
-	}
-	peer := e.Peer()
-	report := func(kind IrregularityKind, at reassembly.Position, s *AcceptScope, against reassembly.Position) {
-		a.observer.Irregularity(&endIrregularity{kind, e, at, s, against})
-	}
-	switch {
-	case a.unexplainedRefusal(e):
-		s, kind := a.roster.at(e.daemon, e.answered.Time), DeniedUnexplained
-		if e.answer == Missing {
-			kind = MissingUnexplained
+func (e *end) checkTiming() {
+	peer := e.peer()
+	switch s := e.auditor.acceptScopes.of(e); {
+	case e.Answer == model.Missing && e.unexplainedRefusal():
+		e.report(MissingUnexplained, e.Answered, s, s.Opened)
+	case e.unexplainedRefusal():
+		e.report(DeniedUnexplained, e.Answered, s, s.Opened)
+	case e.pair != nil && peer != nil && e.misroutedTo(peer):
+		if e.provesMisroute(peer) {
+			e.report(Misrouted, e.Answered, peer.Accept, peer.Answered)
 		}
-		report(kind, e.answered, s, s.Opened)
-	case peer == nil || e.answer != Connected || !scope.Seen(e.answered):
-	case misrouted(e, peer) && scope.Seen(peer.answered) && a.before(e.answered, peer.answered) && !a.whole(e, peer):
-		// The byte 0 did not follow from this daemon's taking, so its tunnel is rather a twin whose own connect was lost.
-		e.pair.doubt()
-	case misrouted(e, peer):
-		if e.pair.legs[codec.Server].rareAnchors() > 0 {
-			report(Misrouted, e.answered, peer.accept, peer.answered)
-		}
-	case a.connectedEarly(e, peer):
-		report(ConnectedEarly, e.answered, peer.accept, peer.decision())
+	case e.connectedEarly():
+		e.report(ConnectedEarly, e.Answered, e.other().Accept, e.other().decision())
 	}
-	if a.unexplainedFinish(e) {
-		report(FinishUnexplained, e.finished, peer.accept, reassembly.Position{})
+	if e.unexplainedFinish() {
+		e.report(FinishUnexplained, e.Finished, peer.Accept, reassembly.Position{})
+	}
+}
+
+// timingKnown reports whether checkTiming would find nothing, or nothing that a second clock could yet explain.
+func (e *end) timingKnown() bool {
+	return !e.connectedEarly() && !e.unexplainedFinish() && !e.unexplainedRefusal() || e.clockKnown(e.other().Conn, e.overSince)
+}
+
+func (e *end) refusalAwaitsClock() bool {
+	return e.unexplainedRefusal() && !e.clockKnown(e.auditor.acceptScopes.of(e).Conn, e.overSince)
+}
+
+// provesMisroute reports whether the other daemon's own rare frames came back, after a byte 0 that followed its taking.
+func (e *end) provesMisroute(announcement *end) bool {
+	early := scope.Seen(announcement.Answered) && e.auditor.timeline.Before(e.At(e.Answered), announcement.At(announcement.Answered)) == timeline.Yes
+	return e.Announced() && e.pair.directions[codec.Server].identified() && (!early || e.losslessWith(announcement))
+}
+
+// reportUnannounced reports a connect that was connected, although its daemon was offered no connection for it.
+func (e *end) reportUnannounced() {
+	a := e.auditor
+	guessed := slices.ContainsFunc(a.between(e.group, model.Acceptor, e.Asked.Time, e.Answered.Time), func(m member) bool {
+		return m.pair != nil && m.pair.basis != byContent && e.mayOwn(m.end)
+	})
+	if s := a.acceptScopes.of(e); !guessed && e.shownBy(s) && a.timeline.Before(s.Conn.At(s.Opened), e.At(e.Asked)) == timeline.Yes &&
+		a.showsUntil(s.Conn, e.Asked.Time, e.Answered.Time) && e.heardSince(s, e.Asked.Time) {
+		e.report(ConnectedUnannounced, e.Answered, s, s.Opened)
 	}
 }
 
 // decision returns where the acceptor took or declined an announced connection.
-func (e *End) decision() reassembly.Position {
-	if e.began.Cause == AcceptorDeclined {
-		return e.began.At
+func (e *end) decision() reassembly.Position {
+	if e.Cause == model.AcceptorDeclined {
+		return e.CauseAt
 	}
-	return e.answered
+	return e.Answered
 }
 
-func (a *Auditor) connectedEarly(connect, announcement *End) bool {
-	decision := announcement.decision()
-	return scope.Seen(decision) && a.whole(connect, announcement) && !connect.pair.hurried &&
-		(announcement.began.Cause == AcceptorDeclined || a.before(connect.answered, decision))
+// connectedEarly needs no certain pairing: ends are paired that do not fit only if no others do.
+func (e *end) connectedEarly() bool {
+	p := e.pair
+	return p != nil && (p.certain || p.basis != byName && !p.differed) && e.connectedBefore(p.accepted)
+}
+
+// connectedBefore reports whether a connect got its byte 0 before an announcement was taken, or though that was declined.
+// Its whole wait has to be shorter than the acceptor's, so that no offset between two clocks can feign it.
+func (e *end) connectedBefore(announcement *end) bool {
+	early := announcement.Cause == model.AcceptorDeclined ||
+		e.Answered.Time-e.Asked.Time < announcement.Answered.Time-announcement.Asked.Time &&
+			e.auditor.surelyBefore(e.At(e.Answered), announcement.At(announcement.Answered))
+	return early && e.Answer == model.Connected && e.losslessWith(announcement)
+}
+
+// surelyBefore also asks the order in the file, which a step of the clock that went unnoticed does not change.
+func (a *Auditor) surelyBefore(x, y timeline.Stamp) bool {
+	return a.timeline.Before(x, y) == timeline.Yes && (x.Input != y.Input || x.Packet < y.Packet)
 }
 
 // unexplainedRefusal reports whether a connect was refused although its daemon was accepting from before the request
-// until well after the answer and, if it was denied, declined nothing meanwhile.
-func (a *Auditor) unexplainedRefusal(e *End) bool {
-	if e.answer != Missing && e.answer != Denied || e.start != fromItsRequest {
+// until well after the answer and, if it was denied, declined nothing that could be this connect.
+func (e *end) unexplainedRefusal() bool {
+	if e.Answer != model.Missing && (e.Answer != model.Denied || e.set.state != explained) || !e.Announced() {
 		return false
 	}
-	s := a.roster.at(e.daemon, e.answered.Time)
-	if s == nil || !s.Proven() || !a.before(s.Opened, e.asked) || !a.accounted(e, s) || s.EndedBy(e.answered.Time+int64(grace)) {
+	a, s := e.auditor, e.auditor.acceptScopes.of(e)
+	if !e.shownBy(s) || s.Shown != model.ByItsAnswer || s.EndedBy(e.Answered.Time+int64(peerCloseTimeout)) {
 		return false
 	}
-	slack, _ := a.slack(e.asked, s.Opened)
-	losses := s.Socket.Losses
-	if losses.Between(codec.Client, s.Opened.Time, e.answered.Time+slack) || losses.Between(codec.Server, s.Opened.Time, e.answered.Time+slack) ||
-		!a.watchedPast(s.Socket, s.Opened, e.answered) {
+	if !e.heardSince(s, e.Asked.Time-int64(longSilence)) {
 		return false
 	}
-	if e.answer == Missing {
-		return true
-	}
-	if peer := e.Peer(); peer != nil {
-		return !a.endedFirst(peer, e)
-	}
-	return e.field.coverage == noneDeclined
+	opened := s.Conn.At(s.Opened)
+	slack, _ := a.timeline.Slack(e.At(e.Asked), opened)
+	return a.surelyBefore(opened, e.At(e.Asked)) && a.showsUntil(s.Conn, s.Opened.Time, e.Answered.Time+slack)
+}
+
+// heardSince reports whether an accept scope's socket is on the connect's clock, or has been heard since a time. In merged
+// files, the acceptor's part may only seem to have ended before the connect.
+func (e *end) heardSince(s *model.AcceptScope, time int64) bool {
+	t := e.auditor.timeline
+	return t.Tied(&e.Conn.Socket, &s.Conn.Socket) || s.Conn.Losses.LastFrame(codec.Server) >= time ||
+		t.Captured(&s.Conn.Socket, codec.Server, e.Asked.Time, e.Answered.Time) == timeline.Yes
 }
 
 // unexplainedFinish reports whether the provider finished a connect although nobody had hung up, and no socket ended.
-func (a *Auditor) unexplainedFinish(e *End) bool {
-	if e.outcome != scope.Closed || e.began.Cause != NoCause || a.connectEnding(e).Cause != FinishedUnprompted {
+func (e *end) unexplainedFinish() bool {
+	if e.Outcome != scope.Closed || e.Cause != model.NoCause || e.connectEnding().Cause != FinishedUnprompted {
 		return false
 	}
-	soon, end := e.finished.Time+int64(grace), e.Socket.End
-	return !e.Peer().accept.EndedBy(soon) && (!end.Deliberate() || end.By == codec.Client && end.At.Time > e.finished.Time || end.At.Time > soon)
+	soon, end := e.Finished.Time+int64(peerCloseTimeout), e.Conn.End
+	return !e.peer().Accept.EndedBy(soon) && (!end.Deliberate() || end.By == codec.Client && end.At.Time > e.Finished.Time || end.At.Time > soon)
 }

@@ -1,0 +1,87 @@
+package relay
+
+import (
+	"slices"
+	"time"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/timeline"
+)
+
+// maxChecks bounds the questions that wait on one end.
+const maxChecks = 256
+
+// entryCheck is a question about a frame that left the provider.
+type entryCheck struct {
+	digest uint64
+	asked  time.Duration
+	answer func(seenEntering bool)
+}
+
+// PeerInSight reports whether the capture may have the socket where the frames that leave at an open end entered.
+func (a *Auditor) PeerInSight(m *model.TunnelEnd) bool { return a.end(m).peerInSight() }
+
+func (e *end) peerInSight() bool { return e.pair != nil || !e.retired && e.otherSideInSight() }
+
+// CheckEntry finds out whether the frame that has just left the provider at an end was also followed where it entered.
+// The answer comes before Settled.
+func (a *Auditor) CheckEntry(m *model.TunnelEnd, sender codec.Role, answer func(seenEntering bool)) {
+	e := a.end(m)
+	check := entryCheck{asked: a.timeline.Now(), answer: answer}
+	if l := &e.logs[sender]; l.Len() > 0 {
+		check.digest = l.All()[l.Len()-1].Digest
+	}
+	expected := e.Side == model.Connector || e.peerInSight() || a.mayWaitForSkew()
+	if !e.awaitsEntry() || !expected || len(e.checks) == maxChecks {
+		answer(e.seenEntering(check.digest))
+		return
+	}
+	e.checks = append(e.checks, check)
+	e.reviewIn(settleTime)
+}
+
+// awaitsEntry reports whether it is too early to say. An entry that was joined late applies no rule, so it has to account
+// for the frame first.
+func (e *end) awaitsEntry() bool {
+	sender := codec.Role(e.Side).Peer()
+	if d := e.direction(sender); d != nil {
+		return !d.entry.Announced() && e.logs[sender].Len() > 0
+	}
+	return e.free()
+}
+
+func (e *end) seenEntering(digest uint64) bool {
+	f := e.auditor.index.find(digest)
+	d := e.direction(codec.Role(e.Side).Peer())
+	if d == nil {
+		return e.assigned != nil || e.pair == nil && f != nil && f.copies[entering] > 0
+	}
+	crossed := f != nil && f.copies[entering] == 1 && f.ends[entering] != d.entry
+	disturbed := d.Mismatched > 0 || d.Overtaken() || slices.ContainsFunc(e.pair.differences, func(found *difference) bool { return found.direction == d })
+	return d.entry.Announced() || crossed || disturbed
+}
+
+func (e *end) runChecks() {
+	if len(e.checks) == 0 {
+		return
+	}
+	wait := 2 * settleTime // A connect may be answered just after the frame, and is paired only then.
+	switch {
+	case e.auditor.mayWaitForSkew():
+		wait = timeline.MaxOffset
+	case !e.peerInSight():
+		wait = settleTime
+	}
+	if !e.awaitsEntry() || e.waited(wait, e.checks[len(e.checks)-1].asked) {
+		e.finishChecks()
+	}
+}
+
+func (e *end) finishChecks() {
+	checks := e.checks
+	e.checks = nil
+	for _, c := range checks {
+		c.answer(e.seenEntering(c.digest))
+	}
+}

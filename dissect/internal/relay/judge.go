@@ -1,0 +1,221 @@
+package relay
+
+import (
+	"time"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/relay/compare"
+	"dvsniff/dissect/internal/timeline"
+)
+
+const (
+	// maxUnjudged bounds the differences of one pair that wait for more evidence.
+	maxUnjudged = 256
+	// leastVouching is how many other tunnels show that two inputs are of the same time.
+	leastVouching = 2
+)
+
+// Difference is something that left the provider otherwise than it entered.
+type Difference struct {
+	compare.Difference
+	Connector, Acceptor *model.TunnelEnd
+	Sender              codec.Role // within the tunnel
+	Source              *Peer      // where a crossed frame entered
+	// Among counts the tunnels that cannot be told apart, if the difference may be in any of them.
+	Among int
+	// Unproven says that the two ends may not be one tunnel after all.
+	Unproven bool
+}
+
+// difference is a Difference that waits to be judged.
+type difference struct {
+	compare.Difference
+	direction *direction
+	source    *end
+	matched   uint64 // frames of its direction before it
+	found     time.Duration
+	leaked    bool // the skipped frame has been reported where it left
+}
+
+func (d *direction) queue(found compare.Difference, source *end) {
+	p := d.pair
+	p.differed = true
+	p.differences = append(p.differences, &difference{Difference: found, direction: d, source: source, matched: d.Counts.Matched, found: p.auditor.timeline.Now()})
+	if f := p.auditor.indexed(found.Entered); f != nil && found.Kind == compare.Skipped {
+		f.skipped = true
+	}
+}
+
+func (a *Auditor) indexed(f *model.Frame) *indexedFrame {
+	if f == nil {
+		return nil
+	}
+	return a.index.find(f.Digest)
+}
+
+// verdict is what the capture shows about a difference.
+type verdict uint8
+
+const (
+	proven      verdict = iota // every pairing has one
+	unproven                   // only ends that were not seen could explain it
+	otherTunnel                // what was seen suggests that the two ends are not one tunnel
+)
+
+// judge reports the differences that are due, in order.
+func (p *pair) judge() {
+	for len(p.differences) > 0 {
+		d := p.differences[0]
+		v := p.verdict(d)
+		if len(p.differences) <= maxUnjudged && !p.due(d, v) {
+			p.connect.reviewLater(d.found)
+			return
+		}
+		p.differences = p.differences[1:]
+		p.conclude(d, v)
+	}
+}
+
+// due reports whether no later traffic is worth waiting for. In a file, it may show a second clock, an identical tunnel,
+// or the rare frames that prove the pairing.
+func (p *pair) due(d *difference, v verdict) bool {
+	a, c := p.auditor, p.connect
+	waitInFile := func(live time.Duration) bool {
+		if a.mayWaitForSkew() {
+			return c.waited(timeline.MaxOffset, d.found)
+		}
+		return c.waited(live, d.found)
+	}
+	switch {
+	case a.phase == pairing, a.phase == tracing && d.Kind == compare.Skipped:
+		return false
+	case v != proven:
+		return waitInFile(2 * settleTime)
+	case d.mayHaveLeaked():
+		return d.leaked || waitInFile(2*settleTime)
+	case !a.mayWaitForSkew():
+		return true
+	case d.Kind == compare.Skipped && !c.waited(2*settleTime, d.found), !p.whole() && !c.waited(peerCloseTimeout, d.found):
+		return false
+	}
+	return c.clockKnown(p.accepted.Conn, d.found)
+}
+
+// verdict weighs the two ways in which a difference could be no fault: the ends are different tunnels, or different runs.
+func (p *pair) verdict(d *difference) verdict {
+	a := p.auditor
+	entered, left := a.indexed(d.Entered), a.indexed(d.Left)
+	if d.Kind == compare.Invented {
+		d.traceSource(left)
+	}
+	missing := d.Kind != compare.Repeated && d.Kind != compare.Reordered // a frame has no counterpart in this tunnel
+	elsewhere := missing && (entered != nil && entered.copies[leaving] > 0 || left != nil && left.copies[entering] > 0)
+	balanced := missing && (entered == nil || entered.balanced()) && (left == nil || left.balanced()) && elsewhere
+	duplicated := d.direction.duplicated || entered != nil && entered.copies[entering] > 1 || left != nil && left.copies[entering] > 1
+	_, related := a.timeline.Slack(p.connect.At(p.connect.Asked), p.accepted.At(p.accepted.Asked))
+	switch backwards := p.backwards(); {
+	case !p.identifiedFor(d, duplicated, backwards) && !p.excludedFor(balanced):
+		// Tunnels that have parted do not meet again.
+		resumed := left != nil && left.copies[entering] == 0 && d.matched >= 2 && d.direction.Counts.Matched >= d.matched+2
+		if !related || backwards || !p.whole() && !resumed && (duplicated || elsewhere || p.basis != byContent) {
+			return otherTunnel
+		}
+		return unproven
+	case d.source != nil && !d.source.distinct(d.direction.sender):
+		return otherTunnel
+	case missing && !a.timeline.Concurrent(p.connect.At(p.connect.Asked), p.accepted.At(p.accepted.Asked)) && !a.vouchedFor(p):
+		return unproven
+	}
+	return proven
+}
+
+// identifiedFor reports whether content shows the ends to be one tunnel at a difference.
+func (p *pair) identifiedFor(d *difference, duplicated, backwards bool) bool {
+	own, other := d.direction.rareAnchors(0), p.directions[d.direction.sender.Peer()].rareAnchors(0)
+	if p.accepted.Start == model.OneChannel && own == 0 {
+		return false // Each channel was paired by itself.
+	}
+	oneProvider := p.auditor.sameProvider(p.connect.Conn, p.accepted.Conn)
+	switch {
+	case own > 0 && other > 0 && (p.whole() || !backwards || own+other > 2):
+		return true
+	case p.whole():
+		return own+other > 2 || own+other == 2 && oneProvider && !backwards
+	case own == 0 && d.Kind == compare.Crossed && other <= 2:
+		return false // The source may be an identical tunnel, whose copies of the rare frames are missing.
+	case duplicated && other == 0 && d.direction.rareAnchors(d.matched) == 0:
+		// Two tunnels that began alike may have parted here, and the duplicates of the earlier frames be missing.
+		return false
+	}
+	return !backwards && (own+other > 2 || own+other == 2 && oneProvider)
+}
+
+// excludedFor reports whether the facts leave the connect no candidate without a difference. If the frames at fault were
+// seen on another tunnel, it takes a rare frame as well.
+func (p *pair) excludedFor(elsewhere bool) bool {
+	anchored := p.directions[codec.Client].identified() || p.directions[codec.Server].identified()
+	switch {
+	case !p.inSet() || p.doubted:
+		return false
+	case p.basis == byContent:
+		return anchored && p.whole() && (p.tied() || !elsewhere)
+	case p.basis == byName || !p.alone || p.auditor.anyConnect(p.accepted, (*end).lacksAnnouncement):
+		return anchored
+	}
+	return p.tied() || !p.connect.fitsOutOfTurn()
+}
+
+func (p *pair) conclude(d *difference, v verdict) {
+	a, counts := p.auditor, &d.direction.Counts
+	if f := a.indexed(d.Left); d.Kind == compare.Crossed && f != nil {
+		d.EntryUnsure = d.EntryUnsure && !f.skipped
+		if f.leak = noLeak; v != otherTunnel {
+			f.leak = leakReported
+		}
+	}
+	if v == proven && !d.EntryUnsure {
+		counts.Mismatched++
+	} else {
+		counts.Unverified++
+	}
+	// What follows the first difference of two ends that may not be one tunnel says nothing new.
+	guess := p.basis == byLeastDifference && p.among > 1
+	report := !d.leaked && (v == proven && (!guess || !p.reported) || v == unproven && !p.doubted)
+	p.reported = p.reported || report
+	if v != proven {
+		p.doubted = true
+		p.reassess()
+	}
+	if !report {
+		return
+	}
+	result := &Difference{
+		Difference: d.Difference, Connector: p.connect.TunnelEnd, Acceptor: d.direction.acceptedEnd().TunnelEnd,
+		Sender: d.direction.sender, Among: p.among, Unproven: v == unproven,
+	}
+	if d.source != nil {
+		result.Source = new(d.source.describe())
+	}
+	a.observer.Difference(result)
+}
+
+// vouch counts a tunnel whose rare frames have passed in good time between two inputs.
+func (a *Auditor) vouch(p *pair) {
+	if inputs := p.inputs(); inputs[0] != inputs[1] && !p.vouches {
+		if a.vouching == nil {
+			a.vouching = map[[2]int]int{}
+		}
+		a.vouching[inputs]++
+		p.vouches = true
+	}
+}
+
+// vouchedFor reports whether other tunnels agree with the offset between a pair's inputs. One tunnel alone may have
+// given the offset itself, between two runs of one job.
+func (a *Auditor) vouchedFor(p *pair) bool {
+	n := a.vouching[p.inputs()]
+	return n > leastVouching || n == leastVouching && !p.vouches
+}
+
+func (p *pair) inputs() [2]int { return [2]int{p.connect.Asked.Input, p.accepted.Asked.Input} }
