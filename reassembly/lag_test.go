@@ -25,10 +25,10 @@ func (d *delays) take(options reassembly.Options, segments []w.Segment) *reassem
 	return a
 }
 
-func slowTalk(turns int) *w.Capture {
+func slowTalk() *w.Capture {
 	c := &w.Capture{ACKEvery: 1}
 	s := c.Dial(w.Connector, w.Provider)
-	for i := range turns {
+	for i := range 80 {
 		c.Wait(50 * time.Millisecond)
 		s.Write(reassembly.Side(i%2), []byte{'a' + byte(i%26), '.'})
 	}
@@ -37,11 +37,11 @@ func slowTalk(turns int) *w.Capture {
 }
 
 func TestALaggingDirectionIsWaitedFor(t *testing.T) {
-	whole := assemble(slowTalk(80).Segments)[0]
+	whole := assemble(slowTalk().Segments)[0]
 	for _, late := range []string{w.Connector, w.Provider} {
 		for _, lag := range []time.Duration{300 * time.Millisecond, 2 * time.Second} {
 			var d delays
-			d.take(reassembly.Options{AwaitLag: true}, w.Lag(slowTalk(80).Segments, late, lag)).Close()
+			d.take(reassembly.Options{AwaitLag: true}, w.Lag(slowTalk().Segments, late, lag)).Close()
 			if len(d.streams) != 1 || !d.streams[0].Handshake || !slices.EqualFunc(d.streams[0].data[:], whole.data[:], slices.Equal) {
 				t.Errorf("with %s late by %v, the calls are %q", late, lag, d.streams[0].calls)
 			}
@@ -54,8 +54,8 @@ func TestALaggingDirectionIsWaitedFor(t *testing.T) {
 
 func TestALiveDirectionIsWaitedForOnceItHasLagged(t *testing.T) {
 	var d delays
-	d.take(reassembly.Options{}, w.Lag(slowTalk(80).Segments, w.Provider, 300*time.Millisecond)).Close()
-	got, want := d.streams[0].data[w.Listener], assemble(slowTalk(80).Segments)[0].data[w.Listener]
+	d.take(reassembly.Options{}, w.Lag(slowTalk().Segments, w.Provider, 300*time.Millisecond)).Close()
+	got, want := d.streams[0].data[w.Listener], assemble(slowTalk().Segments)[0].data[w.Listener]
 	if len(got) != len(want) || !slices.Equal(got[20:], want[20:]) {
 		t.Errorf("got %q, want the end of %q", got, want)
 	}
