@@ -225,8 +225,18 @@ func (e *end) resolve() {
 	}
 	if e.set.state = explained; e.Answer == model.Connected {
 		a.pairClosest(e, group)
-	} else if only, _ := e.candidates(); len(only) == 1 && !a.anyConnect(only[0], func(other *end) bool { return other != e }) {
-		a.join(e, only[0], byExclusion, 1)
+	} else {
+		e.resolveDenial()
+	}
+}
+
+// resolveDenial lets a denial stand unexplained only if it fits no announcement, whichever connect has that.
+func (e *end) resolveDenial() {
+	switch candidates, _ := e.candidates(); {
+	case e.guessed > 0 || slices.ContainsFunc(candidates, e.fits):
+		e.set.state = unverified
+	case len(candidates) == 1 && !e.auditor.anyConnect(candidates[0], func(other *end) bool { return other != e }):
+		e.auditor.join(e, candidates[0], byExclusion, 1)
 	}
 }
 
@@ -238,19 +248,20 @@ func (e *end) clockKnown(other *model.Conn, since time.Duration) bool {
 
 // fitsOutOfTurn reports whether a connect fits an announcement that has no connect, and that only time rules out.
 func (e *end) fitsOutOfTurn() bool {
-	members := e.group.members[model.Acceptor]
-	return e.auditor.orphaned[e.Mode%orphanSlots] || len(members) > maxScanned || slices.ContainsFunc(members, func(m member) bool {
-		switch {
-		case !m.free() || m.assigned != nil || m.forsaken || e.Asks.Differs(m.Daemon()) || e.otherCaller(m.end) || e.inTurn(m.end):
-			return false
-		case e.group.unanswered > 0 && m.Answer == model.Unanswered, e.auditor.anyConnect(m.end, func(c *end) bool { return c.assigned == nil }):
-			return false
-		case e.set.size == 0:
-			return true
+	a, members, spare := e.auditor, e.group.members[model.Acceptor], 0
+	if a.orphaned[e.Mode%orphanSlots] || len(members) > maxScanned {
+		return true
+	}
+	for _, m := range members {
+		if !m.spare() || !e.mayCall(m.end) || e.inTurn(m.end) || a.anyConnect(m.end, func(c *end) bool { return c.assigned == nil }) {
+			continue
 		}
-		return (m.Answer == model.Connected || e.Answer == model.Denied) &&
-			e.logs[codec.Client].BeginsLike(&m.logs[codec.Client].Log) && e.logs[codec.Server].BeginsLike(&m.logs[codec.Server].Log)
-	})
+		alike := e.logs[codec.Client].BeginsLike(&m.logs[codec.Client].Log) && e.logs[codec.Server].BeginsLike(&m.logs[codec.Server].Log)
+		if e.set.size == 0 || alike && (m.Answer == model.Connected || e.Answer == model.Denied) {
+			spare++
+		}
+	}
+	return spare > e.group.unanswered
 }
 
 // lacksAnnouncement reports whether a connect was connected, and has not been assigned one.
@@ -280,10 +291,12 @@ func (a *Auditor) pairClosest(unassigned *end, group []*end) {
 		if m.connect.fitsAnotherDaemon() {
 			why = byName
 		}
-		if len(mismatches) > 1 {
-			a.anyConnect(m.announcement, func(other *end) bool { other.guessed++; return false })
-			m.connect.guessed--
-		}
+		a.anyConnect(m.announcement, func(other *end) bool {
+			if other != m.connect && (len(mismatches) > 1 || other.Answer == model.Denied) {
+				other.guessed++
+			}
+			return false
+		})
 		if a.join(m.connect, m.announcement, why, summary.likely+m.connect.guessed); m.connect != unassigned {
 			unassigned.set.state = unverified
 			unassigned.assign()

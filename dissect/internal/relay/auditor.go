@@ -209,6 +209,7 @@ func (a *Auditor) EndClosed(m *model.TunnelEnd) {
 	e.inheritLosses()
 	e.overSince, e.strays, e.knownUntil = a.timeline.Now(), m.Conn.Strays, m.Conn.Losses.LastFrame(codec.Server)
 	if e.connects() && e.group != nil && e.Answer == model.Unanswered {
+		e.group.unanswered--
 		e.forsake()
 	}
 	switch p := e.pair; {

@@ -59,7 +59,7 @@ func (a *Auditor) withdraw(e *end) {
 	switch {
 	case g == nil:
 		return
-	case e.Side == model.Connector && e.Answer == model.Unanswered:
+	case e.Side == model.Connector && e.Answer == model.Unanswered && !e.Over:
 		g.unanswered--
 	case e.Side == model.Acceptor && e.pair == nil && a.phase == reading:
 		a.latestRetired = max(a.latestRetired, e.Asked.Time)
@@ -91,13 +91,16 @@ func (a *Auditor) between(g *group, side model.Side, from, until int64) []member
 	return g.members[side][first:max(first, last)]
 }
 
-// forsake marks the announcements that a connect which got no answer may account for.
+// forsake marks an announcement that a connect which got no answer may account for.
 func (e *end) forsake() {
 	near := e.auditor.between(e.group, model.Acceptor, e.Asked.Time, e.Asked.Time+int64(plausibleDelay))
-	for _, m := range near[:min(len(near), maxScanned)] {
-		m.forsaken = true
+	if i := slices.IndexFunc(near[:min(len(near), maxScanned)], func(m member) bool { return m.spare() && e.mayCall(m.end) }); i >= 0 {
+		near[i].forsaken = true
 	}
 }
+
+// spare reports whether no connect accounts for an announcement.
+func (e *end) spare() bool { return e.free() && e.assigned == nil && !e.forsaken }
 
 // contested reports whether a connect of the same burst still waits for room in the assignment.
 func (e *end) contested() bool {
@@ -119,7 +122,12 @@ func (e *end) inTurn(announcement *end) bool {
 
 // mayOwn reports whether the facts allow an announcement of the same mode to be a connect's.
 func (e *end) mayOwn(announcement *end) bool {
-	return e.inTurn(announcement) && !e.Asks.Differs(announcement.Daemon()) && !e.otherCaller(announcement)
+	return e.inTurn(announcement) && e.mayCall(announcement)
+}
+
+// mayCall is mayOwn by names alone.
+func (e *end) mayCall(announcement *end) bool {
+	return !e.Asks.Differs(announcement.Daemon()) && !e.otherCaller(announcement)
 }
 
 // otherCaller reports whether the provider announces the connect's socket under another identity or address.
