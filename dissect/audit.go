@@ -26,8 +26,10 @@ func (d auditObserver) Difference(m *relay.Difference) {
 		f.Source = tunnelEnd(m.Source)
 	}
 	switch {
-	case m.Unproven:
+	case m.Verdict == relay.Unproven:
 		f.downgrade(excuseUnproven)
+	case m.Verdict == relay.TwoRuns:
+		f.downgrade(excuseTwoRuns)
 	case m.EntryUnsure:
 		f.downgrade(excuseEntryUnsure)
 	}

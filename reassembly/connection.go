@@ -8,6 +8,8 @@ import (
 )
 
 const (
+	// leastRoundTrip is longer than a host takes to answer a SYN.
+	leastRoundTrip = 100 * time.Microsecond
 	// settlingPages ends the wait for a late handshake early on a busy connection.
 	settlingPages = 256
 	// ackedHolePages bounds what may pile up behind bytes that the peer already has, and so will not be sent again.
@@ -26,6 +28,7 @@ type connection struct {
 	lastClock time.Duration
 	expiries  [len(timeouts)]*expiry // the latest that are pending
 
+	synAcked int64 // the capture time of the SYN-ACK, until it has been acknowledged
 	// settling holds back delivery while the handshake, and with it the streams' first bytes, may yet be captured.
 	settling   bool
 	dialling   bool // it began with a SYN, which has had no answer
@@ -138,6 +141,9 @@ func (c *connection) track(s *arrival) {
 	c.halves[s.from^1].acknowledge(s)
 	if s.Flags&(decode.SYN|decode.FIN) != 0 {
 		c.noteControl(s.from, s.Flags, s.end, s.at)
+	} else if c.synAcked != 0 && s.from == c.first {
+		farSide := c.synAcked - c.Start.Time
+		c.NearFirst, c.synAcked = farSide > int64(leastRoundTrip) && farSide > 2*(s.at.Time-c.synAcked), 0
 	}
 }
 
@@ -146,7 +152,7 @@ func (c *connection) noteControl(from int, flags decode.Flags, end int64, at Pos
 	if flags&decode.SYN != 0 && c.settling {
 		h.syn, c.Handshake, c.first = true, true, from
 		if flags&decode.ACK != 0 {
-			c.first, c.settling = from^1, false
+			c.first, c.settling, c.synAcked = from^1, false, at.Time
 		}
 	}
 	if flags&decode.FIN != 0 && !h.finished {

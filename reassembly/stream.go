@@ -76,6 +76,7 @@ type Conn struct {
 	ID        uint64            // from 1, in order of first appearance
 	Endpoints [2]netip.AddrPort // indexed by Side
 	Handshake bool              // a SYN was seen, so First dialled and both streams start at their first byte
+	NearFirst bool              // the handshake's timing shows that it was captured nearer to First than to the other end
 	Start     Position
 	Sequence  [2]uint32 // by Side: the sequence number at which its stream starts
 

@@ -27,6 +27,7 @@ const proxyLinkPath = "/daemon"
 // Describe takes the parties' addresses, and how the connection began, from a stream whose roles are known.
 func (k *Socket) Describe(c *stream.Conn) {
 	k.Client, k.Provider, k.Opening = c.Address(codec.Client).Addr(), c.Address(codec.Server), openingOf(c)
+	k.AtClient = c.TCP.NearFirst && c.Recogniser.Side(codec.Client) == c.Dialer()
 }
 
 func openingOf(c *stream.Conn) Opening {

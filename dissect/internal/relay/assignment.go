@@ -347,6 +347,6 @@ func (a *Auditor) mismatches(group []*end) (found []mismatch) {
 func (e *end) fitsAnotherDaemon() bool {
 	near := e.auditor.between(e.group, model.Acceptor, e.Asked.Time, e.Answered.Time)
 	return slices.ContainsFunc(near[:min(len(near), maxScanned)], func(m member) bool {
-		return m.free() && m.assigned == nil && m.Answer == model.Connected && e.misroutedTo(m.end) && e.fits(m.end)
+		return m.free() && m.assigned == nil && e.misroutedTo(m.end) && e.inTurn(m.end) && e.fits(m.end)
 	})
 }

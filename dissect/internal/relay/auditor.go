@@ -103,10 +103,11 @@ type Auditor struct {
 	// orphaned says, by a mode's remainder, that an announcement has been retired without any connect.
 	orphaned [orphanSlots]bool
 
-	sawSide       [2]bool
-	latestRetired int64 // when the latest announcement came that was retired without a pair
-	frames        int   // in all logs
-	unpairedNoted bool
+	sawSecondClock bool // a rare frame has left before it entered
+	sawSide        [2]bool
+	latestRetired  int64 // when the latest announcement came that was retired without a pair
+	frames         int   // in all logs
+	unpairedNoted  bool
 
 	spareLogs fifo.Spares[compare.Record]
 	passage   Passage

@@ -165,6 +165,7 @@ func (d *direction) weigh(in *compare.Record, entered, left timeline.Stamp) {
 	if !a.inGoodTime(entered, left) {
 		left.On = entered.On
 		p.connect.skewed, d.backwards = true, d.backwards || a.timeline.Before(left, entered) == timeline.Yes
+		a.sawSecondClock = a.sawSecondClock || d.backwards
 		if d.backwards && (p.whole() || d.anchored+other.anchored >= anchorsKept) {
 			a.timeline.Split()
 		}

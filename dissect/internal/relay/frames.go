@@ -185,7 +185,7 @@ func (e *end) entryCaptured(before timeline.Stamp) timeline.Answer {
 	slack, related := t.Slack(e.At(e.Asked), before)
 	until := before.Time + slack
 	switch {
-	case e.sealed():
+	case e.HungUp, e.sealed() && e.strays == e.Conn.Strays:
 		return timeline.Yes
 	case !related:
 		return timeline.No

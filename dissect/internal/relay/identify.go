@@ -130,13 +130,14 @@ func (m *matchCount) identifies(connect, announcement *end) bool {
 	switch {
 	case connect.Mode != 0 && announcement.Mode != 0 && connect.Mode != announcement.Mode, connect.otherCaller(announcement):
 		return false
+	case connect.Asks.Known() && announcement.Caller == connect.Asks.Text && announcement.Daemon() != connect.Asks:
+		return false // Two daemons check each other with the same frames.
 	case connect.pair != nil:
 		return !m.implausibleDelay || m.total() >= 2
 	case connect.misroutedTo(announcement):
 		// A gateway that forwards calls unchanged carries the same frames, but connects under its own address.
 		sameCaller := connect.Conn.Caller.Identity != "" || announcement.Address == connect.Conn.Client || connect.shownBy(a.acceptScopes.of(connect))
-		mutual := announcement.Caller == connect.Asks.Text // Two daemons check each other with the same frames.
-		return m.rare[codec.Server] > 0 && (bothWays || whole) && sameCaller && !mutual && connect.inTurn(announcement) && connect.fits(announcement)
+		return m.rare[codec.Server] > 0 && (bothWays || whole) && sameCaller && connect.inTurn(announcement) && connect.fits(announcement)
 	case connect.Asks.Differs(announcement.Daemon()) && announcement.Accept.Shown == model.ByItsAnswer:
 		return false
 	case m.implausibleDelay || bothAnnounced && connect.wantsAnnouncement() && !connect.inTurn(announcement):

@@ -23,9 +23,8 @@ type Difference struct {
 	Sender              codec.Role // within the tunnel
 	Source              *Peer      // where a crossed frame entered
 	// Among counts the tunnels that cannot be told apart, if the difference may be in any of them.
-	Among int
-	// Unproven says that the two ends may not be one tunnel after all.
-	Unproven bool
+	Among   int
+	Verdict Verdict
 }
 
 // difference is a Difference that waits to be judged.
@@ -54,13 +53,15 @@ func (a *Auditor) indexed(f *model.Frame) *indexedFrame {
 	return a.index.find(f.Digest)
 }
 
-// verdict is what the capture shows about a difference.
-type verdict uint8
+// Verdict is what the capture shows about a difference.
+type Verdict uint8
 
+// The verdicts.
 const (
-	proven      verdict = iota // every pairing has one
-	unproven                   // only ends that were not seen could explain it
-	otherTunnel                // what was seen suggests that the two ends are not one tunnel
+	Proven      Verdict = iota // every pairing has one
+	Unproven                   // only ends that were not seen could explain it
+	TwoRuns                    // nothing shows that the two inputs are of one run of a job
+	otherTunnel                // what was seen suggests that the two ends are not one tunnel, so it is not reported
 )
 
 // judge reports the differences that are due, in order.
@@ -79,7 +80,7 @@ func (p *pair) judge() {
 
 // due reports whether no later traffic is worth waiting for. In a file, it may show a second clock, an identical tunnel,
 // or the rare frames that prove the pairing.
-func (p *pair) due(d *difference, v verdict) bool {
+func (p *pair) due(d *difference, v Verdict) bool {
 	a, c := p.auditor, p.connect
 	waitInFile := func(live time.Duration) bool {
 		if a.mayWaitForSkew() {
@@ -90,7 +91,7 @@ func (p *pair) due(d *difference, v verdict) bool {
 	switch {
 	case a.phase == pairing, a.phase == tracing && d.Kind == compare.Skipped:
 		return false
-	case v != proven:
+	case v != Proven:
 		return waitInFile(2 * settleTime)
 	case d.mayHaveLeaked():
 		return d.leaked || waitInFile(2*settleTime)
@@ -103,7 +104,7 @@ func (p *pair) due(d *difference, v verdict) bool {
 }
 
 // verdict weighs the two ways in which a difference could be no fault: the ends are different tunnels, or different runs.
-func (p *pair) verdict(d *difference) verdict {
+func (p *pair) verdict(d *difference) Verdict {
 	a := p.auditor
 	entered, left := a.indexed(d.Entered), a.indexed(d.Left)
 	if d.Kind == compare.Invented {
@@ -118,16 +119,16 @@ func (p *pair) verdict(d *difference) verdict {
 	case !p.identifiedFor(d, duplicated, backwards) && !p.excludedFor(balanced):
 		// Tunnels that have parted do not meet again.
 		resumed := left != nil && left.copies[entering] == 0 && d.matched >= 2 && d.direction.Counts.Matched >= d.matched+2
-		if !related || backwards || !p.whole() && !resumed && (duplicated || elsewhere || p.basis != byContent) {
+		if !related || backwards || !p.whole() && !resumed && (d.EntryUnsure || duplicated || elsewhere || p.basis != byContent) {
 			return otherTunnel
 		}
-		return unproven
-	case d.source != nil && !d.source.distinct(d.direction.sender):
+		return Unproven
+	case d.source != nil && !d.source.distinct(d.direction.sender), balanced && p.basis == byLeastDifference && p.connect.connectedBefore(p.accepted):
 		return otherTunnel
 	case missing && !a.timeline.Concurrent(p.connect.At(p.connect.Asked), p.accepted.At(p.accepted.Asked)) && !a.vouchedFor(p):
-		return unproven
+		return TwoRuns
 	}
-	return proven
+	return Proven
 }
 
 // identifiedFor reports whether content shows the ends to be one tunnel at a difference.
@@ -166,7 +167,7 @@ func (p *pair) excludedFor(elsewhere bool) bool {
 	return p.tied() || !p.connect.fitsOutOfTurn()
 }
 
-func (p *pair) conclude(d *difference, v verdict) {
+func (p *pair) conclude(d *difference, v Verdict) {
 	a, counts := p.auditor, &d.direction.Counts
 	if f := a.indexed(d.Left); d.Kind == compare.Crossed && f != nil {
 		d.EntryUnsure = d.EntryUnsure && !f.skipped
@@ -174,16 +175,16 @@ func (p *pair) conclude(d *difference, v verdict) {
 			f.leak = leakReported
 		}
 	}
-	if v == proven && !d.EntryUnsure {
+	if v == Proven && !d.EntryUnsure {
 		counts.Mismatched++
 	} else {
 		counts.Unverified++
 	}
 	// What follows the first difference of two ends that may not be one tunnel says nothing new.
 	guess := p.basis == byLeastDifference && p.among > 1
-	report := !d.leaked && (v == proven && (!guess || !p.reported) || v == unproven && !p.doubted)
+	report := !d.leaked && (v == Proven && (!guess || !p.reported) || v != Proven && v != otherTunnel && !p.doubted)
 	p.reported = p.reported || report
-	if v != proven {
+	if v != Proven {
 		p.doubted = true
 		p.reassess()
 	}
@@ -192,7 +193,7 @@ func (p *pair) conclude(d *difference, v verdict) {
 	}
 	result := &Difference{
 		Difference: d.Difference, Connector: p.connect.TunnelEnd, Acceptor: d.direction.acceptedEnd().TunnelEnd,
-		Sender: d.direction.sender, Among: p.among, Unproven: v == unproven,
+		Sender: d.direction.sender, Among: p.among, Verdict: v,
 	}
 	if d.source != nil {
 		result.Source = new(d.source.describe())

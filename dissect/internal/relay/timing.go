@@ -81,7 +81,7 @@ func (e *end) reportUnannounced() {
 		return m.pair != nil && m.pair.basis != byContent && e.mayOwn(m.end)
 	})
 	if s := a.acceptScopes.of(e); !guessed && e.shownBy(s) && a.timeline.Before(s.Conn.At(s.Opened), e.At(e.Asked)) == timeline.Yes &&
-		a.showsUntil(s.Conn, e.Asked.Time, e.Answered.Time) && e.heardSince(s, e.Asked.Time) {
+		a.showsUntil(s.Conn, e.Asked.Time, e.Answered.Time) && e.onClockOf(s, e.Asked.Time) {
 		e.report(ConnectedUnannounced, e.Answered, s, s.Opened)
 	}
 }
@@ -124,7 +124,7 @@ func (e *end) unexplainedRefusal() bool {
 	if !e.shownBy(s) || s.Shown != model.ByItsAnswer || s.EndedBy(e.Answered.Time+int64(peerCloseTimeout)) {
 		return false
 	}
-	if !e.heardSince(s, e.Asked.Time-int64(longSilence)) {
+	if !e.onClockOf(s, e.Asked.Time-int64(longSilence)) {
 		return false
 	}
 	opened := s.Conn.At(s.Opened)
@@ -132,17 +132,28 @@ func (e *end) unexplainedRefusal() bool {
 	return a.surelyBefore(opened, e.At(e.Asked)) && a.showsUntil(s.Conn, s.Opened.Time, e.Answered.Time+slack)
 }
 
-// heardSince reports whether an accept scope's socket is on the connect's clock, or has been heard since a time. In merged
-// files, the acceptor's part may only seem to have ended before the connect.
-func (e *end) heardSince(s *model.AcceptScope, time int64) bool {
-	t := e.auditor.timeline
-	return t.Tied(&e.Conn.Socket, &s.Conn.Socket) || s.Conn.Losses.LastFrame(codec.Server) >= time ||
-		t.Captured(&s.Conn.Socket, codec.Server, e.Asked.Time, e.Answered.Time) == timeline.Yes
+// onClockOf reports whether a connect's times can be held against an accept scope's. Files are merged, so one input may
+// have two clocks, and the acceptor's part may only seem to have ended before a time.
+func (e *end) onClockOf(s *model.AcceptScope, heardSince int64) bool {
+	t, near, far := e.auditor.timeline, e.Conn, s.Conn
+	twoHosts := (near.AtClient || far.AtClient) && near.Client != far.Client
+	switch {
+	case e.Asked.Input == s.Opened.Input && e.auditor.sawSecondClock:
+		return false
+	case t.Tied(&near.Socket, &far.Socket):
+		return true
+	case e.Asked.Input == s.Opened.Input && twoHosts:
+		return false
+	}
+	return far.Losses.LastFrame(codec.Server) >= heardSince || t.Captured(&far.Socket, codec.Server, e.Asked.Time, e.Answered.Time) == timeline.Yes
 }
 
 // unexplainedFinish reports whether the provider finished a connect although nobody had hung up, and no socket ended.
 func (e *end) unexplainedFinish() bool {
 	if e.Outcome != scope.Closed || e.Cause != model.NoCause || e.connectEnding().Cause != FinishedUnprompted {
+		return false
+	}
+	if e.peer().frameCount() == 0 && (e.fitsAnotherDaemon() || e.auditor.orphaned[e.Mode%orphanSlots]) {
 		return false
 	}
 	soon, end := e.Finished.Time+int64(peerCloseTimeout), e.Conn.End
