@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"dvsniff/dissect"
 	sim "dvsniff/internal/testkit/simulate"
@@ -135,6 +136,8 @@ func (v *trial) fault(p sim.Planted, findings []*dissect.Finding) {
 		v.complain(faultNotFound, "missed "+name, "%s", nameOf(p.Connect))
 	case len(findings) > sharing:
 		v.complain(faultNotFound, "repeated finding for "+name, "packets %d and %d: %s", findings[0].Packet, findings[1].Packet, findings[1].Message)
+	case v.config.Vantage.Has(sim.NoProvider) && strings.Contains(findings[0].Message, "two runs of one job"):
+		v.complain(twoRunsWarning, name, "packet %d: %s", findings[0].Packet, findings[0].Message)
 	case findings[0].Severity != rule.Severity && !p.Tail:
 		v.complain(faultNotFound, "only a warning for "+name, "packet %d: %s", findings[0].Packet, findings[0].Message)
 	case rule.ID == dissect.RelayMismatch && p.Distinct && sharing == 1 && string(findings[0].Mismatch) != string(p.Fault):

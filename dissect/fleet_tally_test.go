@@ -26,6 +26,7 @@ const (
 	wrongOffset
 	faultNotFound // missed, only a warning, misnamed or repeated
 	outageMissed
+	twoRunsWarning // a fault that two runs of one job would show too
 	failureSorts
 )
 
@@ -33,11 +34,12 @@ func (s failureSort) String() string {
 	return [failureSorts]string{
 		"false violation", "false warning", "false problem", "wrong certain pairing", "wrong ended_by",
 		"evident pairing not made", "counted twice", "wrong offset", "fault not found once", "outage missed",
+		"warned of as two runs",
 	}[s]
 }
 
 // countsEach tells whether the sort counts faults or outages. The others count cases.
-func (s failureSort) countsEach() bool { return s == faultNotFound || s == outageMissed }
+func (s failureSort) countsEach() bool { return s >= faultNotFound }
 
 // fleetCounts shows that a property had something to hold on to.
 type fleetCounts struct{ cases, connects, certain, provable int }

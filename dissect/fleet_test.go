@@ -21,6 +21,7 @@ var ceilings = [failureSorts]float64{
 	wrongOffset:    0.002,
 	faultNotFound:  0.013,
 	outageMissed:   0.009,
+	twoRunsWarning: 0.006,
 }
 
 // vantages are the points of capture that have a subtest of their own. Two more, "mixed" and "combined", join them
