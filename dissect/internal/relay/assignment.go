@@ -90,7 +90,7 @@ func (e *end) pairIfSure() {
 	a, announcement := e.auditor, e.assigned
 	agreed := min(e.frameCount(), announcement.frameCount())
 	switch {
-	case e.set.size == 1 && (!a.mayWaitForSkew() || a.timeline.Tied(&e.Conn.Socket, &announcement.Conn.Socket)):
+	case e.set.size == 1 && !a.mayWaitForSkew():
 	case agreed >= openingFrames:
 	case e.Over && e.waited(peerCloseTimeout, e.overSince):
 	case e.set.size == 1 && agreed > 1 && e.waited(narrowingTime, e.born):

@@ -141,10 +141,16 @@ func (a *Auditor) sameProvider(x, y *model.Conn) bool {
 	return model.SameProvider(x, y) || a.timeline.Tied(&x.Socket, &y.Socket)
 }
 
+// mergedWith reports whether one input has a connect and an accept scope as two hosts captured them. Nothing then says how
+// far apart their clocks are.
+func (e *end) mergedWith(s *model.AcceptScope) bool {
+	return e.Asked.Input == s.Opened.Input && (e.Conn.AtClient || s.Conn.AtClient) && e.Conn.Client != s.Conn.Client
+}
+
 // shownBy reports whether an accept scope has a connect's own announcement, if there is one. An identity accepts in one
 // place at a time.
 func (e *end) shownBy(s *model.AcceptScope) bool {
-	if s == nil || !s.Name.Known() || s.Name.Digest != e.Asks.Digest || !scope.Seen(e.Answered) {
+	if s == nil || !s.Name.Known() || s.Name.Digest != e.Asks.Digest || !scope.Seen(e.Answered) || e.mergedWith(s) {
 		return false
 	}
 	t := e.auditor.timeline

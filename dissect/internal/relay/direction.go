@@ -83,11 +83,6 @@ func (d *direction) rareAnchors(after uint64) (n int) {
 	return n
 }
 
-// identified reports whether a frame is still rare or, in a whole tunnel on one clock, was rare when it passed.
-func (d *direction) identified() bool {
-	return d.rareAnchors(0) > 0 || d.anchored > 0 && d.pair.basis == byContent && d.pair.whole() && !d.pair.connect.skewed
-}
-
 // Rare implements compare.Context, like the rest of this file.
 func (d *direction) Rare(r *compare.Record) bool {
 	return r.Distinctive() && d.pair.auditor.index.find(r.Digest).rare()

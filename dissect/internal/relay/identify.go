@@ -130,7 +130,7 @@ func (m *matchCount) identifies(connect, announcement *end) bool {
 	switch {
 	case connect.Mode != 0 && announcement.Mode != 0 && connect.Mode != announcement.Mode, connect.otherCaller(announcement):
 		return false
-	case connect.Asks.Known() && announcement.Caller == connect.Asks.Text && announcement.Daemon() != connect.Asks:
+	case connect.calledBy(announcement):
 		return false // Two daemons check each other with the same frames.
 	case connect.pair != nil:
 		return !m.implausibleDelay || m.total() >= 2
@@ -147,6 +147,12 @@ func (m *matchCount) identifies(connect, announcement *end) bool {
 		return m.total() >= 2 || !connect.connectedBefore(announcement)
 	}
 	return m.total() >= 2 || m.telling && a.sameProvider(connect.Conn, announcement.Conn)
+}
+
+// calledBy reports whether an announcement is that of a call to the connector, from the daemon that it asks for or another.
+func (e *end) calledBy(announcement *end) bool {
+	toItself := e.Asks.Known() && e.Asks == announcement.Daemon() && announcement.Accept.Shown == model.ByItsAnswer
+	return !toItself && (e.Conn == announcement.Conn || e.Asks.Known() && announcement.Caller == e.Asks.Text)
 }
 
 // mayJoin reports whether both ends are free, or the connect lacks just the channel that the other end is.

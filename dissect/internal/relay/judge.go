@@ -155,7 +155,7 @@ func (p *pair) identifiedFor(d *difference, duplicated, backwards bool) bool {
 // excludedFor reports whether the facts leave the connect no candidate without a difference. If the frames at fault were
 // seen on another tunnel, it takes a rare frame as well.
 func (p *pair) excludedFor(elsewhere bool) bool {
-	anchored := p.directions[codec.Client].identified() || p.directions[codec.Server].identified()
+	anchored := p.identified()
 	switch {
 	case !p.inSet() || p.doubted:
 		return false

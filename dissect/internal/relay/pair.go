@@ -115,6 +115,12 @@ func (p *pair) tied() bool {
 	return p.auditor.timeline.Tied(&p.connect.Conn.Socket, &p.accepted.Conn.Socket)
 }
 
+// identified reports whether a frame is still rare or, in a whole tunnel on one clock, was rare when the ends were paired.
+func (p *pair) identified() bool {
+	return p.directions[codec.Client].rareAnchors(0)+p.directions[codec.Server].rareAnchors(0) > 0 ||
+		p.basis == byContent && p.whole() && !p.connect.skewed
+}
+
 // backwards reports whether a rare frame has left before it entered.
 func (p *pair) backwards() bool {
 	return p.directions[codec.Client].backwards || p.directions[codec.Server].backwards

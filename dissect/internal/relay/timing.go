@@ -71,7 +71,7 @@ func (e *end) refusalAwaitsClock() bool {
 // provesMisroute reports whether the other daemon's own rare frames came back, after a byte 0 that followed its taking.
 func (e *end) provesMisroute(announcement *end) bool {
 	early := scope.Seen(announcement.Answered) && e.auditor.timeline.Before(e.At(e.Answered), announcement.At(announcement.Answered)) == timeline.Yes
-	return e.Announced() && e.pair.directions[codec.Server].identified() && (!early || e.losslessWith(announcement))
+	return e.Announced() && e.pair.identified() && (!early || e.losslessWith(announcement))
 }
 
 // reportUnannounced reports a connect that was connected, although its daemon was offered no connection for it.
@@ -81,7 +81,7 @@ func (e *end) reportUnannounced() {
 		return m.pair != nil && m.pair.basis != byContent && e.mayOwn(m.end)
 	})
 	if s := a.acceptScopes.of(e); !guessed && e.shownBy(s) && a.timeline.Before(s.Conn.At(s.Opened), e.At(e.Asked)) == timeline.Yes &&
-		a.showsUntil(s.Conn, e.Asked.Time, e.Answered.Time) && e.onClockOf(s, e.Asked.Time) {
+		a.timeline.Captured(&s.Conn.Socket, codec.Server, e.Asked.Time, e.Answered.Time) == timeline.Yes && e.onClockOf(s, 0) {
 		e.report(ConnectedUnannounced, e.Answered, s, s.Opened)
 	}
 }
@@ -136,14 +136,11 @@ func (e *end) unexplainedRefusal() bool {
 // have two clocks, and the acceptor's part may only seem to have ended before a time.
 func (e *end) onClockOf(s *model.AcceptScope, heardSince int64) bool {
 	t, near, far := e.auditor.timeline, e.Conn, s.Conn
-	twoHosts := (near.AtClient || far.AtClient) && near.Client != far.Client
 	switch {
-	case e.Asked.Input == s.Opened.Input && e.auditor.sawSecondClock:
+	case e.mergedWith(s), e.Asked.Input == s.Opened.Input && e.auditor.sawSecondClock:
 		return false
 	case t.Tied(&near.Socket, &far.Socket):
 		return true
-	case e.Asked.Input == s.Opened.Input && twoHosts:
-		return false
 	}
 	return far.Losses.LastFrame(codec.Server) >= heardSince || t.Captured(&far.Socket, codec.Server, e.Asked.Time, e.Answered.Time) == timeline.Yes
 }
@@ -151,6 +148,9 @@ func (e *end) onClockOf(s *model.AcceptScope, heardSince int64) bool {
 // unexplainedFinish reports whether the provider finished a connect although nobody had hung up, and no socket ended.
 func (e *end) unexplainedFinish() bool {
 	if e.Outcome != scope.Closed || e.Cause != model.NoCause || e.connectEnding().Cause != FinishedUnprompted {
+		return false
+	}
+	if !e.onClockOf(e.peer().Accept, 0) || e.pair != nil && e.pair.differed {
 		return false
 	}
 	if e.peer().frameCount() == 0 && (e.fitsAnotherDaemon() || e.auditor.orphaned[e.Mode%orphanSlots]) {

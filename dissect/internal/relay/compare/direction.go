@@ -315,7 +315,7 @@ func (d *Direction) Idle() bool { return d.entered.Len()+d.left.Len()+d.unreport
 func (d *Direction) Undelivered() *Record {
 	for i := range d.entered.All() {
 		switch r := &d.entered.All()[i]; {
-		case d.unaligned || r.IsGap():
+		case d.unaligned || r.IsGap() || d.left.Len() > 0:
 			return nil
 		case r.Sight == model.Due:
 			return r
