@@ -144,7 +144,7 @@ func (a *Auditor) sameProvider(x, y *model.Conn) bool {
 // mergedWith reports whether one input has a connect and an accept scope as two hosts captured them. Nothing then says how
 // far apart their clocks are.
 func (e *end) mergedWith(s *model.AcceptScope) bool {
-	return e.Asked.Input == s.Opened.Input && (e.Conn.AtClient || s.Conn.AtClient) && e.Conn.Client != s.Conn.Client
+	return (e.Conn.AtClient || s.Conn.AtClient) && e.Conn.Client != s.Conn.Client && e.auditor.timeline.OneRecording(e.Asked, s.Opened)
 }
 
 // shownBy reports whether an accept scope has a connect's own announcement, if there is one. An identity accepts in one

@@ -151,7 +151,9 @@ func (e *end) reviewAccepted() {
 	case e.assigned != nil:
 		e.settle()
 	case e.auditor.mayBeWanted(e):
-		e.settle()
+		if !e.auditor.anyConnect(e, (*end).lacksAnnouncement) {
+			e.settle()
+		}
 		e.reviewLater(e.overSince)
 	case !e.linger():
 		e.retire()

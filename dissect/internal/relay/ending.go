@@ -128,7 +128,7 @@ func (e *end) effectiveEnding() Ending {
 	case !e.Cause.ByAcceptor() || !end.Deliberate() || end.By != codec.Server:
 	case t.Before(e.At(end.At), e.At(e.CauseAt)) == timeline.Yes:
 		return Ending{model.AcceptSocketEnded, end.At, e.Conn}
-	case end.At.Input != e.CauseAt.Input && t.Before(e.At(e.CauseAt), e.At(end.At)) != timeline.Yes:
+	case !t.OneRecording(end.At, e.CauseAt) && t.Before(e.At(e.CauseAt), e.At(end.At)) != timeline.Yes:
 		return Ending{EndedAfarTwice, e.CauseAt, e.Conn}
 	}
 	return e.began()

@@ -137,7 +137,7 @@ func (e *end) unexplainedRefusal() bool {
 func (e *end) onClockOf(s *model.AcceptScope, heardSince int64) bool {
 	t, near, far := e.auditor.timeline, e.Conn, s.Conn
 	switch {
-	case e.mergedWith(s), e.Asked.Input == s.Opened.Input && e.auditor.sawSecondClock:
+	case e.mergedWith(s), t.OneRecording(e.Asked, s.Opened) && e.auditor.sawSecondClock:
 		return false
 	case t.Tied(&near.Socket, &far.Socket):
 		return true

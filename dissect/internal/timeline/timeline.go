@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"dvsniff/dissect/internal/timeline/clock"
+	"dvsniff/reassembly"
 )
 
 // MaxOffset is how far apart two clocks may be.
@@ -78,12 +79,17 @@ func (t *Timeline) WidestSlack() int64 { return t.widestSlack + t.widestLag }
 func (t *Timeline) Slack(x, y Stamp) (slack int64, related bool) {
 	switch {
 	case t.split && !t.Tied(x.On, y.On):
-	case x.Input == y.Input, t.recordingOf(x.Input) == t.recordingOf(y.Input):
+	case t.OneRecording(x.Position, y.Position):
 		return lagBetween(x.On, y.On), true
 	case max(x.Input, y.Input) < len(t.inputs) && t.inputs[x.Input].Group == t.inputs[y.Input].Group:
 		return int64(t.inputs[x.Input].Uncertainty+t.inputs[y.Input].Uncertainty) + lagBetween(x.On, y.On), true
 	}
 	return int64(MaxOffset), false
+}
+
+// OneRecording reports whether two packets are of one input, or of files that were rotated from one.
+func (t *Timeline) OneRecording(x, y reassembly.Position) bool {
+	return x.Input == y.Input || t.recordingOf(x.Input) == t.recordingOf(y.Input)
 }
 
 func lagBetween(x, y *Socket) (lag int64) {
