@@ -6,6 +6,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/diagnose"
+	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/stream"
 	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/reassembly"
@@ -43,7 +44,8 @@ func (d *Dissector) Dialled(dial reassembly.Dial) {
 // watch is a connection as the engine knows it.
 type watch struct {
 	diagnose.Socket
-	listeners []netip.AddrPort // its listener's other addresses
+	listeners []netip.AddrPort    // its listener's other addresses
+	earlyGap  reassembly.Position // the latest before it was known to be Diverge
 }
 
 func (c *conn) startWatch() {
@@ -81,6 +83,9 @@ func (c *conn) watchAs(protocol diagnose.Protocol) {
 	if w.Protocol == protocol {
 		return
 	}
+	if w.Protocol == diagnose.Unrecognised && scope.Seen(w.earlyGap) {
+		c.d.timeline.Missed(w.earlyGap)
+	}
 	w.Protocol, w.Dialer = protocol, c.stream.Dialer()
 	c.d.diagnosis.Serves(&w.Socket, w.Listener())
 	for _, alias := range w.listeners {
@@ -107,6 +112,9 @@ func (c *conn) watchData(from reassembly.Side, at reassembly.Position) {
 func (c *conn) watchGap(from reassembly.Side, at reassembly.Position) {
 	lateStart := c.stream.BeforeStart(from)
 	c.d.timeline.Gap(&c.scopes.Socket, at, c.stream.Diverge() && !lateStart)
+	if !lateStart && !c.stream.Diverge() {
+		c.watch.earlyGap = at
+	}
 	c.scopes.Skipped(from, at.Time)
 	c.watch.Gap(at)
 }

@@ -275,7 +275,7 @@ func (a *Assembler) close(c *connection, cause Cause) {
 	if end.Cause == CaptureEnded {
 		end = End{Cause: cause, At: c.last}
 	}
-	end.By = c.side(int(end.By))
+	end.By, end.Unacknowledged = c.side(int(end.By)), max(c.unacknowledged(0), c.unacknowledged(1))
 	for i := range c.halves {
 		end.Drained[c.side(i)], end.Health[c.side(i)] = c.halves[i].drained(), c.halves[i].Health
 		a.finishStreams(&c.halves[i], unlimited)

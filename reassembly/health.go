@@ -31,6 +31,7 @@ type tcpStats struct {
 	recovery      recovery
 	duplicateAcks uint8 // that it has had
 	repeated      bool  // the capture has shown acknowledged bytes of it again, so it may repeat others
+	bareAcks      bool  // the capture has shown it acknowledge data in a segment without any
 }
 
 // recovery is how far a window has come since it was zero.
@@ -156,6 +157,7 @@ func (a *Assembler) noteAcknowledgement(c *connection, s *arrival, top int64) {
 	}
 	advances, current := s.ack > peer.acked, top >= h.top && s.Flags&decode.SYN == 0
 	bare := current && top == s.offset
+	h.bareAcks = h.bareAcks || bare && advances && peer.topTime != 0
 	switch {
 	case advances:
 		peer.duplicateAcks = 0
@@ -177,6 +179,16 @@ func (a *Assembler) noteAcknowledgement(c *connection, s *arrival, top int64) {
 			a.noteRecovery(c, s)
 		}
 	}
+}
+
+// unacknowledged returns when an end sent its last bytes, if the capture shows neither their acknowledgement nor a
+// repeat, although it shows the peer's other acknowledgements. Otherwise it returns 0.
+func (c *connection) unacknowledged(half int) int64 {
+	h, peer := &c.halves[half], &c.halves[half^1]
+	if h.oldest.start >= h.top || h.stall != nil || peer.full() || !peer.bareAcks {
+		return 0
+	}
+	return h.topTime
 }
 
 func (a *Assembler) noteRecovery(c *connection, s *arrival) {

@@ -69,6 +69,9 @@ type End struct {
 	// Drained is true for a side whose FIN was seen, so that no byte of it is missing without a gap to say so.
 	Drained [2]bool
 	Health  [2]Health // indexed by Side
+	// Unacknowledged is the capture time of last bytes that were neither acknowledged nor sent again, or 0. TCP does one or
+	// the other within a second or so. If the capture went on for longer, it lacks the connection's last packets.
+	Unacknowledged int64
 }
 
 // Conn describes a TCP connection to the Handler. It stays valid after the stream closes.

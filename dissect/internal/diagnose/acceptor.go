@@ -36,6 +36,7 @@ type acceptor struct {
 	endedBy    Party
 
 	hungUpUnpaired int64            // when it last hung up a tunnel that had no pair
+	givenUnpaired  int64            // when it was last given a frame on a late channel that had none
 	connects       linked.List[end] // open, and known to lead here
 	decisions      []decision       // that no connect has had an answer for, oldest first
 	// link is among its daemon's or the unnamed ones, and later among the departed.

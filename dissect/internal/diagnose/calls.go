@@ -21,11 +21,15 @@ func (e *Engine) blameCall(w *longWait) verdict {
 	if a == nil || !w.shows(a, from) || peer != nil && !e.inStep(connect, peer) {
 		return verdict{kind: CallUnanswered, party: FarSide, far: a}
 	}
-	switch stuck := e.heldUp(connect, w) || e.heldUp(e.peer(connect, toConnector), w); {
-	case stuck:
-	case peer == nil && a.hungUpUnpaired >= from && a.hungUpUnpaired <= w.due():
+	if w.verdict.kind != "" && (a.state != accepting || peer != nil && peer.Over) {
+		return w.verdict // The relay no longer says what is stuck in it.
+	}
+	stuck, hungUp := e.heldUp(connect, w) || e.repliesHeldUp(w), a.hungUpUnpaired
+	switch {
+	case peer == nil && (w.verdict.kind == FinishOverdue || hungUp >= from && (hungUp <= w.from.Time+settle || !stuck && hungUp <= w.due()+settle)):
 		// It may be this tunnel that the acceptor hung up.
 		return verdict{kind: FinishOverdue, far: a, up: true, sameAs: connect.countOnce(w)}
+	case stuck:
 	case peer != nil && peer.Start == model.OneChannel:
 		return e.blameLateCall(w, a)
 	}
@@ -36,6 +40,9 @@ func (e *Engine) blameCall(w *longWait) verdict {
 // the acceptor's socket may be another such tunnel's, so that it proves nothing by itself.
 func (e *Engine) blameLateCall(w *longWait, a *acceptor) verdict {
 	switch requests, replies := e.peer(w.end, toAcceptor), e.peer(w.end, toConnector); {
+	case requests == nil && max(a.givenUnpaired, e.strayLeft) < w.from.Time:
+		// Whatever the acceptor has been given since was for other tunnels.
+		return verdict{kind: RelayStalled, far: a, sameAs: w.end.countOnce(w)}
 	case requests == nil:
 	case replies != nil:
 		return verdict{kind: CallUnanswered, far: a}

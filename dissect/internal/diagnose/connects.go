@@ -44,7 +44,7 @@ func (e *Engine) stopAsking(x *end) {
 func (e *Engine) answered(x *end, at reassembly.Position) {
 	e.stopWaiting(&x.wait, at.Time)
 	e.stopAsking(x)
-	x.carried = at.Time
+	x.carried = at
 	if x.acceptor == nil && (x.Answer == model.Connected || x.Answer == model.Denied) {
 		e.useDecision(x, at.Time)
 	}

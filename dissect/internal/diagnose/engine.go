@@ -75,10 +75,11 @@ type Engine struct {
 	serial          uint64
 	problemTable
 
-	ends     model.Table[*end]
-	work     model.Table[*wait]
-	holds    holdIndex
-	troubles linked.List[trouble] // those with the latest signs
+	ends      model.Table[*end]
+	work      model.Table[*wait]
+	strayLeft int64 // when a frame last left a provider on no known tunnel
+	holds     holdIndex
+	troubles  linked.List[trouble] // those with the latest signs
 
 	acceptScopes map[*model.AcceptScope]*acceptor
 	unnamed      linked.List[acceptor] // open accept scopes whose identity is not known

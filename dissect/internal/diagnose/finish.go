@@ -33,14 +33,14 @@ func (e *Engine) awaitFinish(connect *end) {
 	}
 	if connect.wait == nil && scope.Seen(due) {
 		// The finish may have come, unseen, before it was due.
-		e.startWait(&connect.wait, debt{awaited: forFinish, from: due, on: connect.socket, end: connect, wholeFrom: connect.carried}, nil)
+		e.startWait(&connect.wait, debt{awaited: forFinish, from: due, on: connect.socket, end: connect, wholeFrom: connect.carried.Time}, nil)
 	}
 }
 
 func (e *Engine) blameFinish(w *longWait) verdict {
 	a := e.acceptorOf(w.end)
 	v := verdict{kind: FinishOverdue, far: a, up: a != nil && a.Ended != w.from}
-	if v.up && e.heldUp(e.peer(w.end, toConnector), w) {
+	if v.up && e.repliesHeldUp(w) {
 		v.kind, v.sameAs = RelayStalled, w.end.countOnce(w) // The finish waits behind frames.
 	}
 	return v

@@ -115,7 +115,7 @@ func (e *Engine) blameHold(w *longWait, held, outOfSight Kind) (verdict, bool) {
 		return verdict{}, false
 	case h.stage == retired:
 		return w.verdict, true
-	case h.proof != proven && h.captured(min(h.due(), w.due())) == timeline.No:
+	case !h.proven && h.captured(min(h.due(), w.due())) == timeline.No:
 		return verdict{kind: outOfSight, party: FarSide, far: h.end.acceptor}, true
 	}
 	return verdict{kind: held, far: h.end.acceptor}, true

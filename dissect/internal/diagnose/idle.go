@@ -3,6 +3,7 @@ package diagnose
 import (
 	"time"
 
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/reassembly"
 )
 
@@ -41,7 +42,7 @@ const (
 
 func (e *Engine) findIdleCut(s *Socket, end Ending) {
 	from, until, idle := s.idleBefore(end)
-	if !idle || end.Scopes == NoScopes || !e.Watches(s) {
+	if !idle || end.Scopes == NoScopes || !e.Watches(s) || e.captured(s, from+1, until-1) == timeline.No {
 		return
 	}
 	s.endedBy = e.observe(reading{

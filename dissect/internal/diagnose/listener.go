@@ -31,6 +31,7 @@ type dialOutage struct {
 	first            Dial
 	last, answered   int64
 	dials, refused   uint64
+	latestAt         reassembly.Position
 	latestID         uint64
 	servedBeforehand bool
 }
@@ -105,7 +106,7 @@ func (e *Engine) DialFailed(dial Dial) {
 		o = &dialOutage{listener: l, first: dial, servedBeforehand: l.party != ""}
 		l.outage = o
 	}
-	o.last = dial.At.Time
+	o.last, o.latestAt = dial.At.Time, dial.At
 	if dial.ID > o.latestID {
 		o.latestID = dial.ID
 		o.dials++
@@ -148,9 +149,10 @@ func (e *Engine) reviewDials(l *listener) {
 	}
 	if o.stage == unreviewed {
 		o.engine, o.detector = e, o
-		o.socket = &Socket{ID: o.first.ID, Endpoints: [2]netip.AddrPort{o.first.Dialer, l.address}, heard: o.first.At}
+		o.socket = &Socket{ID: o.first.ID, Endpoints: [2]netip.AddrPort{o.first.Dialer, l.address}}
 		l.earlier = append(l.earlier[max(0, len(l.earlier)-maxFailures+1):], &o.symptom)
 	}
+	o.socket.heard = o.latestAt
 	e.review(&o.symptom)
 	if o.answered != 0 {
 		l.link.Leave()

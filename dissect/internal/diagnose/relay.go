@@ -4,6 +4,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/reassembly"
 )
 
@@ -15,16 +16,22 @@ func (e *Engine) watchRelay(x *end, from reassembly.Position) {
 	}
 }
 
+// dropStoppedRelay makes room for a new wait, if a loss or the audit has put an end to the last.
+func (e *Engine) dropStoppedRelay(x *end) {
+	if w := x.relay; w != nil && w.long != nil && w.long.stopped != 0 {
+		e.stopWaiting(&x.relay, w.long.stopped)
+	}
+}
+
 // checkRelay moves an end's wait on to its oldest frame that is still in the provider.
 func (e *Engine) checkRelay(x *end) {
-	checked := x.relay.from
 	entered, stuck := e.pairings.Undelivered(x.TunnelEnd)
 	if stuck && e.now()-entered.Time >= e.stall/2 && e.awaitRelay(x, entered) {
 		e.review(&x.relay.long.symptom)
 		return
 	}
 	e.stopWaiting(&x.relay, 0)
-	if stuck && entered.Time > checked.Time && e.now()-entered.Time < e.stall/2 {
+	if stuck && e.now()-entered.Time < e.stall/2 {
 		e.watchRelay(x, entered)
 	}
 }
@@ -37,7 +44,7 @@ func (e *Engine) awaitRelay(x *end, entered reassembly.Position) bool {
 	}
 	w := x.relay
 	w.young.link.Leave()
-	w.from, w.on, w.wholeFrom = entered, exit.socket, entered.Time
+	w.from, w.on, w.wholeFrom, w.losses = entered, exit.socket, entered.Time, exit.Conn.Losses.Mark()
 	e.lengthen(w)
 	return true
 }
@@ -61,15 +68,15 @@ func (e *Engine) Passed(entry, exit *model.TunnelEnd, entered, left reassembly.P
 	} else if far := e.endOf(exit); !x.timely && far != nil && delay > -e.stall/2 {
 		x.timely, far.timely = true, true
 	}
-	if w := x.relay; w != nil && w.long != nil && w.long.stopped != 0 {
-		e.stopWaiting(&x.relay, left.Time)
-	}
-	if delay >= e.stall && x.relay == nil {
+	if e.dropStoppedRelay(x); delay >= e.stall && x.relay == nil {
 		e.watchRelay(x, reassembly.Position{Time: e.now()})
 	}
-	if w := x.relay; w != nil && (w.long == nil && delay >= e.stall && e.awaitRelay(x, entered) || w.long != nil && entered.Time >= w.from.Time) {
+	if w := x.relay; w != nil && w.long == nil && delay >= e.stall {
+		e.awaitRelay(x, entered)
+	}
+	if w := x.relay; w != nil && w.long != nil && entered.Time >= w.from.Time {
 		e.stopWaiting(&x.relay, left.Time)
-		e.watchRelay(x, reassembly.Position{Time: e.now() - e.stall/4})
+		e.watchRelay(x, reassembly.Position{Time: e.now()})
 	}
 }
 
@@ -98,6 +105,14 @@ func (e *Engine) heldUp(x *end, w *longWait) bool {
 	}
 	entered, stuck := e.pairings.Undelivered(x.TunnelEnd)
 	return stuck && entered.Time <= w.due()+settle-e.stall/2
+}
+
+// repliesHeldUp is heldUp for the frames that are on their way to a connect that waits. If nothing has left since the last
+// of them entered, that one is stuck, even where the audit has lost its place.
+func (e *Engine) repliesHeldUp(w *longWait) bool {
+	connect, x := w.end, e.peer(w.end, toConnector)
+	return e.heldUp(x, w) || x != nil && scope.Seen(x.entered) && x.entered.Time <= e.now()-e.stall/2 &&
+		e.timeline.Before(connect.At(connect.carried), x.At(x.entered)) == timeline.Yes
 }
 
 // countOnce returns the wait that already counts for what is stuck in a connect's tunnel at a wait's time, or nil.

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"net/netip"
 	"slices"
+	"time"
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/endpoint"
@@ -17,6 +18,9 @@ const (
 	maxCalled = 16
 
 	providerPort = 14979
+
+	// lossShowsWithin is how long after a time a gap may still be the sign of a loss at that time.
+	lossShowsWithin = int64(time.Minute)
 )
 
 // Protocol is how much is known of what a socket speaks.
@@ -63,13 +67,12 @@ type Socket struct {
 	acceptor *acceptor // its latest accept scope
 	called   []*daemon
 	provider netip.AddrPort // the provider's address on the sockets that its connects have led to
-	// unfollowed is when a limit last gave up one of its calls or accepted connections.
+	// unfollowed is when one of its calls or accepted connections was last given up, or was in doubt.
 	unfollowed int64
 
 	heard    reassembly.Position // its latest data
 	lastFrom [2]int64            // the same, by side
 	active   int64               // the same, or a later gap
-	closed   int64               // by a party
 	silence  silence
 	health   *[2]sideHealth
 	endedBy  *symptom
@@ -173,13 +176,9 @@ func (e *Engine) Closed(s *Socket, end Ending) {
 		return
 	}
 	e.endTroubles(s, end.At.Time)
-	if end.Cause != reassembly.Closed && end.Cause != reassembly.Reset {
-		return
-	}
-	if s.endedBy == nil {
+	if s.endedBy == nil && (end.Cause == reassembly.Closed || end.Cause == reassembly.Reset) {
 		e.findIdleCut(s, end)
 	}
-	s.closed = end.At.Time
 }
 
 // Horizon returns the time up to which the capture shows a socket.
@@ -188,6 +187,11 @@ func (e *Engine) Horizon(s *Socket) int64 {
 		return e.timeline.HorizonAfter(s.heard)
 	}
 	return e.timeline.Horizon(&s.Conn.Socket)
+}
+
+// silenceShows reports whether a socket that has shown no packet since a time can be trusted to have had none then.
+func (e *Engine) silenceShows(s *Socket, time int64) bool {
+	return e.Horizon(s) >= time && !e.timeline.IsSplit() && !e.timeline.LossyBy(&s.Conn.Socket, time, time+lossShowsWithin)
 }
 
 // sameClock reports whether the times on two sockets can be compared.

@@ -143,7 +143,7 @@ func (e *Engine) schedule(s *symptom) {
 		e.ended.Push(&s.endedLink, s)
 		e.memory.Add(endedCost)
 	}
-	next := now + max(e.stall/10, (now-s.since)/4, settle)
+	next := now + max(e.stall/10, (now-s.since)/2, settle)
 	if due := s.since + e.stall + settle; now < due {
 		next = due
 	}

@@ -199,7 +199,7 @@ func (s *tcpSymptom) read() reading {
 	due, shown := r.since+e.stall, p.lastSign-r.since
 	lasted := cmp.Or(r.until, e.now()-e.margin) >= due || s.credible && r.until == 0
 	if lasted && !s.credible && t.sign != slow && e.Watches(socket) {
-		s.credible = shown >= e.stall || shown >= e.stall/3 && !e.timeline.Lossy(&socket.Conn.Socket, due) && e.Horizon(socket) >= due
+		s.credible = shown >= e.stall || shown >= e.stall/3 && e.silenceShows(socket, due)
 	}
 	if s.victims == 0 && (!lasted || !s.credible) {
 		return r

@@ -34,9 +34,10 @@ type end struct {
 	wait  *wait // for the answer or the decision, and later for the finish
 	relay *wait // for a frame that entered here
 
-	left    int64               // when its calls ceased to be waited for
-	hungUp  reassembly.Position // by the acceptor
-	carried int64               // when the provider last sent on a connect, and so had not finished it
+	left   int64               // when its calls ceased to be waited for
+	hungUp reassembly.Position // by the acceptor
+	// carried is the provider's latest frame on the end, and entered the latest that it has to pass on.
+	carried, entered reassembly.Position
 	// timely says that a frame has passed in good time, and slowUntil when one that entered here last left late.
 	timely    bool
 	slowUntil int64
@@ -128,7 +129,7 @@ func (x *end) open() bool {
 
 // EndOpened implements model.TunnelEvents, like the next four.
 func (e *Engine) EndOpened(m *model.TunnelEnd) {
-	x := &end{TunnelEnd: m, socket: e.host.TunnelSocket(m), carried: m.Asked.Time}
+	x := &end{TunnelEnd: m, socket: e.host.TunnelSocket(m), carried: m.Asked}
 	s := x.socket
 	switch {
 	case m.Side == model.Connector:
@@ -206,12 +207,34 @@ func (e *Engine) EndClosed(m *model.TunnelEnd) {
 
 func (e *Engine) Relayed(m *model.TunnelEnd, f *model.Frame) {
 	switch x := e.endOf(m); {
+	case m == nil:
+		e.strayLeft = f.At.Time
 	case x == nil:
 	case !m.Enters(f.Sender):
-		x.carried = f.At.Time
-	case x.relay == nil || x.relay.long != nil && x.relay.long.stopped != 0:
-		e.stopWaiting(&x.relay, f.At.Time)
+		e.left(x, f)
+	default:
+		e.entered(x, f)
+	}
+}
+
+// entered takes a frame that has entered the provider.
+func (e *Engine) entered(x *end, f *model.Frame) {
+	if f.Sight == model.Due {
+		x.entered = f.At
+	}
+	if e.dropStoppedRelay(x); x.relay == nil {
 		e.watchRelay(x, f.At)
+	}
+}
+
+// left takes a frame that has left the provider.
+func (e *Engine) left(x *end, f *model.Frame) {
+	switch x.carried = f.At; {
+	case x.Side == model.Connector:
+	case f.Sight != model.Due:
+		x.socket.unfollowed = f.At.Time
+	case x.Start == model.OneChannel && e.peer(x, toAcceptor) == nil:
+		x.acceptor.givenUnpaired = f.At.Time
 	}
 }
 

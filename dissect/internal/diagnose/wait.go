@@ -40,6 +40,7 @@ type debt struct {
 	tag     scope.Tag
 	// wholeFrom is the time from which the socket has to be whole for the frame to be missed.
 	wholeFrom int64
+	losses    timeline.Mark // of the socket, at the start
 }
 
 // wait is a debt as its owner holds it, until stopWaiting.
@@ -50,21 +51,13 @@ type wait struct {
 	long    *longWait   // from half the stall time on
 }
 
-// proof is how sure it is that a wait lasted the stall time.
-type proof uint8
-
-const (
-	unproven proof = iota
-	presumed       // the socket has been silent, in a capture that loses nothing
-	proven         // by later traffic on the socket
-)
-
 // longWait is the detector of a wait that has lasted half the stall time.
 type longWait struct {
 	symptom
 	debt
 
-	proof    proof
+	// proven says that later traffic on the socket has shown the wait to last the stall time.
+	proven   bool
 	shown    int64                 // up to when the socket is known to have been whole
 	unproven linked.Link[longWait] // among its socket's
 	// stopped is the time of the wait's end, or -1 if the capture ended first. The verdict is final from then on.
@@ -100,6 +93,9 @@ func (e *Engine) startWait(field **wait, d debt, request *model.Work) {
 	}
 	// A loss that the frame itself has ended came before it.
 	d.wholeFrom = cmp.Or(d.wholeFrom, d.from.Time) + 1
+	if d.on != nil {
+		d.losses = d.on.Conn.Losses.Mark()
+	}
 	w.debt, w.request, w.young.since, *field = d, request, d.from.Time, w
 	e.memory.Add(waitCost)
 	e.young.add(&w.young)
@@ -194,28 +190,32 @@ func (w *longWait) captured(until int64) timeline.Answer {
 	return w.engine.captured(w.on, w.wholeFrom, until)
 }
 
+// lostSinceStart goes by the order of events, which holds even if the clock was set back unnoticed.
+func (w *longWait) lostSinceStart() bool {
+	losses := w.on.Conn.Losses
+	return losses.Since(w.losses, codec.Server) || w.awaited > forFinish && losses.Since(w.losses, codec.Client)
+}
+
 // lasted reports whether the capture shows that the wait lasted the stall time.
 func (w *longWait) lasted() bool {
 	e, due, ended := w.engine, w.due(), w.endTime()
 	switch {
-	case ended != 0 && ended < due, ended == 0 && w.proof == unproven && e.now() < due+e.margin:
+	case ended != 0 && ended < due, ended == 0 && !w.proven && !w.counts() && e.now() < due+e.margin:
 		return false
-	case w.proof == proven:
+	case w.proven:
 		return true
 	}
 	switch captured := w.captured(due); {
-	case captured == timeline.No:
+	case captured == timeline.No || w.lostSinceStart():
 		return false
 	case captured == timeline.Yes, w.on.heard.Time >= due:
-		w.proof = proven
+		w.proven = true
 		return true
-	case e.Horizon(w.on) >= due && !e.timeline.Lossy(&w.on.Conn.Socket, due):
-		w.proof = presumed
 	}
 	if !w.unproven.Listed() && w.stopped == 0 {
 		w.on.unproven.Push(&w.unproven, w)
 	}
-	return w.proof == presumed
+	return e.silenceShows(w.on, due)
 }
 
 func (w *longWait) read() reading {
@@ -228,7 +228,7 @@ func (w *longWait) read() reading {
 		lasted = w.lasted()
 	case !lasted:
 		w.verdict = verdict{}
-	case w.on.lostSince(w.wholeFrom, w.awaited <= forFinish):
+	case w.lostSinceStart() || w.on.lostSince(w.wholeFrom, w.awaited <= forFinish):
 		// The wait's end may be in the missing bytes, so it counts as far as it is known to have lasted.
 		w.stopped = max(w.shown, w.due())
 		if w.verdict.kind == "" {

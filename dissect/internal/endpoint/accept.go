@@ -217,6 +217,9 @@ func (a *Accept) halfFrame(f *Frame, r *Result) {
 	if x.Socket.Losses.BothSince(x.opening) {
 		downgrade = violation.LostBothWays
 	}
+	if how == maybePremature {
+		x.Socket.late.overhear(f) // Its calls come on a channel whose opening was lost.
+	}
 	x.carry(f, f.Payload, opener, downgrade, how, r)
 }
 

@@ -7,6 +7,7 @@ import (
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/violation"
+	"dvsniff/reassembly"
 )
 
 // grammar follows one scope of one endpoint. The tracker has already applied the rules that hold for all.
@@ -105,7 +106,8 @@ type tracked = scope.Scope[slot]
 // conversation is the scopes of a socket or of a tunnel.
 type conversation struct {
 	tracker scope.Tracker[slot]
-	late    lateScopes // a tunnel has none
+	late    lateScopes          // a tunnel has none
+	revived reassembly.Position // the latest frame that opened a scope after a finish
 	place   place
 	pool    *Pool
 }
@@ -160,6 +162,9 @@ func (c *conversation) serverFrame(f *Frame, r *Result) *tracked {
 	case scope.Nowhere:
 		return s
 	case scope.OnNewScope:
+		if s != nil {
+			c.revived = f.At
+		}
 		s = c.tracker.Start(&f.Frame)
 	}
 	c.pool.endWork(s, f.At)

@@ -69,9 +69,11 @@ func (k *Socket) takeLate(f *Frame) LateChannel {
 		k.pool.tellRelayed(nil, f, relayed, sender, droppable)
 		return 0
 	default:
+		k.late.overhear(f)
 		return 0
 	}
 	if t == nil {
+		k.late.overhear(f)
 		return 0
 	}
 	t.belongTo(x)

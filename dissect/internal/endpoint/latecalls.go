@@ -3,6 +3,7 @@ package endpoint
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/model"
@@ -13,6 +14,9 @@ import (
 
 // maxLateCalls bounds the calls that wait on one scope whose opening was not captured.
 const maxLateCalls = 256
+
+// crossingTime is how long after a finish the client may still send on the scope.
+const crossingTime = int64(2 * time.Second)
 
 var lateCallCost = 2 * budget.SizeOf[model.Work]() // with its place in the list
 
@@ -37,8 +41,19 @@ func (l *lateScope) followCall(t *Tunnel, outer *Frame, relayed []byte, sender c
 	case err != nil:
 	case sender == codec.Server:
 		t.lateCalls.answer(inner.Scope, outer.At, t.End)
+	case t.End.Side == model.Connector && outer.At.Time < min(t.End.Asked.Time, t.Socket.tracker.ForgottenFinish)+crossingTime:
+		// It may be no tunnel of unknown age, but a call that has crossed its scope's finish.
 	case inner.Type == codec.Request && inner.Channel == 0 && len(inner.Payload) > 0 && !outer.Doubtful && !inner.HeaderIsText():
 		t.lateCalls.ask(&model.Work{Conn: t.End.Conn, End: t.End, Number: inner.Scope, Tag: scope.TagOf(inner.Payload), Asked: outer.At})
+	}
+}
+
+// overhear takes a frame that is on none of a scope's late channels, and may yet be the reply to one of their calls.
+func (m lateScopes) overhear(f *Frame) {
+	if l := m[f.Scope]; l != nil && f.Type == codec.ChannelResponse && f.Sender == codec.Client {
+		if inner, err := codec.DecodeFrame(f.Payload); err == nil {
+			l.calls.answer(inner.Scope, f.At, nil)
+		}
 	}
 }
 
@@ -56,14 +71,14 @@ func (c *lateCalls) ask(w *model.Work) {
 // answer takes a frame in reply, on a channel that may be nil.
 func (c *lateCalls) answer(number uint32, at reassembly.Position, channel *model.TunnelEnd) {
 	ends := c.end(func(w *model.Work) bool { return w.Number == number }, at)
-	if channel == nil || channel.Start != model.OneChannel {
+	if len(ends) == 0 || ends[0].Start != model.OneChannel {
 		return
 	}
 	if c.answerers == nil {
 		c.answerers = map[*model.TunnelEnd]*model.TunnelEnd{}
 	}
 	for _, e := range ends {
-		if e.AnsweredBy = nil; len(ends) > 1 {
+		if e.AnsweredBy = nil; len(ends) > 1 || channel == nil {
 			delete(c.answerers, e)
 		} else if c.answerers[e] == channel {
 			e.AnsweredBy = channel

@@ -32,7 +32,9 @@ type Owner[T any] interface {
 
 // Tracker follows one set of scope numbers. T is what the Owner keeps with each scope.
 type Tracker[T any] struct {
-	Losses timeline.Losses
+	// ForgottenFinish is the time of the latest finish whose scope Find no longer has.
+	ForgottenFinish int64
+	Losses          timeline.Losses
 	// Retained is the bytes that a finished scope keeps from being freed.
 	Retained int
 
@@ -199,6 +201,7 @@ func (t *Tracker[T]) ServerFrame(s *Scope[T], f *Frame) {
 	t.finished.Push(&s.link, s)
 	t.countFinished(1)
 	for t.finished.Len() > rememberedFinishes || t.finished.Len() > fewFinishes && !t.pool.memory.Roomy() {
+		t.ForgottenFinish = t.finished.First().Finish.Time
 		t.forget(t.finished.First())
 	}
 }

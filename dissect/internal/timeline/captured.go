@@ -11,6 +11,9 @@ import (
 // lossyFor is how long after a loss the capture still counts as one that loses packets.
 const lossyFor = int64(10 * time.Minute)
 
+// longestAckDelay is how long TCP may leave bytes neither acknowledged nor sent again.
+const longestAckDelay = int64(3 * time.Second)
+
 // Horizon returns the capture time up to which the capture shows a socket, whether or not the socket has ended. It is
 // the Present, unless the files that have the socket ended earlier, or a limit gave it up. A wait can be measured only
 // so far.
@@ -32,11 +35,12 @@ func (t *Timeline) HorizonAfter(at reassembly.Position) int64 {
 
 // Lossy reports whether the capture of a socket has lost packets of any socket in the ten minutes before a capture
 // time, or since. If so, an Unknown from Captured may well hide a loss, and silence proves nothing.
-func (t *Timeline) Lossy(s *Socket, at int64) bool {
-	lately := span{at - lossyFor, max(at, t.Present())}
-	return t.inAny(s, func(r *recording) bool {
-		return r.lastGap != 0 && r.lastGap > lately.from || r.dropped.overlaps(lately)
-	})
+func (t *Timeline) Lossy(s *Socket, at int64) bool { return t.LossyBy(s, at, max(at, t.Present())) }
+
+// LossyBy is Lossy for the losses that had shown by a second capture time, so that later ones do not change the answer.
+func (t *Timeline) LossyBy(s *Socket, at, by int64) bool {
+	lately := span{at - lossyFor + 1, by}
+	return t.inAny(s, func(r *recording) bool { return r.gaps.overlaps(lately) || r.dropped.overlaps(lately) })
 }
 
 // Captured says whether all that a party sent on a socket between two capture times was seen.
@@ -64,7 +68,7 @@ func (t *Timeline) Captured(s *Socket, sender codec.Role, from, until int64) Ans
 // wholeUntil returns the time before which nothing that a party sent is missing without a loss to say so. A segment
 // acknowledges all that its sender has read, and reassembly puts those bytes, or their gap, before it.
 func (s *Socket) wholeUntil(sender codec.Role) int64 {
-	latest, answered := s.heard.Time, int64(0)
+	latest, answered := s.shown, int64(0)
 	if s.Losses != nil {
 		latest, answered = max(latest, s.Losses.LastFrame(sender)), s.Losses.LastFrame(sender.Peer())
 	}

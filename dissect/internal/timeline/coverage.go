@@ -28,7 +28,7 @@ type recording struct {
 	offset   int64 // from its own clock to the timeline
 	wire     int
 	group    int   // of its clock
-	lastGap  int64 // when a gap last showed that it loses packets
+	gaps     spans // when a gap showed that it loses packets
 	dropped  spans // the kernel dropped packets somewhere in each
 	breaks   spans // it may have stopped in each
 	mistimed spans // each may be a step of the clock, and not time that passed
@@ -104,7 +104,7 @@ func (t *Timeline) Mistimed(input int, before, after int64) {
 // Missed says that a packet has shown earlier ones to be missing from its input, other than by a late start.
 func (t *Timeline) Missed(at reassembly.Position) {
 	r := t.recordingOf(at.Input)
-	r.lastGap = max(r.lastGap, at.Time)
+	r.gaps.add(span{at.Time, at.Time}, maxRecordingSpans)
 }
 
 // shows reports whether a recording was running all through a span, and dropped nothing in it.

@@ -3,6 +3,7 @@ package timeline
 import (
 	"slices"
 
+	"dvsniff/codec"
 	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/reassembly"
 )
@@ -23,6 +24,7 @@ type Socket struct {
 	afterGap    bool            // that data came before a gap
 	abandoned   bool            // a limit ended it at heard
 	heard       reassembly.Position
+	shown       int64 // the latest packet that would have shown a gap before it
 	began       int64
 	clockChange int64        // when it was last heard in an input on another clock than before, or 0
 	lag         int64        // how late one of its directions is stamped
@@ -52,7 +54,7 @@ func (t *Timeline) Heard(s *Socket, at reassembly.Position) {
 			s.clockChange = at.Time
 		}
 	}
-	s.heard = at
+	s.heard, s.shown = at, at.Time
 }
 
 // Data is Heard for data. Data comes in causal order, so if it is stamped well before the peer's data that it follows,
@@ -77,8 +79,19 @@ func (t *Timeline) Gap(s *Socket, at reassembly.Position, telling bool) {
 
 // Ended is Heard for a socket's end.
 func (t *Timeline) Ended(s *Socket, end reassembly.End) {
+	shown := s.shown
 	t.Heard(s, end.At)
+	if end.Cause != reassembly.Closed {
+		s.shown = shown // A reset shows no gap before it.
+	}
+	if sent := end.Unacknowledged; sent != 0 && s.carriesFrames() && t.Horizon(s)-sent > longestAckDelay {
+		t.Dropped(end.At.Input, sent, sent+longestAckDelay)
+	}
 	s.abandoned = end.Cause == reassembly.Evicted || end.Cause == reassembly.Expired || end.Cause == reassembly.Replaced
+}
+
+func (s *Socket) carriesFrames() bool {
+	return s.Losses != nil && max(s.Losses.LastFrame(codec.Client), s.Losses.LastFrame(codec.Server)) != 0
 }
 
 // SeenIn says that another input has the socket's packets too.

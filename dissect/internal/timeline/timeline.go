@@ -115,6 +115,9 @@ func (t *Timeline) Before(x, y Stamp) Answer {
 // Split says that a frame left the provider before it entered, so the capture has a second clock.
 func (t *Timeline) Split() { t.split = true }
 
+// IsSplit reports whether Split has been called. Such a capture was merged, which hides where each part ends.
+func (t *Timeline) IsSplit() bool { return t.split }
+
 // Tie says that frames passed both ways between two sockets in the time that a provider takes, so they are on one clock.
 func (t *Timeline) Tie(x, y *Socket) {
 	for _, s := range [...]*Socket{x, y} {

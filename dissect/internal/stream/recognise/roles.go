@@ -126,6 +126,9 @@ func impliedClient(m *websocket.Message) (client reassembly.Side, shown bool) {
 		return m.From, true
 	case codec.Response, codec.Finish:
 		return m.From.Peer(), true
+	case codec.ChannelRequest:
+		_, announces := codec.DecodeAnnouncement(f.Payload)
+		return m.From.Peer(), announces
 	case codec.ChannelResponse:
 		_, answers := innerAnswer(f)
 		return m.From, answers
