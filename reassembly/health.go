@@ -92,7 +92,7 @@ func (a *Assembler) checkHealth(c *connection, s *arrival) {
 	case top > h.top:
 		a.noteNewBytes(c, s, top)
 	case top-s.offset == 1 && s.Flags&decode.FIN == 0 && top <= h.acked: // a keep-alive
-	case top <= h.acked:
+	case top <= h.acked && peer.seen: // Without the peer, they may only be older than the capture.
 		h.repeated = true
 	case !peer.full(): // otherwise a window probe
 		a.noteRepeat(c, s)

@@ -73,7 +73,7 @@ func (c *Corrector) judgeFirst(ahead []reassembly.Packet) (Kind, int64) {
 	if second-first > maxOffset && third-first > maxOffset {
 		alone := history{headers: c.headers}
 		alone.remember(ahead[:1], 0, 0)
-		if verdict, _ := alone.byTimestamps(c.burst(ahead[1:], 0), second-first); verdict != passed {
+		if verdict, _ := alone.byTimestamps(c.burst(ahead[1:], 0), second-first); !verdict.timePassed() {
 			return Stray, second
 		}
 	}
@@ -101,7 +101,7 @@ func (c *Corrector) judgeForward(after []segment, at int64, alone bool, outlook 
 		verdict, step = c.byAcknowledgements(after, c.front), jump
 	}
 	// A reset may well end a long silence, and a file of evidence ends with a packet that is not TCP.
-	farOut := alone && verdict != passed && jump > maxOffset && len(after) == 1 && !after[0].RST
+	farOut := alone && !verdict.timePassed() && jump > maxOffset && len(after) == 1 && !after[0].RST
 	switch {
 	case verdict == stepped && alone && outlook == End:
 		return Stray, max(at-step, soonest)

@@ -14,6 +14,9 @@ const (
 	ackDelay = int64(500 * time.Millisecond)
 )
 
+// timePassed reports whether the best witness speaks against a step.
+func (v verdict) timePassed() bool { return v == passed || v == slowTicks }
+
 // olderTicks are those of older systems.
 var olderTicks = []time.Duration{4 * time.Millisecond, 10 * time.Millisecond, 100 * time.Millisecond}
 
@@ -23,6 +26,7 @@ type verdict uint8
 const (
 	unknown verdict = iota
 	doubtful
+	slowTicks // the time passed if the sender's clock is an older system's, which may be chance
 	stepped
 	passed // the time really did. One host's clock stands still while it is suspended, so any witness to this is enough.
 )
@@ -55,7 +59,10 @@ func compareClocks(earliest, latest *segment, after []segment, jump int64) (v ve
 		}
 	}
 	ticks := ticksBetween(latest, next)
-	if ticks < 0 || next.ticks == latest.ticks && next.Header == latest.Header {
+	switch same := next.ticks == latest.ticks && next.Header == latest.Header; {
+	case same && next.bare():
+		return unknown, 0 // It may be a duplicate acknowledgement.
+	case same || ticks < 0:
 		return passed, 0 // It is a copy from another host's capture.
 	}
 	tick, longest := usualTick, slowestTick
@@ -83,7 +90,7 @@ func compareClocks(earliest, latest *segment, after []segment, jump int64) (v ve
 	case apparent-(ticks+1)*longest > transitJitter:
 		return stepped, step
 	case slices.ContainsFunc(olderTicks, func(tick time.Duration) bool { return abs(apparent-ticks*int64(tick)) < apparent/16 }):
-		return passed, 0
+		return slowTicks, 0
 	}
 	return doubtful, 0
 }

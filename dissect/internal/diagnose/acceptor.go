@@ -35,10 +35,10 @@ type acceptor struct {
 	candidates []*daemon
 	endedBy    Party
 
-	hungUpUnpaired int64            // when it last hung up a tunnel that had no pair
-	givenUnpaired  int64            // when it was last given a frame on a late channel that had none
-	connects       linked.List[end] // open, and known to lead here
-	decisions      []decision       // that no connect has had an answer for, oldest first
+	hangUps       []int64          // when it hung up the tunnels without a pair that no finish has accounted for, oldest first
+	givenUnpaired int64            // when it was last given a frame on a late channel that had none
+	connects      linked.List[end] // open, and known to lead here
+	decisions     []decision       // that no connect has had an answer for, oldest first
 	// link is among its daemon's or the unnamed ones, and later among the departed.
 	link linked.Link[acceptor]
 }
@@ -66,7 +66,7 @@ func (e *Engine) acceptor(m *model.AcceptScope, at reassembly.Position) *accepto
 	return a
 }
 
-// AcceptScopeNamed implements model.TunnelEvents, like the next.
+// AcceptScopeNamed records that a daemon accepts.
 func (e *Engine) AcceptScopeNamed(m *model.AcceptScope) {
 	a, d := e.acceptor(m, m.Opened), e.daemon(m.Name.Text)
 	returns := d.returns
@@ -78,6 +78,7 @@ func (e *Engine) AcceptScopeNamed(m *model.AcceptScope) {
 	e.host.Changed(change)
 }
 
+// AcceptScopeEnded records that it has ceased to, or is out of sight.
 func (e *Engine) AcceptScopeEnded(m *model.AcceptScope) {
 	a := e.acceptScopes[m]
 	if a == nil {

@@ -24,9 +24,9 @@ func (e *Engine) blameCall(w *longWait) verdict {
 	if w.verdict.kind != "" && (a.state != accepting || peer != nil && peer.Over) {
 		return w.verdict // The relay no longer says what is stuck in it.
 	}
-	stuck, hungUp := e.heldUp(connect, w) || e.repliesHeldUp(w), a.hungUpUnpaired
+	stuck := e.heldUp(connect, w) || e.repliesHeldUp(w)
 	switch {
-	case peer == nil && (w.verdict.kind == FinishOverdue || hungUp >= from && (hungUp <= w.from.Time+settle || !stuck && hungUp <= w.due()+settle)):
+	case peer == nil && (w.verdict.kind == FinishOverdue || a.hungUpBetween(from, w.due()+settle)):
 		// It may be this tunnel that the acceptor hung up.
 		return verdict{kind: FinishOverdue, far: a, up: true, sameAs: connect.countOnce(w)}
 	case stuck:
@@ -44,6 +44,8 @@ func (e *Engine) blameLateCall(w *longWait, a *acceptor) verdict {
 		// Whatever the acceptor has been given since was for other tunnels.
 		return verdict{kind: RelayStalled, far: a, sameAs: w.end.countOnce(w)}
 	case requests == nil:
+	case requests.carried.Time < w.from.Time || e.pairings.Overtaken(w.end.TunnelEnd):
+		return verdict{kind: RelayStalled, far: a, sameAs: w.end.countOnce(w)}
 	case replies != nil:
 		return verdict{kind: CallUnanswered, far: a}
 	case requests.AnsweredBy != nil:

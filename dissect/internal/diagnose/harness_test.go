@@ -69,6 +69,8 @@ func (s *scene) Undelivered(e *model.TunnelEnd) (reassembly.Position, bool) {
 	return at, ok
 }
 
+func (*scene) Overtaken(*model.TunnelEnd) bool { return false }
+
 func (s *scene) tell(what string, p Problem) {
 	s.told = append(s.told, fmt.Sprintf("%s %s at %v", what, p.Kind, time.Duration(s.time-start).Truncate(second)))
 }
@@ -232,11 +234,10 @@ func (s *scene) endCapture(e *model.TunnelEnd) {
 }
 
 // stick has a frame enter the provider at an end, and not leave.
-func (s *scene) stick(e *model.TunnelEnd) reassembly.Position {
+func (s *scene) stick(e *model.TunnelEnd) {
 	at := s.at()
 	s.undelivered[e] = at
 	s.Relayed(e, &model.Frame{At: at, Sender: codec.Role(e.Side)})
-	return at
 }
 
 // deliver has a frame leave the provider now.

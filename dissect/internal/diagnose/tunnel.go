@@ -127,7 +127,7 @@ func (x *end) open() bool {
 	return !x.Over && (x.Answer == model.Connected || x.Start == model.OneChannel)
 }
 
-// EndOpened implements model.TunnelEvents, like the next four.
+// EndOpened starts the wait for a connect's answer, or for the decision on an announcement.
 func (e *Engine) EndOpened(m *model.TunnelEnd) {
 	x := &end{TunnelEnd: m, socket: e.host.TunnelSocket(m), carried: m.Asked}
 	s := x.socket
@@ -153,6 +153,7 @@ func (e *Engine) EndOpened(m *model.TunnelEnd) {
 	e.memory.Add(endCost)
 }
 
+// EndAnswered ends that wait.
 func (e *Engine) EndAnswered(m *model.TunnelEnd) {
 	switch x := e.endOf(m); {
 	case x == nil || !m.Announced():
@@ -163,6 +164,7 @@ func (e *Engine) EndAnswered(m *model.TunnelEnd) {
 	}
 }
 
+// EndEnding takes a hang-up, after which calls are no longer waited for, and a finish is.
 func (e *Engine) EndEnding(m *model.TunnelEnd, cause model.Cause, at reassembly.Position) {
 	x := e.endOf(m)
 	if x == nil {
@@ -179,11 +181,12 @@ func (e *Engine) EndEnding(m *model.TunnelEnd, cause model.Cause, at reassembly.
 		if connect := e.anyPeer(x); connect != nil {
 			e.awaitFinish(connect)
 		} else if x.left == at.Time {
-			x.acceptor.hungUpUnpaired = at.Time
+			x.acceptor.hangUps = append(x.acceptor.hangUps[max(0, len(x.acceptor.hangUps)-maxScan+1):], at.Time)
 		}
 	}
 }
 
+// EndClosed ends all of an end's waits.
 func (e *Engine) EndClosed(m *model.TunnelEnd) {
 	x := e.endOf(m)
 	if x == nil {
@@ -199,21 +202,28 @@ func (e *Engine) EndClosed(m *model.TunnelEnd) {
 	e.stopWaiting(&x.relay, time)
 	if m.Side == model.Connector {
 		x.socket.connects--
+		e.useHangUp(x)
 		e.stopAsking(x)
 	} else if m.Outcome == scope.Unknown && m.Conn.End == nil {
 		x.socket.unfollowed = time
 	}
 }
 
+// Relayed takes a frame that has entered or left the provider.
 func (e *Engine) Relayed(m *model.TunnelEnd, f *model.Frame) {
 	switch x := e.endOf(m); {
-	case m == nil:
-		e.strayLeft = f.At.Time
 	case x == nil:
 	case !m.Enters(f.Sender):
 		e.left(x, f)
 	default:
 		e.entered(x, f)
+	}
+}
+
+// Strayed notes a frame that may be any late tunnel's.
+func (e *Engine) Strayed(by codec.Role, f *model.Frame) {
+	if by == codec.Server {
+		e.strayLeft = f.At.Time
 	}
 }
 
@@ -280,7 +290,7 @@ func (e *Engine) Paired(connect *model.TunnelEnd) {
 	e.awaitFinish(x)
 }
 
-// WorkAsked implements model.WorkEvents, like the next.
+// WorkAsked starts the wait for the reply to a call or a request.
 func (e *Engine) WorkAsked(w *model.Work) {
 	d := debt{awaited: forResponse, from: w.Asked, number: w.Number, tag: w.Tag}
 	switch x := e.endOf(w.End); {
@@ -296,6 +306,7 @@ func (e *Engine) WorkAsked(w *model.Work) {
 	e.startWait(e.work.At(w.Slot), d, w)
 }
 
+// WorkOver ends that wait.
 func (e *Engine) WorkOver(w *model.Work) {
 	field := e.work.At(w.Slot)
 	if *field == nil {

@@ -98,8 +98,24 @@ func (t *Tunnel) closeEnd(outcome scope.Outcome, finish reassembly.Position) {
 	t.Settle()
 }
 
-// tellRelayed gives the inner frame that an outer one relays to the readers, and returns its size. The end may be nil.
+// tellRelayed gives the inner frame that an outer one relays to the readers, and returns its size.
 func (p *Pool) tellRelayed(e *model.TunnelEnd, outer *Frame, relayed []byte, sender codec.Role, how handling) int64 {
+	f := p.describeRelayed(outer, relayed, sender, how)
+	for _, r := range p.Tunnels {
+		r.Relayed(e, f)
+	}
+	return f.Size
+}
+
+// tellStrayed is tellRelayed for a channel response on no known tunnel.
+func (p *Pool) tellStrayed(outer *Frame, sender codec.Role) {
+	f := p.describeRelayed(outer, outer.Payload, sender, droppable)
+	for _, r := range p.Tunnels {
+		r.Strayed(outer.Sender, f)
+	}
+}
+
+func (p *Pool) describeRelayed(outer *Frame, relayed []byte, sender codec.Role, how handling) *model.Frame {
 	f := &p.relayed
 	*f = model.Frame{At: outer.At, Size: outer.Size - codec.HeaderSize - int64(len(outer.Payload)-len(relayed)), Digest: outer.Digest, Sender: sender}
 	copy(f.Header[:], relayed)
@@ -109,10 +125,7 @@ func (p *Pool) tellRelayed(e *model.TunnelEnd, outer *Frame, relayed []byte, sen
 	case how != forwarded || outer.Doubtful:
 		f.Sight = model.Optional
 	}
-	for _, r := range p.Tunnels {
-		r.Relayed(e, f)
-	}
-	return f.Size
+	return f
 }
 
 // lose records that inner frames from one party may have gone by unseen.

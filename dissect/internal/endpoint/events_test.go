@@ -106,6 +106,8 @@ func (j *journal) Relayed(e *model.TunnelEnd, f *model.Frame) {
 	j.about(e, "relays %s from the %s, %d bytes, %s", codec.Type(f.Header[0]), f.Sender, f.Size, sightNames[f.Sight])
 }
 
+func (*journal) Strayed(codec.Role, *model.Frame) {}
+
 func (j *journal) FramesLost(e *model.TunnelEnd, sender codec.Role) {
 	j.about(e, "lost the %s's", sender)
 }

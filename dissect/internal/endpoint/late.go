@@ -65,9 +65,12 @@ func (k *Socket) takeLate(f *Frame) LateChannel {
 		t, relayed, sender = k.joinConnect(f), f.Payload[1:], codec.Server
 	case mayConnect && f.Sender == codec.Client && (shows || f.Type == codec.ChannelResponse && l != nil && l.connect != nil):
 		t, sender = k.joinConnect(f), codec.Client
-	case f.Doubtful && f.Sender == codec.Server && f.Type == codec.ChannelResponse && !f.Unsized:
-		k.pool.tellRelayed(nil, f, relayed, sender, droppable)
-		return 0
+	case f.Doubtful && f.Type == codec.ChannelResponse && !f.Unsized:
+		if err == nil && inner.Type == codec.Request {
+			sender = codec.Client
+		}
+		k.pool.tellStrayed(f, sender)
+		fallthrough
 	default:
 		k.late.overhear(f)
 		return 0

@@ -21,8 +21,10 @@ type TunnelEvents interface {
 	// EndClosed comes once, when Over is set.
 	EndClosed(e *TunnelEnd)
 
-	// Relayed gives an inner frame, which is lent. The end is nil for a doubtful frame that left on no known tunnel.
+	// Relayed gives an inner frame, which is lent.
 	Relayed(e *TunnelEnd, f *Frame)
+	// Strayed is Relayed for a doubtful frame on no known tunnel, which a party of the socket sent.
+	Strayed(by codec.Role, f *Frame)
 	// FramesLost says that any number of a party's inner frames may have gone by unseen, though the socket lost nothing.
 	FramesLost(e *TunnelEnd, sender codec.Role)
 }
@@ -46,4 +48,6 @@ type Pairings interface {
 	// Undelivered returns where the oldest frame entered that went into the provider at an end and, though its way out is
 	// in the capture, has not left. Losses on that other socket are the caller's to weigh.
 	Undelivered(e *TunnelEnd) (entered reassembly.Position, ok bool)
+	// Overtaken reports whether a frame that entered at an end is still missing, though later ones have left.
+	Overtaken(e *TunnelEnd) bool
 }

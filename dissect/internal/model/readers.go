@@ -32,5 +32,8 @@ func (NoTunnelEvents) EndClosed(*TunnelEnd) {}
 // Relayed does nothing.
 func (NoTunnelEvents) Relayed(*TunnelEnd, *Frame) {}
 
+// Strayed does nothing.
+func (NoTunnelEvents) Strayed(codec.Role, *Frame) {}
+
 // FramesLost does nothing.
 func (NoTunnelEvents) FramesLost(*TunnelEnd, codec.Role) {}

@@ -19,32 +19,32 @@ const (
 
 // acceptScopes remembers each identity's latest accept scopes, oldest first.
 type acceptScopes struct {
-	byName map[uint64][]*model.AcceptScope
-	memory *budget.Ledger
+	byGuess map[uint64][]*model.AcceptScope
+	memory  *budget.Ledger
 	// held counts the scopes, and spared is how many of them the last purge left.
 	held, spared int
 }
 
 func (r *acceptScopes) add(s *model.AcceptScope) {
-	if r.byName == nil {
-		r.byName = map[uint64][]*model.AcceptScope{}
+	if r.byGuess == nil {
+		r.byGuess = map[uint64][]*model.AcceptScope{}
 	}
-	if len(r.byName) >= maxIdentities || r.held >= 2*r.spared+leastPurged && !r.memory.Roomy() {
+	if len(r.byGuess) >= maxIdentities || r.held >= 2*r.spared+leastPurged && !r.memory.Roomy() {
 		r.purge()
 	}
-	scopes := r.byName[s.Name.Digest]
-	r.byName[s.Name.Digest] = append(scopes[max(0, len(scopes)-scopesPerIdentity+1):], s)
-	r.setHeld(r.held + len(r.byName[s.Name.Digest]) - len(scopes))
+	scopes := r.byGuess[s.Name.Digest]
+	r.byGuess[s.Name.Digest] = append(scopes[max(0, len(scopes)-scopesPerIdentity+1):], s)
+	r.setHeld(r.held + len(r.byGuess[s.Name.Digest]) - len(scopes))
 }
 
 // purge forgets the identities that no longer accept, and all if that leaves too many.
 func (r *acceptScopes) purge() {
-	maps.DeleteFunc(r.byName, func(_ uint64, scopes []*model.AcceptScope) bool { return scope.Seen(scopes[len(scopes)-1].Ended) })
-	if len(r.byName) > maxIdentities/2 {
-		clear(r.byName)
+	maps.DeleteFunc(r.byGuess, func(_ uint64, scopes []*model.AcceptScope) bool { return scope.Seen(scopes[len(scopes)-1].Ended) })
+	if len(r.byGuess) > maxIdentities/2 {
+		clear(r.byGuess)
 	}
 	r.spared = 0
-	for _, scopes := range r.byName {
+	for _, scopes := range r.byGuess {
 		r.spared += len(scopes)
 	}
 	r.setHeld(r.spared)
@@ -58,7 +58,7 @@ func (r *acceptScopes) setHeld(n int) {
 // of returns the accept scope of a connect's daemon that had opened last by its answer, or else the first to open
 // after that. It returns nil if there is none.
 func (r *acceptScopes) of(connect *end) (best *model.AcceptScope) {
-	for _, s := range r.byName[connect.Asks.Digest] {
+	for _, s := range r.byGuess[connect.Asks.Digest] {
 		if best == nil || s.Opened.Time <= connect.Answered.Time {
 			best = s
 		}

@@ -97,7 +97,9 @@ func (e *end) pairIfSure() {
 	default:
 		return
 	}
-	a.join(e, announcement, byExclusion, 1)
+	if !e.fitsAnotherDaemon() || e.Over {
+		a.join(e, announcement, byExclusion, 1)
+	}
 }
 
 // search looks for an augmenting path.
@@ -288,8 +290,11 @@ func (a *Auditor) pairClosest(unassigned *end, group []*end) {
 		}
 		_, summary := m.connect.candidates()
 		why := byLeastDifference
-		if m.connect.fitsAnotherDaemon() {
-			why = byName
+		otherFault := func(o mismatch) bool {
+			return o.connect == m.connect && o.wanted == 0 && !o.connect.connectedBefore(o.announcement)
+		}
+		if m.connect.fitsAnotherDaemon() || m.connect.connectedBefore(m.announcement) && slices.ContainsFunc(mismatches, otherFault) {
+			why = byGuess
 		}
 		a.anyConnect(m.announcement, func(other *end) bool {
 			if other != m.connect && (len(mismatches) > 1 || other.Answer == model.Denied) {

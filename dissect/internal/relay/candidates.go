@@ -41,11 +41,11 @@ func (a *Auditor) nominate(e *end) {
 		g = &group{}
 		a.groups[e.Mode] = g
 	}
-	members := append(g.members[e.Side], member{e.Asked.Time, e})
+	e.group, g.members[e.Side] = g, append(g.members[e.Side], member{e.Asked.Time, e})
+	members := g.members[e.Side]
 	for i := len(members) - 1; i > 0 && i >= len(members)-maxScanned && members[i-1].asked > e.Asked.Time; i-- {
 		members[i], members[i-1] = members[i-1], members[i]
 	}
-	e.group, g.members[e.Side] = g, members
 	if e.Side == model.Connector {
 		g.unanswered++
 		e.set.forgotten = a.latestRetired >= e.Asked.Time // Its socket was read late.

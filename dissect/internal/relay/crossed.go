@@ -21,7 +21,7 @@ func (d *direction) Crossed(out *compare.Record, likelyRepeat, entryUnsure bool)
 
 // traceSource looks for the one other tunnel on which the frame entered.
 func (d *difference) traceSource(f *indexedFrame) bool {
-	if f == nil || f.copies[entering] != 1 || f.ends[entering] == d.direction.entry {
+	if f == nil || f.copies[entering] != 1 || f.ends[entering] == nil || f.ends[entering] == d.direction.entry {
 		return false
 	}
 	left := d.direction.exit.At(d.Left.At)

@@ -42,13 +42,9 @@ func (e *end) otherSideInSight() bool {
 	return e.auditor.sawSide[e.Side^1] || e.auditor.timeline.SeveralClocks()
 }
 
-// Relayed logs an inner frame. It implements model.TunnelEvents, like FramesLost.
+// Relayed logs an inner frame. It implements model.TunnelEvents, like the next two.
 func (a *Auditor) Relayed(m *model.TunnelEnd, f *model.Frame) {
 	r := compare.RecordOf(f, a.timeline.Now())
-	if m == nil {
-		a.index.add(&r, leaving, nil) // Without it, a duplicate in another tunnel would seem rare.
-		return
-	}
 	e, w := a.end(m), leaving
 	e.inheritLosses()
 	if e.Enters(f.Sender) {
@@ -67,6 +63,12 @@ func (a *Auditor) Relayed(m *model.TunnelEnd, f *model.Frame) {
 		e.makeRoom(f.Sender, f.At)
 		e.write(f.Sender, func(l *frameLog) { l.Add(&r) })
 	}
+}
+
+// Strayed counts a frame, since its duplicate in a known tunnel would otherwise seem rare.
+func (a *Auditor) Strayed(by codec.Role, f *model.Frame) {
+	r := compare.RecordOf(f, a.timeline.Now())
+	a.index.add(&r, [...]way{codec.Client: entering, codec.Server: leaving}[by], nil)
 }
 
 // FramesLost marks a gap up to the socket's latest frame.

@@ -39,7 +39,7 @@ type difference struct {
 
 func (d *direction) queue(found compare.Difference, source *end) {
 	p := d.pair
-	p.differed = true
+	p.found++
 	p.differences = append(p.differences, &difference{Difference: found, direction: d, source: source, matched: d.Counts.Matched, found: p.auditor.timeline.Now()})
 	if f := p.auditor.indexed(found.Entered); f != nil && found.Kind == compare.Skipped {
 		f.skipped = true
@@ -157,11 +157,11 @@ func (p *pair) identifiedFor(d *difference, duplicated, backwards bool) bool {
 func (p *pair) excludedFor(elsewhere bool) bool {
 	anchored := p.identified()
 	switch {
-	case !p.inSet() || p.doubted:
+	case !p.inSet() || p.unproven > 0:
 		return false
 	case p.basis == byContent:
 		return anchored && p.whole() && (p.tied() || !elsewhere)
-	case p.basis == byName || !p.alone || p.auditor.anyConnect(p.accepted, (*end).lacksAnnouncement):
+	case p.basis == byGuess || !p.alone || p.auditor.anyConnect(p.accepted, (*end).lacksAnnouncement):
 		return anchored
 	}
 	return p.tied() || !p.connect.fitsOutOfTurn()
@@ -182,15 +182,15 @@ func (p *pair) conclude(d *difference, v Verdict) {
 	}
 	// What follows the first difference of two ends that may not be one tunnel says nothing new.
 	guess := p.basis == byLeastDifference && p.among > 1
-	report := !d.leaked && (v == Proven && (!guess || !p.reported) || v != Proven && v != otherTunnel && !p.doubted)
-	p.reported = p.reported || report
+	report := !d.leaked && (v == Proven && (!guess || p.reported == 0) || v != Proven && v != otherTunnel && p.unproven == 0)
 	if v != Proven {
-		p.doubted = true
+		p.unproven++
 		p.reassess()
 	}
 	if !report {
 		return
 	}
+	p.reported++
 	result := &Difference{
 		Difference: d.Difference, Connector: p.connect.TunnelEnd, Acceptor: d.direction.acceptedEnd().TunnelEnd,
 		Sender: d.direction.sender, Among: p.among, Verdict: v,

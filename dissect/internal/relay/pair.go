@@ -15,7 +15,7 @@ const (
 	byContent         basis = iota // they share frames that no other end has
 	byExclusion                    // no other announcement is likely to be the connect's
 	byLeastDifference              // no assignment is without a difference, and these two come closest
-	byName                         // the same, but for an announcement that fits and went to another daemon
+	byGuess                        // the same, but a fault of another kind would explain the connect as well
 )
 
 // Pairing is how surely two ends are one tunnel.
@@ -38,12 +38,10 @@ type pair struct {
 	among      int  // the announcements that the connect could not be told from, its own included
 	alone      bool // no other announcement was left in its set
 	certain    bool // as of the latest review
-	doubted    bool // it has had a difference that was not proven
-	differed   bool // it has had any
-	reported   bool // one has been reported
 	vouches    bool // it counts among the Auditor's vouching
 
-	differences []*difference // that wait to be judged
+	found, unproven, reported int           // differences so far
+	differences               []*difference // that wait to be judged
 }
 
 // join starts to compare two ends, or adds the second channel of a tunnel that was joined late.
@@ -136,14 +134,14 @@ func (p *pair) sure() bool {
 	up, down := &p.directions[codec.Client], &p.directions[codec.Server]
 	rare := up.rareAnchors(0) + down.rareAnchors(0)
 	switch {
-	case p.doubted:
+	case p.unproven > 0:
 		return false
 	case p.basis == byContent && p.whole(), rare >= 2:
 		return true
 	case p.basis == byContent:
 		return rare == 1 && !up.duplicated && !down.duplicated
 	}
-	return p.among == 1 && p.basis != byName && p.inSet()
+	return p.among == 1 && p.basis != byGuess && p.inSet()
 }
 
 // audited reports whether every direction that carried frames was compared with what is known to be its other end, or
@@ -154,7 +152,7 @@ func (p *pair) audited() bool {
 			return false
 		}
 	}
-	return p.certain || p.among > 1 && !p.doubted
+	return p.certain || p.among > 1 && p.unproven == 0
 }
 
 // acceptedEnds lists the ends on the acceptor's socket by inner sender. They may be one end twice.

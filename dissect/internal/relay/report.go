@@ -146,6 +146,12 @@ func (a *Auditor) Undelivered(m *model.TunnelEnd) (entered reassembly.Position, 
 	return r.At, true
 }
 
+// Overtaken implements model.Pairings.
+func (a *Auditor) Overtaken(m *model.TunnelEnd) bool {
+	e, sender := a.end(m), codec.Role(m.Side)
+	return e != nil && e.direction(sender) != nil && e.direction(sender).Overtaken()
+}
+
 // hasNoAlternative reports whether an assigned end's connect could have no announcement that is free.
 func (e *end) hasNoAlternative() bool {
 	connect := e

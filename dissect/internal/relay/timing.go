@@ -97,7 +97,7 @@ func (e *end) decision() reassembly.Position {
 // connectedEarly needs no certain pairing: ends are paired that do not fit only if no others do.
 func (e *end) connectedEarly() bool {
 	p := e.pair
-	return p != nil && (p.certain || p.basis != byName && !p.differed) && e.connectedBefore(p.accepted)
+	return p != nil && (p.certain || p.basis != byGuess && p.found == 0) && e.connectedBefore(p.accepted)
 }
 
 // connectedBefore reports whether a connect got its byte 0 before an announcement was taken, or though that was declined.
@@ -150,11 +150,11 @@ func (e *end) unexplainedFinish() bool {
 	if e.Outcome != scope.Closed || e.Cause != model.NoCause || e.connectEnding().Cause != FinishedUnprompted {
 		return false
 	}
-	if !e.onClockOf(e.peer().Accept, 0) || e.pair != nil && e.pair.differed {
+	if !e.onClockOf(e.peer().Accept, 0) || e.pair != nil && e.pair.found > 0 {
 		return false
 	}
-	if e.peer().frameCount() == 0 && (e.fitsAnotherDaemon() || e.auditor.orphaned[e.Mode%orphanSlots]) {
-		return false
+	if (e.pair == nil || e.pair.basis != byContent) && (e.fitsAnotherDaemon() || e.auditor.orphaned[e.Mode%orphanSlots]) {
+		return false // It may have been misrouted, and ended by that other daemon.
 	}
 	soon, end := e.Finished.Time+int64(peerCloseTimeout), e.Conn.End
 	return !e.peer().Accept.EndedBy(soon) && (!end.Deliberate() || end.By == codec.Client && end.At.Time > e.Finished.Time || end.At.Time > soon)

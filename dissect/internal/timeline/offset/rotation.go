@@ -147,7 +147,8 @@ func (r *rotation) goesOn(before, after *Extent, adjacent bool) bool {
 // findNumbered looks among files, in order of their names, for runs whose numbers and times follow each other.
 func (r *rotation) findNumbered(named []*Extent) {
 	follows := func(a, b *Extent) bool {
-		return consecutive(a.name, b.name) && a.precedes(b) && a.pause(b) <= numberedPause && r.shared[pairOf(a.source, b.source)] <= r.streams[pair{a.source, b.source}]
+		resent := max(1, r.streams[pair{a.source, b.source}]) // A stream that is sent again across the cut does not resume.
+		return consecutive(a.name, b.name) && a.precedes(b) && a.pause(b) <= numberedPause && r.shared[pairOf(a.source, b.source)] <= resent
 	}
 	r.numbered = map[pair]bool{}
 	for start, end := 0, 1; start < len(named); start, end = end, end+1 {
