@@ -133,7 +133,7 @@ func TestSchemaRejectsAWrongReport(t *testing.T) {
 }
 
 func TestRulesPage(t *testing.T) {
-	const path, marker = "../../docs/rules.md", "<!-- The tables below are generated from dissect/rules.go. -->\n"
+	const path, marker = "../../docs/rules.md", "<!-- The tables below are generated from dissect/internal/words/rules.go. -->\n"
 	page, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
