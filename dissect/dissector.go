@@ -60,7 +60,7 @@ func New(events Events, options Options) *Dissector {
 	if options.Payloads {
 		layers.Keep = shownPayload
 	}
-	d.streams = stream.NewPool(&d.timeline.Clock, d.memory, layers)
+	d.streams = stream.NewPool(&d.timeline, d.memory, layers)
 	d.auditor = relay.New(&d.timeline, auditObserver{d}, relay.Options{
 		Live:        options.Live,
 		MaxFrames:   limit(options.MaxRelayFrames, DefaultMaxRelayFrames),

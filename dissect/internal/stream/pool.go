@@ -10,6 +10,7 @@ import (
 	"dvsniff/dissect/internal/stream/recognise"
 	"dvsniff/dissect/internal/stream/tlsstream"
 	"dvsniff/dissect/internal/stream/websocket"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/internal/budget"
 	"dvsniff/internal/wire"
@@ -52,11 +53,11 @@ type Pool struct {
 }
 
 // NewPool returns a Pool without connections.
-func NewPool(c *clock.Clock, memory *budget.Ledger, options Options) *Pool {
-	p := &Pool{options: options, clock: c, memory: memory, listeners: newListeners()}
+func NewPool(t *timeline.Timeline, memory *budget.Ledger, options Options) *Pool {
+	p := &Pool{options: options, clock: &t.Clock, memory: memory, listeners: newListeners()}
 	p.Keys.Live, p.decryptor.Keys = options.Live, &p.Keys
 	p.sockets.Memory, p.sockets.MaxMessage, p.sockets.MaxBuffered = memory, options.MaxMessage, options.MaxBuffered
-	p.proxies.Clock, p.recognisers.Clock, p.recognisers.Memory = c, c, memory
+	p.proxies.Timeline, p.recognisers.Clock, p.recognisers.Memory = t, &t.Clock, memory
 	return p
 }
 

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"dvsniff/dissect/internal/stream/websocket"
-	"dvsniff/dissect/internal/timeline/clock"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/reassembly"
 )
 
@@ -33,7 +33,7 @@ type Owner interface {
 
 // Pool is what the legs of one capture share.
 type Pool struct {
-	Clock *clock.Clock
+	Timeline *timeline.Timeline
 
 	recent    *[recentSlots][2]recentDigest
 	swept     int // the slot of recent that was looked over last
@@ -152,7 +152,7 @@ func (l *Leg) Close() {
 	if l.following != nil {
 		l.following.conclude()
 	}
-	l.closed, l.closedAt = true, l.pool.Clock.Now()
+	l.closed, l.closedAt = true, l.pool.Timeline.Now()
 }
 
 // Follows returns the leg that is read in place of this one, or nil.
@@ -189,7 +189,7 @@ func (l *Leg) lead() int64 {
 // Unread counts the messages of a leg that follows, which the leg that is read did not carry. Ask once both have
 // closed. If the capture ended first, the latest may have been on their way, and do not count.
 func (l *Leg) Unread(captureEnded bool) int {
-	until := l.pool.Clock.Now()
+	until := l.pool.Timeline.Now()
 	if captureEnded {
 		until -= maxLag
 	}

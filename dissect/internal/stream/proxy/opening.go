@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/reassembly"
 )
 
@@ -38,12 +39,12 @@ func (o *opening) leadOver(other *opening) int64 {
 	return cmp.Or(lead, 1)
 }
 
-// nests reports whether one upgrade could have been passed on within the other.
-func (o *opening) nests(other *opening) bool {
+// nests reports whether one upgrade could have been passed on within the other. Only one recording can rule that out.
+func (o *opening) nests(other *opening, t *timeline.Timeline) bool {
 	front, back := o, other
 	if o.leadOver(other) < 0 {
 		front, back = back, front
 	}
-	return !front.whole() || !back.whole() || front.asked.Input != back.asked.Input ||
+	return !front.whole() || !back.whole() || !t.OneRecording(front.asked, back.asked) ||
 		front.asked.Time <= back.asked.Time && back.answered.Time <= front.answered.Time
 }

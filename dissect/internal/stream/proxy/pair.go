@@ -97,7 +97,7 @@ func (p *pair) add(who part, e entry) {
 
 // see takes a message of either leg.
 func (p *pair) see(who part, mark fingerprint) {
-	clock := p.legs[reader].pool.Clock
+	clock := p.legs[reader].pool.Timeline
 	p.add(who, entry{mark, clock.Now()})
 	if p.state != suspected {
 		return
@@ -126,7 +126,7 @@ func (p *pair) Fire() {
 	if p.state != suspected || p.readerLostBytes {
 		return
 	}
-	clock := p.legs[reader].pool.Clock
+	clock := p.legs[reader].pool.Timeline
 	oldest := min(p.directions[0].oldestUnread(), p.directions[1].oldestUnread())
 	p.timing = oldest != never
 	switch {

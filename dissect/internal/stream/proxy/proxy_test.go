@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"dvsniff/dissect/internal/stream/websocket"
-	"dvsniff/dissect/internal/timeline/clock"
+	"dvsniff/dissect/internal/timeline"
 	"dvsniff/reassembly"
 )
 
@@ -23,22 +23,22 @@ const (
 
 type bench struct {
 	*testing.T
-	pool  Pool
-	clock clock.Clock
-	ids   uint64
+	pool     Pool
+	timeline timeline.Timeline
+	ids      uint64
 }
 
 func newBench(t *testing.T) *bench {
 	b := &bench{T: t}
-	b.pool.Clock = &b.clock
+	b.pool.Timeline = &b.timeline
 	return b
 }
 
-func (b *bench) wait(d time.Duration) { b.clock.Advance(b.clock.Now() + d) }
+func (b *bench) wait(d time.Duration) { b.timeline.Advance(b.timeline.Now() + d) }
 
 func (b *bench) now() reassembly.Position {
 	b.wait(time.Millisecond)
-	return reassembly.Position{Packet: 1, Time: int64(b.clock.Now())}
+	return reassembly.Position{Packet: 1, Time: int64(b.timeline.Now())}
 }
 
 // socket is a leg with an owner that lists what it reads.
@@ -376,5 +376,20 @@ func TestOnlyLegsThatClosedLongAgoAreLetGo(t *testing.T) {
 	}
 	if !kept[&open.Leg] || kept[&old.Leg] || !kept[&lately.Leg] {
 		t.Errorf("kept: the open leg %t, the old one %t, the one that has just closed %t", kept[&open.Leg], kept[&old.Leg], kept[&lately.Leg])
+	}
+}
+
+func TestOnlyOneRecordingShowsThatUpgradesDoNotNest(t *testing.T) {
+	at := func(input int, time int64) reassembly.Position {
+		return reassembly.Position{Input: input, Packet: 1, Time: time}
+	}
+	var line timeline.Timeline
+	line.SetCoverage([]timeline.Coverage{{Recording: 0}, {Recording: 0}, {Recording: 2}}) // The first two were rotated.
+	first := opening{asked: at(0, 1), answered: at(0, 2)}
+	for input, want := range []bool{false, false, true} {
+		second := opening{asked: at(input, 3), answered: at(input, 4)}
+		if got := first.nests(&second, &line); got != want {
+			t.Errorf("with the second upgrade in input %d: %t, want %t", input, got, want)
+		}
 	}
 }

@@ -35,7 +35,7 @@ type recentDigest struct {
 func (p *Pool) sweep() {
 	p.swept = (p.swept + 1) % recentSlots
 	for i := range p.recent[p.swept] {
-		if s := &p.recent[p.swept][i]; s.leg != nil && s.leg.closed && p.Clock.Passed(2*maxLag, s.leg.closedAt) {
+		if s := &p.recent[p.swept][i]; s.leg != nil && s.leg.closed && p.Timeline.Passed(2*maxLag, s.leg.closedAt) {
 			*s = recentDigest{}
 		}
 	}
@@ -70,7 +70,7 @@ func (l *Leg) seekByKey() {
 			continue
 		}
 		other, _ := l.pool.swap(l, digest, max(o.asked.Time, o.answered.Time))
-		if other != nil && o.matches(&other.opening) && o.nests(&other.opening) {
+		if other != nil && o.matches(&other.opening) && o.nests(&other.opening, l.pool.Timeline) {
 			join(l, other, byKey, o.leadOver(&other.opening))
 		}
 	}
@@ -87,7 +87,7 @@ func (l *Leg) seekByMessage(digest uint64, mark fingerprint, at int64) {
 		lead = -lead
 	}
 	switch matches := l.opening.matches(&other.opening); {
-	case matches && l.opening.nests(&other.opening):
+	case matches && l.opening.nests(&other.opening, l.pool.Timeline):
 		if mark.freshMask() {
 			join(l, other, byMask, l.opening.leadOver(&other.opening))
 		}
