@@ -27,11 +27,11 @@ func (d auditObserver) Difference(m *relay.Difference) {
 	}
 	switch {
 	case m.Verdict == relay.Unproven:
-		f.downgrade(excuseUnproven)
+		f.downgrade(downgradeUnproven)
 	case m.Verdict == relay.TwoRuns:
-		f.downgrade(excuseTwoRuns)
+		f.downgrade(downgradeTwoRuns)
 	case m.EntryUnsure:
-		f.downgrade(excuseEntryUnsure)
+		f.downgrade(downgradeEntryUnsure)
 	}
 	f.Partial = f.Severity != Violation
 	d.emitOn(endpoint.TunnelOf(m.Connector).Exchange, f)

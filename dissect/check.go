@@ -21,7 +21,7 @@ func (c frameChecker) Recognised(dropped int) {
 	c.d.totals.Frames += uint64(dropped)
 	c.d.unreported[c.stream.TCP.ID] = c.conn
 	c.giveSecrets()
-	c.watchAs(diagnose.Unread)
+	c.setProtocol(diagnose.Unread)
 }
 
 var laterSigns = [...]recognise.Sign{
@@ -38,7 +38,7 @@ func (c frameChecker) Frame(m *recognise.Frame) recognise.Sign {
 	if m.Digested {
 		f.Digest = m.Digest | 1
 	}
-	c.watchGreeting(f)
+	c.diagnoseGreeting(f)
 	c.postponeScopes()
 	did := &c.d.did
 	c.take(f, did)
@@ -69,7 +69,7 @@ func (c frameChecker) take(f *endpoint.Frame, did *endpoint.Result) {
 		c.scopes.Describe(&c.stream)
 	}
 	c.scopes.Take(f, did)
-	c.watchFrame(f, did)
+	c.diagnoseFrame(f, did)
 }
 
 func (c frameChecker) Lost(sender codec.Role) {
@@ -79,7 +79,7 @@ func (c frameChecker) Lost(sender codec.Role) {
 func (c frameChecker) RolesReversed() {
 	c.scopes.Abandon()
 	c.scopes.Provider = netip.AddrPort{}
-	c.watchAs(c.watch.Protocol)
+	c.setProtocol(c.diagnosis.Protocol)
 }
 
 func (c frameChecker) LaterBuild(build recognise.Build, sign recognise.Sign, at reassembly.Position) {

@@ -22,7 +22,7 @@ func dialWith(c *w.Capture, dialer, preamble, fields string) *w.Socket {
 	return s.Authenticate()
 }
 
-// masqueraded adds a sighting of each segment in which the dialer has a gateway's private address.
+// masqueraded adds a copy of each segment in which the dialer has a gateway's private address.
 func masqueraded(segments []w.Segment) (both []w.Segment) {
 	gateway := netip.MustParseAddrPort("10.0.0.1:40000")
 	for _, s := range segments {

@@ -16,10 +16,10 @@ import (
 // conn is one TCP connection. As the reassembly.Stream, it shows the timeline and the diagnosis each event, and gives it
 // to the stream's layers. frameChecker takes their results, and scopeObserver those of the scopes.
 type conn struct {
-	d      *Dissector
-	stream stream.Conn
-	scopes endpoint.Socket
-	watch  watch
+	d         *Dissector
+	stream    stream.Conn
+	scopes    endpoint.Socket
+	diagnosis diagnosisState
 
 	reporting
 }
@@ -30,7 +30,7 @@ func newConn(d *Dissector, tcp *reassembly.Conn) *conn {
 	c.scopes.Init(&d.endpoints, scopeObserver{c})
 	c.scopes.ID, c.scopes.Layout = tcp.ID, d.options.Layout
 	d.timeline.Heard(&c.scopes.Socket, tcp.Start)
-	c.startWatch()
+	c.startDiagnosis()
 	return c
 }
 
@@ -48,11 +48,11 @@ func (c *conn) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 		c.scopes.Spoke(from, at.Time)
 	}
 	c.stream.Data(from, data, at)
-	c.watchData(from, at)
+	c.diagnoseData(from, at)
 }
 
 func (c *conn) Gap(from reassembly.Side, length int64, at reassembly.Position) {
-	c.watchGap(from, at)
+	c.diagnoseGap(from, at)
 	c.stream.Gap(from, length, at)
 }
 
@@ -74,7 +74,7 @@ func (c *conn) Close(end reassembly.End) {
 // Alias implements reassembly.AliasStream.
 func (c *conn) Alias(endpoints [2]netip.AddrPort) {
 	c.stream.Alias(endpoints)
-	c.watchAlias(endpoints)
+	c.diagnoseAlias(endpoints)
 }
 
 // Health implements reassembly.HealthStream.
@@ -98,14 +98,14 @@ func (c *conn) finish(end reassembly.End) {
 	if c.stream.ProbablyRejected() {
 		c.d.emit(c.note(AuthRejected, end.At, words.ClosedAfterAuth))
 	}
-	c.watchEnd(end)
+	c.diagnoseEnd(end)
 	c.scopes.Close()
 }
 
 // Ended implements stream.Consumer, like the rest of this file.
 func (c frameChecker) Ended(end reassembly.End) {
 	if !c.stream.Diverge() {
-		c.watchEnd(end)
+		c.diagnoseEnd(end)
 		return
 	}
 	if c.stream.Reader != nil {
@@ -114,17 +114,17 @@ func (c frameChecker) Ended(end reassembly.End) {
 	c.finish(end)
 }
 
-func (c frameChecker) Refused(status int, at reassembly.Position) { c.watchRefusal(status, at) }
-func (c frameChecker) Sign(sign reassembly.Sign)                  { c.d.diagnosis.Health(&c.watch.Socket, sign) }
+func (c frameChecker) Refused(status int, at reassembly.Position) { c.diagnoseRefusal(status, at) }
+func (c frameChecker) Sign(sign reassembly.Sign)                  { c.d.diagnosis.Health(&c.diagnosis.Socket, sign) }
 func (c frameChecker) WorthWatching() bool                        { return c.worthWatching() }
-func (c frameChecker) Superseded()                                { c.watch.Protocol = diagnose.Foreign }
+func (c frameChecker) Superseded()                                { c.diagnosis.Protocol = diagnose.Foreign }
 func (c frameChecker) PathServes(listener netip.AddrPort) {
-	c.d.diagnosis.Serves(&c.watch.Socket, listener)
+	c.d.diagnosis.Serves(&c.diagnosis.Socket, listener)
 }
 
 func (c frameChecker) PathChanged() {
-	for side := range c.watch.Endpoints {
-		c.watch.Endpoints[side] = c.stream.OuterAddress(reassembly.Side(side))
+	for side := range c.diagnosis.Endpoints {
+		c.diagnosis.Endpoints[side] = c.stream.OuterAddress(reassembly.Side(side))
 	}
 	c.scopes.Provider = netip.AddrPort{} // The next frame works it out anew.
 }

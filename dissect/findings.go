@@ -150,7 +150,7 @@ func (c *conn) reportViolation(v *endpoint.Violation, step *endpoint.Step, m *re
 		if !c.reportInTunnel(v, f) {
 			return broke
 		}
-	case v.Downgrade == violation.ReferenceHabit, v.Downgrade == violation.UnseenRequest:
+	case v.Downgrade == violation.ReferenceDoesIt, v.Downgrade == violation.UnseenRequest:
 		c.countLateFrame(v, f)
 	default:
 		c.d.emitOn(v.Exchange, f)

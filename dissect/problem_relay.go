@@ -17,7 +17,7 @@ const stampJitter = int64(time.Millisecond)
 func connOf(k *endpoint.Socket) *conn { return k.Observer().(scopeObserver).conn }
 
 func socketOf(e *model.TunnelEnd) *diagnose.Socket {
-	return &connOf(endpoint.TunnelOf(e).Socket).watch.Socket
+	return &connOf(endpoint.TunnelOf(e).Socket).diagnosis.Socket
 }
 
 // Paired implements relay.Observer, like the next two.
@@ -40,16 +40,16 @@ func (d auditObserver) Passed(p *relay.Passage) {
 	}
 	d.diagnosis.Passed(entry, exit, p.Entered, p.Left)
 	p.Blocked = diagnose.Blocked(socketOf(entry), socketOf(exit), p.Entered.Time, p.Left.Time)
-	if tell := d.events.Relayed; tell != nil && !onTwoClocks(p.Connector, p.Acceptor) {
+	if tell := d.events.Relayed; tell != nil && !d.onTwoClocks(p.Connector, p.Acceptor) {
 		tell(RelayDelay{Time(p.Left.Time), p.Connector.Daemon().Text, to, max(0, time.Duration(p.Left.Time-p.Entered.Time)-p.Blocked)})
 	}
 }
 
-// onTwoClocks reports whether one file has a tunnel's announcement before its request or after its answer, as a merged
-// one may. The time between the two sockets is then not the provider's.
-func onTwoClocks(connect, accepted *model.TunnelEnd) bool {
+// onTwoClocks reports whether one recording has a tunnel's announcement before its request or after its answer, as a
+// merged file may. The time between the two sockets is then not the provider's.
+func (d *Dissector) onTwoClocks(connect, accepted *model.TunnelEnd) bool {
 	asked, announced := connect.Asked, accepted.Asked
-	if !connect.Announced() || !accepted.Announced() || asked.Input != announced.Input {
+	if !connect.Announced() || !accepted.Announced() || !d.timeline.OneRecording(asked, announced) {
 		return false
 	}
 	return announced.Time < asked.Time-stampJitter || scope.Seen(connect.Answered) && announced.Time > connect.Answered.Time+stampJitter

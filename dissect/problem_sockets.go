@@ -41,41 +41,41 @@ func (d *Dissector) Dialled(dial reassembly.Dial) {
 	})
 }
 
-// watch is a connection as the engine knows it.
-type watch struct {
+// diagnosisState is a connection as the engine knows it.
+type diagnosisState struct {
 	diagnose.Socket
 	listeners []netip.AddrPort    // its listener's other addresses
 	earlyGap  reassembly.Position // the latest before it was known to be Diverge
 }
 
-func (c *conn) startWatch() {
-	c.watch.Socket = diagnose.Socket{ID: c.stream.TCP.ID, Wire: watchedWire{c}, Conn: &c.scopes.Conn, Scopes: &c.scopes, Endpoints: c.stream.TCP.Endpoints}
-	c.watch.Opened(c.stream.TCP.Start)
+func (c *conn) startDiagnosis() {
+	c.diagnosis.Socket = diagnose.Socket{ID: c.stream.TCP.ID, Wire: connWire{c}, Conn: &c.scopes.Conn, Scopes: &c.scopes, Endpoints: c.stream.TCP.Endpoints}
+	c.diagnosis.Opened(c.stream.TCP.Start)
 }
 
-// watchedWire is a connection as a diagnose.Wire.
-type watchedWire struct{ c *conn }
+// connWire is a connection as a diagnose.Wire.
+type connWire struct{ c *conn }
 
-func (w watchedWire) Diverge() bool  { return w.c.stream.Diverge() }
-func (w watchedWire) Filter() string { return w.c.stream.Filter() }
+func (w connWire) Diverge() bool  { return w.c.stream.Diverge() }
+func (w connWire) Filter() string { return w.c.stream.Filter() }
 
-func (w watchedWire) Legs() (ids []uint64) {
+func (w connWire) Legs() (ids []uint64) {
 	for _, l := range w.c.stream.Path {
 		ids = append(ids, l.TCP.ID)
 	}
 	return ids
 }
 
-func (w watchedWire) EndingProxy() (address netip.AddrPort, ok bool) {
+func (w connWire) EndingProxy() (address netip.AddrPort, ok bool) {
 	if ok = w.c.stream.PathCloser() == stream.TheProxy; ok {
 		_, address = w.c.stream.Path[0].LegAddresses()
 	}
 	return address, ok
 }
 
-// watchAs tells the engine what a Diverge connection has shown itself to speak.
-func (c *conn) watchAs(protocol diagnose.Protocol) {
-	w := &c.watch
+// setProtocol tells the engine what a Diverge connection has shown itself to speak.
+func (c *conn) setProtocol(protocol diagnose.Protocol) {
+	w := &c.diagnosis
 	if c.stream.Recogniser.Stage() == recognise.RolesKnown {
 		w.Server = c.stream.Recogniser.Side(codec.Server)
 		c.scopes.SetRoles(w.Server.Peer())
@@ -93,42 +93,42 @@ func (c *conn) watchAs(protocol diagnose.Protocol) {
 	}
 }
 
-func (c *conn) watchAlias(endpoints [2]netip.AddrPort) {
+func (c *conn) diagnoseAlias(endpoints [2]netip.AddrPort) {
 	if listener := endpoints[c.stream.Dialer().Peer()]; c.stream.Diverge() {
-		c.d.diagnosis.Serves(&c.watch.Socket, listener)
+		c.d.diagnosis.Serves(&c.diagnosis.Socket, listener)
 	} else if c.stream.TCP.Handshake {
-		c.watch.listeners = append(c.watch.listeners, listener)
+		c.diagnosis.listeners = append(c.diagnosis.listeners, listener)
 	}
 }
 
 // SeenIn implements reassembly.InputStream.
 func (c *conn) SeenIn(input int) { c.d.timeline.SeenIn(&c.scopes.Socket, input) }
 
-// watchData comes after the frames in the data.
-func (c *conn) watchData(from reassembly.Side, at reassembly.Position) {
-	c.d.diagnosis.Heard(&c.watch.Socket, from, at)
+// diagnoseData comes after the frames in the data.
+func (c *conn) diagnoseData(from reassembly.Side, at reassembly.Position) {
+	c.d.diagnosis.Heard(&c.diagnosis.Socket, from, at)
 }
 
-func (c *conn) watchGap(from reassembly.Side, at reassembly.Position) {
+func (c *conn) diagnoseGap(from reassembly.Side, at reassembly.Position) {
 	lateStart := c.stream.BeforeStart(from)
 	c.d.timeline.Gap(&c.scopes.Socket, at, c.stream.Diverge() && !lateStart)
 	if !lateStart && !c.stream.Diverge() {
-		c.watch.earlyGap = at
+		c.diagnosis.earlyGap = at
 	}
 	c.scopes.Skipped(from, at.Time)
-	c.watch.Gap(at)
+	c.diagnosis.Gap(at)
 }
 
 // worthWatching reports whether a connection that cannot be read should be followed all the same.
 func (c *conn) worthWatching() bool {
-	if c.stream.TLS == nil || !c.d.diagnosis.Watches(&c.watch.Socket) {
-		c.watch.Protocol = diagnose.Foreign
+	if c.stream.TLS == nil || !c.d.diagnosis.Watches(&c.diagnosis.Socket) {
+		c.diagnosis.Protocol = diagnose.Foreign
 	}
-	return c.watch.Protocol != diagnose.Foreign
+	return c.diagnosis.Protocol != diagnose.Foreign
 }
 
-// watchRefusal takes the statuses with which a proxy says that it cannot reach what is behind it.
-func (c *conn) watchRefusal(status int, at reassembly.Position) {
+// diagnoseRefusal takes the statuses with which a proxy says that it cannot reach what is behind it.
+func (c *conn) diagnoseRefusal(status int, at reassembly.Position) {
 	if status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout && c.stream.TCP.Handshake {
 		c.d.diagnosis.DialFailed(diagnose.Dial{
 			ID: c.stream.TCP.ID, Dialer: c.stream.TCP.Endpoints[reassembly.First], Listener: c.stream.TCP.Endpoints[reassembly.Second],
@@ -137,18 +137,18 @@ func (c *conn) watchRefusal(status int, at reassembly.Position) {
 	}
 }
 
-// watchEnd comes before the socket's scopes end.
-func (c *conn) watchEnd(end reassembly.End) {
+// diagnoseEnd comes before the socket's scopes end.
+func (c *conn) diagnoseEnd(end reassembly.End) {
 	if end.Cause == reassembly.CaptureEnded {
 		c.d.flushDiagnosis()
 	}
-	c.d.diagnosis.Closed(&c.watch.Socket, c.ending(end))
+	c.d.diagnosis.Closed(&c.diagnosis.Socket, c.ending(end))
 	if c.stream.Diverge() && c.stream.ProbablyRejected() {
 		from := c.stream.TCP.Endpoints[c.stream.Dialer()]
 		if client := c.stream.Client(); client.IsValid() {
 			from = client
 		}
-		c.d.diagnosis.Rejected(&c.watch.Socket, from.Addr(), end.At)
+		c.d.diagnosis.Rejected(&c.diagnosis.Socket, from.Addr(), end.At)
 	}
 }
 
@@ -180,12 +180,12 @@ func (c *conn) tcpHealth() *TCPHealth {
 		}
 		return TCPEnd{
 			Retransmissions: uint64(h.Retransmissions), ZeroWindows: uint64(h.ZeroWindows), RoundTrip: MillisOf(h.RoundTrip),
-			Full: MillisOf(c.watch.Full(side, c.horizon())),
+			Full: MillisOf(c.diagnosis.Full(side, c.horizon())),
 		}
 	}
 	r := &TCPHealth{Dialer: of(c.stream.Dialer()), Listener: of(c.stream.Dialer().Peer())}
 	if c.scopes.End.Deliberate() {
-		r.Silence = new(MillisOf(c.watch.Silence(c.ending(*c.stream.End))))
+		r.Silence = new(MillisOf(c.diagnosis.Silence(c.ending(*c.stream.End))))
 	}
 	return r
 }
@@ -195,5 +195,5 @@ func (c *conn) horizon() int64 {
 	if c.stream.End != nil && c.stream.End.Cause != reassembly.CaptureEnded {
 		return c.stream.End.At.Time
 	}
-	return c.d.diagnosis.Horizon(&c.watch.Socket)
+	return c.d.diagnosis.Horizon(&c.diagnosis.Socket)
 }

@@ -52,7 +52,7 @@ func scopeKey(x *endpoint.Exchange) diagnose.ScopeKey {
 
 // problemIDs returns the IDs under which a report lists the problems that a scope counts towards.
 func (c *conn) problemIDs(x *endpoint.Exchange) (listed []int) {
-	for id, kinds := range c.watch.Problems(scopeKey(x)) {
+	for id, kinds := range c.diagnosis.Problems(scopeKey(x)) {
 		if !c.d.ignores(kinds) && !slices.Contains(listed, id) {
 			listed = append(listed, id)
 		}
@@ -199,12 +199,14 @@ func (d *Dissector) context(detail *diagnose.Detail) []Step {
 // problemHost is the Dissector as the engine's Host.
 type problemHost struct{ *Dissector }
 
-func (d problemHost) Socket(c *model.Conn) *diagnose.Socket { return &d.unreported[c.ID].watch.Socket }
+func (d problemHost) Socket(c *model.Conn) *diagnose.Socket {
+	return &d.unreported[c.ID].diagnosis.Socket
+}
 
 func (d problemHost) TunnelSocket(e *model.TunnelEnd) *diagnose.Socket {
 	c := connOf(endpoint.TunnelOf(e).Socket)
-	c.watchAs(diagnose.ToProvider)
-	return &c.watch.Socket
+	c.setProtocol(diagnose.ToProvider)
+	return &c.diagnosis.Socket
 }
 
 func (problemHost) Trail(e *model.TunnelEnd) diagnose.Trail {
@@ -234,7 +236,7 @@ func answersAtOnce(x *endpoint.Exchange, tag byte) bool {
 	}
 	// Where the layouts differ, a tag with no body is one of those that take none.
 	bare := x.Summary().Traffic[codec.Client].Bytes == codec.HeaderSize+1
-	return connOf(x.Socket).watch.Protocol == diagnose.ToProvider && bare && (prompt(codec.L18) || prompt(codec.L23))
+	return connOf(x.Socket).diagnosis.Protocol == diagnose.ToProvider && bare && (prompt(codec.L18) || prompt(codec.L23))
 }
 
 func (d problemHost) Began(p diagnose.Problem) { d.tell(d.events.ProblemBegan, &p) }

@@ -104,15 +104,15 @@ func (r *Reader) sampleCalls(ctx context.Context, group []int, calls *offset.Cal
 		info, err := os.Stat(path)
 		return err != nil || !info.Mode().IsRegular() // A pipe can be read only once.
 	})
-	scout, err := NewReader(files, Events{}, options, Hooks{})
+	firstPass, err := NewReader(files, Events{}, options, Hooks{})
 	if err != nil {
 		return
 	}
-	scout.dissector.stopSoonAfter(ctx)
-	scout.dissector.setClocks(r.options.Clocks)
-	scout.dissector.endpoints.Tunnels = append(scout.dissector.endpoints.Tunnels, callSampler{calls: calls})
-	_ = scout.run(ctx)
-	_, _ = scout.Close()
+	firstPass.dissector.stopSoonAfter(ctx)
+	firstPass.dissector.setClocks(r.options.Clocks)
+	firstPass.dissector.endpoints.Tunnels = append(firstPass.dissector.endpoints.Tunnels, callSampler{calls: calls})
+	_ = firstPass.run(ctx)
+	_, _ = firstPass.Close()
 }
 
 // adopt puts the inputs on their clocks. The part of an offset that only carries a step on into a later file of one

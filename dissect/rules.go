@@ -12,7 +12,7 @@ type Severity string
 // The severities.
 const (
 	Violation Severity = "violation" // the capture proves that a party broke the specification
-	Warning   Severity = "warning"   // suspect, or a breach that missing bytes could explain
+	Warning   Severity = "warning"   // suspect, or a broken rule that missing bytes could explain
 	Note      Severity = "note"      // about the capture
 )
 
@@ -63,7 +63,7 @@ const (
 	AuthRejected     RuleID = words.AuthRejected
 )
 
-// Rule is one row of the rule table. A violation is reported as a warning where something could excuse it.
+// Rule is one row of the rule table. A violation is downgraded to a warning where something else could explain it.
 type Rule struct {
 	ID       RuleID   `json:"id"`
 	Severity Severity `json:"severity"`

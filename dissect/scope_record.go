@@ -215,7 +215,7 @@ func (c *conn) countConnect(r *Scope, k *endpoint.Connect, report *relay.Report)
 		if report.Pairing == relay.Certain {
 			r.Relay.Pairing, r.Relay.LateChannels = Certain, k.LateChannels
 		}
-		if peer := c.d.peer(k.End); peer != nil && onTwoClocks(k.End, peer) {
+		if peer := c.d.peer(k.End); peer != nil && c.d.onTwoClocks(k.End, peer) {
 			r.Relay.ToAcceptor.Delay, r.Relay.ToConnector.Delay = nil, nil
 		}
 	}

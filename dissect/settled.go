@@ -52,7 +52,7 @@ func (d *Dissector) peer(e *model.TunnelEnd) *model.TunnelEnd {
 
 // forget frees what was kept to report a scope.
 func (d *Dissector) forget(x *endpoint.Exchange) {
-	connOf(x.Socket).watch.Forget(scopeKey(x))
+	connOf(x.Socket).diagnosis.Forget(scopeKey(x))
 	switch {
 	case x.Connect != nil:
 		delete(d.settled, x.Connect.End)

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	excuseUnproven    = "too little ties the two sockets' tunnels together to rule out that they are different ones"
-	excuseTwoRuns     = "the two files' clocks do not overlap and few tunnels are in both, so they may be of two runs of one job"
-	excuseEntryUnsure = "the capture of the other socket may end just before it entered"
+	downgradeUnproven    = "too little ties the two sockets' tunnels together to rule out that they are different ones"
+	downgradeTwoRuns     = "the two files' clocks do not overlap and few tunnels are in both, so they may be of two runs of one job"
+	downgradeEntryUnsure = "the capture of the other socket may end just before it entered"
 
 	sayFirstLeft  = "where it left the first time"
 	sayLaterLeft  = "where a later frame left"

@@ -173,9 +173,9 @@ func (t *Tracker[T]) afterFinish(s *State) (Placement, violation.Downgrade) {
 	case s.contested():
 		return OnNewScope, violation.CrossedFinish
 	case s.AfterFinish == MayGoOn && lostRequest:
-		return OnNewScope, violation.ReferenceHabit
+		return OnNewScope, violation.ReferenceDoesIt
 	case s.AfterFinish == MayGoOn:
-		return Nowhere, violation.ReferenceHabit
+		return Nowhere, violation.ReferenceDoesIt
 	case lostRequest:
 		return OnNewScope, violation.LostRequest
 	case s.Confidence == Guessed:

@@ -52,14 +52,14 @@ type Downgrade uint8
 
 // The downgrades.
 const (
-	NoDowngrade    Downgrade = iota
-	LostRequest              // the client's bytes are missing, and may hold a new request
-	LostBothWays             // and the server's, which may hold the finish before it
-	CrossedFinish            // a second request may have crossed the finish
-	GuessedState             // the scope's state rests on frames next to a loss
-	DoubtfulFrame            // the frame may be a look-alike inside a payload
-	UnseenRequest            // the endpoint is unknown, and may be one of the next kind
-	ReferenceHabit           // upstream's own provider does this
+	NoDowngrade     Downgrade = iota
+	LostRequest               // the client's bytes are missing, and may hold a new request
+	LostBothWays              // and the server's, which may hold the finish before it
+	CrossedFinish             // a second request may have crossed the finish
+	GuessedState              // the scope's state rests on frames next to a loss
+	DoubtfulFrame             // the frame may be a look-alike inside a payload
+	UnseenRequest             // the endpoint is unknown, and may be one of the next kind
+	ReferenceDoesIt           // upstream's own provider does this
 
 	NumDowngrades
 )

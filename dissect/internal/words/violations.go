@@ -170,13 +170,13 @@ func (b *Facts) Describe() (rule, sentence, earlier string) {
 
 // Downgrades says why a violation is only a warning.
 var Downgrades = [violation.NumDowngrades]string{
-	violation.LostRequest:    "a request that reopened it may be among the bytes missing from the capture",
-	violation.LostBothWays:   "bytes are missing in both directions, and may hold the scope's finish and a new request",
-	violation.CrossedFinish:  "the request sent while it was open may have crossed the finish",
-	violation.GuessedState:   "the scope's state rests on frames next to a loss in the capture",
-	violation.DoubtfulFrame:  "the frame was found just after a loss in the capture, and may be part of another's payload",
-	violation.UnseenRequest:  "its request was not captured, and on some endpoints the reference provider does this",
-	violation.ReferenceHabit: "the reference provider is known to do this on accept and container-run scopes",
+	violation.LostRequest:     "a request that reopened it may be among the bytes missing from the capture",
+	violation.LostBothWays:    "bytes are missing in both directions, and may hold the scope's finish and a new request",
+	violation.CrossedFinish:   "the request sent while it was open may have crossed the finish",
+	violation.GuessedState:    "the scope's state rests on frames next to a loss in the capture",
+	violation.DoubtfulFrame:   "the frame was found just after a loss in the capture, and may be part of another's payload",
+	violation.UnseenRequest:   "its request was not captured, and on some endpoints the reference provider does this",
+	violation.ReferenceDoesIt: "the reference provider is known to do this on accept and container-run scopes",
 }
 
 // Downgraded adds such a reason to a message.

@@ -14,19 +14,19 @@ const maxPayload = math.MaxUint16 - ipv4Size - tcpSize
 type writer struct {
 	sockets  map[uint64]*socket
 	overlays numbering
-	offsets  map[sender]int64  // the latest of each stream, which unwraps its sequence numbers
-	greeted  map[sighting]bool // those that have had an upgrade added
+	offsets  map[sender]int64 // the latest of each stream, which unwraps its sequence numbers
+	greeted  map[flow]bool    // those that have had an upgrade added
 	yield    func(p *reassembly.Packet, extra bool) error
 
 	payload, packet []byte
 }
 
 func newWriter(t *Transcript, yield func(*reassembly.Packet, bool) error) *writer {
-	return &writer{sockets: t.sockets, overlays: newNumbering(t.maps), offsets: map[sender]int64{}, greeted: map[sighting]bool{}, yield: yield}
+	return &writer{sockets: t.sockets, overlays: newNumbering(t.maps), offsets: map[sender]int64{}, greeted: map[flow]bool{}, yield: yield}
 }
 
-// sighting is a socket under one pair of addresses.
-type sighting struct {
+// flow is a socket under one pair of addresses.
+type flow struct {
 	socket uint64
 	dial   route
 }
@@ -119,7 +119,7 @@ func (w *writer) writePreamble(r *rebuilt, seen route, side reassembly.Side, s s
 	if side != r.dialer {
 		seen = seen.reversed()
 	}
-	addresses := sighting{r.id, route{src: seen.src, dst: seen.dst}}
+	addresses := flow{r.id, route{src: seen.src, dst: seen.dst}}
 	if w.greeted[addresses] {
 		return nil
 	}
