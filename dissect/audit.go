@@ -24,6 +24,9 @@ func (d auditObserver) Difference(m *relay.Difference) {
 	f.Mismatch, f.PeerConnection, f.Context = mismatches[m.Kind], m.Acceptor.Conn.ID, steps
 	if m.Source != nil {
 		f.Source = tunnelEnd(m.Source)
+		if m.Source.Side == model.Connector && m.Among > 1 { // Only the connect that lost the frame is certain.
+			f.Connection, f.Scope = m.Source.Socket, new(m.Source.Scope)
+		}
 	}
 	switch {
 	case m.Verdict == relay.Unproven:

@@ -2,7 +2,6 @@ package dissect_test
 
 import (
 	"path/filepath"
-	"slices"
 	"testing"
 
 	sim "dvsniff/internal/testkit/simulate"
@@ -44,23 +43,13 @@ func TestFleetFaults(t *testing.T) {
 
 // A healthy fleet has no problem, whatever the capture lacks.
 func TestFleetHealthy(t *testing.T) {
-	eachVantage(t, func(seed uint64, v sim.Vantage) sim.Config {
-		if seed%2 == 0 && !v.Has(sim.Drops) {
-			v |= sim.Lossy
-		}
-		return sim.Faithful(seed, v)
-	}, (*trial).findings, (*trial).problems)
+	eachVantage(t, healthy, (*trial).findings, (*trial).problems)
 }
 
 // Each outage is diagnosed, and laid at the door of the right party alone.
 func TestFleetOutages(t *testing.T) {
-	eachVantage(t, func(seed uint64, v sim.Vantage) sim.Config {
-		return sim.Troubled(seed, v, sim.Problems[seed%uint64(len(sim.Problems))].Outage)
-	}, (*trial).findings, (*trial).problems)
+	eachVantage(t, troubled, (*trial).findings, (*trial).problems)
 }
-
-// stillWarnedOf has the rare cases that may give a false warning for as long as that sort's ceiling is above 0.
-var stillWarnedOf = []string{"lookalikes on two clocks", "an announcement whose connect is on another", "a late twin that goes its own way"}
 
 // Few seeds in many thousands bring about these cases.
 func TestFleetRareCases(t *testing.T) {
@@ -86,19 +75,32 @@ func TestFleetRareCases(t *testing.T) {
 		"a lossy twin beside a fault":                 faulty(ownSeed(3517, sim.Lossy), sim.Lossy),
 		"a finish that overtakes in a late tunnel":    faulty(ownSeed(1019, sim.Late), sim.Late),
 		"a repeat after a lookalike has finished":     faulty(ownSeed(3804, sim.Masquerade), sim.Masquerade),
+		"duplicates among doubtful frames that enter": healthy(ownSeed(400282, sim.Stray), sim.Stray),
+		"a finish that is lost before a reset":        healthy(410890, sim.Direct),
+		"an announcement that a late connect took":    healthy(411118, sim.Mixed(411118)),
+		"a segment that is sent again across a cut":   sim.Faithful(ownSeed(410110, sim.Rotated), sim.Rotated),
+		"a misrouted lookalike that is finished":      faulty(ownSeed(410139, sim.Overlay), sim.Overlay),
+		"an altered lookalike that seems early":       faulty(ownSeed(410597, sim.Stray), sim.Stray),
+		"a leak into one of two lookalikes":           faulty(ownSeed(410444, sim.SplitVNI), sim.SplitVNI),
+		"a stuck call beside a lookalike's hang-up":   faulty(400011, sim.Direct),
+		"a skipped call in a late tunnel":             faulty(ownSeed(410244, sim.Late|sim.After), sim.Late|sim.After),
+		"a step at a duplicate acknowledgement":       faulty(ownSeed(400229, sim.Stepped), sim.Stepped),
+		"a step between a packet and its copy":        sim.Faithful(420277, sim.Combined(420277)),
+		"a repeated finish among lookalikes":          faulty(420686, sim.Direct),
+		"a request after a frame that leaked in":      faulty(ownSeed(420556, sim.Late|sim.After), sim.Late|sim.After),
+		"exclusion beside a pair with gaps":           healthy(ownSeed(420972, sim.Proxy), sim.Proxy),
+		"a step that fits a slow tick":                troubled(ownSeed(400124, sim.Stepped), sim.Stepped),
+		"repeats of bytes older than the capture":     troubled(ownSeed(400039, sim.Late|sim.After), sim.Late|sim.After),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
 		v.findings()
-		if config.Fault == "" {
+		if v.problems(); config.Fault == "" && config.Outage == "" {
 			v.tunnels()
 		}
 		for _, c := range v.complaints {
-			if c.sort == falseWarning && ceilings[falseWarning] > 0 && slices.Contains(stillWarnedOf, name) {
-				continue
-			}
 			t.Errorf("%s: %s: %s", name, c.sort, c.text)
 		}
 	}
@@ -106,6 +108,17 @@ func TestFleetRareCases(t *testing.T) {
 
 func faulty(seed uint64, v sim.Vantage) sim.Config {
 	return sim.Faulty(seed, v, sim.Faults[seed%uint64(len(sim.Faults))])
+}
+
+func healthy(seed uint64, v sim.Vantage) sim.Config {
+	if seed%2 == 0 && !v.Has(sim.Drops) {
+		v |= sim.Lossy
+	}
+	return sim.Faithful(seed, v)
+}
+
+func troubled(seed uint64, v sim.Vantage) sim.Config {
+	return sim.Troubled(seed, v, sim.Problems[seed%uint64(len(sim.Problems))].Outage)
 }
 
 // ownSeed gives each point of capture fleets of its own, which start at another fault or outage.

@@ -84,7 +84,7 @@ type callSampler struct {
 }
 
 func (s callSampler) Relayed(end *model.TunnelEnd, f *model.Frame) {
-	if end == nil || f.Digest == 0 {
+	if f.Digest == 0 {
 		return
 	}
 	inner, _ := codec.DecodeFrame(f.Header[:]) // It has the size of a header.

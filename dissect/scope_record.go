@@ -31,7 +31,8 @@ type reporting struct {
 type scopeObserver struct{ *conn }
 
 func (c scopeObserver) ScopeEnded(_ *endpoint.Exchange, v *endpoint.Violation) {
-	if v != nil {
+	// Without the provider's FIN, nothing shows whether its last frames are among a capture's lost packets.
+	if k := &c.scopes; v != nil && (k.Drained[codec.Server] || !c.d.timeline.Lossy(&k.Socket, k.End.At.Time)) {
 		c.reportAtEnd(v)
 	}
 }

@@ -33,8 +33,11 @@ var mismatchWords = [...]string{
 
 func wordDifference(m *relay.Difference) string {
 	if m.Kind == compare.Crossed {
-		return fmt.Sprintf("a frame leaked: the %s sent it into %s, and the provider delivered it in the tunnel on scope %d of connection %d",
-			innerParty(m.Sender), wordTunnel(m.Source), m.Connector.Scope, m.Connector.Conn.ID)
+		recipient := fmt.Sprintf("the tunnel on scope %d of connection %d", m.Connector.Scope, m.Connector.Conn.ID)
+		if m.Sender == codec.Client && m.Among > 1 {
+			recipient = fmt.Sprintf("the tunnel with id %d on connection %d", m.Acceptor.ID, m.Acceptor.Conn.ID)
+		}
+		return fmt.Sprintf("a frame leaked: the %s sent it into %s, and the provider delivered it in %s", innerParty(m.Sender), wordTunnel(m.Source), recipient)
 	}
 	where := fmt.Sprintf("in the tunnel on scope %d", m.Connector.Scope)
 	if m.Among > 1 {

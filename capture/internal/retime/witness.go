@@ -15,7 +15,7 @@ const (
 )
 
 // timePassed reports whether the best witness speaks against a step.
-func (v verdict) timePassed() bool { return v == passed || v == slowTicks }
+func (v verdict) timePassed() bool { return v == passed || v == likelyPassed }
 
 // olderTicks are those of older systems.
 var olderTicks = []time.Duration{4 * time.Millisecond, 10 * time.Millisecond, 100 * time.Millisecond}
@@ -26,7 +26,7 @@ type verdict uint8
 const (
 	unknown verdict = iota
 	doubtful
-	slowTicks // the time passed if the sender's clock is an older system's, which may be chance
+	likelyPassed // what shows that may be chance
 	stepped
 	passed // the time really did. One host's clock stands still while it is suspended, so any witness to this is enough.
 )
@@ -59,11 +59,11 @@ func compareClocks(earliest, latest *segment, after []segment, jump int64) (v ve
 		}
 	}
 	ticks := ticksBetween(latest, next)
-	switch same := next.ticks == latest.ticks && next.Header == latest.Header; {
-	case same && next.bare():
-		return unknown, 0 // It may be a duplicate acknowledgement.
-	case same || ticks < 0:
-		return passed, 0 // It is a copy from another host's capture.
+	switch {
+	case ticks < 0:
+		return passed, 0 // It is from another host's capture.
+	case next.ticks == latest.ticks && next.Header == latest.Header:
+		return likelyPassed, 0 // So may this be, or else a duplicate acknowledgement or a copy from another interface.
 	}
 	tick, longest := usualTick, slowestTick
 	running := ticks > 0
@@ -90,7 +90,7 @@ func compareClocks(earliest, latest *segment, after []segment, jump int64) (v ve
 	case apparent-(ticks+1)*longest > transitJitter:
 		return stepped, step
 	case slices.ContainsFunc(olderTicks, func(tick time.Duration) bool { return abs(apparent-ticks*int64(tick)) < apparent/16 }):
-		return slowTicks, 0
+		return likelyPassed, 0
 	}
 	return doubtful, 0
 }

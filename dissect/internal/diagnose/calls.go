@@ -1,6 +1,8 @@
 package diagnose
 
 import (
+	"slices"
+
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 )
@@ -26,7 +28,7 @@ func (e *Engine) blameCall(w *longWait) verdict {
 	}
 	stuck := e.heldUp(connect, w) || e.repliesHeldUp(w)
 	switch {
-	case peer == nil && (w.verdict.kind == FinishOverdue || a.hungUpBetween(from, w.due()+settle)):
+	case peer == nil && (w.verdict.kind == FinishOverdue || e.mayHaveHungUp(a, w, stuck)):
 		// It may be this tunnel that the acceptor hung up.
 		return verdict{kind: FinishOverdue, far: a, up: true, sameAs: connect.countOnce(w)}
 	case stuck:
@@ -34,6 +36,17 @@ func (e *Engine) blameCall(w *longWait) verdict {
 		return e.blameLateCall(w, a)
 	}
 	return verdict{kind: RelayStalled, far: a, sameAs: connect.countOnce(w)}
+}
+
+// mayHaveHungUp reports whether an acceptor has hung up a tunnel without a pair, which may be that of a call, and the
+// provider has not finished any connect for it. A stuck frame explains the call better than a later hang-up.
+func (e *Engine) mayHaveHungUp(a *acceptor, w *longWait, stuck bool) bool {
+	until := w.from.Time + e.stall/2
+	if stuck {
+		until = w.from.Time
+	}
+	i, _ := slices.BinarySearch(a.hangUps, w.end.Asked.Time)
+	return i < len(a.hangUps) && a.hangUps[i] <= until+settle && !e.timeline.Lossy(&w.on.Conn.Socket, w.due())
 }
 
 // blameLateCall is for a tunnel that is older than the capture, where the relay has no stuck frame to show. A reply on
@@ -44,7 +57,7 @@ func (e *Engine) blameLateCall(w *longWait, a *acceptor) verdict {
 		// Whatever the acceptor has been given since was for other tunnels.
 		return verdict{kind: RelayStalled, far: a, sameAs: w.end.countOnce(w)}
 	case requests == nil:
-	case requests.carried.Time < w.from.Time || e.pairings.Overtaken(w.end.TunnelEnd):
+	case requests.carried.Time < w.from.Time || e.pairings.Overtaken(w.end.TunnelEnd, w.from.Time):
 		return verdict{kind: RelayStalled, far: a, sameAs: w.end.countOnce(w)}
 	case replies != nil:
 		return verdict{kind: CallUnanswered, far: a}

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"slices"
 
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/reassembly"
 )
@@ -39,28 +40,24 @@ func (e *Engine) awaitFinish(connect *end) {
 	}
 }
 
-// useHangUp lets a connect's finish account for the latest hang-up that may have caused it. Those that are left over
-// show that the provider owes finishes.
-func (e *Engine) useHangUp(connect *end) {
-	a := e.acceptorOf(connect)
-	if a == nil || connect.Outcome != scope.Closed {
+// useHangUp lets a connect's end account for the latest hang-up that may have caused it. Those that are left over show
+// that the provider owes finishes.
+func (e *Engine) useHangUp(connect *end, time int64) {
+	a, from := e.acceptorOf(connect), connect.Asked.Time
+	if a == nil && connect.asks != nil {
+		a = connect.asks.acceptors.First()
+	}
+	if a == nil || connect.Answer == model.Missing {
 		return
 	}
-	from, until := connect.Asked.Time, connect.Finished.Time
 	if peer := e.anyPeer(connect); peer != nil {
-		from, until = peer.hungUp.Time, peer.hungUp.Time
+		from, time = peer.hungUp.Time, peer.hungUp.Time
 	} else if connect.left != 0 {
 		from = connect.left - settle // The two may have hung up at once.
 	}
-	if i, _ := slices.BinarySearch(a.hangUps, until+1); i > 0 && a.hangUps[i-1] >= from {
+	if i, _ := slices.BinarySearch(a.hangUps, time+1); i > 0 && a.hangUps[i-1] >= from {
 		a.hangUps = slices.Delete(a.hangUps, i-1, i)
 	}
-}
-
-// hungUpBetween reports whether a hang-up between two times is still without its finish.
-func (a *acceptor) hungUpBetween(from, until int64) bool {
-	i, _ := slices.BinarySearch(a.hangUps, from)
-	return i < len(a.hangUps) && a.hangUps[i] <= until
 }
 
 func (e *Engine) blameFinish(w *longWait) verdict {

@@ -69,7 +69,7 @@ func (s *scene) Undelivered(e *model.TunnelEnd) (reassembly.Position, bool) {
 	return at, ok
 }
 
-func (*scene) Overtaken(*model.TunnelEnd) bool { return false }
+func (*scene) Overtaken(*model.TunnelEnd, int64) bool { return false }
 
 func (s *scene) tell(what string, p Problem) {
 	s.told = append(s.told, fmt.Sprintf("%s %s at %v", what, p.Kind, time.Duration(s.time-start).Truncate(second)))
@@ -244,7 +244,10 @@ func (s *scene) stick(e *model.TunnelEnd) {
 func (s *scene) deliver(entry *model.TunnelEnd, entered reassembly.Position) {
 	delete(s.undelivered, entry)
 	exit := s.peers[entry][entry.Side]
-	s.send(s.sockets[exit.Conn], providerSide, func(at reassembly.Position) { s.Passed(entry, exit, entered, at) })
+	s.send(s.sockets[exit.Conn], providerSide, func(at reassembly.Position) {
+		s.Passed(entry, exit, entered, at)
+		s.Relayed(exit, &model.Frame{At: at, Sender: codec.Role(entry.Side)})
+	})
 }
 
 func (s *scene) ask(socket *Socket, from reassembly.Side, w *model.Work) *model.Work {

@@ -202,7 +202,7 @@ func (e *Engine) EndClosed(m *model.TunnelEnd) {
 	e.stopWaiting(&x.relay, time)
 	if m.Side == model.Connector {
 		x.socket.connects--
-		e.useHangUp(x)
+		e.useHangUp(x, time)
 		e.stopAsking(x)
 	} else if m.Outcome == scope.Unknown && m.Conn.End == nil {
 		x.socket.unfollowed = time

@@ -48,6 +48,6 @@ type Pairings interface {
 	// Undelivered returns where the oldest frame entered that went into the provider at an end and, though its way out is
 	// in the capture, has not left. Losses on that other socket are the caller's to weigh.
 	Undelivered(e *TunnelEnd) (entered reassembly.Position, ok bool)
-	// Overtaken reports whether a frame that entered at an end is still missing, though later ones have left.
-	Overtaken(e *TunnelEnd) bool
+	// Overtaken reports whether a frame that has entered at an end since a capture time was passed by a later one.
+	Overtaken(e *TunnelEnd, since int64) bool
 }

@@ -259,6 +259,7 @@ func (e *end) fitsOutOfTurn() bool {
 			continue
 		}
 		alike := e.logs[codec.Client].BeginsLike(&m.logs[codec.Client].Log) && e.logs[codec.Server].BeginsLike(&m.logs[codec.Server].Log)
+		alike = alike && (!m.Over || e.logs[codec.Server].Intact() <= m.logs[codec.Server].Count() || !m.whole())
 		if e.set.size == 0 || alike && (m.Answer == model.Connected || e.Answer == model.Denied) {
 			spare++
 		}

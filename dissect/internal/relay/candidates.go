@@ -226,6 +226,14 @@ func (a *Auditor) anyConnect(announcement *end, test func(connect *end) bool) bo
 	})
 }
 
+// rivalPair reports whether an announcement that a connect may own is in another pair which passes a test.
+func (e *end) rivalPair(test func(*pair) bool) bool {
+	near := e.auditor.between(e.group, model.Acceptor, e.Asked.Time, e.Answered.Time)
+	return slices.ContainsFunc(near[:min(len(near), maxScanned)], func(m member) bool {
+		return m.pair != nil && m.pair != e.pair && test(m.pair) && e.mayOwn(m.end)
+	})
+}
+
 // mayBeWanted reports whether a connect that has not been reported may own an announcement.
 func (a *Auditor) mayBeWanted(announcement *end) bool {
 	return a.anyConnect(announcement, func(c *end) bool { return !c.settled }) && !a.timeline.Passed(timeline.MaxOffset, announcement.overSince)

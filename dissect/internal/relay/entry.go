@@ -55,7 +55,7 @@ func (e *end) seenEntering(digest uint64) bool {
 	f := e.auditor.index.find(digest)
 	d := e.direction(codec.Role(e.Side).Peer())
 	if d == nil {
-		return e.assigned != nil || e.pair == nil && f != nil && f.copies[entering] > 0
+		return e.assigned != nil || e.set.holdsOwn() || e.pair == nil && f != nil && f.copies[entering] > 0
 	}
 	crossed := f != nil && f.copies[entering] == 1 && f.ends[entering] != nil && f.ends[entering] != d.entry
 	disturbed := d.Mismatched > 0 || d.Overtaken() || slices.ContainsFunc(e.pair.differences, func(found *difference) bool { return found.direction == d })

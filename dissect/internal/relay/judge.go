@@ -161,7 +161,7 @@ func (p *pair) excludedFor(elsewhere bool) bool {
 		return false
 	case p.basis == byContent:
 		return anchored && p.whole() && (p.tied() || !elsewhere)
-	case p.basis == byGuess || !p.alone || p.auditor.anyConnect(p.accepted, (*end).lacksAnnouncement):
+	case p.basis == byGuess || !p.alone || p.auditor.anyConnect(p.accepted, (*end).lacksAnnouncement) || p.connect.rivalPair((*pair).lacksFrames):
 		return anchored
 	}
 	return p.tied() || !p.connect.fitsOutOfTurn()

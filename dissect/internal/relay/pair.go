@@ -108,6 +108,12 @@ func (p *pair) run() {
 // whole reports whether the capture has all the tunnel's frames, on both sockets.
 func (p *pair) whole() bool { return p.connect.whole() && p.accepted.whole() }
 
+// lacksFrames reports whether the ends may be two tunnels whose differences are among lost frames.
+func (p *pair) lacksFrames() bool { return !p.whole() }
+
+// isGuess reports whether anything but whole content has paired the ends.
+func (p *pair) isGuess() bool { return p.basis != byContent || p.lacksFrames() }
+
 // tied reports whether rare frames have shown the two sockets to be on one clock.
 func (p *pair) tied() bool {
 	return p.auditor.timeline.Tied(&p.connect.Conn.Socket, &p.accepted.Conn.Socket)

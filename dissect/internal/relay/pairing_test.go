@@ -209,7 +209,11 @@ func TestAnswersThatWereNotDue(t *testing.T) {
 			decline(s, s.announce(1))
 			s.answer(connect, model.Connected)
 		}, []string{"early"}},
-		"connected and never announced": {func(s *stage) { s.answer(s.ask(1), model.Connected) }, []string{"unannounced"}},
+		"connected and never announced": {func(s *stage) {
+			s.answer(s.ask(1), model.Connected)
+			s.packet(s.accept.Conn, codec.Client) // This shows the socket to be whole.
+		}, []string{"unannounced"}},
+		"connected, and the acceptor's socket may have lost its last packets": {func(s *stage) { s.answer(s.ask(1), model.Connected) }, nil},
 		"connected, and the announcement may be lost": {func(s *stage) {
 			connect := s.ask(1)
 			s.accept.Conn.Losses.Add(codec.Server)

@@ -147,9 +147,9 @@ func (a *Auditor) Undelivered(m *model.TunnelEnd) (entered reassembly.Position, 
 }
 
 // Overtaken implements model.Pairings.
-func (a *Auditor) Overtaken(m *model.TunnelEnd) bool {
+func (a *Auditor) Overtaken(m *model.TunnelEnd, since int64) bool {
 	e, sender := a.end(m), codec.Role(m.Side)
-	return e != nil && e.direction(sender) != nil && e.direction(sender).Overtaken()
+	return e != nil && e.direction(sender) != nil && e.direction(sender).LatestOvertaken >= since
 }
 
 // hasNoAlternative reports whether an assigned end's connect could have no announcement that is free.

@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"slices"
 	"time"
 
 	"dvsniff/codec"
@@ -77,10 +76,7 @@ func (e *end) provesMisroute(announcement *end) bool {
 // reportUnannounced reports a connect that was connected, although its daemon was offered no connection for it.
 func (e *end) reportUnannounced() {
 	a := e.auditor
-	guessed := slices.ContainsFunc(a.between(e.group, model.Acceptor, e.Asked.Time, e.Answered.Time), func(m member) bool {
-		return m.pair != nil && m.pair.basis != byContent && e.mayOwn(m.end)
-	})
-	if s := a.acceptScopes.of(e); !guessed && e.shownBy(s) && a.timeline.Before(s.Conn.At(s.Opened), e.At(e.Asked)) == timeline.Yes &&
+	if s := a.acceptScopes.of(e); !e.rivalPair((*pair).isGuess) && e.shownBy(s) && a.timeline.Before(s.Conn.At(s.Opened), e.At(e.Asked)) == timeline.Yes &&
 		a.timeline.Captured(&s.Conn.Socket, codec.Server, e.Asked.Time, e.Answered.Time) == timeline.Yes && e.onClockOf(s, 0) {
 		e.report(ConnectedUnannounced, e.Answered, s, s.Opened)
 	}

@@ -109,7 +109,8 @@ func (t *Tracker[T]) Open() iter.Seq[*Scope[T]] { return t.open.Oldest }
 func (t *Tracker[T]) Request(f *Frame) (*Scope[T], *violation.Violation) {
 	old := t.Find(f.Scope)
 	inUse := old != nil && old.Phase != Finished
-	if inUse && old.Confidence == Observed && !t.MayHaveMovedOn(&old.State) {
+	// A scope that only the server has used may have been opened by a frame that was meant for another.
+	if inUse && old.Confidence == Observed && old.Origin != Unseen && !t.MayHaveMovedOn(&old.State) {
 		old.requests = 2
 		b := f.Violation(violation.RequestedWhileOpen)
 		b.After = old.First

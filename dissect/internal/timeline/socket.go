@@ -3,7 +3,6 @@ package timeline
 import (
 	"slices"
 
-	"dvsniff/codec"
 	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/reassembly"
 )
@@ -81,17 +80,18 @@ func (t *Timeline) Gap(s *Socket, at reassembly.Position, telling bool) {
 func (t *Timeline) Ended(s *Socket, end reassembly.End) {
 	shown := s.shown
 	t.Heard(s, end.At)
-	if end.Cause != reassembly.Closed {
+	if end.Cause == reassembly.Reset {
 		s.shown = shown // A reset shows no gap before it.
-	}
-	if sent := end.Unacknowledged; sent != 0 && s.carriesFrames() && t.Horizon(s)-sent > longestAckDelay {
-		t.Dropped(end.At.Input, sent, sent+longestAckDelay)
 	}
 	s.abandoned = end.Cause == reassembly.Evicted || end.Cause == reassembly.Expired || end.Cause == reassembly.Replaced
 }
 
-func (s *Socket) carriesFrames() bool {
-	return s.Losses != nil && max(s.Losses.LastFrame(codec.Client), s.Losses.LastFrame(codec.Server)) != 0
+// Unacknowledged takes the end of a socket that carried frames. If TCP has long had cause to send its last bytes again and
+// has not, the capture lacks their acknowledgement.
+func (t *Timeline) Unacknowledged(s *Socket, end reassembly.End) {
+	if sent := end.Unacknowledged; sent != 0 && t.Horizon(s)-sent > longestAckDelay {
+		t.Dropped(end.At.Input, sent, sent+longestAckDelay)
+	}
 }
 
 // SeenIn says that another input has the socket's packets too.

@@ -82,6 +82,9 @@ type Counts struct {
 // as unverified, since that depends on the pairing.
 type Direction struct {
 	Counts
+	// LatestOvertaken is when the latest frame entered that a later one has passed, whether or not that proves anything.
+	LatestOvertaken int64
+
 	context       Context
 	entered, left *Log
 
@@ -267,6 +270,7 @@ func (d *Direction) overtake(in Record, by *Record) {
 	if in.Sight == model.Optional {
 		return
 	}
+	d.LatestOvertaken = in.At.Time
 	state := awaited
 	if d.unaligned {
 		// Only a rare frame that entered while every leaving frame was being seen can be missed for certain.
