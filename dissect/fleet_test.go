@@ -10,16 +10,16 @@ import (
 // ceilings has the highest rate at which each sort of failure may occur in one property. For a fault or an outage that
 // is not found, it is a share of those that are provable. For the other sorts, it is a share of the cases.
 var ceilings = [failureSorts]float64{
-	falseViolation: 0.027,
-	falseWarning:   0.013,
-	falseProblem:   0.04,
-	wrongPairing:   0.018,
-	wrongEnder:     0.003,
-	pairingNotMade: 0.001,
-	countedTwice:   0.007,
-	wrongOffset:    0.002,
-	faultNotFound:  0.013,
-	outageMissed:   0.009,
+	falseViolation: 0,
+	falseWarning:   0,
+	falseProblem:   0.001,
+	wrongPairing:   0,
+	wrongEnder:     0.0005,
+	pairingNotMade: 0.0005,
+	countedTwice:   0.001,
+	wrongOffset:    0.001,
+	faultNotFound:  0.003,
+	outageMissed:   0.003,
 	twoRunsWarning: 0.006,
 }
 
@@ -33,7 +33,7 @@ var vantages = []sim.Vantage{
 
 // A faithful provider is never accused, and nothing untrue is said about its tunnels.
 func TestFleetFaithful(t *testing.T) {
-	eachVantage(t, sim.Faithful, (*trial).findings, (*trial).sightings, (*trial).tunnels, (*trial).problems)
+	eachVantage(t, sim.Faithful, (*trial).findings, (*trial).sockets, (*trial).tunnels, (*trial).problems)
 }
 
 // Every fault that the capture proves is found, once, and nothing else is.

@@ -9,8 +9,8 @@ import (
 	sim "dvsniff/internal/testkit/simulate"
 )
 
-// sightings checks that each socket counts once, and that each clock's offset is as good as it claims to be.
-func (v *trial) sightings() {
+// sockets checks that each socket counts once, and that each clock's offset is as good as it claims to be.
+func (v *trial) sockets() {
 	seen := map[*sim.Socket]bool{}
 	for _, c := range v.connections {
 		s := v.socket(c.ID)

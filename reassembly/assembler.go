@@ -36,8 +36,8 @@ type Assembler struct {
 
 	nextTick, nextSweep time.Duration
 
-	packets, filtered, outOfWindow uint64
-	results                        [decode.NumResults]uint64
+	packets, filtered, outOfWindow, bareAcks uint64
+	results                                  [decode.NumResults]uint64
 }
 
 // NewAssembler returns an Assembler that delivers to handler.

@@ -275,7 +275,7 @@ func (a *Assembler) close(c *connection, cause Cause) {
 	if end.Cause == CaptureEnded {
 		end = End{Cause: cause, At: c.last}
 	}
-	end.By, end.Unacknowledged = c.side(int(end.By)), max(c.unacknowledged(0), c.unacknowledged(1))
+	end.By, end.Unacknowledged = c.side(int(end.By)), max(a.unacknowledged(c, 0), a.unacknowledged(c, 1))
 	for i := range c.halves {
 		end.Drained[c.side(i)], end.Health[c.side(i)] = c.halves[i].drained(), c.halves[i].Health
 		a.finishStreams(&c.halves[i], unlimited)

@@ -15,6 +15,8 @@ const (
 	// silentTimeouts is how often the same bytes must time out. Once may be a late copy whose acknowledgement the
 	// capture lacks.
 	silentTimeouts = 2
+	// In a capture that is not filtered by size, more than one packet in bareAckShare only acknowledges.
+	bareAckShare = 10
 )
 
 // tcpStats follows the health of one end.
@@ -157,7 +159,10 @@ func (a *Assembler) noteAcknowledgement(c *connection, s *arrival, top int64) {
 	}
 	advances, current := s.ack > peer.acked, top >= h.top && s.Flags&decode.SYN == 0
 	bare := current && top == s.offset
-	h.bareAcks = h.bareAcks || bare && advances && peer.topTime != 0
+	if bare && advances && peer.topTime != 0 {
+		h.bareAcks = true
+		a.bareAcks++
+	}
 	switch {
 	case advances:
 		peer.duplicateAcks = 0
@@ -182,10 +187,11 @@ func (a *Assembler) noteAcknowledgement(c *connection, s *arrival, top int64) {
 }
 
 // unacknowledged returns when an end sent its last bytes, if the capture shows neither their acknowledgement nor a
-// repeat, although it shows the peer's other acknowledgements. Otherwise it returns 0.
-func (c *connection) unacknowledged(half int) int64 {
+// repeat, although it shows others, of the peer or of many sockets. Otherwise it returns 0.
+func (a *Assembler) unacknowledged(c *connection, half int) int64 {
 	h, peer := &c.halves[half], &c.halves[half^1]
-	if h.oldest.start >= h.top || h.stall != nil || peer.full() || !peer.bareAcks {
+	showsAcks := peer.bareAcks || peer.seen && a.bareAcks > a.packets/bareAckShare
+	if h.oldest.start >= h.top || h.stall != nil || peer.full() || !showsAcks {
 		return 0
 	}
 	return h.topTime

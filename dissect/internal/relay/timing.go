@@ -77,7 +77,8 @@ func (e *end) provesMisroute(announcement *end) bool {
 func (e *end) reportUnannounced() {
 	a := e.auditor
 	if s := a.acceptScopes.of(e); !e.rivalPair((*pair).isGuess) && e.shownBy(s) && a.timeline.Before(s.Conn.At(s.Opened), e.At(e.Asked)) == timeline.Yes &&
-		a.timeline.Captured(&s.Conn.Socket, codec.Server, e.Asked.Time, e.Answered.Time) == timeline.Yes && e.onClockOf(s, 0) {
+		a.timeline.Captured(&s.Conn.Socket, codec.Server, e.Asked.Time, e.Answered.Time) == timeline.Yes && e.onClockOf(s, 0) &&
+		(a.timeline.OneRecording(e.Asked, s.Opened) || a.timeline.Tied(&e.Conn.Socket, &s.Conn.Socket)) {
 		e.report(ConnectedUnannounced, e.Answered, s, s.Opened)
 	}
 }

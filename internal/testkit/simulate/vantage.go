@@ -100,7 +100,7 @@ func (v Vantage) daemonView(s *Socket) view {
 	return plainView(dialer, providerAddress)
 }
 
-// views gives each sighting of a socket on the provider's host, from the outside in.
+// views gives each observation of a socket on the provider's host, from the outside in.
 func (v Vantage) views(s *Socket) []view {
 	outside := v.daemonView(s)
 	views := []view{outside}

@@ -53,7 +53,7 @@ type Capture struct {
 	// ACKEvery makes the receiver send a bare ACK after that many data segments, and after each message.
 	ACKEvery int
 	// Dialled counts the sockets, whose sequence numbers and masks follow from it. Two scripts that start from the same
-	// count look like two sightings of the same sockets.
+	// count look like two observations of the same sockets.
 	Dialled uint32
 
 	elapsed time.Duration

@@ -93,7 +93,7 @@ func (c Clocks) ties(survey *Survey) map[int][]tie {
 // bounds gathers what each shared exchange says of the offset from a pair's second group to its first.
 func (c Clocks) bounds(survey *Survey) map[pair][]bound {
 	bounds := map[pair][]bound{}
-	survey.matches(func(a, b *sighting) {
+	survey.matches(func(a, b *observation) {
 		if c[a.source].Group > c[b.source].Group {
 			a, b = b, a
 		}

@@ -130,7 +130,7 @@ func TestTheSampleIsBounded(t *testing.T) {
 	for _, p := range socket(seeded(1), 20*maxKeysEach, 0, ms) {
 		segments.Add(&p.Header, int64(p.at[0]))
 	}
-	if n := len(survey.sightings); n != survey.count || n > maxKeysEach || n < maxKeysEach/4 {
+	if n := len(survey.observations); n != survey.count || n > maxKeysEach || n < maxKeysEach/4 {
 		t.Errorf("%d exchanges are kept, and %d counted", n, survey.count)
 	}
 }

@@ -43,7 +43,7 @@ type rotation struct {
 // It also returns, by source, the first of the files that lead up to it with no time left out.
 func Rotated(extents []Extent, survey *Survey) (clocks Clocks, recordings []int) {
 	r := rotation{clocks: Unrelated(len(extents)), shared: map[pair]int{}, rivals: map[int][]int{}, streams: resumedStreams(extents)}
-	survey.matches(func(a, b *sighting) {
+	survey.matches(func(a, b *observation) {
 		x, y := int(a.source), int(b.source)
 		if r.shared[pairOf(x, y)]++; r.shared[pairOf(x, y)] == maxResent+1 {
 			r.rivals[x], r.rivals[y] = append(r.rivals[x], y), append(r.rivals[y], x)

@@ -15,7 +15,7 @@ import (
 const (
 	// A source adds up to maxKeysEach exchanges of its own to a Survey, and fewer when there are many sources.
 	minKeysEach, maxKeysEach, keysInAll = 64, 4096, 1 << 17
-	maxSightings                        = 1 << 19
+	maxObservations                     = 1 << 19
 	// echoWindow is how soon one host may capture a packet again, as it crosses a bridge or a NAT.
 	echoWindow = 5 * time.Millisecond
 )
@@ -36,7 +36,7 @@ type exchange struct {
 	vantage         Vantage
 }
 
-type sighting struct {
+type observation struct {
 	exchange
 	source   int32
 	repeated bool // the source saw it more than once, so nobody can say which of those another source saw
@@ -45,14 +45,14 @@ type sighting struct {
 // Survey holds a bounded sample of the exchanges of several sources. Each source is searched for all that the earlier
 // ones kept, so the small ones should come first.
 type Survey struct {
-	keysEach  int
-	sightings map[uint64][]sighting // in the order of the samples
-	count     int
+	keysEach     int
+	observations map[uint64][]observation // in the order of the samples
+	count        int
 }
 
 // NewSurvey returns an empty Survey for that many sources.
 func NewSurvey(sources int) *Survey {
-	return &Survey{keysEach: min(max(keysInAll/max(1, sources), minKeysEach), maxKeysEach), sightings: map[uint64][]sighting{}}
+	return &Survey{keysEach: min(max(keysInAll/max(1, sources), minKeysEach), maxKeysEach), observations: map[uint64][]observation{}}
 }
 
 // sample takes the exchanges of one source. Keys are hashes, so those under a threshold are spread over the whole file,
@@ -70,18 +70,18 @@ func (s *Survey) sample(source int) sample {
 
 func (s *sample) add(key uint64, e exchange) {
 	v := s.survey
-	seen := v.sightings[key]
+	seen := v.observations[key]
 	switch {
 	case len(seen) > 0 && seen[len(seen)-1].source == s.source:
 		first := &seen[len(seen)-1]
 		first.repeated = first.repeated || e.vantage != OnTheWire || time.Duration(e.asked-first.asked).Abs() > echoWindow
 		return
-	case len(seen) == 0 && key > s.threshold, v.count >= maxSightings:
+	case len(seen) == 0 && key > s.threshold, v.count >= maxObservations:
 		return
 	case len(seen) == 0:
 		s.own = append(s.own, key)
 	}
-	v.sightings[key] = append(seen, sighting{exchange: e, source: s.source})
+	v.observations[key] = append(seen, observation{exchange: e, source: s.source})
 	v.count++
 	if len(s.own) > v.keysEach {
 		s.thin()
@@ -92,18 +92,18 @@ func (s *sample) thin() {
 	s.threshold /= 2
 	s.own = slices.DeleteFunc(s.own, func(key uint64) bool {
 		if key > s.threshold {
-			delete(s.survey.sightings, key)
+			delete(s.survey.observations, key)
 			s.survey.count--
 		}
 		return key > s.threshold
 	})
 }
 
-// matches calls visit for the sightings of one exchange by two sources, in no fixed order.
-func (s *Survey) matches(visit func(a, b *sighting)) {
+// matches calls visit for the observations of one exchange by two sources, in no fixed order.
+func (s *Survey) matches(visit func(a, b *observation)) {
 	// Hundreds of files may hold one packet. Comparing each with a few others ties them all together.
 	const neighbours = 3
-	for _, seen := range s.sightings {
+	for _, seen := range s.observations {
 		// Many can watch one wire, but a call has one connector and one acceptor.
 		if seen[0].vantage != OnTheWire && (len(seen) != 2 || seen[0].vantage == seen[1].vantage) {
 			continue
