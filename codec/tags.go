@@ -25,8 +25,9 @@ const (
 
 // The endpoints whose payloads this package decodes.
 const (
-	EndpointConnect = "daemons::connect"
-	EndpointAccept  = "daemons::accept"
+	EndpointConnect  = "daemons::connect"
+	EndpointAccept   = "daemons::accept"
+	EndpointToolsRun = "containers::tools::run"
 )
 
 // run names consecutive tags from first on. A later run in a table replaces the names of an earlier one.
@@ -39,17 +40,8 @@ type run struct {
 const administered = "get list delete edit tag untag"
 
 var (
-	provider18 = table([]run{
-		{0, "containers", "agents::run tools::run tools::connect serve"},
-		{4, "volumes", "list stat read write filetree serve create_capacity create edit_capacity edit delete"},
-		{15, "", "images::check version daemons::accept daemons::connect"},
-	})
-	provider23 = table([]run{
-		{0, "containers", "agents::run tools::run fuse_serve"},
-		{3, "volumes", "list stat read write filetree fuse_serve create_capacity create edit_capacity edit delete"},
-		{14, "images", "check list stat build delete oci"},
-		{20, "", "info capacity daemons::accept daemons::connect"},
-	})
+	provider18, provider23 = namesOf(providerRows18), namesOf(providerRows23)
+
 	proxy = table([]run{
 		{0, "", "agents::begin tools::begin fuse::mount"},
 		{3, "filesystem", "tree read write serve"},

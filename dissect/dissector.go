@@ -16,6 +16,7 @@ import (
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/relay"
+	"dvsniff/dissect/internal/results"
 	"dvsniff/dissect/internal/stream"
 	"dvsniff/dissect/internal/timeline"
 	"dvsniff/dissect/internal/words"
@@ -37,6 +38,7 @@ type Dissector struct {
 	endpoints   endpoint.Pool
 	auditor     *relay.Auditor
 	diagnosis   diagnosis
+	results     *results.Counter
 
 	unreported  map[uint64]*conn // Diverge connections, by ID
 	settled     map[*model.TunnelEnd]settledEnd
@@ -71,11 +73,12 @@ func New(events Events, options Options) *Dissector {
 		Timeline: &d.timeline, Pairings: d.auditor, Memory: d.memory,
 		Stall: cmp.Or(max(options.Stall, 0), DefaultStall), Ports: options.DivergePorts,
 	})
+	d.results = results.New(&d.timeline, d.auditor, d.memory, d.counted)
 	d.endpoints = endpoint.Pool{
 		Readers: endpoint.Readers{
 			// The diagnosis is first, since the audit may pair or settle an end within the event.
-			Tunnels: []model.TunnelEvents{d.diagnosis, latencies{Dissector: d}, d.auditor},
-			Work:    []model.WorkEvents{d.diagnosis, latencies{Dissector: d}}, Settled: []model.SettledEvents{d.diagnosis},
+			Tunnels: []model.TunnelEvents{d.diagnosis, d.results, latencies{Dissector: d}, d.auditor},
+			Work:    []model.WorkEvents{d.diagnosis, d.results, latencies{Dissector: d}}, Settled: []model.SettledEvents{d.results, d.diagnosis},
 			Digests: d.auditor, EndCost: relay.EndCost, PairCost: relay.PairCost,
 		},
 		MaxCalls: limit(options.MaxCalls, DefaultMaxCalls), MaxMessage: layers.MaxMessage,
@@ -118,7 +121,7 @@ func (d *Dissector) Totals() Totals {
 	t.TLSConnections, t.Unrecognised = d.streams.TLSConnections, d.streams.Unrecognised
 	t.ConnectScopes, t.OpenConnects = d.endpoints.Connects, d.endpoints.OpenConnects
 	t.Relays, t.RelaysCertain, t.RelaysAudited = relays.Relays, relays.Certain, relays.Audited
-	t.IgnoredProblems = d.ignoredProblems()
+	t.IgnoredProblems, t.Results = d.ignoredProblems(), resultsOf(d.results.Counts())
 	return t
 }
 

@@ -110,6 +110,8 @@ type Events struct {
 	ProblemBegan func(*Problem)
 	ProblemEnded func(*Problem)
 	Acceptor     func(*AcceptorChange)
+	// Work gives each connect, call and request once, when its result is final. That of a stream is final at its end.
+	Work func(Work)
 	// These three give figures as they arise.
 	ConnectAnswered func(ConnectAnswer)
 	CallAnswered    func(CallLatency)
@@ -130,6 +132,9 @@ type Totals struct {
 	TLSConnections     uint64
 	Unrecognised       uint64 // connections whose start was missed and in which no Diverge was found
 	IgnoredProblems    uint64 // left out by Options.IgnoreProblems
+
+	// Results includes the work that is still open, as it stands.
+	Results Results
 
 	OpenConnections int // Diverge connections
 	OpenConnects    int

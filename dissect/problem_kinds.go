@@ -20,6 +20,11 @@ const (
 	IdentityHeld       ProblemKind = "identity-held"
 	AcceptorFlapping   ProblemKind = "acceptor-flapping"
 	ConnectsRefused    ProblemKind = "connects-refused"
+	ConnectsFailing    ProblemKind = "connects-failing"
+	CallsFailing       ProblemKind = "calls-failing"
+	RequestsFailing    ProblemKind = "requests-failing"
+	Slowdown           ProblemKind = "slowdown"
+	DaemonDown         ProblemKind = "daemon-down"
 	LoginsRejected     ProblemKind = "logins-rejected"
 	IdleCut            ProblemKind = "idle-cut"
 )
@@ -58,7 +63,7 @@ var problemRules = []ProblemRule{
 		"Look in the provider, between reading a connect and announcing it: a lock on its table of acceptors, or a stuck task."},
 	{ConnectUntaken, []Party{Acceptor}, "A daemon got an announcement, and neither took nor declined the connection.",
 		"Look at that daemon's accept loop and its check of the credential. A restart frees the waiting connects."},
-	{ConnectUnanswered, []Party{Provider, FarSide}, "A connector has no answer, although the acceptor has decided or is out of sight.",
+	{ConnectUnanswered, []Party{Provider, FarSide}, "A connector has no answer, although the acceptor has decided or is out of sight. Or it has the byte 0, and no frames channel.",
 		"Look in the provider, between the acceptor's decision and the answer. If the far side owes it, capture on the provider's host."},
 	{CallUnanswered, []Party{Acceptor, FarSide}, "A call in a tunnel got no frame in reply.",
 		"Look at the daemon's handler for that endpoint, or raise --stall if it is meant to be slow. If the far side owes it, capture on the provider's host."},
@@ -66,7 +71,7 @@ var problemRules = []ProblemRule{
 		"Look at the provider's handler for that endpoint, and at whether it still reads the socket."},
 	{RelayStalled, []Party{Provider}, "Frames went into the provider on one socket of a tunnel, and did not come out on the other.",
 		"Look at the provider's forwarding for that daemon: a stuck task or a full queue. Neither daemon is at fault."},
-	{FinishOverdue, []Party{Provider}, "The acceptor hung up or its accept scope ended, and the provider left the connect unfinished.",
+	{FinishOverdue, []Party{Provider}, "The acceptor hung up, its accept scope ended or the provider sent an error, and the provider left the connect unfinished.",
 		"The connector takes the tunnel for alive, so have it connect again. Look at how the provider ends tunnels when an acceptor leaves."},
 	{PeerUnreachable, eitherEnd, "TCP sends the same bytes again and again, and one end acknowledges nothing.",
 		"Check that the silent host is up, then the path to it. A firewall or NAT may have forgotten the socket; keep-alives prevent that."},
@@ -78,8 +83,18 @@ var problemRules = []ProblemRule{
 		"The provider still has the dead accept scope. Restart it to free the identity, and look at how it notices a lost socket."},
 	{AcceptorFlapping, []Party{Acceptor}, "A daemon's accept scope ended and came back three times within ten minutes.",
 		"Read that daemon's log for a crash loop, and check for a proxy or health check that ends its socket."},
-	{ConnectsRefused, []Party{Acceptor}, "Ten connects in a row to one daemon were refused.",
+	{ConnectsRefused, []Party{Acceptor}, "Connects are failing as missing or denied.",
 		"For missing, check that the daemon runs and accepts under that name. For denied, check the callers' credential against its accounts."},
+	{ConnectsFailing, []Party{Provider, Acceptor, FarSide}, "Connects are failing in another way: an error, a bare finish, or no answer before one side left.",
+		"Read the provider's log. If callers gave up, look at whoever held their connects."},
+	{CallsFailing, []Party{Acceptor, Provider, FarSide, Server}, "Calls are failing: errors, refusals, bare finishes, or no answer before one side left.",
+		"Read the log of whoever owes it, from the time given. Forbidden points to the caller's account and roles on that daemon."},
+	{RequestsFailing, []Party{Provider, Server}, "Requests to a provider's other endpoints are failing.",
+		"Read the provider's log for that endpoint, and check the disks, registries and container runtime behind it."},
+	{Slowdown, []Party{Acceptor, Provider, FarSide, Server}, "The median wait of ten or more answers is ten times what it was earlier, and 250 ms or more.",
+		"Look at the load of whoever holds the added time, and at what changed there when it began."},
+	{DaemonDown, []Party{Acceptor}, "A daemon's accept scope ended, it has stayed away for --stall, and a connect to it was told missing.",
+		"Check whether that daemon runs, and read the end of its log."},
 	{LoginsRejected, nil, "Three credentials from one address were rejected.",
 		"Check the credential that the dialer is configured with, and the listener's log. If you do not know the address, someone may be guessing."},
 	{IdleCut, nil, "A socket with open scopes was ended after 30 s or more of silence.",

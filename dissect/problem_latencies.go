@@ -37,10 +37,12 @@ func (l latencies) tellAnswer(e *model.TunnelEnd, at reassembly.Position) {
 
 func (latencies) WorkAsked(*model.Work) {}
 
-// WorkOver leaves out a call whose first reply may be in missing bytes, and one that the connector's socket shows too.
-func (l latencies) WorkOver(w *model.Work) {
+func (latencies) WorkEnded(*model.Work) {}
+
+// WorkAnswered leaves out a call whose first reply may be in missing bytes, and one that the connector's socket shows too.
+func (l latencies) WorkAnswered(w *model.Work) {
 	tell, e := l.events.CallAnswered, w.End
-	if tell == nil || e == nil || !scope.Seen(w.Answered) || e.Start == model.OneChannel || e.Side == model.Acceptor && l.auditor.PeerInSight(e) ||
+	if tell == nil || e == nil || e.Start == model.OneChannel || e.Side == model.Acceptor && l.auditor.PeerInSight(e) ||
 		w.Conn.LostSince(codec.Client, w.Asked.Time+1) || w.Conn.LostSince(codec.Server, w.Asked.Time+1) {
 		return
 	}

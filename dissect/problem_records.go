@@ -12,7 +12,7 @@ type Health string
 const (
 	Healthy       Health = "healthy"
 	Degraded      Health = "degraded" // there is a problem
-	HealthUnknown Health = "unknown"  // there is none, and no frame could be checked
+	HealthUnknown Health = "unknown"  // there is none, and no frame could be checked or no work is known to have succeeded
 )
 
 // HealthOf returns the health of a capture with this many problems.
@@ -20,7 +20,7 @@ func HealthOf(problems int, totals Totals) Health {
 	switch {
 	case problems > 0:
 		return Degraded
-	case totals.CheckedFrames == 0:
+	case totals.CheckedFrames == 0, totals.Results.All().Total() > 0 && totals.Results.All().OK == 0:
 		return HealthUnknown
 	}
 	return Healthy
@@ -34,8 +34,14 @@ type Problem struct {
 	// be read it is the dialer or the listener.
 	OwedBy Party  `json:"owed_by,omitempty"`
 	Daemon string `json:"daemon,omitempty"`
-	// Count is how many waits, sockets, dials, refusals or returns it stands for.
-	Count   uint64 `json:"count"`
+	// These three are set for failing or slow work, where four in five of the failures share them. Address is the caller's.
+	Endpoint string `json:"endpoint,omitempty"`
+	Address  string `json:"address,omitempty"`
+	Listener string `json:"listener,omitempty"`
+	// Count is how many waits, sockets, dials, failures, slow answers or returns it stands for.
+	Count uint64 `json:"count"`
+	// Total is the work among which those failures or slow answers came.
+	Total   uint64 `json:"total,omitempty"`
 	Ongoing bool   `json:"ongoing"`
 	Since   Time   `json:"since"`           // when the first wait began
 	Until   Time   `json:"until,omitempty"` // when the last one ended, unless it is ongoing

@@ -48,6 +48,9 @@ var victimWords = map[diagnose.Kind]string{
 var victimNouns = map[diagnose.Kind]string{diagnose.CallUnanswered: "call", diagnose.RelayStalled: "stall"}
 
 func (d *Dissector) wordVictim(p *diagnose.Problem) string {
+	if p.Facts.Total > 0 {
+		return wordFailedVictim(&wordedProblem{Problem: p})
+	}
 	format, ok := victimWords[p.Kind]
 	if !ok {
 		message, _ := d.wordProblem(p)
@@ -77,6 +80,10 @@ var wordings = map[diagnose.Kind]wording{
 		switch {
 		case p.Party == diagnose.FarSide:
 			return fmt.Sprintf("%s got no answer, and the capture cannot tell whether the provider or that daemon holds %s; %s", connects, p.them(), p.waited()), captureBothSockets
+		case p.Facts.Answered:
+			return fmt.Sprintf("the provider told %s that %s connected, and %s the frames channel, so no call can be sent; %s",
+					connects, p.number("it was", "they were"), p.tense("has not opened", "was slow to open"), p.waited()),
+				"Look in the provider for a stuck task between the byte 0 and the opening of the frames channel."
 		case p.Facts.Up:
 			return fmt.Sprintf("the provider %s %s, although that daemon had decided on %s; %s", p.tense("has not answered", "was slow to answer"), connects, p.them(), p.waited()),
 				"Look in the provider for a stuck task between the acceptor's decision and the answer to the connector."
@@ -102,6 +109,10 @@ var wordings = map[diagnose.Kind]wording{
 	},
 	diagnose.FinishOverdue: func(p *wordedProblem) (string, string) {
 		after := "that daemon's accept scope had ended"
+		if p.Facts.Answered {
+			return fmt.Sprintf("the provider refused %s to %s, and %s %s; %s", p.counted("connect"), p.daemon(), p.tense("has not finished", "was slow to finish"), p.them(), p.waited()),
+				"Look at how the provider ends a refused connect: the finish has to follow the error, and callers may wait for it."
+		}
 		if p.Facts.Up {
 			after = "that daemon had hung up"
 		}
@@ -150,17 +161,18 @@ var wordings = map[diagnose.Kind]wording{
 		}
 		return message, fmt.Sprintf("Read the log of %s for a crash loop, or for a health check that restarts it.", p.daemon())
 	},
-	diagnose.ConnectsRefused: func(p *wordedProblem) (string, string) {
-		switch {
-		case p.Party == diagnose.Acceptor:
-			return fmt.Sprintf("%s declined %s", p.daemon(), p.run()),
-				fmt.Sprintf("Check the callers' credential against the accounts of %s, and read its log.", p.daemon())
-		case p.Facts.Missing*2 > p.Count && !p.Facts.Up:
-			return fmt.Sprintf("%s was missing for %s: no daemon %s under that name", p.daemon(), p.run(), p.tense("accepts", "accepted")),
-				fmt.Sprintf("Check that %s is running and connected to this provider, and that the callers spell its name right.", p.daemon())
+	diagnose.ConnectsRefused: wordRefused,
+	diagnose.ConnectsFailing: wordFailing,
+	diagnose.CallsFailing:    wordFailing,
+	diagnose.RequestsFailing: wordFailing,
+	diagnose.Slowdown:        wordSlowdown,
+	diagnose.DaemonDown: func(p *wordedProblem) (string, string) {
+		how := "it stopped accepting"
+		if p.Facts.Party == diagnose.Provider {
+			how = "its accept scope was ended from the provider's side"
 		}
-		return fmt.Sprintf("the provider refused %s for %s, and the capture does not show that daemon declining them", p.run(), p.daemon()),
-			"Read the errors with --outcome refused, and then the provider's log."
+		return fmt.Sprintf("%s %s down for %s: %s, and %s found it missing", p.daemon(), p.tense("has been", "was"), spoken(p.Worst), how, p.counted("connect")),
+			fmt.Sprintf("Check whether %s runs and can reach the provider, and read the end of its log.", p.daemon())
 	},
 	diagnose.LoginsRejected: func(p *wordedProblem) (string, string) {
 		from := p.Facts.Address.Addr()
@@ -185,6 +197,8 @@ var wordings = map[diagnose.Kind]wording{
 	},
 }
 
+const sayFramesChannel = "frames channel opened"
+
 const sayOrItsTwin = ", for this connect or one just like it"
 
 const captureBothSockets = "Capture on the provider's host, with the sockets of both daemons and no loss, to see which of the two it is."
@@ -207,13 +221,6 @@ func (p *wordedProblem) them() string { return p.number("it", "them") }
 
 func (p *wordedProblem) counted(noun string) string {
 	return fmt.Sprintf("%d %s%s", p.Count, noun, p.number("", "s"))
-}
-
-func (p *wordedProblem) run() string {
-	if p.Several {
-		return p.counted("connect") + ", in runs of ten or more"
-	}
-	return p.counted("connect") + " in a row"
 }
 
 func (p *wordedProblem) times() string {
@@ -259,6 +266,8 @@ func (p *wordedProblem) endpoint(otherwise string) string {
 // spoken gives a duration to three figures or so.
 func spoken(d time.Duration) string {
 	switch {
+	case d < 10*time.Millisecond && d > 0:
+		return fmt.Sprintf("%.1f ms", float64(d)/float64(time.Millisecond))
 	case d < time.Second:
 		return fmt.Sprintf("%d ms", d.Milliseconds())
 	case d < 2*time.Minute:

@@ -109,6 +109,15 @@ func (d *Dissector) problem(p *diagnose.Problem) *Problem {
 		ID: p.ID, Kind: ProblemKind(p.Kind), OwedBy: Party(p.Party), Daemon: p.Daemon, Count: p.Count, Ongoing: p.Ongoing,
 		Since: Time(p.Since), Until: Time(p.Until), Worst: MillisOf(p.Worst), CausedBy: p.CausedBy, Examples: []Example{},
 	}
+	if f := &p.Facts; f.Total > 0 {
+		r.Total, r.Endpoint = f.Total, f.Endpoint
+		if f.Caller.IsValid() {
+			r.Address = f.Caller.String()
+		}
+		if f.Listener.IsValid() {
+			r.Listener = diagnose.ListenerName(f.Listener)
+		}
+	}
 	r.Message, r.Next = d.wordProblem(p)
 	if p.CausedBy != 0 {
 		r.Message, r.Next = d.wordVictim(p), wordSeeCause(p.CausedBy)
@@ -168,6 +177,8 @@ func (d *Dissector) example(p *diagnose.Problem, x *diagnose.Example) Example {
 	}
 	if missing, ok := awaited[p.Kind]; ok {
 		switch {
+		case p.Facts.Answered && p.Kind == diagnose.ConnectUnanswered:
+			missing.What = sayFramesChannel
 		case missing.From == "":
 			missing.From, missing.To = Party(p.Party), Party(p.Facts.Party)
 		case x.Detail != nil && (p.Kind == diagnose.RelayStalled || p.Party == diagnose.FarSide):
@@ -214,29 +225,34 @@ func (problemHost) Trail(e *model.TunnelEnd) diagnose.Trail {
 	return diagnose.Trail{Socket: t.Socket, Context: t.Trail.Context()}
 }
 
-// promptEndpoints answer without waiting for a container, a registry or a large file.
-var promptEndpoints = []string{
-	"version", "info", "capacity", codec.EndpointAccept, "volumes::list", "volumes::stat", "volumes::create_capacity", "volumes::edit_capacity",
-}
-
-func (d problemHost) Prompt(request *model.Work) (diagnose.Trail, bool) {
+// AnswersAtOnce takes a request with no body, where the layout is not known, for whichever endpoint has none.
+func (d problemHost) AnswersAtOnce(request *model.Work) bool {
 	x := d.endpoints.ExchangeOf(request)
-	if !answersAtOnce(x, request.Tag.Byte) {
-		return diagnose.Trail{}, false
+	if request.Row != nil || x.Socket.Layout != codec.UnknownLayout {
+		return request.Row.Is(codec.AtOnce)
 	}
-	return diagnose.Trail{Socket: x.Socket, Context: x.Trail.Context()}, true
+	atOnce := func(layout codec.Layout) bool {
+		return codec.RowOf(codec.ProviderProtocol, layout, request.Tag.Byte).Is(codec.AtOnce)
+	}
+	if connOf(x.Socket).diagnosis.Protocol != diagnose.ToProvider {
+		return false
+	}
+	if x.Summary().Traffic[codec.Client].Bytes == codec.HeaderSize+1 {
+		return atOnce(codec.L18) || atOnce(codec.L23)
+	}
+	return atOnce(codec.L18) && atOnce(codec.L23)
 }
 
-func answersAtOnce(x *endpoint.Exchange, tag byte) bool {
-	prompt := func(layout codec.Layout) bool {
-		return slices.Contains(promptEndpoints, codec.Endpoint(codec.ProviderProtocol, layout, tag))
+func (d problemHost) RequestTrail(request *model.Work) diagnose.Trail {
+	x := d.endpoints.ExchangeOf(request)
+	return diagnose.Trail{Socket: x.Socket, Context: x.Trail.Context()}
+}
+
+func (d problemHost) Unfinished(connect *model.TunnelEnd) {
+	t := endpoint.TunnelOf(connect)
+	if v := t.Exchange.Connect.FinishOverdue(); v != nil {
+		d.emitOn(v.Exchange, connOf(t.Socket).violationFinding(v, connect.Answered, v.Scope, Provider, false))
 	}
-	if layout := x.Socket.Layout; layout != codec.UnknownLayout {
-		return prompt(layout)
-	}
-	// Where the layouts differ, a tag with no body is one of those that take none.
-	bare := x.Summary().Traffic[codec.Client].Bytes == codec.HeaderSize+1
-	return connOf(x.Socket).diagnosis.Protocol == diagnose.ToProvider && bare && (prompt(codec.L18) || prompt(codec.L23))
 }
 
 func (d problemHost) Began(p diagnose.Problem) { d.tell(d.events.ProblemBegan, &p) }

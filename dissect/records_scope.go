@@ -66,6 +66,9 @@ type Scope struct {
 	// Daemon is the identity that a connect asked for, or that an accept scope accepts under.
 	Daemon  string  `json:"daemon,omitempty"`
 	Outcome Outcome `json:"outcome"`
+	// Result is what the caller got, and Reason names a refusal, where the endpoint's row is known.
+	Result WorkResult `json:"result,omitempty"`
+	Reason string     `json:"reason,omitempty"`
 	// Error is a connect's or an accept's error, reduced to its kind, and absent unless that is one short word. If bodies
 	// were asked for, it is the whole body, where that is portable JSON of at most 64 KiB.
 	Error json.RawMessage `json:"error,omitempty"`
@@ -124,6 +127,9 @@ type Call struct {
 	FromAcceptor        Traffic  `json:"from_acceptor"`
 	Channels            Channels `json:"channels,omitzero"`
 	Finished            bool     `json:"finished"`
+	// These two are as in Scope.
+	Result WorkResult `json:"result,omitempty"`
+	Reason string     `json:"reason,omitempty"`
 
 	Start Time `json:"start,omitempty"`
 	// Age is how long an unfinished call had been in flight when its tunnel or the capture ended.

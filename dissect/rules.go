@@ -42,6 +42,7 @@ const (
 	ErrorKindUnknown   RuleID = words.ErrorKindUnknown
 	TrailingBytes      RuleID = words.TrailingBytes
 	ErrorWithoutFinish RuleID = words.ErrorWithoutFinish
+	ResponseUnexpected RuleID = words.ResponseUnexpected
 	ScopeInUse         RuleID = words.ScopeInUse
 	ConnectedEarly     RuleID = words.ConnectedEarly
 	RefusalUnexplained RuleID = words.RefusalUnexplained

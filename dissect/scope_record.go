@@ -20,8 +20,11 @@ type reporting struct {
 	postponing  bool
 	awaitsLegs  bool // its scopes have been reported, and another leg is still open
 	limitsNoted []string
-	host        string // the client's address, worded once
-	caller      string
+	// These two are the parties' addresses in words, as of the next two.
+	host, server string
+	hostOf       netip.Addr
+	serverOf     netip.AddrPort
+	caller       string
 	// hosts has its other addresses, as of so many addresses.
 	hosts   []netip.Addr
 	hostsOf int
@@ -152,15 +155,13 @@ func (d *Dissector) daemonOf(x *endpoint.Exchange) string {
 // scopeRecord describes a scope as it stands. A connect is described in full unless listed is set and declines it.
 func (c *conn) scopeRecord(x *endpoint.Exchange, listed func(*Scope) bool) *Scope {
 	s := x.Summary()
-	if c.host == "" {
-		c.host = c.scopes.Client.String()
-	}
 	r := &Scope{
 		Connection: c.stream.TCP.ID, Scope: s.Number, Endpoint: x.Endpoint(), Tag: tagOf(s.Tag), Inferred: s.Origin != scope.Requested,
-		Address: c.host, OtherAddresses: c.otherHosts(), Daemon: c.d.daemonOf(x), Outcome: outcomes[x.Outcome()], Span: c.d.span(s.First, s.Last), Order: s.Serial,
+		Address: c.clientName(), OtherAddresses: c.otherHosts(), Daemon: c.d.daemonOf(x), Outcome: outcomes[x.Outcome()], Span: c.d.span(s.First, s.Last), Order: s.Serial,
 		FromClient: Traffic(s.Traffic[codec.Client]), FromServer: Traffic(s.Traffic[codec.Server]), Channels: channelsOf(s),
 		Violations: x.Violations,
 	}
+	r.Result, r.Reason = describeStanding(x.Standing())
 	if x.Refusal != nil {
 		describeRefusal(r, x.Refusal)
 	}
@@ -264,6 +265,7 @@ func (c *conn) callRecord(k *endpoint.Call) Call {
 		Start: c.d.time(k.First), LastResponseTag: tagOf(k.LastTag),
 		FromConnector: Traffic(k.Traffic[codec.Client]), FromAcceptor: Traffic(k.Traffic[codec.Server]),
 	}
+	r.Result, r.Reason = describeStanding(k.Standing)
 	_, r.FirstPacket = c.d.locate(k.First)
 	_, r.LastPacket = c.d.locate(k.Last)
 	if k.Tag.Known {

@@ -35,6 +35,7 @@ type acceptor struct {
 	candidates []*daemon
 	endedBy    Party
 
+	hungUp        int64            // when it last hung up any tunnel
 	hangUps       []int64          // when it hung up the tunnels without a pair that no finish has accounted for, oldest first
 	givenUnpaired int64            // when it was last given a frame on a late channel that had none
 	connects      linked.List[end] // open, and known to lead here

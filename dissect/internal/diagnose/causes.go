@@ -1,6 +1,11 @@
 package diagnose
 
-import "slices"
+import (
+	"slices"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/model"
+)
 
 // relation returns a symptom of one of some kinds that explains a victim, or nil.
 type relation func(e *Engine, victim *symptom, kinds []Kind) *symptom
@@ -101,7 +106,10 @@ func behindMostOutages(e *Engine, victim *symptom, kinds []Kind) *symptom {
 // behindItsAbsence finds what ended the daemon's last accept scope, unless it had another when the victim began.
 func behindItsAbsence(e *Engine, victim *symptom, kinds []Kind) *symptom {
 	d := victim.daemon
-	if open := d.acceptors.First(); d.last == nil || d.last.Ended.Time > victim.latest || open != nil && open.opened.Time < victim.since {
+	if d == nil {
+		return nil
+	}
+	if open := d.acceptors.First(); d.last == nil || d.last.Ended.Time > max(victim.since, victim.latest) || open != nil && open.opened.Time < victim.since {
 		return nil
 	}
 	return e.behindOutage(d.last.socket, d.last.Ended.Time, kinds)
@@ -115,4 +123,37 @@ func (e *Engine) behindOutage(s *Socket, ended int64, kinds []Kind) *symptom {
 		}
 	}
 	return nil
+}
+
+// atItsSocketsEnd finds what ended the victim's socket, or the failed dials that followed.
+func atItsSocketsEnd(e *Engine, victim *symptom, kinds []Kind) *symptom {
+	if end := victim.socket.Conn.End; end.Deliberate() {
+		return e.behindOutage(victim.socket, end.At.Time, kinds)
+	}
+	return nil
+}
+
+// whileUnanswered restricts a relation to failing work that mostly had no answer.
+func whileUnanswered(where relation) relation {
+	return func(e *Engine, victim *symptom, kinds []Kind) *symptom {
+		if result := victim.facts.Standing.Result; result != model.Abandoned && result != model.Cut {
+			return nil
+		}
+		return where(e, victim, kinds)
+	}
+}
+
+func ifUnanswered(causes []cause) []cause {
+	for i := range causes {
+		causes[i].where = whileUnanswered(causes[i].where)
+	}
+	return causes
+}
+
+// ifHeld is ofItsDaemon for accepts that were refused as held.
+func ifHeld(e *Engine, victim *symptom, kinds []Kind) *symptom {
+	if victim.facts.Standing.Reply != codec.Held {
+		return nil
+	}
+	return ofItsDaemon(e, victim, kinds)
 }

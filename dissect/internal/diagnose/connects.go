@@ -49,7 +49,15 @@ func (e *Engine) answered(x *end, at reassembly.Position) {
 		e.useDecision(x, at.Time)
 	}
 	e.awaitFinish(x)
-	e.countAnswer(x, at)
+	e.noteAnswer(x, at)
+	e.timeConnect(x)
+	switch {
+	case x.Over:
+	case x.Answer == model.Connected && !x.socket.lostSince(x.Asked.Time+1, true):
+		e.startWait(&x.channel, debt{awaited: forChannel, from: at, on: x.socket, end: x}, nil)
+	case x.Answer != model.Connected:
+		e.startWait(&x.wait, debt{awaited: forLastFinish, from: at, on: x.socket, end: x}, nil)
+	}
 }
 
 // InvalidAnswer notes that a connect got a frame which is no answer. That breaks a rule, so it is no problem as well.
@@ -63,6 +71,7 @@ func (e *Engine) InvalidAnswer(connect *model.TunnelEnd, at reassembly.Position)
 func (e *Engine) decided(x *end, at reassembly.Position) {
 	e.stopWaiting(&x.wait, at.Time)
 	a, meaning := x.acceptor, endpoint.Declined
+	e.noteHeld(a, model.Connect, x.Asked.Time, at.Time)
 	if x.Answer == model.Connected {
 		meaning = endpoint.Took
 	}

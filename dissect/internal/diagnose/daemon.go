@@ -28,7 +28,7 @@ type daemon struct {
 	down              time.Duration
 	outages           []Outage // the latest
 	outageCount       uint64
-	refusals          refusalRun
+	absence           *absence
 	flapping, held    *symptom
 	problems          []*problem // those that bear its name
 }
@@ -38,7 +38,8 @@ type Outage struct {
 	From  reassembly.Position
 	Until int64 // 0 while it lasts
 
-	socket *Socket // only of the latest few
+	endedBy Party
+	socket  *Socket // only of the latest few
 }
 
 func (o *Outage) length() time.Duration { return time.Duration(o.Until - o.From.Time) }
@@ -63,7 +64,7 @@ func (e *Engine) daemon(name string) *daemon {
 			delete(e.credentials, old.credential)
 		}
 		// Sockets may still name it, and must not keep other sockets alive through it.
-		old.last, old.outages, old.refusals = nil, nil, refusalRun{}
+		old.last, old.outages = nil, nil
 	}
 	d = &daemon{name: name}
 	e.daemons[name] = d
@@ -88,6 +89,7 @@ func (e *Engine) cameUp(d *daemon, a *acceptor) {
 	d.resting.Leave()
 	d.acceptors.Push(&a.link, a)
 	e.conclude(d.held, a.opened.Time)
+	e.endAbsence(d, a.opened.Time)
 	if len(d.outages) == 0 || d.outages[len(d.outages)-1].Until != 0 {
 		return
 	}
@@ -106,7 +108,7 @@ func (e *Engine) wentDown(d *daemon, a *acceptor) {
 	if len(d.outages) == maxOutages {
 		d.outages = slices.Delete(d.outages, 0, 1)
 	}
-	d.outages = append(d.outages, Outage{From: a.Ended, socket: a.socket})
+	d.outages = append(d.outages, Outage{From: a.Ended, endedBy: a.endedBy, socket: a.socket})
 	if old := len(d.outages) - flaps - 1; old >= 0 {
 		d.outages[old].socket = nil
 	}

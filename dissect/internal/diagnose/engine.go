@@ -34,12 +34,15 @@ type Host interface {
 	Socket(c *model.Conn) *Socket
 	// TunnelSocket is Socket for a tunnel, which shows the server to be a provider.
 	TunnelSocket(e *model.TunnelEnd) *Socket
-	// Prompt reports whether a request is to an endpoint that answers at once.
-	// If so, it also returns the frames of its scope.
-	Prompt(request *model.Work) (Trail, bool)
+	// AnswersAtOnce reports whether a request is to an endpoint that does.
+	AnswersAtOnce(request *model.Work) bool
+	// RequestTrail returns the frames of a request's scope.
+	RequestTrail(request *model.Work) Trail
 	// Trail returns the frames of a tunnel, which may be over.
 	Trail(end *model.TunnelEnd) Trail
 
+	// Unfinished says that a connect has had its error, and no finish for the stall time.
+	Unfinished(connect *model.TunnelEnd)
 	Began(p Problem)
 	Ended(p Problem)
 	Changed(c Change)
@@ -81,6 +84,11 @@ type Engine struct {
 	holds     holdIndex
 	troubles  linked.List[trouble] // those with the latest signs
 
+	sliceTable
+	unclaimed    fifo.Queue[failure]
+	held         fifo.Queue[heldWork]
+	sawConnector bool
+
 	acceptScopes map[*model.AcceptScope]*acceptor
 	unnamed      linked.List[acceptor] // open accept scopes whose identity is not known
 	departed     linked.List[acceptor] // ended ones whose credential is not known
@@ -104,6 +112,7 @@ func New(host Host, config Config) *Engine {
 		stall: int64(config.Stall), margin: settle, table: table(),
 		acceptScopes: map[*model.AcceptScope]*acceptor{}, daemons: map[string]*daemon{}, credentials: map[uint64]*daemon{},
 		listeners: map[netip.AddrPort]*listener{}, logins: map[netip.Addr]*symptom{}, holds: holdIndex{},
+		sliceTable:   sliceTable{cells: map[workKey]*cell{}, slices: map[workKey]*slice{}},
 		problemTable: problemTable{problems: map[problemKey]*problem{}},
 	}
 	e.young.engine = e

@@ -23,6 +23,6 @@ func (e *Engine) countReturn(d *daemon) {
 		s.events++
 		s.worst = max(s.worst, o.length())
 	}
-	s.latest, s.facts.Party = latest.Until, d.last.endedBy
+	s.latest, s.facts.Party = latest.Until, latest.endedBy
 	e.review(s)
 }

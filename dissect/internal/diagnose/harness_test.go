@@ -54,7 +54,9 @@ func newScene(t testing.TB) *scene {
 
 func (s *scene) Socket(c *model.Conn) *Socket            { return s.sockets[c] }
 func (s *scene) TunnelSocket(e *model.TunnelEnd) *Socket { return s.sockets[e.Conn] }
-func (s *scene) Prompt(w *model.Work) (Trail, bool)      { return Trail{}, w.Tag.Byte == 16 }
+func (s *scene) AnswersAtOnce(w *model.Work) bool        { return w.Tag.Byte == 16 }
+func (s *scene) RequestTrail(*model.Work) Trail          { return Trail{} }
+func (s *scene) Unfinished(*model.TunnelEnd)             {}
 func (s *scene) Trail(*model.TunnelEnd) Trail            { return Trail{} }
 func (s *scene) Changed(Change)                          {}
 func (s *scene) Began(p Problem)                         { s.tell("began", p) }
@@ -189,7 +191,15 @@ func (s *scene) answer(e *model.TunnelEnd, answer model.Answer) {
 	s.send(s.sockets[e.Conn], providerSide, func(at reassembly.Position) {
 		e.Answer, e.Answered = answer, at
 		s.EndAnswered(e)
+		standing, _ := e.Standing()
+		s.Counted(&model.Work{Conn: e.Conn, End: e, Asked: e.Asked, Answered: at, Ended: at, Standing: standing})
+		if answer == model.Connected {
+			s.EndStreaming(e, at)
+		}
 	})
+	if answer != model.Connected {
+		s.finish(e)
+	}
 }
 
 // tunnel opens one, without pairing its ends.
@@ -273,7 +283,8 @@ func (s *scene) reply(w *model.Work) {
 	}
 	s.send(s.sockets[w.Conn], from, func(at reassembly.Position) {
 		w.Answered = at
-		s.WorkOver(w)
+		s.WorkAnswered(w)
+		s.WorkEnded(w)
 	})
 	s.slots.Free(w.Slot)
 }

@@ -1,5 +1,7 @@
 package diagnose
 
+import "slices"
+
 // Kind is a kind of problem.
 type Kind string
 
@@ -18,6 +20,11 @@ const (
 	IdentityHeld       Kind = "identity-held"
 	AcceptorFlapping   Kind = "acceptor-flapping"
 	ConnectsRefused    Kind = "connects-refused"
+	ConnectsFailing    Kind = "connects-failing"
+	CallsFailing       Kind = "calls-failing"
+	RequestsFailing    Kind = "requests-failing"
+	Slowdown           Kind = "slowdown"
+	DaemonDown         Kind = "daemon-down"
 	LoginsRejected     Kind = "logins-rejected"
 	IdleCut            Kind = "idle-cut"
 )
@@ -68,7 +75,11 @@ func table() []row {
 			PeerUnreachable, PeerNotReading, IdentityHeld,
 		}, ofItsDaemon}
 		// These end an accept scope, or keep it from coming back.
-		outages = []Kind{ListenerDown, IdleCut, PeerUnreachable, PeerNotReading}
+		outages  = []Kind{ListenerDown, IdleCut, PeerUnreachable, PeerNotReading}
+		flapping = cause{[]Kind{AcceptorFlapping}, ofItsDaemon}
+		absence  = []cause{heldIdentity, flapping, {[]Kind{DaemonDown}, ofItsDaemon}, {outages, behindItsAbsence}}
+		// Only work that got no answer can be the victim of a wait or of an ending.
+		noAnswer = ifUnanswered(slices.Concat([]cause{ownSocket, sharedTunnel, anyHoldUp, {outages, atItsSocketsEnd}}, absence))
 	)
 	return []row{
 		{ConnectUnannounced, Provider, []cause{ownSocket, sharedTunnel, heldIdentity}},
@@ -86,8 +97,13 @@ func table() []row {
 		{ListenerDown, thatEnd, nil},
 		{IdentityHeld, Provider, nil},
 		{AcceptorFlapping, Acceptor, []cause{{outages, behindMostOutages}}},
-		{ConnectsRefused, Nobody, []cause{heldIdentity, {[]Kind{AcceptorFlapping}, ofItsDaemon}, {outages, behindItsAbsence}}},
+		{DaemonDown, Acceptor, []cause{heldIdentity, flapping, {outages, behindItsAbsence}}},
+		{ConnectsRefused, Nobody, absence},
 		{ConnectsRefused, Acceptor, nil},
+		{ConnectsFailing, thatEnd, noAnswer},
+		{CallsFailing, thatEnd, noAnswer},
+		{RequestsFailing, thatEnd, append([]cause{{[]Kind{IdentityHeld}, ifHeld}, {[]Kind{RequestUnanswered}, whileUnanswered(ofItsDaemon)}}, noAnswer...)},
+		{Slowdown, thatEnd, []cause{ownSocket, sharedTunnel, anyHoldUp, {[]Kind{RequestUnanswered}, ofItsDaemon}}},
 		{LoginsRejected, Nobody, nil},
 		{IdleCut, Nobody, nil},
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/reassembly"
 )
@@ -50,7 +51,27 @@ type Facts struct {
 	// Status is as in Dial.
 	Status int
 
+	// Answered says that a connect has had its byte 0 or its error, and waits for what follows that.
+	Answered bool
+
 	Refused, Missing uint64
+
+	// The rest is for failing or slow work. Total is how much work there was, and Standing how most of the failures
+	// ended. Mixed says that over a fifth ended otherwise.
+	Work     model.WorkKind
+	Total    uint64
+	Standing model.Standing
+	Mixed    bool
+	// Facets are those that set the work apart. The next three are set wherever four in five failures share them.
+	Facets   Facet
+	Endpoint string
+	Caller   netip.Addr
+	Listener netip.AddrPort
+	Working  []Working
+	// Endpoints has the first few that failed, if they do not share one.
+	Endpoints []string
+	// Before and After are the median waits of a slowdown.
+	Before, After time.Duration
 }
 
 // Example is one symptom.

@@ -66,6 +66,7 @@ type Socket struct {
 	connects int
 	acceptor *acceptor // its latest accept scope
 	called   []*daemon
+	cell     *cell          // of its latest work
 	provider netip.AddrPort // the provider's address on the sockets that its connects have led to
 	// unfollowed is when one of its calls or accepted connections was last given up, or was in doubt.
 	unfollowed int64

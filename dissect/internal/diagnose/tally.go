@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"net/netip"
 	"slices"
 	"time"
 
@@ -68,9 +67,11 @@ func (t *totals) add(s *symptom, length time.Duration) {
 	if t.example == nil || s.serial > t.example.serial {
 		t.example, facts = s, s.facts
 	}
-	facts.Refused, facts.Missing = sum.Refused+s.facts.Refused, sum.Missing+s.facts.Missing
-	if t.symptoms > 0 && sum.DaemonAt != s.facts.DaemonAt {
-		facts.DaemonAt = netip.Addr{}
+	facts.Refused, facts.Missing, facts.Total = sum.Refused+s.facts.Refused, sum.Missing+s.facts.Missing, sum.Total+s.facts.Total
+	if t.symptoms > 0 {
+		facts.DaemonAt, facts.Endpoint = ifSame(sum.DaemonAt, s.facts.DaemonAt), ifSame(sum.Endpoint, s.facts.Endpoint)
+		facts.Caller, facts.Listener = ifSame(sum.Caller, s.facts.Caller), ifSame(sum.Listener, s.facts.Listener)
+		facts.Mixed = sum.Mixed || s.facts.Mixed || sum.Standing != s.facts.Standing
 	}
 	if t.symptoms == 0 || s.since < t.since {
 		t.since = s.since
@@ -78,6 +79,13 @@ func (t *totals) add(s *symptom, length time.Duration) {
 	t.symptoms++
 	t.count += max(s.events, 1)
 	t.facts, t.until, t.worst = facts, max(t.until, s.until, s.at.Time), max(t.worst, length)
+}
+
+func ifSame[T comparable](a, b T) (none T) {
+	if a == b {
+		return a
+	}
+	return none
 }
 
 func (t *tally) empty() bool { return t.open.Len()+t.ended.Len() == 0 && t.retired.symptoms == 0 }

@@ -1,8 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
-
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/linked"
@@ -31,8 +29,9 @@ type end struct {
 	decision endpoint.Meaning
 	peers    [2]*end // the last that Pairings said, for when the end is over
 
-	wait  *wait // for the answer or the decision, and later for the finish
-	relay *wait // for a frame that entered here
+	wait    *wait // for the answer or the decision, and later for the finish
+	relay   *wait // for a frame that entered here
+	channel *wait // of a connect that has the byte 0
 
 	left   int64               // when its calls ceased to be waited for
 	hungUp reassembly.Position // by the acceptor
@@ -115,12 +114,16 @@ func (e *Engine) DaemonOf(m *model.TunnelEnd) string {
 	if x == nil {
 		return m.Daemon().Text
 	}
+	return e.daemonOf(x).Name()
+}
+
+func (e *Engine) daemonOf(x *end) *daemon {
 	if x.daemon() == nil && x.Side == model.Connector {
 		if a := e.acceptorOf(x); a != nil {
-			return a.daemon.Name()
+			return a.daemon
 		}
 	}
-	return x.daemon().Name()
+	return x.daemon()
 }
 
 func (x *end) open() bool {
@@ -133,7 +136,7 @@ func (e *Engine) EndOpened(m *model.TunnelEnd) {
 	s := x.socket
 	switch {
 	case m.Side == model.Connector:
-		s.role = Connector
+		s.role, e.sawConnector = Connector, true
 		s.connects++
 		if m.Announced() {
 			e.awaitAnswer(x)
@@ -164,6 +167,13 @@ func (e *Engine) EndAnswered(m *model.TunnelEnd) {
 	}
 }
 
+// EndStreaming ends the wait for the frames channel.
+func (e *Engine) EndStreaming(m *model.TunnelEnd, at reassembly.Position) {
+	if x := e.endOf(m); x != nil {
+		e.stopWaiting(&x.channel, at.Time)
+	}
+}
+
 // EndEnding takes a hang-up, after which calls are no longer waited for, and a finish is.
 func (e *Engine) EndEnding(m *model.TunnelEnd, cause model.Cause, at reassembly.Position) {
 	x := e.endOf(m)
@@ -173,7 +183,13 @@ func (e *Engine) EndEnding(m *model.TunnelEnd, cause model.Cause, at reassembly.
 	if x.left == 0 && x.open() && (cause == model.ConnectorHungUp || cause == model.AcceptorHungUp || cause == model.HalfFinished) {
 		x.left = at.Time
 	}
+	if cause.ByAcceptor() {
+		x.acceptor.hungUp = at.Time
+	}
+	e.stopWaiting(&x.channel, at.Time)
 	switch {
+	case cause == model.HalfFinished && m.Answer == model.Unanswered && m.Announced():
+		e.noteHeld(x.acceptor, model.Connect, m.Asked.Time, at.Time)
 	case cause == model.AcceptorDeclined && m.Answer == model.Unanswered:
 		e.decided(x, at)
 	case cause == model.AcceptorHungUp && !scope.Seen(x.hungUp):
@@ -200,6 +216,7 @@ func (e *Engine) EndClosed(m *model.TunnelEnd) {
 	time := e.endTime(x.socket, m.Finished)
 	e.stopWaiting(&x.wait, time)
 	e.stopWaiting(&x.relay, time)
+	e.stopWaiting(&x.channel, time)
 	if m.Side == model.Connector {
 		x.socket.connects--
 		e.useHangUp(x, time)
@@ -232,6 +249,7 @@ func (e *Engine) entered(x *end, f *model.Frame) {
 	if f.Sight == model.Due {
 		x.entered = f.At
 	}
+	e.stopWaiting(&x.channel, f.At.Time) // The connector has one, or does not wait for it.
 	if e.dropStoppedRelay(x); x.relay == nil {
 		e.watchRelay(x, f.At)
 	}
@@ -288,36 +306,4 @@ func (e *Engine) Paired(connect *model.TunnelEnd) {
 		}
 	}
 	e.awaitFinish(x)
-}
-
-// WorkAsked starts the wait for the reply to a call or a request.
-func (e *Engine) WorkAsked(w *model.Work) {
-	d := debt{awaited: forResponse, from: w.Asked, number: w.Number, tag: w.Tag}
-	switch x := e.endOf(w.End); {
-	case w.End == nil && w.Tag.Known:
-		d.on = e.host.Socket(w.Conn)
-	case x == nil || !x.open() || x.left != 0:
-		return
-	case x.Side == model.Connector:
-		d.awaited, d.on, d.end, x.socket.role = forReply, x.socket, x, Connector
-	default:
-		d.awaited, d.on, d.end, x.socket.role = forHandler, x.socket, x, Acceptor
-	}
-	e.startWait(e.work.At(w.Slot), d, w)
-}
-
-// WorkOver ends that wait.
-func (e *Engine) WorkOver(w *model.Work) {
-	field := e.work.At(w.Slot)
-	if *field == nil {
-		return
-	}
-	s, last := (*field).on, w.Answered
-	if w.GivenUp {
-		s.unfollowed = e.now()
-	}
-	if w.End != nil {
-		last = cmp.Or(last, w.End.Finished)
-	}
-	e.stopWaiting(field, e.endTime(s, last))
 }

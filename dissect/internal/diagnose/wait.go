@@ -21,13 +21,15 @@ var waitCost = budget.SizeOf[wait]()
 type awaited uint8
 
 const (
-	forAnswer   awaited = iota // a connect, on the connector's socket
-	forResponse                // a request to the provider itself
-	forFinish                  // a connect whose far end has gone
-	forRelay                   // a frame that entered the provider
-	forReply                   // a call, on the connector's socket
-	forDecision                // an announcement, on the acceptor's
-	forHandler                 // a call, on the acceptor's
+	forAnswer     awaited = iota // a connect, on the connector's socket
+	forChannel                   // a connect that has the byte 0
+	forLastFinish                // a connect that has its error
+	forResponse                  // a request to the provider itself
+	forFinish                    // a connect whose far end has gone
+	forRelay                     // a frame that entered the provider
+	forReply                     // a call, on the connector's socket
+	forDecision                  // an announcement, on the acceptor's
+	forHandler                   // a call, on the acceptor's
 )
 
 // debt is one frame that is due.
@@ -142,11 +144,10 @@ func (w *wait) aged(e *Engine) {
 func (e *Engine) lengthen(w *wait) {
 	var detail *Detail
 	if w.awaited == forResponse {
-		trail, prompt := e.host.Prompt(w.request)
-		if !prompt || w.on.Protocol == ToOther {
+		if w.on.Protocol == ToOther || !e.host.AnswersAtOnce(w.request) {
 			return
 		}
-		detail = &Detail{Scope: w.number, Tag: w.tag, Near: trail}
+		detail = e.describeWork(w.request, nil)
 	}
 	w.long = &longWait{symptom: symptom{detail: detail}, debt: w.debt}
 	w.long.engine, w.long.detector = e, w.long
@@ -243,6 +244,10 @@ func (w *longWait) read() reading {
 		return r
 	}
 	r.kind, r.party, r.facts.Up, r.shownBy = v.kind, v.party, v.up, cmp.Or(r.shownBy, r.until, w.engine.now())
+	r.facts.Answered = w.awaited == forChannel || w.awaited == forLastFinish
+	if w.awaited == forLastFinish && !w.noted {
+		w.engine.host.Unfinished(w.end.TunnelEnd)
+	}
 	if w.end != nil {
 		w.locate(&r)
 	}
@@ -258,6 +263,10 @@ func (w *longWait) blame() verdict {
 	switch e := w.engine; w.awaited {
 	case forAnswer:
 		return e.blameConnect(w)
+	case forChannel:
+		return verdict{kind: ConnectUnanswered, far: e.acceptorOf(w.end), up: true}
+	case forLastFinish:
+		return verdict{kind: FinishOverdue}
 	case forReply:
 		return e.blameCall(w)
 	case forFinish:

@@ -90,6 +90,7 @@ func acceptByAnswer(s *tracked, f *Frame) grammar {
 	x.charge(acceptCost)
 	x.Trail.Client, s.AfterFinish = Acceptor, scope.MayGoOn
 	k.learnLayout(codec.EndpointAccept, s.Tag)
+	s.Data.work.Row = codec.AcceptRow()
 	return x.Accept
 }
 

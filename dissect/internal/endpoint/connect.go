@@ -25,9 +25,10 @@ type Connect struct {
 	// ErrorKind is codec.KindMissing, codec.KindDenied or "".
 	ErrorKind string
 
-	state     connectState
-	channel   uint32 // the frames channel, in state streaming
-	channelAt reassembly.Position
+	state          connectState
+	channel        uint32 // the frames channel, in state streaming
+	channelAt      reassembly.Position
+	unfinishedTold bool // that its refusal lacks the finish
 
 	vouched    timeline.Mark // when the scope was last known to be this connect
 	steady     int           // relayed frames since steadyFrom
@@ -197,6 +198,7 @@ func (c *Connect) serverFrame(s *tracked, f *Frame, r *Result) {
 		c.takeError(s, f, r)
 	case onChannel:
 		c.channel, c.channelAt, r.Meaning = f.Channel, f.At, FramesChannel
+		c.tellStreaming(f.At)
 	default:
 		downgrade := c.downgrade(s)
 		wellFormed := c.carry(f, body, codec.Server, downgrade, forwarded, r)
@@ -299,11 +301,25 @@ func (c *Connect) clientFrame(s *tracked, f *Frame, r *Result) {
 }
 
 // violationAtEnd reports a refusal that the socket's end has left without its finish.
-func (c *Connect) violationAtEnd(s *tracked, outcome scope.Outcome) *Violation {
+func (c *Connect) violationAtEnd(outcome scope.Outcome) *Violation {
 	if c.state != refused || outcome != scope.Cut || !c.Socket.End.Deliberate() {
 		return nil
 	}
-	b := violation.Violation{Kind: violation.ErrorWithoutFinish, Sender: c.Socket.End.By, Scope: s.Number, After: c.ErrorAt}
+	return c.unfinished(violation.ErrorWithoutFinish, c.Socket.End.By)
+}
+
+// FinishOverdue returns the violation of a refusal whose finish has been waited for too long.
+func (c *Connect) FinishOverdue() *Violation {
+	return c.unfinished(violation.ErrorFinishOverdue, codec.Server)
+}
+
+// unfinished returns nil the second time.
+func (c *Connect) unfinished(kind violation.Kind, by codec.Role) *Violation {
+	if c.unfinishedTold {
+		return nil
+	}
+	c.unfinishedTold = true
+	b := violation.Violation{Kind: kind, Sender: by, Scope: c.End.Scope, After: c.ErrorAt}
 	return &Violation{Violation: b, Exchange: c.Exchange, Context: c.Trail.Context()}
 }
 

@@ -72,25 +72,35 @@ func (t *Tunnel) answer(answer model.Answer, at reassembly.Position) {
 	}
 }
 
+func (t *Tunnel) tellStreaming(at reassembly.Position) {
+	for _, r := range t.Socket.pool.Tunnels {
+		r.EndStreaming(t.End, at)
+	}
+}
+
 // beginEnding records something on the tunnel's own socket that ends it.
 func (t *Tunnel) beginEnding(cause model.Cause, at reassembly.Position) {
 	if cause == model.NoCause {
 		return
 	}
 	e := t.End
-	if e.Cause == model.NoCause {
+	first := e.Cause == model.NoCause
+	if first {
 		e.Cause, e.CauseAt = cause, at
 	}
 	for _, r := range t.Socket.pool.Tunnels {
 		r.EndEnding(e, cause, at)
 	}
 	e.HungUp = e.HungUp || cause == model.ConnectorHungUp || cause.ByAcceptor()
+	if first && (cause == model.ConnectorHungUp || cause == model.HalfFinished) {
+		t.abandonCalls()
+	}
 }
 
 // closeEnd holds the tunnel meanwhile, since the first reader may settle it before the others have been told.
-func (t *Tunnel) closeEnd(outcome scope.Outcome, finish reassembly.Position) {
+func (t *Tunnel) closeEnd() {
 	e := t.End
-	e.Over, e.Outcome, e.Finished = true, outcome, finish
+	e.Over = true
 	t.holds++
 	for _, r := range t.Socket.pool.Tunnels {
 		r.EndClosed(e)
@@ -135,40 +145,6 @@ func (t *Tunnel) lose(sender codec.Role) {
 		r.FramesLost(t.End, sender)
 	}
 }
-
-// askWork starts the work of a scope that a request has just opened. The end is nil on a socket.
-func (k *Socket) askWork(s *tracked, e *model.TunnelEnd) {
-	s.Data.work = model.Work{Conn: &k.Conn, End: e, Number: s.Number, Tag: s.Tag, Asked: s.First}
-	k.pool.tellAsked(&s.Data.work, s.Data.exchange)
-}
-
-func (p *Pool) tellAsked(w *model.Work, x *Exchange) {
-	w.Slot = p.workSlots.Take()
-	*p.requests.At(w.Slot) = x
-	for _, r := range p.Work {
-		r.WorkAsked(w)
-	}
-}
-
-// endWork ends a scope's work, if it has any. The position is that of the first frame in reply, or zero.
-func (p *Pool) endWork(s *tracked, answered reassembly.Position) {
-	if w := &s.Data.work; w.Conn != nil {
-		p.tellOver(w, answered)
-	}
-}
-
-func (p *Pool) tellOver(w *model.Work, answered reassembly.Position) {
-	w.Answered = answered
-	for _, r := range p.Work {
-		r.WorkOver(w)
-	}
-	*p.requests.At(w.Slot) = nil
-	p.workSlots.Free(w.Slot)
-	w.Conn, w.End = nil, nil
-}
-
-// ExchangeOf returns the scope of a request while its Work is lent, and nil for a call.
-func (p *Pool) ExchangeOf(w *model.Work) *Exchange { return *p.requests.At(w.Slot) }
 
 // TunnelOf returns the tunnel that an end stands for, settled or not.
 func TunnelOf(e *model.TunnelEnd) *Tunnel { return e.Writer.(*Tunnel) }

@@ -118,10 +118,19 @@ func (j *journal) WorkAsked(work *model.Work) {
 	j.writeWork(work, "asked @%d", work.Asked.Packet)
 }
 
-func (j *journal) WorkOver(work *model.Work) {
+func (*journal) EndStreaming(*model.TunnelEnd, reassembly.Position) {}
+
+func (j *journal) WorkAnswered(work *model.Work) {
+	j.require(j.work[work.Slot] == work, "work is answered that was not asked")
+	j.writeWork(work, "over @%d", work.Answered.Packet)
+}
+
+func (j *journal) WorkEnded(work *model.Work) {
 	j.require(j.work[work.Slot] == work, "work is over that was not asked")
 	delete(j.work, work.Slot)
-	j.writeWork(work, "over @%d", work.Answered.Packet)
+	if work.Answered.Packet == 0 {
+		j.writeWork(work, "over @%d", 0)
+	}
 }
 
 func (j *journal) writeWork(work *model.Work, format string, packet uint64) {

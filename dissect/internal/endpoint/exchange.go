@@ -21,13 +21,15 @@ type Exchange struct {
 	// Violations is for the Observer to keep.
 	Violations int
 
-	open    *scope.State // nil once it has ended
-	summary scope.Summary
-	outcome scope.Outcome
-	clues   clues
-	holds   int                   // the open scope itself, and each tunnel end that is not settled
-	cost    int                   // in the ledger
-	link    linked.Link[Exchange] // among its socket's unsettled ones
+	open     *scope.State // nil once it has ended
+	work     *work        // the same, and if it has none
+	summary  scope.Summary
+	standing model.Standing
+	outcome  scope.Outcome
+	clues    clues
+	holds    int                   // the open scope itself, and each tunnel end that is not settled
+	cost     int                   // in the ledger
+	link     linked.Link[Exchange] // among its socket's unsettled ones
 }
 
 // reading is how much of a scope's request was read.
@@ -62,6 +64,20 @@ func (x *Exchange) Outcome() scope.Outcome {
 		return scope.Refused
 	}
 	return x.Socket.tracker.OutcomeOf(x.open, scope.Open)
+}
+
+// Standing returns the scope's result so far.
+func (x *Exchange) Standing() model.Standing {
+	switch {
+	case x.Connect != nil:
+		standing, _ := x.Connect.End.Standing()
+		return standing
+	case x.work != nil:
+		return x.work.standing()
+	case x.open != nil:
+		return model.Standing{Result: model.Unknown}
+	}
+	return x.standing
 }
 
 // Daemon returns the identity that a connect asked for, or that an accept scope accepts under, or "".

@@ -4,7 +4,6 @@ package endpoint
 
 import (
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/violation"
 	"dvsniff/reassembly"
@@ -97,8 +96,8 @@ func (r *Result) add(b *violation.Violation, x *Exchange) {
 // slot is what is kept with each scope.
 type slot struct {
 	grammar  grammar
-	exchange *Exchange  // nil in a tunnel
-	work     model.Work // its Conn is nil unless the scope's request waits for a reply
+	exchange *Exchange // nil in a tunnel
+	work     work
 }
 
 type tracked = scope.Scope[slot]
@@ -167,7 +166,6 @@ func (c *conversation) serverFrame(f *Frame, r *Result) *tracked {
 		}
 		s = c.tracker.Start(&f.Frame)
 	}
-	c.pool.endWork(s, f.At)
 	misplaced := r.Violations
 	r.Violations = nil
 	c.apply(s, f, r)
@@ -178,6 +176,7 @@ func (c *conversation) serverFrame(f *Frame, r *Result) *tracked {
 		c.apply(s, f, r)
 		r.Meaning = meaning
 	}
+	c.followWork(s, f, r)
 	if misplaced != nil {
 		r.Violations = append(misplaced, r.Violations...)
 	}

@@ -7,7 +7,6 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/model"
-	"dvsniff/dissect/internal/scope"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
@@ -18,13 +17,13 @@ const maxLateCalls = 256
 // crossingTime is how long after a finish the client may still send on the scope.
 const crossingTime = int64(2 * time.Second)
 
-var lateCallCost = 2 * budget.SizeOf[model.Work]() // with its place in the list
+var lateCallCost = 2 * budget.SizeOf[work]() // with its place in the list
 
 // lateCalls has the unanswered calls on a scope whose opening was not captured, oldest first. On an accept scope,
 // nothing says which channel answers which, so a reply ends every call that has its number. Nil is empty.
 type lateCalls struct {
 	pool    *Pool
-	waiting []*model.Work
+	waiting []*work
 	// answerers has, by the channel of the requests, the one that alone answered the latest.
 	answerers map[*model.TunnelEnd]*model.TunnelEnd
 }
@@ -40,11 +39,11 @@ func (l *lateScope) followCall(t *Tunnel, outer *Frame, relayed []byte, sender c
 	switch inner, err := codec.DecodeFrame(relayed); {
 	case err != nil:
 	case sender == codec.Server:
-		t.lateCalls.answer(inner.Scope, outer.At, t.End)
+		t.lateCalls.answer(&inner, outer.Size-int64(len(outer.Payload)-len(relayed))-codec.HeaderSize, outer.At, t.End)
 	case t.End.Side == model.Connector && outer.At.Time < min(t.End.Asked.Time, t.Socket.tracker.ForgottenFinish)+crossingTime:
 		// It may be no tunnel of unknown age, but a call that has crossed its scope's finish.
 	case inner.Type == codec.Request && inner.Channel == 0 && len(inner.Payload) > 0 && !outer.Doubtful && !inner.HeaderIsText():
-		t.lateCalls.ask(&model.Work{Conn: t.End.Conn, End: t.End, Number: inner.Scope, Tag: scope.TagOf(inner.Payload), Asked: outer.At})
+		t.lateCalls.ask(&work{Work: t.newCall(outer, &inner)})
 	}
 }
 
@@ -52,13 +51,13 @@ func (l *lateScope) followCall(t *Tunnel, outer *Frame, relayed []byte, sender c
 func (m lateScopes) overhear(f *Frame) {
 	if l := m[f.Scope]; l != nil && f.Type == codec.ChannelResponse && f.Sender == codec.Client {
 		if inner, err := codec.DecodeFrame(f.Payload); err == nil {
-			l.calls.answer(inner.Scope, f.At, nil)
+			l.calls.answer(&inner, f.Size-codec.HeaderSize, f.At, nil)
 		}
 	}
 }
 
 // ask keeps the oldest calls if there are too many, since those are the first to be overdue.
-func (c *lateCalls) ask(w *model.Work) {
+func (c *lateCalls) ask(w *work) {
 	if len(c.waiting) == maxLateCalls || c.pool.scopes.Full() {
 		w.End.AnsweredBy = nil
 		return
@@ -68,9 +67,24 @@ func (c *lateCalls) ask(w *model.Work) {
 	c.pool.tellAsked(w, nil)
 }
 
-// answer takes a frame in reply, on a channel that may be nil.
-func (c *lateCalls) answer(number uint32, at reassembly.Position, channel *model.TunnelEnd) {
-	ends := c.end(func(w *model.Work) bool { return w.Number == number }, at)
+// answer takes a frame in reply, of a size, on a channel that may be nil. The first one gives a call its result, unless
+// it may be another call's.
+func (c *lateCalls) answer(f *codec.Frame, size int64, at reassembly.Position, channel *model.TunnelEnd) {
+	answered := c.take(func(w *work) bool { return w.Number == f.Scope })
+	var ends []*model.TunnelEnd
+	for _, w := range answered {
+		reply, listed := w.read(f.Payload, size-codec.HeaderSize, true, false)
+		switch w.Result = model.Unknown; {
+		case len(answered) > 1 || w.mayHaveMissed():
+		case f.Type == codec.Finish:
+			w.Result = afterBareFinish(w.Row, true)
+		case f.Type == codec.Response && (listed || reply.Class() == codec.Success):
+			w.Standing = model.StandingAfter(reply)
+		}
+		ends = append(ends, w.End)
+		c.pool.tellAnswered(w, at)
+		c.pool.tellEnded(w, at)
+	}
 	if len(ends) == 0 || ends[0].Start != model.OneChannel {
 		return
 	}
@@ -90,29 +104,46 @@ func (c *lateCalls) answer(number uint32, at reassembly.Position, channel *model
 
 // hangUp takes the acceptor's finish of a channel, which may have been the one to answer any call that has no other.
 func (c *lateCalls) hangUp(channel *model.TunnelEnd) {
-	c.end(func(w *model.Work) bool { return w.End.AnsweredBy == nil || w.End.AnsweredBy == channel }, reassembly.Position{})
+	for _, w := range c.take(func(w *work) bool { return w.End.AnsweredBy == nil || w.End.AnsweredBy == channel }) {
+		if w.Result = model.Unknown; w.End.AnsweredBy == channel && !w.mayHaveMissed() {
+			w.Result = model.Cut
+		}
+		c.pool.tellEnded(w, channel.CauseAt)
+	}
 }
 
 func (t *Tunnel) endLateCalls() {
-	if c := t.lateCalls; c != nil {
-		c.end(func(w *model.Work) bool { return w.End == t.End }, reassembly.Position{})
-		delete(c.answerers, t.End)
+	c := t.lateCalls
+	if c == nil {
+		return
 	}
+	for _, w := range c.take(func(w *work) bool { return w.End == t.End }) {
+		if w.mayHaveMissed() {
+			w.Result = model.Unknown
+			c.pool.tellEnded(w, reassembly.Position{})
+		} else {
+			c.pool.endUnanswered(w, t.End.Outcome, false)
+		}
+	}
+	delete(c.answerers, t.End)
 }
 
-// end ends the calls that fit, and returns their tunnel ends.
-func (c *lateCalls) end(fits func(*model.Work) bool, answered reassembly.Position) (ends []*model.TunnelEnd) {
+// mayHaveMissed reports whether a late call's socket has lost frames since the request.
+func (w *work) mayHaveMissed() bool {
+	return w.Conn.LostSince(codec.Client, w.Asked.Time+1) || w.Conn.LostSince(codec.Server, w.Asked.Time+1)
+}
+
+// take removes the calls that fit, for the caller to end.
+func (c *lateCalls) take(fits func(*work) bool) (taken []*work) {
 	if c == nil {
 		return nil
 	}
-	c.waiting = slices.DeleteFunc(c.waiting, func(w *model.Work) bool {
-		if !fits(w) {
-			return false
+	c.waiting = slices.DeleteFunc(c.waiting, func(w *work) bool {
+		if fits(w) {
+			taken = append(taken, w)
 		}
-		ends = append(ends, w.End)
-		c.pool.memory.Add(-lateCallCost)
-		c.pool.tellOver(w, answered)
-		return true
+		return fits(w)
 	})
-	return ends
+	c.pool.memory.Add(-lateCallCost * len(taken))
+	return taken
 }

@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"errors"
+	"net/netip"
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/scope"
@@ -45,13 +46,25 @@ func openingOf(c *stream.Conn) Opening {
 	return NoAuth
 }
 
+// layoutSource is where a connection's layout comes from.
+type layoutSource uint8
+
+const (
+	fromItself      layoutSource = iota // or from the user
+	fromItsProvider                     // as another connection to that address has shown it
+)
+
+// maxLayouts bounds the providers whose layout is remembered.
+const maxLayouts = 256
+
 // Naming is what a connection has shown of its protocol and its layout of tags. Nothing on the wire names them.
 type Naming struct {
 	Opening Opening
 	Layout  codec.Layout
 
-	protocol codec.Protocol
-	sawMode  bool // a connect had a mode, which later builds lack
+	layoutSource layoutSource
+	protocol     codec.Protocol
+	sawMode      bool // a connect had a mode, which later builds lack
 }
 
 // Protocol takes a forced layout to be about the provider protocol, unless the connection shows another.
@@ -62,10 +75,25 @@ func (n *Naming) Protocol() codec.Protocol {
 	return n.protocol
 }
 
-func (n *Naming) learnLayout(endpoint string, tag scope.Tag) {
-	n.protocol = codec.ProviderProtocol
-	if tag.Known && n.Layout == codec.UnknownLayout {
-		n.Layout = codec.LayoutOf(endpoint, tag.Byte)
+func (k *Socket) learnLayout(endpoint string, tag scope.Tag) {
+	k.protocol = codec.ProviderProtocol
+	if !tag.Known || k.Layout != codec.UnknownLayout && k.layoutSource == fromItself {
+		return
+	}
+	k.Layout, k.layoutSource = codec.LayoutOf(endpoint, tag.Byte), fromItself
+	if k.pool.layouts == nil || len(k.pool.layouts) == maxLayouts {
+		k.pool.layouts = map[netip.AddrPort]codec.Layout{}
+	}
+	k.pool.layouts[k.Provider] = k.Layout
+}
+
+// borrowLayout names the endpoints of a connection that neither connects nor accepts.
+func (k *Socket) borrowLayout() {
+	if k.Layout != codec.UnknownLayout || k.protocol != codec.UnknownProtocol && k.protocol != codec.ProviderProtocol {
+		return
+	}
+	if layout := k.pool.layouts[k.Provider]; layout != codec.UnknownLayout {
+		k.Layout, k.layoutSource = layout, fromItsProvider
 	}
 }
 
@@ -102,6 +130,7 @@ func (k *Socket) learnFromRequest(s *tracked, f *Frame, r *Result) {
 		return
 	}
 	k.learnProtocol(f)
+	k.borrowLayout()
 	isJSON := len(f.Payload) > 1 && f.Payload[1] == '{'
 	if f.Whole() || !isJSON {
 		x.clues.request = read

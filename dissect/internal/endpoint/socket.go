@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"iter"
+	"net/netip"
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/fifo"
@@ -57,6 +58,7 @@ type Pool struct {
 	memory     *budget.Ledger
 	scopes     scope.Pool[slot]
 	modes      modeDigests
+	layouts    map[netip.AddrPort]codec.Layout // by provider
 	spareCalls fifo.Spares[Call]
 	inner      Frame       // the relayed frame being checked
 	relayed    model.Frame // the same, as the readers get it
@@ -132,6 +134,9 @@ func (k *Socket) Take(f *Frame, r *Result) {
 	r.At, r.Sender, r.Type = f.At, f.Sender, f.Type
 	if s != nil {
 		r.Exchange = s.Data.exchange
+		if r.Reply != 0 {
+			r.Tag = s.Tag
+		}
 	} else if f.Sender == codec.Client && f.Type == codec.ChannelResponse {
 		k.Strays++
 	}
@@ -139,7 +144,7 @@ func (k *Socket) Take(f *Frame, r *Result) {
 	case r.Meaning == Asked:
 		k.learnFromRequest(s, f, r)
 		if r.Exchange.Connect == nil {
-			k.askWork(s, nil)
+			k.askRequest(s)
 		}
 	case r.Meaning == Plain && k.Losses.AnySince(timeline.Mark{}) && k.mayJoinLate(f):
 		r.LateChannel = k.takeLate(f)
@@ -197,11 +202,12 @@ func (k *Socket) ScopeEnded(s *tracked, outcome scope.Outcome) {
 			outcome = scope.Unknown
 		}
 	}
-	k.pool.endWork(s, reassembly.Position{})
+	k.endWork(s, outcome)
 	x := s.Data.exchange
+	x.standing, x.work = s.Data.work.standing(), nil
 	var v *Violation
 	if x.Connect != nil {
-		v = x.Connect.violationAtEnd(s, outcome)
+		v = x.Connect.violationAtEnd(outcome)
 	}
 	x.outcome = s.Data.grammar.ended(s, outcome)
 	x.summary, x.open = s.Summary, nil

@@ -38,7 +38,8 @@ type Step struct {
 	Sender     codec.Role
 	Type       codec.Type
 	InnerType  codec.Type
-	Tag        scope.Tag // of the request that the frame, or its inner frame, belongs to
+	Tag        scope.Tag   // of the request that the frame, or its inner frame, belongs to
+	Reply      codec.Reply // what the frame, or its inner frame, answers
 	// These two say that a header may be payload, so that its fields must not be shown.
 	Withheld, InnerWithheld bool
 }

@@ -61,6 +61,7 @@ type Tunnel struct {
 // Call is what is kept of a scope in a tunnel.
 type Call struct {
 	scope.Summary
+	model.Standing
 	Finished bool
 }
 
@@ -132,7 +133,7 @@ func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, downgrad
 	err := f.DecodeInner(relayed, sender)
 	f.At, f.Size, f.Serial, f.Sender, f.Doubtful = outer.At, size, outer.Serial, sender, outer.Doubtful
 	if err == nil && sender == codec.Server {
-		t.lateCalls.answer(f.Scope, outer.At, nil)
+		t.lateCalls.answer(&f.Frame.Frame, size, outer.At, nil)
 	}
 	meaning := Relayed
 	switch {
@@ -153,7 +154,8 @@ func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, downgrad
 		if f.Type == codec.Request {
 			r.Tag = scope.TagOf(f.Payload)
 			if r.Meaning == Asked && !f.Doubtful {
-				t.Socket.askWork(s, t.End)
+				s.Data.work.Work = t.newCall(outer, &f.Frame.Frame)
+				t.pool.tellAsked(&s.Data.work, nil)
 			}
 		} else if s != nil && r.Violations == nil {
 			r.Tag = s.Tag
@@ -189,9 +191,9 @@ func (t *Tunnel) ScopeOpened(s *tracked) { s.Data.grammar = call{} }
 func (t *Tunnel) ScopeEnded(s *tracked, outcome scope.Outcome) {
 	k := t.Socket
 	s.Data.work.GivenUp = outcome == scope.Unknown
-	k.pool.endWork(s, reassembly.Position{})
+	t.endWork(s, outcome)
 	k.pool.spareCalls.Provide(&t.calls)
-	t.calls.Push(Call{s.Summary, s.Data.grammar.ended(s, outcome) == scope.Closed})
+	t.calls.Push(Call{s.Summary, s.Data.work.standing(), s.Data.grammar.ended(s, outcome) == scope.Closed})
 	limit := k.listLimit(t.calls.Len(), &s.Last)
 	for t.calls.Len() > limit {
 		t.CallsOmitted++
@@ -209,17 +211,17 @@ func (t *Tunnel) TooManyScopes(at reassembly.Position) { t.Socket.TooManyScopes(
 
 func (t *Tunnel) close(outcome scope.Outcome, finish reassembly.Position) {
 	t.inheritLosses()
-	t.End.Finished = finish
+	t.End.Outcome, t.End.Finished = outcome, finish
 	t.endLateCalls()
 	t.tracker.Close(scope.Cut)
-	t.closeEnd(outcome, finish)
+	t.closeEnd()
 }
 
 // Calls lists the latest calls, those in flight included, in the order of their requests. The list is lent until the next frame.
 func (t *Tunnel) Calls() []Call {
 	calls := slices.Clip(t.calls.All())
 	for s := range t.tracker.Open() {
-		calls = append(calls, Call{Summary: s.Summary})
+		calls = append(calls, Call{Summary: s.Summary, Standing: s.Data.work.standing()})
 	}
 	byRequest := func(a, b Call) int { return cmp.Compare(a.Serial, b.Serial) }
 	if slices.IsSortedFunc(calls, byRequest) {

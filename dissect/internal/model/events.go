@@ -16,6 +16,8 @@ type TunnelEvents interface {
 	EndOpened(e *TunnelEnd)
 	// EndAnswered comes once, when Answer is set. An end that was joined late is Connected at no position.
 	EndAnswered(e *TunnelEnd)
+	// EndStreaming comes once, when the provider has opened a connect's frames channel.
+	EndStreaming(e *TunnelEnd, at reassembly.Position)
 	// EndEnding comes with each cause, of which Cause keeps the first. It comes before HungUp is set.
 	EndEnding(e *TunnelEnd, cause Cause, at reassembly.Position)
 	// EndClosed comes once, when Over is set.
@@ -34,11 +36,13 @@ type SettledEvents interface {
 	EndSettled(e *TunnelEnd)
 }
 
-// WorkEvents tells a reader about calls and requests. A Work is lent from WorkAsked until WorkOver.
+// WorkEvents tells a reader about calls and requests. A Work is lent from WorkAsked until WorkEnded.
 type WorkEvents interface {
 	WorkAsked(w *Work)
-	// WorkOver comes at the first frame in reply, or when the scope ends without one.
-	WorkOver(w *Work)
+	// WorkAnswered comes at the first frame in reply, if there is one.
+	WorkAnswered(w *Work)
+	// WorkEnded comes once the result is final.
+	WorkEnded(w *Work)
 }
 
 // Pairings is what the relay audit knows of the two ends of tunnels. An answer holds for the moment of the question.

@@ -23,6 +23,9 @@ func (NoTunnelEvents) EndOpened(*TunnelEnd) {}
 // EndAnswered does nothing.
 func (NoTunnelEvents) EndAnswered(*TunnelEnd) {}
 
+// EndStreaming does nothing.
+func (NoTunnelEvents) EndStreaming(*TunnelEnd, reassembly.Position) {}
+
 // EndEnding does nothing.
 func (NoTunnelEvents) EndEnding(*TunnelEnd, Cause, reassembly.Position) {}
 

@@ -197,6 +197,9 @@ func (a *Auditor) EndAnswered(m *model.TunnelEnd) {
 	}
 }
 
+// EndStreaming changes nothing, since frames that come before it are marked as optional.
+func (a *Auditor) EndStreaming(*model.TunnelEnd, reassembly.Position) {}
+
 // EndEnding closes the log of a party that hangs up.
 func (a *Auditor) EndEnding(m *model.TunnelEnd, cause model.Cause, _ reassembly.Position) {
 	if cause == model.ConnectorHungUp || cause.ByAcceptor() {

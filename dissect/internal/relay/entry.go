@@ -6,6 +6,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/relay/compare"
 	"dvsniff/dissect/internal/timeline"
 )
 
@@ -23,6 +24,16 @@ type entryCheck struct {
 func (a *Auditor) PeerInSight(m *model.TunnelEnd) bool { return a.end(m).peerInSight() }
 
 func (e *end) peerInSight() bool { return e.pair != nil || !e.retired && e.otherSideInSight() }
+
+// SeenAtConnector reports whether the connector's socket shows an accepted connection too or, given a digest, one of its
+// requests. Where neither could be recognised there, any connector in the capture is taken to be its own.
+func (a *Auditor) SeenAtConnector(m *model.TunnelEnd, digest uint64) bool {
+	if e := a.end(m); e != nil && e.other() != nil {
+		return true
+	}
+	f := a.index.find(compare.RecordOf(&model.Frame{Digest: digest, Sender: codec.Client}, 0).Digest)
+	return f == nil && a.sawSide[model.Connector] || f != nil && f.copies[entering] > 0
+}
 
 // CheckEntry finds out whether the frame that has just left the provider at an end was also followed where it entered.
 // The answer comes before Settled.

@@ -38,6 +38,11 @@ const (
 	ErrorKindUnknown
 	BytesAfterZero
 	ErrorWithoutFinish
+	ErrorFinishOverdue
+
+	ResponseUnlisted
+	SecondResponse
+	ResponseAfterLast
 
 	InnerShort
 	InnerAuth
@@ -72,6 +77,7 @@ type Violation struct {
 	Type      codec.Type // of the offending frame
 	Tag       byte       // the first byte of a response
 	Scope     uint32
+	Endpoint  string              // whose row does not allow a response
 	Bytes     int64               // how many are too few, too many or malformed
 	After     reassembly.Position // the earlier frame that rules this one out, if it was captured
 }

@@ -38,13 +38,26 @@ func Step(s *endpoint.Step, names *endpoint.Naming) string {
 	case s.Meaning == endpoint.Asked:
 		return "request" + asksFor(Endpoint(names.Protocol(), names.Layout, s.Tag.Byte))
 	case s.Meaning == endpoint.Relayed:
-		return Inner(s.InnerType, s.InnerScope) + asksFor(codec.Endpoint(codec.DaemonProtocol, names.Layout, s.Tag.Byte))
+		return Inner(s.InnerType, s.InnerScope) + asksFor(codec.Endpoint(codec.DaemonProtocol, names.Layout, s.Tag.Byte)) + answers(s.Reply)
 	case s.Meaning != endpoint.Plain:
 		return meanings[s.Meaning]
+	case s.Reply != 0:
+		return typeName(s.Type) + asksFor(Endpoint(names.Protocol(), names.Layout, s.Tag.Byte)) + answers(s.Reply)
 	case s.Type > codec.Credit:
 		return "frame of " + typeName(s.Type)
 	}
 	return typeName(s.Type)
+}
+
+// answers names a reply, unless it is a success that no row names.
+func answers(r codec.Reply) string {
+	switch {
+	case r.Name() != "":
+		return ": " + r.Name()
+	case r.Class() == codec.Refusal:
+		return ": refused"
+	}
+	return ""
 }
 
 // Withheld names no type but auth, which the rules give away.

@@ -32,6 +32,7 @@ const (
 	TrailingBytes      = "trailing-bytes"
 	ErrorWithoutFinish = "error-without-finish"
 	ScopeInUse         = "scope-in-use"
+	ResponseUnexpected = "response-unexpected"
 	ConnectedEarly     = "connected-early"
 	RefusalUnexplained = "refusal-unexplained"
 	FinishUnexplained  = "finish-unexplained"
@@ -93,10 +94,12 @@ var Rules = []struct{ ID, Severity, Meaning, Next string }{
 		"The connector may not handle it. Check whether the provider runs another build."},
 	{TrailingBytes, Warning, "Bytes follow the byte 0, or the header of a finish.",
 		"Receivers ignore them. Check that the sender does not expect them to be read."},
-	{ErrorWithoutFinish, Warning, "The socket closed after a connect's error and before its finish.",
-		"See who closed the socket. A connector that leaves at the error is harmless."},
+	{ErrorWithoutFinish, Warning, "A connect's error had no finish: the socket closed first, or --stall passed.",
+		"A connector that leaves at the error is harmless. If the socket stayed open, look at how the provider ends a refused connect."},
 	{ScopeInUse, Warning, "The client sent a request on a scope that is still open. The first scope goes on.",
 		"The server ignores the request unless it crossed the finish. Check how the client picks scope numbers."},
+	{ResponseUnexpected, Warning, "A provider's endpoint other than connect sent a response that its row in the table of endpoints does not allow.",
+		"Check that the provider runs the build that its tags suggest, then its handler for that endpoint. Tags have moved between builds."},
 	{ConnectedEarly, Warning, "The byte 0 came although the acceptor had not taken the connection, or had not been sent an announcement of it.",
 		"The connector may send to a daemon that goes on to decline. Look for a provider that answers before the acceptor has decided."},
 	{RefusalUnexplained, Warning, "A connect was refused as missing while its daemon was accepting, or as denied although the daemon neither declined nor stopped accepting.",

@@ -143,6 +143,25 @@ var violations = [violation.NumKinds]struct {
 	violation.ErrorWithoutFinish: {ErrorWithoutFinish, "the error", func(b *Facts) string {
 		return b.onScope("was refused in %s, and the %s ended the socket before the finish", b.Earlier, b.Party)
 	}},
+	violation.ErrorFinishOverdue: {ErrorWithoutFinish, "", func(b *Facts) string {
+		return b.onScope("was refused here, and no finish followed in the time that --stall allows")
+	}},
+
+	violation.ResponseUnlisted: {ResponseUnexpected, "", func(b *Facts) string {
+		switch b.Bytes {
+		case 0:
+			return b.onScope("got a response with no bytes, which %s never sends", b.Endpoint)
+		case 1:
+			return b.onScope("got the byte %d alone, which is no response of %s", b.Tag, b.Endpoint)
+		}
+		return b.onScope("got %d bytes whose first is no tag of %s", b.Bytes, b.Endpoint)
+	}},
+	violation.SecondResponse: {ResponseUnexpected, "the first reply", func(b *Facts) string {
+		return b.onScope("got a second response, although %s sends one; it was first answered in %s", b.Endpoint, b.Earlier)
+	}},
+	violation.ResponseAfterLast: {ResponseUnexpected, "the refusal or error", func(b *Facts) string {
+		return b.onScope("got a response after the refusal or error in %s, which is the last that %s sends", b.Earlier, b.Endpoint)
+	}},
 
 	violation.InnerShort: {InnerFrameMalformed, "", func(b *Facts) string {
 		return b.carried("%d bytes, too few for a frame", b.Bytes)

@@ -1,0 +1,114 @@
+package diagnose
+
+import (
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/model"
+)
+
+// maxHeld bounds the record of work that acceptors have been slow over.
+const maxHeld = 1024
+
+// These two stand for whoever held some work, until a review asks the acceptors' sockets.
+const (
+	holderInSight Party = "the provider or the acceptor"
+	holderUnseen  Party = "the same, where the acceptor's socket may not show it"
+)
+
+// heldWork is a call or an announcement that an acceptor kept for some time, whether or not it answered in the end.
+type heldWork struct {
+	acceptor    *acceptor
+	kind        model.WorkKind
+	from, until int64
+}
+
+func (e *Engine) noteHeld(a *acceptor, kind model.WorkKind, from, until int64) {
+	if until-from >= slowAnswer/2 {
+		if e.held.Push(heldWork{a, kind, from, until}); e.held.Len() > maxHeld {
+			e.held.Pop()
+		}
+	}
+}
+
+// holder says who held so much work of a daemon, which may be nil: the acceptor, if it has kept half as much for as long.
+func (e *Engine) holder(kind model.WorkKind, d *daemon, since, span int64, count uint64, sight Party) Party {
+	var kept uint64
+	for _, h := range e.held.All() {
+		if h.kind == kind && h.from >= since-settle && h.until-h.from >= span && (d == nil || h.acceptor.daemon == nil || h.acceptor.daemon == d) {
+			kept++
+		}
+	}
+	switch {
+	case 2*kept >= min(count, maxHeld/4):
+		return Acceptor
+	case sight == holderInSight:
+		return Provider
+	}
+	return FarSide
+}
+
+// sightOf says whether the acceptor's socket would show that it held some work on a connect.
+func (e *Engine) sightOf(connect *end, asked int64) Party {
+	a := e.acceptorOf(connect)
+	if a == nil && connect.asks != nil {
+		a = e.inSight(connect, asked)
+	}
+	if a == nil || a.state == lostFromSight || a.socket.lostSince(asked, false) || a.socket.unfollowed >= asked ||
+		!e.timeline.OneRecording(connect.Asked, a.opened) && !connect.timely {
+		return holderUnseen
+	}
+	return holderInSight
+}
+
+// server names whoever answers on a socket.
+func (s *Socket) server() Party {
+	if s.Protocol == ToProvider {
+		return Provider
+	}
+	return Server
+}
+
+// whoFailed returns who answered, ended or held failed work.
+func (e *Engine) whoFailed(w *model.Work, x *end, on *Socket) Party {
+	switch {
+	case x == nil:
+		return on.server()
+	case x.Side == model.Acceptor && w.Result == model.Cut:
+		return x.ender()
+	case x.Side == model.Acceptor, w.Kind == model.Call && w.Result != model.Cut && w.Result != model.Abandoned:
+		return Acceptor
+	case w.Result == model.Abandoned:
+		return e.sightOf(x, w.Asked.Time)
+	case w.Kind == model.Call && w.Ended == x.Finished:
+		return e.whoFinished(x, w.Asked.Time)
+	// Out of sight, a denial can only be the acceptor's: one that had gone would be missing.
+	case w.Reply == codec.Denied && (e.acceptorOf(x) != nil || e.inSight(x, w.Ended.Time) == nil):
+		return Acceptor
+	case w.Result == model.Refused:
+		return Nobody
+	}
+	return Provider
+}
+
+// ender returns who ended an accepted connection.
+func (x *end) ender() Party {
+	if x.Cause.ByAcceptor() || x.Cause == model.AcceptorStopped || x.Cause == model.AcceptSocketEnded && x.Conn.End.By == codec.Client {
+		return Acceptor
+	}
+	return Provider
+}
+
+// whoFinished returns who made the provider finish a connect that the connector had not hung up.
+func (e *Engine) whoFinished(connect *end, asked int64) Party {
+	peer, a := e.anyPeer(connect), e.acceptorOf(connect)
+	switch {
+	case peer != nil && peer.Cause != model.NoCause && peer.Start != model.OneChannel:
+		return peer.ender()
+	case a != nil && (a.hungUp >= connect.Asked.Time || a.Stopped.Time != 0):
+		return Acceptor
+	case a != nil && a.state == ended:
+		return a.endedBy
+	case e.sightOf(connect, asked) == holderInSight && a != nil && e.timeline.OneRecording(connect.Asked, a.opened):
+		return Provider
+	}
+	return FarSide
+}

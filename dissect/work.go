@@ -1,0 +1,85 @@
+package dissect
+
+import (
+	"cmp"
+	"time"
+
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/diagnose"
+	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/results"
+	"dvsniff/dissect/internal/scope"
+)
+
+var (
+	workKinds   = [model.NumWorkKinds]WorkKind{model.Connect: ConnectWork, model.Call: CallWork, model.Request: RequestWork}
+	workResults = [model.NumResults]WorkResult{
+		model.Pending: ResultPending, model.OK: ResultOK, model.Refused: ResultRefused, model.Error: ResultError,
+		model.Unserved: ResultUnserved, model.Abandoned: ResultAbandoned, model.Cut: ResultCut, model.Unknown: ResultUnknown,
+	}
+)
+
+func resultsOf(counts results.Counts) (r Results) {
+	for kind, byResult := range counts {
+		for result, count := range byResult {
+			*r.Of(workKinds[kind]).Of(workResults[result]) = count
+		}
+	}
+	return r
+}
+
+func describeStanding(s model.Standing) (result WorkResult, reason string) {
+	if s.Result == model.Refused {
+		reason = s.Reply.Name()
+	}
+	return workResults[s.Result], reason
+}
+
+// counted takes work whose result is final.
+func (d *Dissector) counted(w *model.Work) {
+	d.diagnosis.Counted(w)
+	if d.events.Work == nil {
+		return
+	}
+	c := d.unreported[w.Conn.ID]
+	ended := w.Ended.Time
+	if ended == 0 {
+		ended = c.horizon()
+	}
+	r := Work{
+		Kind: workKinds[w.Kind], Failed: w.Failed(ended - w.Asked.Time), Connection: w.Conn.ID, Scope: w.Number,
+		Time: Time(w.Asked.Time), Wait: max(0, time.Duration(cmp.Or(w.Answered.Time, ended)-w.Asked.Time)), Answered: scope.Seen(w.Answered),
+		Address: c.clientName(), Listener: c.serverName(),
+	}
+	r.Result, r.Reason = describeStanding(w.Standing)
+	switch {
+	case w.Kind == model.Connect:
+		r.Endpoint = codec.EndpointConnect
+	case w.Row != nil:
+		r.Endpoint = w.Row.Name
+	case w.Kind == model.Call && w.Tag.Known:
+		r.Endpoint = codec.Endpoint(codec.DaemonProtocol, c.scopes.Layout, w.Tag.Byte)
+	}
+	if e := w.End; e != nil {
+		if r.Daemon, r.Scope = d.diagnosis.DaemonOf(e), e.Scope; e.Side == model.Acceptor {
+			if r.Address = ""; e.Address.IsValid() {
+				r.Address = e.Address.String()
+			}
+		}
+	}
+	d.events.Work(r)
+}
+
+func (c *conn) clientName() string {
+	if c.host == "" || c.hostOf != c.scopes.Client {
+		c.host, c.hostOf = c.scopes.Client.String(), c.scopes.Client
+	}
+	return c.host
+}
+
+func (c *conn) serverName() string {
+	if c.server == "" || c.serverOf != c.scopes.Provider {
+		c.server, c.serverOf = diagnose.ListenerName(c.scopes.Provider), c.scopes.Provider
+	}
+	return c.server
+}
