@@ -77,6 +77,9 @@ type Summary struct {
 	IgnoredProblems      uint64 `json:"ignored_problems,omitempty"` // the problems among those
 	NarrowedOut          uint64 `json:"narrowed_out"`               // findings that are counted, but not listed because of narrowing
 
+	// Results counts each connect, call and request once, as its caller saw it. Open work counts as it stands.
+	Results dissect.Results `json:"results"`
+
 	Capture Quality                   `json:"capture"`
 	Rules   map[dissect.RuleID]uint64 `json:"findings_by_rule"`
 	Figures

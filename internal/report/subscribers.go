@@ -27,6 +27,7 @@ func extend(events *dissect.Events, more dissect.Events) {
 	chain(&events.ProblemBegan, more.ProblemBegan)
 	chain(&events.ProblemEnded, more.ProblemEnded)
 	chain(&events.Acceptor, more.Acceptor)
+	chain(&events.Work, more.Work)
 	chain(&events.ConnectAnswered, more.ConnectAnswered)
 	chain(&events.CallAnswered, more.CallAnswered)
 	chain(&events.Relayed, more.Relayed)

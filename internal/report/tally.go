@@ -123,7 +123,7 @@ func (t *tally) summarise(run *Run) Summary {
 	s.Packets, s.TCPConnections = run.Packets.Packets, run.Packets.Connections
 	s.WebSocketConnections, s.WebSocketMessages = totals.WebSockets, totals.WebSocketMessages
 	s.DivergeConnections, s.Frames, s.FramesChecked = totals.DivergeConnections, totals.Frames, totals.CheckedFrames
-	s.ConnectScopes, s.Relays = totals.ConnectScopes, totals.Relays
+	s.ConnectScopes, s.Relays, s.Results = totals.ConnectScopes, totals.Relays, totals.Results
 	s.RelaysCertain, s.RelaysAudited = totals.RelaysCertain, totals.RelaysAudited
 	quality := &s.Capture
 	quality.Unrecognised, quality.TLSConnections = totals.Unrecognised, totals.TLSConnections
