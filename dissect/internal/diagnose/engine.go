@@ -141,5 +141,8 @@ func (e *Engine) Close() {
 	for s := range e.symptoms.Oldest {
 		e.retire(s)
 	}
+	for c := range e.byUse.Oldest {
+		e.dropCell(c)
+	}
 	e.announce(0)
 }

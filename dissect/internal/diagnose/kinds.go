@@ -79,7 +79,7 @@ func table() []row {
 		flapping = cause{[]Kind{AcceptorFlapping}, ofItsDaemon}
 		absence  = []cause{heldIdentity, flapping, {[]Kind{DaemonDown}, ofItsDaemon}, {outages, behindItsAbsence}}
 		// Only work that got no answer can be the victim of a wait or of an ending.
-		noAnswer = ifUnanswered(slices.Concat([]cause{ownSocket, sharedTunnel, anyHoldUp, {outages, atItsSocketsEnd}}, absence))
+		noAnswer = ifUnanswered(slices.Concat([]cause{ownSocket, sharedTunnel, anyHoldUp, {slices.Concat(outages, []Kind{LoginsRejected}), atItsSocketsEnd}}, absence))
 	)
 	return []row{
 		{ConnectUnannounced, Provider, []cause{ownSocket, sharedTunnel, heldIdentity}},

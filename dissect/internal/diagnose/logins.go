@@ -28,4 +28,5 @@ func (e *Engine) Rejected(socket *Socket, from netip.Addr, at reassembly.Positio
 	if s.latest = at.Time; s.events >= rejections {
 		e.review(s)
 	}
+	socket.endedBy = s
 }

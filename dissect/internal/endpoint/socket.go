@@ -144,7 +144,7 @@ func (k *Socket) Take(f *Frame, r *Result) {
 	case r.Meaning == Asked:
 		k.learnFromRequest(s, f, r)
 		if r.Exchange.Connect == nil {
-			k.askRequest(s)
+			k.askRequest(s, f)
 		}
 	case r.Meaning == Plain && k.Losses.AnySince(timeline.Mark{}) && k.mayJoinLate(f):
 		r.LateChannel = k.takeLate(f)

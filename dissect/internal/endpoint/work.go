@@ -1,6 +1,8 @@
 package endpoint
 
 import (
+	"bytes"
+
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
@@ -29,7 +31,7 @@ type work struct {
 }
 
 // askRequest starts the work of a scope that a request has just opened on the socket.
-func (k *Socket) askRequest(s *tracked) {
+func (k *Socket) askRequest(s *tracked, f *Frame) {
 	kind, protocol := model.Request, k.Protocol()
 	switch {
 	case s.Data.exchange.clues.request != read || protocol == codec.ProxyProtocol:
@@ -39,6 +41,9 @@ func (k *Socket) askRequest(s *tracked) {
 	}
 	w := &s.Data.work
 	w.Work = model.Work{Conn: &k.Conn, Kind: kind, Row: codec.RowOf(protocol, k.Layout, s.Tag.Byte), Number: s.Number, Tag: s.Tag, Asked: s.First}
+	if w.Row.Is(codec.NamesFirst) && bytes.HasPrefix(f.Payload[1:], []byte(`{"`)) {
+		w.Row = nil // That endpoint takes no JSON, so the tag means something else here.
+	}
 	s.Data.exchange.work = w
 	k.pool.tellAsked(w, s.Data.exchange)
 }
