@@ -82,8 +82,8 @@ func (c *conversation) use(scope uint32) actor {
 	case 1:
 		return append(actor{func() { s.Connect(scope, "nobody") }}, c.finish(scope)...)
 	case 2:
-		// Another endpoint, on which whatever a connect forbids is legal.
-		steps := actor{func() { s.FromClient(w.Request(scope, "\x03")) }}
+		// An endpoint with no row, on which whatever a connect forbids is legal.
+		steps := actor{func() { s.FromClient(w.Request(scope, "\x1e")) }}
 		for range c.rng.IntN(6) {
 			frame := []string{
 				w.Response(scope, "\x00"), w.Response(scope, ""), w.Response(scope, "\x01oops"), w.Response(scope, "\x02x"), w.Response(scope, "\x03"),

@@ -44,7 +44,7 @@ func numberedCall(n uint32) string {
 }
 
 func numberedReply(n uint32, text string) string {
-	return w.Response(n, fmt.Sprintf(`{"step":%d,"state":"finished without errors","detail":%q}`, n, text))
+	return w.Response(n, "\x00"+fmt.Sprintf(`{"step":%d,"state":"finished without errors","detail":%q}`, n, text))
 }
 
 // The host shows one end of each tunnel, and those two ends carry the same frames at the same time.

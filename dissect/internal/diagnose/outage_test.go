@@ -237,8 +237,14 @@ func TestRefusalsInARow(t *testing.T) {
 			s.answer(connect, model.Denied)
 		}
 	}
+	taken := func(n int) {
+		for range n {
+			s.tunnel(caller, farm)
+		}
+	}
+	taken(200)
 	decline(9)
-	s.tunnel(caller, farm)
+	taken(1)
 	decline(9)
 	s.lose(caller)
 	decline(9)
@@ -247,7 +253,7 @@ func TestRefusalsInARow(t *testing.T) {
 	for range 10 {
 		s.answer(s.connect(caller, "nobody"), model.Missing)
 	}
-	s.want("connects-refused acceptor farm 12", "connects-refused nobody 10")
+	s.want("connects-refused acceptor farm 30", "connects-refused nobody 10")
 }
 
 func TestRejectedLogins(t *testing.T) {

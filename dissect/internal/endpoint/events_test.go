@@ -184,8 +184,8 @@ func TestEventsOfAConnect(t *testing.T) {
 
 	j.send(codec.Client, w.Frame(codec.ChannelResponse, 1, 2, w.Finish(4)), finishChannel(1), onChannel1(w.Frame(codec.ChannelFinish, 5, 1, "")))
 	j.send(codec.Server, w.Finish(1))
-	j.expect("end 0 lost the client's", "end 0 ending: connector hung up @8", "end 0 relays channel-finish from the client, 9 bytes, optional",
-		"end 0 call 5 over @0", "end 0 over: closed @10")
+	j.expect("end 0 lost the client's", "end 0 ending: connector hung up @8", "end 0 call 5 over @0",
+		"end 0 relays channel-finish from the client, 9 bytes, optional", "end 0 over: closed @10")
 	if e := j.opened[0]; e.Side != model.Connector || e.Asks != model.NameOf("farm") || e.Mode == 0 || !e.HungUp || e.Conn != &j.Conn {
 		t.Errorf("the end is %+v", e)
 	}
@@ -211,7 +211,7 @@ func TestEventsOfARequest(t *testing.T) {
 func TestEventsOfAnAcceptScope(t *testing.T) {
 	j := newJournal(t)
 	j.accept()
-	j.expect("request 1 asked @1", "request 1 over @2", "accept 1 opened", "accept 1 is farm since @2")
+	j.expect("request 1 asked @1", "accept 1 opened", "accept 1 is farm since @2", "request 1 over @2")
 
 	j.send(codec.Server, announce(1), announce(2))
 	j.send(codec.Client, take(1), finishChannel(2))
