@@ -250,6 +250,10 @@ func TestEveryKindOfProblemHasAScript(t *testing.T) {
 			shown[dissect.ProblemKind(strings.Fields(want)[0])] = true
 		}
 	}
+	for _, c := range failingScripts {
+		kind, _, _ := strings.Cut(c.want, " ")
+		shown[dissect.ProblemKind(kind)] = true
+	}
 	for _, rule := range dissect.ProblemRules() {
 		if !shown[rule.Kind] {
 			t.Errorf("%s has none", rule.Kind)

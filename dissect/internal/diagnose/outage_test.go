@@ -278,6 +278,9 @@ func TestMemoryIsBounded(t *testing.T) {
 		s.answer(connect, model.Missing)
 		s.finish(connect)
 	}
+	if len(s.cells) > maxCells || len(s.slices) > len(slicings)*maxCells || s.unclaimed.Len() > maxUnclaimed {
+		t.Errorf("%d cells, %d slices and %d failures are kept", len(s.cells), len(s.slices), s.unclaimed.Len())
+	}
 	if len(s.daemons) > maxDaemons || len(s.all) > maxProblems+2 || len(s.listeners) > maxListeners+1 || s.symptoms.Len() > 16 {
 		t.Errorf("%d daemons, %d problems, %d listeners and %d waits are kept", len(s.daemons), len(s.all), len(s.listeners), s.symptoms.Len())
 	}
