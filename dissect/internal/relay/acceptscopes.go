@@ -55,6 +55,12 @@ func (r *acceptScopes) setHeld(n int) {
 	r.held = n
 }
 
+// succeeded reports whether a scope's identity has opened another since.
+func (r *acceptScopes) succeeded(s *model.AcceptScope) bool {
+	scopes := r.byGuess[s.Name.Digest]
+	return s.Name.Known() && len(scopes) > 0 && scopes[len(scopes)-1].Opened.Time > s.Opened.Time
+}
+
 // of returns the accept scope of a connect's daemon that had opened last by its answer, or else the first to open
 // after that. It returns nil if there is none.
 func (r *acceptScopes) of(connect *end) (best *model.AcceptScope) {

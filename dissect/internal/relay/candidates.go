@@ -226,12 +226,30 @@ func (a *Auditor) anyConnect(announcement *end, test func(connect *end) bool) bo
 	})
 }
 
-// rivalPair reports whether an announcement that a connect may own is in another pair which passes a test.
-func (e *end) rivalPair(test func(*pair) bool) bool {
+// rivalDoubt returns the greatest doubt about another pair that has, or had, an announcement which a connect may own.
+func (e *end) rivalDoubt() doubt {
+	greatest := e.retiredRival
 	near := e.auditor.between(e.group, model.Acceptor, e.Asked.Time, e.Answered.Time)
-	return slices.ContainsFunc(near[:min(len(near), maxScanned)], func(m member) bool {
-		return m.pair != nil && m.pair != e.pair && test(m.pair) && e.mayOwn(m.end)
-	})
+	for _, m := range near[:min(len(near), maxScanned)] {
+		if m.pair != nil && m.pair != e.pair && m.pair.doubt() > greatest && e.mayOwn(m.end) {
+			greatest = m.pair.doubt()
+		}
+	}
+	return greatest
+}
+
+// leaveDoubt keeps the doubt about a pair that is retired with the other connects that may own its announcement.
+func (p *pair) leaveDoubt() {
+	g, asked, d := p.accepted.group, p.accepted.Asked.Time, p.doubt()
+	if g == nil || d == noDoubt {
+		return
+	}
+	near := p.auditor.between(g, model.Connector, asked-g.longestWait, asked)
+	for _, m := range near[:min(len(near), maxScanned)] {
+		if !m.retired && m.retiredRival < d && m.mayOwn(p.accepted) {
+			m.retiredRival = d
+		}
+	}
 }
 
 // mayBeWanted reports whether a connect that has not been reported may own an announcement.

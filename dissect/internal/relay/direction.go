@@ -13,6 +13,8 @@ import (
 const (
 	// anchorsKept is how many rare frames are remembered in each direction.
 	anchorsKept = 4
+	// anchorsPastTwin is how many rare frames in one direction outweigh the signs of an identical tunnel.
+	anchorsPastTwin = 32
 	// liveProofTimeout is how long a live run waits for traffic to show that a frame never entered, before it warns.
 	liveProofTimeout = 5 * time.Second
 )
@@ -81,6 +83,16 @@ func (d *direction) rareAnchors(after uint64) (n int) {
 		}
 	}
 	return n
+}
+
+// mayShowTwin reports whether the anchors may be rare only because an identical tunnel's copies were lost. Frames that a
+// second tunnel has carried point to that, and so do more frames without a counterpart than there are anchors.
+func (d *direction) mayShowTwin() bool {
+	if d.anchored >= anchorsPastTwin || d.rareAnchors(0) == 0 {
+		return false
+	}
+	unmatched := d.Unverified + d.pair.directions[d.sender.Peer()].Unverified
+	return d.duplicated || unmatched > uint64(d.anchored) && !d.pair.inSet()
 }
 
 // Rare implements compare.Context, like the rest of this file.
@@ -162,7 +174,7 @@ func (d *direction) weigh(in *compare.Record, entered, left timeline.Stamp) {
 		p.connect.skewed, d.backwards = true, d.backwards || a.timeline.Before(left, entered) == timeline.Yes
 		a.sawSecondClock = a.sawSecondClock || d.backwards
 		if d.backwards && (p.whole() || d.anchored+other.anchored >= anchorsKept) {
-			a.timeline.Split()
+			a.timeline.SplitBetween(&d.entry.Conn.Socket, &d.exit.Conn.Socket)
 		}
 		return
 	}

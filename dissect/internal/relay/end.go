@@ -42,6 +42,8 @@ type end struct {
 	follows  *end // where the latest frames that left here had entered
 	followed int  // how many in a row
 
+	retiredRival doubt // the greatest about a retired pair whose announcement this connect may own
+
 	// These are of its socket when the end closed.
 	strays     uint32
 	knownUntil int64
@@ -172,7 +174,7 @@ func (e *end) timeForPeer() time.Duration {
 func (e *end) linger() bool {
 	a := e.auditor
 	worthKeeping := e.Answer == model.Connected && (e.frameCount() > 0 || e.Side == model.Acceptor && a.sawSide[model.Connector]) ||
-		e.Side == model.Connector && e.refusalAwaitsClock()
+		e.Side == model.Connector && e.refusalAwaitsTraffic()
 	if !a.mayWaitForSkew() || !worthKeeping || e.waited(timeline.MaxOffset, e.overSince) {
 		return false
 	}

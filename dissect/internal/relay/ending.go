@@ -105,7 +105,8 @@ func (e *end) connectEnding() Ending {
 		return own
 	case e.mayHaveHungUp(e.Finished.Time):
 		return Ending{Cause: EndedUnseen}
-	case peer != nil && e.losslessWith(peer) && e.auditor.showsUntil(peer.Conn, peer.Asked.Time, e.Finished.Time):
+	case peer != nil && e.losslessWith(peer) && e.auditor.showsUntil(peer.Conn, peer.Asked.Time, e.Finished.Time) &&
+		!e.auditor.mayHaveEndedUnseen(peer.Accept, e.Finished.Time):
 		return Ending{FinishedUnprompted, e.Finished, e.Conn}
 	}
 	return Ending{FinishedFromAfar, e.Finished, e.Conn}
@@ -165,9 +166,19 @@ func (e *end) losslessWith(announcement *end) bool {
 
 // showsUntil reports whether the capture has all that was sent on a socket between two times, as far as it can tell.
 func (a *Auditor) showsUntil(c *model.Conn, from, until int64) bool {
-	t := a.timeline
-	captured := min(t.Captured(&c.Socket, codec.Client, from, until), t.Captured(&c.Socket, codec.Server, from, until))
+	t, captured := a.timeline, a.captured(c, from, until)
 	return captured == timeline.Yes || captured == timeline.Unknown && t.Horizon(&c.Socket) >= until && !t.Lossy(&c.Socket, until)
+}
+
+// captured says whether all that both parties sent on a socket between two times was seen.
+func (a *Auditor) captured(c *model.Conn, from, until int64) timeline.Answer {
+	return min(a.timeline.Captured(&c.Socket, codec.Client, from, until), a.timeline.Captured(&c.Socket, codec.Server, from, until))
+}
+
+// mayHaveEndedUnseen reports whether an accept scope may have ended by a time in packets that were lost: nothing has come
+// on its socket since, and its identity, which accepts in one place at a time, has opened another.
+func (a *Auditor) mayHaveEndedUnseen(s *model.AcceptScope, by int64) bool {
+	return !scope.Seen(s.Ended) && a.acceptScopes.succeeded(s) && a.captured(s.Conn, by, by) != timeline.Yes
 }
 
 func (e *end) refusal() Ending {

@@ -59,18 +59,26 @@ func (e *end) awaitsEntry() bool {
 	if d := e.direction(sender); d != nil {
 		return !d.entry.Announced() && e.logs[sender].Len() > 0
 	}
-	return e.free()
+	return !e.retired // If it has a pair, the channel with these frames is yet to be found.
 }
 
 func (e *end) seenEntering(digest uint64) bool {
 	f := e.auditor.index.find(digest)
 	d := e.direction(codec.Role(e.Side).Peer())
 	if d == nil {
-		return e.assigned != nil || e.set.holdsOwn() || e.pair == nil && f != nil && f.copies[entering] > 0
+		return e.assigned != nil || e.set.holdsOwn() || e.pair == nil && (f != nil && f.copies[entering] > 0 || e.enteredAtCandidate(digest))
 	}
 	crossed := f != nil && f.copies[entering] == 1 && f.ends[entering] != nil && f.ends[entering] != d.entry
 	disturbed := d.Mismatched > 0 || d.Overtaken() || slices.ContainsFunc(e.pair.differences, func(found *difference) bool { return found.direction == d })
 	return d.entry.Announced() || crossed || disturbed
+}
+
+// enteredAtCandidate reports whether a connect that may own an announcement has lately sent a frame, however short.
+func (e *end) enteredAtCandidate(digest uint64) bool {
+	return e.Side == model.Acceptor && digest != 0 && e.auditor.anyConnect(e, func(c *end) bool {
+		sent := &c.logs[codec.Client]
+		return slices.ContainsFunc(sent.Since(sent.Count()-recounted), func(r compare.Record) bool { return r.Digest == digest })
+	})
 }
 
 func (e *end) runChecks() {

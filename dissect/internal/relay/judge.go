@@ -35,12 +35,17 @@ type difference struct {
 	matched   uint64 // frames of its direction before it
 	found     time.Duration
 	leaked    bool // the skipped frame has been reported where it left
+	byTime    bool // only the clocks said that the frame would have entered by then
 }
 
 func (d *direction) queue(found compare.Difference, source *end) {
 	p := d.pair
 	p.found++
-	p.differences = append(p.differences, &difference{Difference: found, direction: d, source: source, matched: d.Counts.Matched, found: p.auditor.timeline.Now()})
+	byTime := found.Left != nil && found.Overtaker == nil && found.Kind != compare.Altered &&
+		d.entry.logs[d.sender].Len() == 0 && !d.entry.sealed() && !p.connect.skewed
+	p.differences = append(p.differences, &difference{
+		Difference: found, direction: d, source: source, matched: d.Counts.Matched, found: p.auditor.timeline.Now(), byTime: byTime,
+	})
 	if f := p.auditor.indexed(found.Entered); f != nil && found.Kind == compare.Skipped {
 		f.skipped = true
 	}
@@ -61,7 +66,7 @@ const (
 	Proven      Verdict = iota // every pairing has one
 	Unproven                   // only ends that were not seen could explain it
 	TwoRuns                    // nothing shows that the two inputs are of one run of a job
-	otherTunnel                // what was seen suggests that the two ends are not one tunnel, so it is not reported
+	otherTunnel                // what was seen suggests that the ends are two tunnels or on two clocks, so it is not reported
 )
 
 // judge reports the differences that are due, in order.
@@ -116,6 +121,8 @@ func (p *pair) verdict(d *difference) Verdict {
 	duplicated := d.direction.duplicated || entered != nil && entered.copies[entering] > 1 || left != nil && left.copies[entering] > 1
 	_, related := a.timeline.Slack(p.connect.At(p.connect.Asked), p.accepted.At(p.accepted.Asked))
 	switch backwards := p.backwards(); {
+	case d.byTime && d.direction.backwards:
+		return otherTunnel
 	case !p.identifiedFor(d, duplicated, backwards) && !p.excludedFor(balanced):
 		// Tunnels that have parted do not meet again.
 		resumed := left != nil && left.copies[entering] == 0 && d.matched >= 2 && d.direction.Counts.Matched >= d.matched+2
@@ -161,7 +168,7 @@ func (p *pair) excludedFor(elsewhere bool) bool {
 		return false
 	case p.basis == byContent:
 		return anchored && p.whole() && (p.tied() || !elsewhere)
-	case p.basis == byGuess || !p.alone || p.auditor.anyConnect(p.accepted, (*end).lacksAnnouncement) || p.connect.rivalPair((*pair).lacksFrames):
+	case p.basis == byGuess || !p.alone || p.auditor.anyConnect(p.accepted, (*end).lacksAnnouncement) || p.connect.rivalDoubt() == lackingFrames:
 		return anchored
 	}
 	return p.tied() || !p.connect.fitsOutOfTurn()
@@ -194,6 +201,9 @@ func (p *pair) conclude(d *difference, v Verdict) {
 	result := &Difference{
 		Difference: d.Difference, Connector: p.connect.TunnelEnd, Acceptor: d.direction.acceptedEnd().TunnelEnd,
 		Sender: d.direction.sender, Among: p.among, Verdict: v,
+	}
+	if v == TwoRuns && d.EntryUnsure {
+		result.Verdict = Proven // It is a warning either way, and the lost frame is the likelier reason.
 	}
 	if d.source != nil {
 		result.Source = new(d.source.describe())

@@ -108,11 +108,24 @@ func (p *pair) run() {
 // whole reports whether the capture has all the tunnel's frames, on both sockets.
 func (p *pair) whole() bool { return p.connect.whole() && p.accepted.whole() }
 
-// lacksFrames reports whether the ends may be two tunnels whose differences are among lost frames.
-func (p *pair) lacksFrames() bool { return !p.whole() }
+// doubt is why a pair's ends may be two tunnels.
+type doubt uint8
 
-// isGuess reports whether anything but whole content has paired the ends.
-func (p *pair) isGuess() bool { return p.basis != byContent || p.lacksFrames() }
+const (
+	noDoubt       doubt = iota
+	notByContent        // they were only left over
+	lackingFrames       // their differences may be among lost frames
+)
+
+func (p *pair) doubt() doubt {
+	switch {
+	case !p.whole():
+		return lackingFrames
+	case p.basis != byContent:
+		return notByContent
+	}
+	return noDoubt
+}
 
 // tied reports whether rare frames have shown the two sockets to be on one clock.
 func (p *pair) tied() bool {
@@ -138,14 +151,16 @@ func (p *pair) inSet() bool {
 // sure reports whether no other pairing fits.
 func (p *pair) sure() bool {
 	up, down := &p.directions[codec.Client], &p.directions[codec.Server]
-	rare := up.rareAnchors(0) + down.rareAnchors(0)
+	rare, twin := up.rareAnchors(0)+down.rareAnchors(0), up.mayShowTwin() || down.mayShowTwin()
 	switch {
 	case p.unproven > 0:
 		return false
-	case p.basis == byContent && p.whole(), rare >= 2:
+	case p.basis == byContent && p.whole(), up.rareAnchors(0) > 0 && down.rareAnchors(0) > 0:
+		return true
+	case rare >= 2 && !twin:
 		return true
 	case p.basis == byContent:
-		return rare == 1 && !up.duplicated && !down.duplicated
+		return rare == 1 && !twin && !up.duplicated && !down.duplicated
 	}
 	return p.among == 1 && p.basis != byGuess && p.inSet()
 }
@@ -191,6 +206,7 @@ func (p *pair) review() {
 	switch {
 	case p.auditor.phase == tracing:
 	case finished && len(p.differences) == 0 && c.timingKnown():
+		p.leaveDoubt()
 		c.settle()
 		ends[0].settle()
 		ends[1].settle()

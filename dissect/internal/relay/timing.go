@@ -58,13 +58,30 @@ func (e *end) checkTiming() {
 	}
 }
 
-// timingKnown reports whether checkTiming would find nothing, or nothing that a second clock could yet explain.
+// timingKnown reports whether checkTiming would find nothing, or nothing that later traffic could yet explain.
 func (e *end) timingKnown() bool {
-	return !e.connectedEarly() && !e.unexplainedFinish() && !e.unexplainedRefusal() || e.clockKnown(e.other().Conn, e.overSince)
+	switch {
+	case e.unexplainedFinish():
+		return e.silenceKnown(e.other().Conn, e.Finished.Time)
+	case e.unexplainedRefusal():
+		return e.silenceKnown(e.other().Conn, e.Answered.Time)
+	}
+	return !e.connectedEarly() || e.clockKnown(e.other().Conn, e.overSince)
 }
 
-func (e *end) refusalAwaitsClock() bool {
-	return e.unexplainedRefusal() && !e.clockKnown(e.auditor.acceptScopes.of(e).Conn, e.overSince)
+func (e *end) refusalAwaitsTraffic() bool {
+	return e.unexplainedRefusal() && !e.silenceKnown(e.auditor.acceptScopes.of(e).Conn, e.Answered.Time)
+}
+
+// silenceKnown reports whether it is as well known as it will be that nothing on an acceptor's socket explains what a
+// connect was told at a time. A loss shows only with that socket's next packet, and a close only once it is answered.
+func (e *end) silenceKnown(far *model.Conn, told int64) bool {
+	a := e.auditor
+	if a.mayWaitForSkew() && a.captured(far, told, told) == timeline.Unknown && !e.waited(timeline.MaxOffset, e.overSince) {
+		e.reviewLater(e.overSince)
+		return false
+	}
+	return e.clockKnown(far, e.overSince)
 }
 
 // provesMisroute reports whether the other daemon's own rare frames came back, after a byte 0 that followed its taking.
@@ -76,7 +93,7 @@ func (e *end) provesMisroute(announcement *end) bool {
 // reportUnannounced reports a connect that was connected, although its daemon was offered no connection for it.
 func (e *end) reportUnannounced() {
 	a := e.auditor
-	if s := a.acceptScopes.of(e); !e.rivalPair((*pair).isGuess) && e.shownBy(s) && a.timeline.Before(s.Conn.At(s.Opened), e.At(e.Asked)) == timeline.Yes &&
+	if s := a.acceptScopes.of(e); e.rivalDoubt() == noDoubt && e.shownBy(s) && a.timeline.Before(s.Conn.At(s.Opened), e.At(e.Asked)) == timeline.Yes &&
 		a.timeline.Captured(&s.Conn.Socket, codec.Server, e.Asked.Time, e.Answered.Time) == timeline.Yes && e.onClockOf(s, 0) &&
 		(a.timeline.OneRecording(e.Asked, s.Opened) || a.timeline.Tied(&e.Conn.Socket, &s.Conn.Socket)) {
 		e.report(ConnectedUnannounced, e.Answered, s, s.Opened)
@@ -118,7 +135,7 @@ func (e *end) unexplainedRefusal() bool {
 		return false
 	}
 	a, s := e.auditor, e.auditor.acceptScopes.of(e)
-	if !e.shownBy(s) || s.Shown != model.ByItsAnswer || s.EndedBy(e.Answered.Time+int64(peerCloseTimeout)) {
+	if !e.shownBy(s) || s.Shown != model.ByItsAnswer || s.EndedBy(e.Answered.Time+int64(peerCloseTimeout)) || a.mayHaveEndedUnseen(s, e.Answered.Time) {
 		return false
 	}
 	if !e.onClockOf(s, e.Asked.Time-int64(longSilence)) {

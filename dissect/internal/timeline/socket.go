@@ -22,6 +22,7 @@ type Socket struct {
 	speaker     reassembly.Side // who sent the latest data
 	afterGap    bool            // that data came before a gap
 	abandoned   bool            // a limit ended it at heard
+	shifted     bool            // it is on another clock than a socket with which it shares a tunnel
 	heard       reassembly.Position
 	shown       int64 // the latest packet that would have shown a gap before it
 	began       int64

@@ -115,6 +115,13 @@ func (t *Timeline) Before(x, y Stamp) Answer {
 // Split says that a frame left the provider before it entered, so the capture has a second clock.
 func (t *Timeline) Split() { t.split = true }
 
+// SplitBetween is Split for a frame that is known to have passed between two sockets. Their clocks may differ by less than
+// the provider takes for other frames, so this overrules a tie.
+func (t *Timeline) SplitBetween(x, y *Socket) {
+	t.Split()
+	x.shifted, y.shifted = true, true
+}
+
 // IsSplit reports whether Split has been called. Such a capture was merged, which hides where each part ends.
 func (t *Timeline) IsSplit() bool { return t.split }
 
@@ -132,5 +139,5 @@ func (t *Timeline) Tie(x, y *Socket) {
 
 // Tied reports whether traffic has shown two sockets to be on one clock.
 func (t *Timeline) Tied(x, y *Socket) bool {
-	return x == y || x.domain != nil && x.domain.root() == y.domain.root()
+	return x == y || x.domain != nil && x.domain.root() == y.domain.root() && !(x.shifted && y.shifted)
 }
