@@ -88,7 +88,7 @@ func (d *direction) rareAnchors(after uint64) (n int) {
 // mayShowTwin reports whether the anchors may be rare only because an identical tunnel's copies were lost. Frames that a
 // second tunnel has carried point to that, and so do more frames without a counterpart than there are anchors.
 func (d *direction) mayShowTwin() bool {
-	if d.anchored >= anchorsPastTwin || d.rareAnchors(0) == 0 {
+	if d.anchored >= anchorsPastTwin || d.rareAnchors(0) == 0 || !d.entry.inLossyCapture() && !d.exit.inLossyCapture() {
 		return false
 	}
 	unmatched := d.Unverified + d.pair.directions[d.sender.Peer()].Unverified

@@ -70,6 +70,9 @@ func (e *end) connects() bool { return !e.retired && e.Side == model.Connector }
 // whole reports whether the end has every frame of its tunnel.
 func (e *end) whole() bool { return e.logs[codec.Client].Unbroken() && e.logs[codec.Server].Unbroken() }
 
+// inLossyCapture reports whether packets of any socket were lost during the end's life, other than by a late start.
+func (e *end) inLossyCapture() bool { return e.auditor.timeline.Lossy(&e.Conn.Socket, e.Asked.Time) }
+
 func (e *end) frameCount() int { return e.logs[codec.Client].Count() + e.logs[codec.Server].Count() }
 
 // sealed reports whether nothing more can enter the provider here.

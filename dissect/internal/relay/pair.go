@@ -162,7 +162,7 @@ func (p *pair) sure() bool {
 	case p.basis == byContent:
 		return rare == 1 && !twin && !up.duplicated && !down.duplicated
 	}
-	return p.among == 1 && p.basis != byGuess && p.inSet()
+	return p.among == 1 && p.basis != byGuess && p.inSet() && p.connect.rivalDoubt() != lackingFrames
 }
 
 // audited reports whether every direction that carried frames was compared with what is known to be its other end, or
