@@ -24,7 +24,7 @@ func (v *trial) problems() {
 		case kind == want.Kind && v.namesDebtor(p, want):
 			named = named || p.CausedBy == 0
 		case want.Kind != "" && (p.CausedBy != 0 || blurred):
-		case !v.truth.Excuses(kind, sim.Party(p.OwedBy), p.Daemon) && !slices.Contains(want.Sequels, kind):
+		case !v.truth.Excuses(claimOf(p)) && !slices.Contains(want.Sequels, kind):
 			beside := cmp.Or(string(want.Outage), string(v.config.Fault), "nothing")
 			v.complain(falseProblem, fmt.Sprintf("%s owed by %q", kind, p.OwedBy), "beside %s: %s", beside, p.Message)
 		}
@@ -35,6 +35,10 @@ func (v *trial) problems() {
 			v.complain(outageMissed, string(want.Outage), "want %s owed by %q", want.Kind, want.OwedBy)
 		}
 	}
+}
+
+func claimOf(p *dissect.Problem) sim.Claim {
+	return sim.Claim{Kind: string(p.Kind), OwedBy: sim.Party(p.OwedBy), Daemon: p.Daemon, Count: int(p.Count)}
 }
 
 // namesDebtor tells whether a problem of the outage's kind is owed by the right party, under any name that fits it.

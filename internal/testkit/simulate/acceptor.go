@@ -60,6 +60,7 @@ func (a *acceptor) receive(m *message) {
 			}
 		})
 	case announcement:
+		t.connectWork().heldFrom = a.now
 		if !a.suffers(Untaken, t) {
 			a.after(t.decision+a.work(), func() { a.decide(t) })
 		}
@@ -67,7 +68,8 @@ func (a *acceptor) receive(m *message) {
 		if !m.outsideScope {
 			t.witness(m.inner)
 		}
-		if m.inner.tunnel == t && !a.suffers(Silent, t) {
+		if m.inner.tunnel == t {
+			t.callWork[m.inner.call].heldFrom = a.now
 			a.answer(t, m.inner.call)
 		}
 	case halfFinish:
@@ -82,7 +84,7 @@ func (a *acceptor) decide(t *tunnel) {
 	if !a.serves(t) {
 		return
 	}
-	t.acceptor.state = talking
+	t.acceptor.state, t.connectWork().heldUntil = talking, a.now
 	if t.ending == declined || a.suffers(Declining, t) {
 		a.hangUp(t)
 		return
@@ -106,10 +108,16 @@ func (a *acceptor) blurt(t *tunnel, bytes string) {
 }
 
 func (a *acceptor) answer(t *tunnel, call int) {
+	if a.suffers(Silent, t) {
+		return
+	}
 	for part := range t.parts(call) + 1 {
 		t.acceptor.answers.do(a.world, func() {
 			if t.acceptor.state != talking || !a.serves(t) {
 				return
+			}
+			if part == 0 {
+				t.callWork[call].heldUntil = a.now
 			}
 			frame := t.response(call, part, a.now)
 			frame.index = t.acceptor.answered

@@ -89,7 +89,9 @@ func (c *connector) call(t *tunnel) {
 	}
 	request := t.request(t.connector.called, c.now)
 	t.connector.called++
-	t.Socket.client.send(codec.ChannelResponse, t.Scope, framesChannelNumber, request.bytes, message{kind: entering, tunnel: t, inner: request})
+	work := t.Socket.newWork(Calls, t)
+	t.callWork = append(t.callWork, work)
+	t.Socket.client.send(codec.ChannelResponse, t.Scope, framesChannelNumber, request.bytes, message{kind: entering, tunnel: t, inner: request, asks: work})
 	if t.pipelined {
 		c.after(t.pause+c.work(), func() { c.call(t) })
 	}

@@ -52,7 +52,7 @@ func (w *world) startDaemons() {
 }
 
 func (d *daemon) dial() {
-	s := &Socket{Identity: d.identity, daemon: d, port: uint16(firstPort + portsPerSocket*len(d.result.Sockets)), dialledAt: d.now}
+	s := &Socket{Identity: d.identity, daemon: d, port: uint16(firstPort + portsPerSocket*len(d.result.Sockets)), dialledAt: d.now, scopeWork: map[uint32]*Work{}}
 	d.result.Sockets = append(d.result.Sockets, s)
 	if d.ProviderDials && d == d.acceptors[0].daemon && !d.Vantage.Has(DNAT|Masquerade|Sidecar|Proxy) {
 		s.side = wiretest.Listener
@@ -60,6 +60,7 @@ func (d *daemon) dial() {
 	d.open(s)
 	s.client.onMessage = func(m *message) {
 		s.count(s.side.Peer())
+		s.observe(atCaller, m)
 		switch m.kind {
 		case upgrade:
 			s.client.write(message{kind: upgraded, wire: m.answer})
@@ -75,6 +76,7 @@ func (d *daemon) dial() {
 	s.client.onEnd = func() {
 		d.socket = nil
 		s.ending()
+		s.endWork(atCaller)
 		d.after(d.between(300*time.Millisecond, 700*time.Millisecond), d.dial)
 	}
 }
@@ -93,7 +95,13 @@ func (d *daemon) askVersion() {
 
 // request opens the socket's next scope.
 func (s *Socket) request(payload string, note message) uint32 {
+	kind := Requests
+	if note.tunnel != nil {
+		kind = Connects
+	}
 	s.lastScope++
+	note.asks = s.newWork(kind, note.tunnel)
+	s.scopeWork[s.lastScope] = note.asks
 	s.client.send(codec.Request, s.lastScope, 0, payload, note)
 	return s.lastScope
 }
@@ -106,6 +114,7 @@ func (d *daemon) dropSocket(by Party) {
 	case by == Provider:
 		s.dropByProvider()
 	default:
+		s.droppedByDaemon = true
 		s.client.drop()
 	}
 }

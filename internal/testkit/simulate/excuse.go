@@ -18,25 +18,21 @@ type Excuse struct {
 
 // Excuses tells whether a problem is true. The far side stands for the provider and the acceptor, and a daemon that is
 // not given by its name stands for any.
-func (r *Result) Excuses(kind string, owedBy Party, daemon string) bool {
-	named := slices.ContainsFunc(r.Connects, func(c *Connect) bool { return c.Daemon == daemon })
-	return slices.ContainsFunc(r.Excused, func(e Excuse) bool {
-		return e.Kind == kind && (!named || e.Daemon == "" || e.Daemon == daemon) &&
-			(e.OwedBy == "" || e.OwedBy == owedBy || owedBy == FarSide && e.OwedBy != Connector)
+func (r *Result) Excuses(c Claim) bool {
+	named := r.hasDaemon(c.Daemon)
+	return r.BearsOut(c) || slices.ContainsFunc(r.Excused, func(e Excuse) bool {
+		return e.Kind == c.Kind && (!named || e.Daemon == "" || e.Daemon == c.Daemon) &&
+			(e.OwedBy == "" || e.OwedBy == c.OwedBy || c.OwedBy == FarSide && e.OwedBy != Connector)
 	})
+}
+
+func (r *Result) hasDaemon(name string) bool {
+	return slices.ContainsFunc(r.Connects, func(c *Connect) bool { return c.Daemon == name })
 }
 
 func (w *world) excuse(kind string, owedBy Party, daemon string) {
 	if e := (Excuse{kind, owedBy, daemon}); !slices.Contains(w.result.Excused, e) {
 		w.result.Excused = append(w.result.Excused, e)
-	}
-}
-
-func (w *world) excuseRefusals() {
-	for _, t := range w.tunnels {
-		if w.provider.refusals[t.Daemon] >= 10 {
-			w.excuse("connects-refused", "", t.Daemon)
-		}
 	}
 }
 

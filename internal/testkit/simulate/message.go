@@ -60,6 +60,8 @@ type message struct {
 	tunnel *tunnel
 	inner  *innerFrame
 	answer []byte // to an upgrade
+	asks   *Work
+	reply  reply // to the work of its scope
 }
 
 // innerFrame is a frame of the daemon protocol.
@@ -70,10 +72,13 @@ type innerFrame struct {
 	index     int // among the frames of its tunnel and direction
 	call      int
 	finish    bool
-	unique    bool // no other tunnel carries these bytes
+	reply     reply // to its call
+	unique    bool  // no other tunnel carries these bytes
 	sentAt    time.Duration
 	planting  *planting // set if the provider tampered with it
 }
+
+var success = message{reply: reply{outcome: OK}}
 
 const junk = "junk"
 
@@ -91,7 +96,16 @@ func (e *tcpEnd) sendWebSocket(first byte, payload string, note message) {
 
 // send writes a Diverge frame.
 func (e *tcpEnd) send(frameType codec.Type, scope, channel uint32, payload string, note message) {
-	note.scope = scope
+	if note.scope = scope; frameType == codec.Finish {
+		note.reply = reply{outcome: Unserved}
+	}
+	switch s := e.link.socket; {
+	case !e.open():
+	case e == s.client:
+		s.observe(atCaller, &note)
+	default:
+		s.observe(atProvider, &note)
+	}
 	e.sendWebSocket(binaryFrame, wiretest.Frame(frameType, scope, channel, payload), note)
 }
 

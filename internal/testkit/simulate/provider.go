@@ -10,7 +10,7 @@ type provider struct {
 	*world
 	listener  listenerState
 	accepting map[string]*acceptScope // by identity
-	refusals  map[string]int          // by the daemon asked for
+	absent    map[string]*absence     // the same
 }
 
 // acceptScope is the provider's view of one.
@@ -34,7 +34,7 @@ func (s *acceptScope) mintID() uint32 {
 }
 
 func newProvider(w *world) *provider {
-	return &provider{world: w, accepting: map[string]*acceptScope{}, refusals: map[string]int{}}
+	return &provider{world: w, accepting: map[string]*acceptScope{}, absent: map[string]*absence{}}
 }
 
 func (p *provider) listen(end *tcpEnd) listenerState {
@@ -53,6 +53,7 @@ func (p *provider) serve(end *tcpEnd) {
 
 func (p *provider) receive(s *Socket, m *message) {
 	s.count(s.side)
+	s.observe(atProvider, m)
 	switch t := m.tunnel; m.kind {
 	case upgrade:
 		s.server.write(message{kind: upgraded, wire: m.answer})
@@ -64,7 +65,7 @@ func (p *provider) receive(s *Socket, m *message) {
 		}
 	case versionRequest:
 		if !p.during(RequestUnanswered) {
-			p.after(p.work(), func() { s.answerAndFinish(m.scope, "2.3.0", message{}) })
+			p.after(p.work(), func() { s.answerAndFinish(m.scope, "2.3.0", OK, message{}) })
 		}
 	case acceptRequest:
 		p.accept(s, m.scope)
@@ -84,22 +85,23 @@ func (p *provider) receive(s *Socket, m *message) {
 	}
 }
 
-func (s *Socket) answerAndFinish(scope uint32, payload string, finish message) {
-	s.server.send(codec.Response, scope, 0, payload, message{})
+func (s *Socket) answerAndFinish(scope uint32, payload string, outcome Outcome, finish message) {
+	s.server.send(codec.Response, scope, 0, payload, message{reply: reply{outcome: outcome}})
 	s.server.send(codec.Finish, scope, 0, "", finish)
 }
 
 func (p *provider) accept(s *Socket, number uint32) {
 	if p.accepting[s.Identity] != nil {
 		p.excuse("identity-held", Provider, s.Identity)
-		s.answerAndFinish(number, errorPayload("held"), message{kind: acceptFinish})
+		s.answerAndFinish(number, errorPayload("held"), Refused, message{kind: acceptFinish})
 		return
 	}
 	scope := &acceptScope{socket: s, number: number}
 	p.accepting[s.Identity] = scope
+	p.endAbsence(s.Identity, p.now)
 	confirm := func() {
 		if !scope.finished {
-			s.server.send(codec.Response, number, 0, "\x00"+`{"identity":"`+s.Identity+`"}`, message{})
+			s.server.send(codec.Response, number, 0, "\x00"+`{"identity":"`+s.Identity+`"}`, success)
 		}
 	}
 	if p.Reference {
@@ -116,6 +118,7 @@ func (p *provider) unregister(s *Socket) *acceptScope {
 		return nil
 	}
 	delete(p.accepting, s.Identity)
+	p.absent[s.Identity] = &absence{since: p.now}
 	s.daemon.disruptions = append(s.daemon.disruptions, p.now)
 	for _, t := range scope.tunnels {
 		t.endedBy(ByAcceptScope)
@@ -146,6 +149,7 @@ func (p *provider) stop(s *Socket) {
 
 func (p *provider) socketEnded(s *Socket) {
 	s.ending()
+	s.endWork(atProvider)
 	if p.during(IdentityHeld) {
 		return
 	}

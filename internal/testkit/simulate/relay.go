@@ -42,6 +42,9 @@ func (p *provider) route(t *tunnel) {
 	switch {
 	case !t.Socket.server.open() || p.suffers(Unannounced, t):
 	case scope == nil:
+		if a := p.absent[t.Daemon]; a != nil {
+			a.missed = true
+		}
 		p.refuse(t, codec.KindMissing)
 	case t.planting != nil:
 		p.misbehaveOnConnect(t, scope)
@@ -52,8 +55,7 @@ func (p *provider) route(t *tunnel) {
 
 func (p *provider) refuse(t *tunnel, errorKind string) {
 	t.relay.state, t.Refusal = finished, errorKind
-	p.refusals[t.Daemon]++
-	t.Socket.answerAndFinish(t.Scope, errorPayload(errorKind), message{kind: connectFinish, tunnel: t})
+	t.Socket.answerAndFinish(t.Scope, errorPayload(errorKind), Refused, message{kind: connectFinish, tunnel: t})
 }
 
 func (p *provider) announce(t *tunnel, scope *acceptScope) {
@@ -99,7 +101,7 @@ func (p *provider) taken(t *tunnel) {
 
 func (p *provider) connect(t *tunnel) {
 	t.relay.state, t.relay.connectedAt, t.Connected = connected, p.now, true
-	t.Socket.server.send(codec.Response, t.Scope, 0, "\x00", message{})
+	t.Socket.server.send(codec.Response, t.Scope, 0, "\x00", success)
 	t.Socket.server.send(codec.ChannelRequest, t.Scope, framesChannelNumber, "", message{kind: framesChannel, tunnel: t})
 }
 

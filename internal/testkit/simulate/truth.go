@@ -14,11 +14,12 @@ type Result struct {
 	Files    []File
 	Sockets  []*Socket
 	Connects []*Connect
+	Work     []*Work
 	Planted  []Planted
 	// OutageProvable says that the capture surely shows the outage, and who owes it.
 	OutageProvable bool
-	// Excused lists the problems that came about by chance, such as ten refusals while an acceptor was away, or that
-	// a fault brought with it.
+	// Excused lists the problems that came about by chance, such as an identity that was still held, or that a
+	// fault brought with it.
 	Excused []Excuse
 }
 
@@ -41,17 +42,20 @@ type Socket struct {
 	// SentAfterFinish lists the accept scopes on which the provider went on sending after their finish.
 	SentAfterFinish []uint32
 
-	daemon         *daemon
-	side           reassembly.Side // the daemon's
-	port           uint16          // the dialer's
-	client, server *tcpEnd
-	dialledAt      time.Duration
-	lastRead       time.Duration // when the daemon last had a message
-	lastScope      uint32
-	tunnels        []*tunnel
-	damaged        bool    // a capture lacks one of its packets
-	lostLast       [2]bool // by side: see LostItsLast
-	captured       [2]int  // messages from each side since the capture began
+	daemon          *daemon
+	side            reassembly.Side // the daemon's
+	port            uint16          // the dialer's
+	client, server  *tcpEnd
+	dialledAt       time.Duration
+	lastRead        time.Duration // when the daemon last had a message
+	lastScope       uint32
+	tunnels         []*tunnel
+	work            []*Work // that its daemon asked for
+	scopeWork       map[uint32]*Work
+	droppedByDaemon bool
+	damaged         bool    // a capture lacks one of its packets
+	lostLast        [2]bool // by side: see LostItsLast
+	captured        [2]int  // messages from each side since the capture began
 }
 
 // LostItsLast tells whether a capture lacks the last that one end said, which nothing in it may give away.
@@ -146,7 +150,9 @@ func (w *world) settleTruth() {
 		w.result.Planted = append(w.result.Planted, planted)
 	}
 	w.result.OutageProvable = w.provesOutage()
-	w.excuseRefusals()
+	for _, a := range w.acceptors {
+		w.provider.endAbsence(a.identity, w.end())
+	}
 	w.excuseMissedStops()
 	w.excuseVictims()
 	w.excuseUndelivered()

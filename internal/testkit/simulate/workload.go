@@ -58,7 +58,10 @@ type tunnel struct {
 	acceptor    acceptorEnd
 	planting    *planting
 	evidence    evidence
+	callWork    []*Work
 }
+
+func (t *tunnel) connectWork() *Work { return t.Socket.scopeWork[t.Scope] }
 
 func (w *world) startWorkload() {
 	w.after(warmUp, func() {
@@ -190,8 +193,9 @@ func (t *tunnel) stray(d Direction, bytes string) message {
 func (t *tunnel) response(call, part int, now time.Duration) *innerFrame {
 	f, name := t.frame(ToConnector, call, now)
 	if part == t.parts(call) {
-		f.bytes, f.finish, f.unique = wiretest.Finish(uint32(call+1)), true, false
+		f.bytes, f.finish, f.unique, f.reply.outcome = wiretest.Finish(uint32(call+1)), true, false, Unserved
 	} else {
+		f.reply.outcome = OK
 		f.bytes = wiretest.Response(uint32(call+1), "\x00"+`{"name":"`+name+`","state":"running","part":`+strconv.Itoa(part)+`}`)
 	}
 	return f
