@@ -298,6 +298,23 @@ func TestAQuietLinkStillAges(t *testing.T) {
 	}
 }
 
+func TestAWaitInTheFirstPacketsOfALiveCaptureAges(t *testing.T) {
+	var began []*dissect.Problem
+	a := reassembly.NewAssembler(dissect.New(dissect.Events{ProblemBegan: collect(&began)}, dissect.Options{Live: true}), reassembly.Options{})
+	a.Idle(time.Second)
+	c := w.Capture{ACKEvery: 1}
+	c.Open(w.Connector).Connect(1, "farm")
+	for _, p := range w.Packets(c.Segments, 0) {
+		a.Packet(&p)
+	}
+	for range 60 {
+		a.Idle(100 * time.Millisecond)
+	}
+	if len(began) != 1 {
+		t.Errorf("these began: %+v", began)
+	}
+}
+
 func TestWaitsAreSplitByWhoHeldThem(t *testing.T) {
 	var latencies []dissect.CallLatency
 	r := follow(dissect.Events{CallAnswered: func(l dissect.CallLatency) { latencies = append(latencies, l) }}, dissect.Options{}, func(c *w.Capture) {

@@ -81,7 +81,7 @@ func (a *Assembler) Packet(p *Packet) Placement {
 	a.latest = at
 	a.releaseIgnored()
 	a.clock.observe(at.Time)
-	if a.clock.now >= a.nextTick {
+	if a.clock.now >= a.nextTick || a.packets == 1 { // Idle time may have put the first tick off.
 		a.tick()
 	}
 	s := &a.segment
