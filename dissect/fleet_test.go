@@ -105,6 +105,7 @@ func TestFleetRareCases(t *testing.T) {
 		"a twin's requests after a burst of drops":     sim.Faithful(ownSeed(501166, sim.Drops), sim.Drops),
 		"a twin's replies among duplicates":            sim.Faithful(ownSeed(501146, sim.Lossy), sim.Lossy),
 		"a twin's one reply beside unmatched requests": sim.Faithful(ownSeed(410872, sim.Lossy), sim.Lossy),
+		"a lost finish that a reset crosses":           healthy(ownSeed(410290, sim.Late), sim.Late),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

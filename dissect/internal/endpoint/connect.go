@@ -3,6 +3,7 @@ package endpoint
 import (
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -13,6 +14,9 @@ import (
 	"dvsniff/dissect/internal/violation"
 	"dvsniff/reassembly"
 )
+
+// resetInFlight is how long a segment may go unacknowledged, so that a reset hides whether it was sent.
+const resetInFlight = int64(500 * time.Millisecond)
 
 // vouchingFrames is how many well-formed relayed frames in a row show a scope to be an open connect.
 const vouchingFrames = 2
@@ -304,6 +308,9 @@ func (c *Connect) clientFrame(s *tracked, f *Frame, r *Result) {
 func (c *Connect) violationAtEnd(outcome scope.Outcome) *Violation {
 	if c.state != refused || outcome != scope.Cut || !c.Socket.End.Deliberate() {
 		return nil
+	}
+	if end := c.Socket.End; end.Cause == reassembly.Reset && end.By == codec.Client && end.At.Time-c.ErrorAt.Time < resetInFlight {
+		return nil // A reset shows no gap before it, so the finish may have been sent and lost.
 	}
 	return c.unfinished(violation.ErrorWithoutFinish, c.Socket.End.By)
 }
