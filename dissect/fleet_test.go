@@ -106,6 +106,7 @@ func TestFleetRareCases(t *testing.T) {
 		"a twin's replies among duplicates":            sim.Faithful(ownSeed(501146, sim.Lossy), sim.Lossy),
 		"a twin's one reply beside unmatched requests": sim.Faithful(ownSeed(410872, sim.Lossy), sim.Lossy),
 		"a lost finish that a reset crosses":           healthy(ownSeed(410290, sim.Late), sim.Late),
+		"a second clock that only delays frames":       faulty(300082, sim.Mixed(300082)),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

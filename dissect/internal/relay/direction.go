@@ -29,6 +29,7 @@ type direction struct {
 
 	anchors  [anchorsKept]anchor // the latest rare frames that were matched
 	anchored int
+	untimely int // how many of them did not take the time that a provider takes
 
 	// What its matched frames have shown.
 	duplicated bool // one has a duplicate in another tunnel, in a direction with gaps
@@ -173,6 +174,9 @@ func (d *direction) weigh(in *compare.Record, entered, left timeline.Stamp) {
 		left.On = entered.On
 		p.connect.skewed, d.backwards = true, d.backwards || a.timeline.Before(left, entered) == timeline.Yes
 		a.sawSecondClock = a.sawSecondClock || d.backwards
+		if d.untimely++; d.untimely == anchorsKept && d.anchored == anchorsKept {
+			a.sawSteadyDelay = true
+		}
 		if d.backwards && (p.whole() || d.anchored+other.anchored >= anchorsKept) {
 			a.timeline.SplitBetween(&d.entry.Conn.Socket, &d.exit.Conn.Socket)
 		}

@@ -155,6 +155,8 @@ func (e *end) onClockOf(s *model.AcceptScope, heardSince int64) bool {
 		return false
 	case t.Tied(&near.Socket, &far.Socket):
 		return true
+	case t.OneRecording(e.Asked, s.Opened) && e.auditor.sawSteadyDelay:
+		return false
 	}
 	return far.Losses.LastFrame(codec.Server) >= heardSince || t.Captured(&far.Socket, codec.Server, e.Asked.Time, e.Answered.Time) == timeline.Yes
 }
