@@ -111,6 +111,7 @@ func (c *config) define() {
 	f.Var(one(&n.Since, "", report.ParseMoment), "since", "list from `TIME`: 2026-09-21T14:13:20Z, 14:13:20 (UTC) or +1.5s")
 	f.Var(one(&n.Until, "", report.ParseMoment), "until", "list up to `TIME`; either flag adds the figures for that window")
 	f.Var(each(&n.Outcomes, oneOf(report.ScopeOutcomes[:]...)), "outcome", "list only scopes with this `OUTCOME`: closed, refused, unserved, cut, open or unknown")
+	f.Var(each(&n.Results, oneOf(dissect.WorkResults()...)), "result", "list only scopes with this `RESULT`, their own or a call's: ok, refused, error, unserved, abandoned, cut, pending or unknown")
 	f.Var(&value{set: func(text string) error {
 		n.From = append(n.From, parseCaller(text))
 		return nil

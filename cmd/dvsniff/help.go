@@ -67,5 +67,8 @@ func flagWords() map[string][]string {
 	for _, outcome := range report.ScopeOutcomes {
 		words["OUTCOME"] = append(words["OUTCOME"], string(outcome))
 	}
+	for _, result := range dissect.WorkResults() {
+		words["RESULT"] = append(words["RESULT"], string(result))
+	}
 	return words
 }

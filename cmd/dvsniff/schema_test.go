@@ -37,6 +37,7 @@ func generateSchema(t *testing.T) []byte {
 		kinds = append(kinds, rule.Kind)
 	}
 	add(enum(kinds...))
+	add(enum(dissect.WorkResults()...))
 	add(enum(dissect.Healthy, dissect.Degraded, dissect.HealthUnknown))
 	add(enum(dissect.AcceptorUp, dissect.AcceptorDown, dissect.AcceptorUnseen))
 	add(enum(dissect.Clean, dissect.Partial, dissect.Violations, dissect.Unchecked))

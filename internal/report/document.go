@@ -51,9 +51,12 @@ type ListedConnection struct {
 // Summary holds the verdict and the exact counts. Narrowing adds Selection and Window, and changes nothing else.
 type Summary struct {
 	Verdict dissect.Verdict `json:"verdict"`
-	// Headline gives the verdict's reason in a sentence. When nothing was checked, it says what was there instead.
-	Headline string         `json:"headline"`
-	Health   dissect.Health `json:"health"`
+	// Headline is the text report's first line, less its first word: the violations, or else the problem to look at first,
+	// or else how much succeeded. When nothing was checked, it says what was there instead.
+	Headline string `json:"headline"`
+	// VerdictReason is what the headline would be, where a problem has taken its place.
+	VerdictReason string         `json:"verdict_reason,omitempty"`
+	Health        dissect.Health `json:"health"`
 	// Diagnosis is the problem to look at first: a cause, and one that goes on if there is such.
 	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
 

@@ -14,6 +14,7 @@ const maxTimings = 1000
 
 // Figures says how connects, calls and the relay fared.
 type Figures struct {
+	Work     Work     `json:"work"`
 	Outcomes Outcomes `json:"outcomes"`
 	Daemons  []Daemon `json:"daemons"` // by name
 	// DaemonsOmitted counts the connects to daemons beyond the list's cap.
@@ -81,6 +82,7 @@ type figureTally struct {
 	otherDaemons  connectTally
 	maxDaemons    int
 	calls, relays timingTable
+	work          workTally
 }
 
 func newFigureTally(maxDaemons int) figureTally {
@@ -89,6 +91,7 @@ func newFigureTally(maxDaemons int) figureTally {
 
 func (t *figureTally) clone() figureTally {
 	c := figureTally{daemons: make(map[string]*connectTally, len(t.daemons)), maxDaemons: t.maxDaemons, calls: t.calls.clone(), relays: t.relays.clone()}
+	c.work = t.work.clone()
 	c.otherDaemons.merge(&t.otherDaemons)
 	for name, d := range t.daemons {
 		c.daemons[name] = new(connectTally)
@@ -119,7 +122,7 @@ func (t *figureTally) relayed(r dissect.RelayDelay) {
 }
 
 func (t *figureTally) figures() Figures {
-	f := Figures{Daemons: []Daemon{}, DaemonsOmitted: t.otherDaemons.outcomes().Total(), Latencies: []Latency{}, RelayDelays: []Delay{}}
+	f := Figures{Work: t.work.work(), Daemons: []Daemon{}, DaemonsOmitted: t.otherDaemons.outcomes().Total(), Latencies: []Latency{}, RelayDelays: []Delay{}}
 	var all connectTally
 	all.merge(&t.otherDaemons)
 	for _, name := range slices.Sorted(maps.Keys(t.daemons)) {

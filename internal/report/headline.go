@@ -10,12 +10,16 @@ import (
 	"dvsniff/internal/report/words"
 )
 
-func (t *tally) headline(s *Summary) string {
-	connects := words.Count(s.ConnectScopes, "connect")
-	if t.onlyAcceptors(s) {
-		connects = words.Count(t.announced, "announced connect")
+// headline returns the first line and, if that is about a problem, the verdict's reason too.
+func (t *tally) headline(s *Summary) (first, displaced string) {
+	reason := t.verdictReason(s)
+	if d := s.Diagnosis; d != nil && s.Verdict != dissect.Violations {
+		return words.ProblemSentence(d.Message, d.Daemon), reason
 	}
-	extent := connects + " on " + words.Count(s.DivergeConnections, "connection")
+	return reason, ""
+}
+
+func (t *tally) verdictReason(s *Summary) string {
 	switch s.Verdict {
 	case dissect.Violations:
 		blamed := maps.Clone(t.blamed)
@@ -26,13 +30,48 @@ func (t *tally) headline(s *Summary) string {
 		for _, party := range slices.Sorted(maps.Keys(blamed)) {
 			parties = append(parties, "the "+string(party))
 		}
-		return fmt.Sprintf("%s by %s, in a capture with %s.", words.Count(s.Violations, "violation"), words.List(parties), extent) + t.audit(s)
+		return fmt.Sprintf("%s by %s, in a capture with %s.", words.Count(s.Violations, "violation"), words.List(parties), t.extent(s)) + t.audit(s)
 	case dissect.Unchecked:
 		return "No Diverge frame could be checked. " + t.whatWasThere(s)
 	case dissect.Partial:
-		return fmt.Sprintf("No violation in %s, but not everything could be read.", extent) + t.audit(s) + t.waiting(s)
+		return successes(s) + t.unread(s) + t.waiting(s) + t.audit(s)
 	}
-	return fmt.Sprintf("No violation in %s.", extent) + t.audit(s) + t.waiting(s)
+	return successes(s) + t.waiting(s) + t.audit(s)
+}
+
+func (t *tally) extent(s *Summary) string {
+	connects := words.Count(s.ConnectScopes, "connect")
+	if t.onlyAcceptors(s) {
+		connects = words.Count(t.announced, "announced connect")
+	}
+	return connects + " on " + words.Count(s.DivergeConnections, "connection")
+}
+
+// unread says what made a verdict partial.
+func (t *tally) unread(s *Summary) string {
+	var parts []string
+	for _, part := range []struct {
+		n                   uint64
+		before, noun, after string
+	}{
+		{s.Capture.Midstream, "the start of ", "connection", ""},
+		{s.Capture.Gaps, "", "gap", ""},
+		{s.Capture.KernelDrops, "", "packet", " that the kernel dropped"},
+		{s.Rules[dissect.InputTruncated], "part of ", "input", ""},
+		{t.builds[dissect.Sealed], "", "sealed connection", ""},
+		{t.builds[dissect.Later], "", "connection", " of a later build"},
+	} {
+		if part.n > 0 {
+			parts = append(parts, part.before+words.Count(part.n, part.noun)+part.after)
+		}
+	}
+	if s.Rules[dissect.LimitReached] > 0 {
+		parts = append(parts, "what was past a limit")
+	}
+	if len(parts) == 0 {
+		return " Not everything could be read or checked; the notes say why."
+	}
+	return " Not read: " + words.List(parts) + "."
 }
 
 // onlyAcceptors reports whether connects were seen on acceptors' sockets alone, as on an acceptor's host.
@@ -44,9 +83,9 @@ func (t *tally) waiting(s *Summary) string {
 	case s.Unanswered == 0 || s.Problems > 0:
 		return ""
 	case s.Unanswered == 1:
-		return fmt.Sprintf(" 1 connect was still unanswered after %s.", words.Duration(t.longestInVain))
+		return fmt.Sprintf(" The unanswered connect waited %s.", words.Duration(t.longestInVain))
 	}
-	return fmt.Sprintf(" %s were still unanswered, after up to %s.", words.Count(s.Unanswered, "connect"), words.Duration(t.longestInVain))
+	return fmt.Sprintf(" The unanswered connects waited up to %s.", words.Duration(t.longestInVain))
 }
 
 func (t *tally) whatWasThere(s *Summary) string {

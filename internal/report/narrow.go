@@ -16,8 +16,9 @@ type Narrowing struct {
 	Daemons      []string
 	Since, Until *Moment
 
-	// These three can be judged only on a whole scope, so its findings and frames wait for it.
+	// These four can be judged only on a whole scope, so its findings and frames wait for it.
 	Outcomes   []dissect.Outcome
+	Results    []dissect.WorkResult
 	From       []Caller
 	SlowerThan time.Duration
 }
@@ -47,7 +48,7 @@ func (n *Narrowing) begin(start dissect.Time) {
 }
 
 func (n *Narrowing) byWholeScope() bool {
-	return len(n.Outcomes) > 0 || len(n.From) > 0 || n.SlowerThan > 0
+	return len(n.Outcomes) > 0 || len(n.Results) > 0 || len(n.From) > 0 || n.SlowerThan > 0
 }
 
 func (n *Narrowing) byScope() bool {
@@ -88,6 +89,22 @@ func (n *Narrowing) scope(s *dissect.Scope, start dissect.Time) bool {
 	return inTime && selects(n.Connections, s.Connection) && n.onScope(&s.Scope, s.Daemon) && selects(n.Outcomes, s.Outcome) && n.from(s) && n.slow(s)
 }
 
+// result goes by the scope's own result, and by those of the calls that it lists.
+func (n *Narrowing) result(s *dissect.Scope) bool {
+	return selects(n.Results, s.Result) || slices.ContainsFunc(s.Calls, n.callResult) ||
+		slices.ContainsFunc(s.Accepted, func(a *dissect.Accepted) bool { return slices.ContainsFunc(a.Calls, n.callResult) })
+}
+
+func (n *Narrowing) callResult(c dissect.Call) bool { return slices.Contains(n.Results, c.Result) }
+
+// droppedResult reports whether a list has dropped a call with a wanted result, and when that call began.
+func (n *Narrowing) droppedResult(o *dissect.Overflow) (began dissect.Time, wanted bool) {
+	if o.Call != nil {
+		return o.Call.Start, n.callResult(*o.Call)
+	}
+	return o.Accepted.Start, slices.ContainsFunc(o.Accepted.Calls, n.callResult)
+}
+
 func (n *Narrowing) from(s *dissect.Scope) bool {
 	return len(n.From) == 0 || slices.ContainsFunc(n.From, func(c Caller) bool {
 		return c.is(s.Caller, s.Address) || slices.ContainsFunc(s.OtherAddresses, c.has) ||
@@ -105,7 +122,7 @@ func (n *Narrowing) slow(s *dissect.Scope) bool {
 // problem goes by what the problem itself names. It may also be selected through a scope that it held up.
 func (n *Narrowing) problem(p *dissect.Problem) bool {
 	inTime := (n.Since == nil || p.Ongoing || max(p.Since, p.Until) >= n.Since.at) && (n.Until == nil || p.Since <= n.Until.at)
-	if !inTime || !selects(n.Daemons, p.Daemon) || len(n.Outcomes) > 0 || n.SlowerThan > 0 && p.Worst.Duration() <= n.SlowerThan {
+	if !inTime || !selects(n.Daemons, p.Daemon) || len(n.Outcomes)+len(n.Results) > 0 || n.SlowerThan > 0 && p.Worst.Duration() <= n.SlowerThan {
 		return false
 	}
 	return len(n.Connections)+len(n.Scopes)+len(n.From) == 0 || slices.ContainsFunc(p.Examples, func(e dissect.Example) bool {
@@ -124,7 +141,7 @@ func (n *Narrowing) acceptor(a *dissect.AcceptorChange, at dissect.Time) bool {
 
 // connection tells whether one is selected for its own sake, and not only for a scope or a finding.
 func (n *Narrowing) connection(c *dissect.Connection, start dissect.Time) bool {
-	return selects(n.Connections, c.ID) && len(n.Scopes)+len(n.Daemons)+len(n.Outcomes) == 0 && n.SlowerThan == 0 && n.dialed(c) && n.during(start, c.Duration)
+	return selects(n.Connections, c.ID) && len(n.Scopes)+len(n.Daemons)+len(n.Outcomes)+len(n.Results) == 0 && n.SlowerThan == 0 && n.dialed(c) && n.during(start, c.Duration)
 }
 
 func (n *Narrowing) dialed(c *dissect.Connection) bool {
@@ -136,5 +153,7 @@ func (n *Narrowing) frame(f *dissect.Frame, at dissect.Time) bool {
 }
 
 func (n *Narrowing) overflow(o *dissect.Overflow) bool {
-	return !n.byWholeScope() && selects(n.Connections, o.Connection) && n.onScope(&o.Scope, o.Daemon)
+	_, wanted := n.droppedResult(o)
+	byResultAlone := wanted && len(n.Outcomes)+len(n.From) == 0 && n.SlowerThan == 0
+	return (byResultAlone || !n.byWholeScope()) && selects(n.Connections, o.Connection) && n.onScope(&o.Scope, o.Daemon)
 }

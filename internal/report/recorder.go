@@ -43,13 +43,15 @@ type Recorder struct {
 	selected map[uint64]bool
 	// selectedProblems holds those that a selected scope counts towards, or that were passed on when they began.
 	selectedProblems map[int]bool
+	// droppedMatches holds the open scopes whose lists have dropped a call with a wanted result, and when that call began.
+	droppedMatches map[scopeKey]dissect.Time
 }
 
 // NewRecorder returns an empty Recorder.
 func NewRecorder(options Options) *Recorder {
 	r := &Recorder{
 		options: options, tally: newTally(options.MaxListed), lists: newLists(options), repeats: repeats{},
-		selected: map[uint64]bool{}, selectedProblems: map[int]bool{},
+		selected: map[uint64]bool{}, selectedProblems: map[int]bool{}, droppedMatches: map[scopeKey]dissect.Time{},
 	}
 	n := &options.Narrowing
 	r.tally.window = newWindowTally(n, options.MaxListed)
@@ -79,13 +81,13 @@ func (r *Recorder) Events() dissect.Events {
 	events := dissect.Events{
 		Finding: r.Finding, Scope: r.scope, Connection: r.connection,
 		ProblemBegan: r.problemBegan, ProblemEnded: r.problemEnded, Acceptor: r.acceptor,
-		CallAnswered: r.tally.call, Relayed: r.tally.relayed,
+		Work: r.tally.work, CallAnswered: r.tally.call, Relayed: r.tally.relayed,
 	}
 	all, selected := &r.subscribers[Everything], &r.subscribers[Selected]
 	if r.options.Frames || selected.Frame != nil {
 		events.Frame = r.frame
 	}
-	if selected.Overflow != nil {
+	if selected.Overflow != nil || len(r.options.Narrowing.Results) > 0 {
 		events.Overflow = r.overflow
 	}
 	// What the Recorder would only count, a subscriber may read in full.
@@ -141,7 +143,7 @@ func (r *Recorder) selectConnection(id uint64) {
 func (r *Recorder) scope(s *dissect.Scope) {
 	start := r.clocks.Common(s.Input, s.Start)
 	r.tally.scope(s, start)
-	selected := r.options.Narrowing.scope(s, start)
+	selected := r.hasResult(s) && r.options.Narrowing.scope(s, start)
 	if r.held != nil {
 		r.held.scope(s, start, selected)
 		r.releaseIfDue()
@@ -158,6 +160,17 @@ func (r *Recorder) scope(s *dissect.Scope) {
 	if r.options.Lists {
 		r.lists.scope(s)
 	}
+}
+
+// hasResult reports whether a scope, or any call that it carried, has a wanted result.
+func (r *Recorder) hasResult(s *dissect.Scope) bool {
+	key := scopeKey{s.Connection, s.Scope}
+	// An earlier use of the number may be reported late.
+	if began, dropped := r.droppedMatches[key]; dropped && began <= End(&s.Span) {
+		delete(r.droppedMatches, key)
+		return true
+	}
+	return r.options.Narrowing.result(s)
 }
 
 func (r *Recorder) connection(c *dissect.Connection) {
@@ -218,7 +231,11 @@ func (r *Recorder) release() {
 }
 
 func (r *Recorder) overflow(o *dissect.Overflow) {
-	if r.options.Narrowing.overflow(o) {
+	n := &r.options.Narrowing
+	if began, wanted := n.droppedResult(o); wanted {
+		r.droppedMatches[scopeKey{o.Connection, o.Scope}] = began
+	}
+	if n.overflow(o) {
 		notify(r.subscribers[Selected].Overflow, o)
 	}
 }
@@ -295,6 +312,7 @@ func (r *Recorder) withOpen(run *Run) *Recorder {
 	now := &Recorder{
 		options: r.options, clocks: r.clocks, tally: r.tally, lists: r.lists.clone(),
 		selection: r.selection, selected: maps.Clone(r.selected), selectedProblems: maps.Clone(r.selectedProblems),
+		droppedMatches: maps.Clone(r.droppedMatches),
 	}
 	if len(run.OpenScopes)+len(run.OpenConnections) > 0 {
 		now.tally = r.tally.clone()

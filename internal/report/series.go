@@ -11,7 +11,7 @@ import (
 // MaxSteps is the most steps that a Series spans.
 const MaxSteps = 120
 
-// Series shows when things changed. It covers every connect, call and relayed frame, listed or not.
+// Series shows when things changed. It covers every connect, call, request and relayed frame, listed or not.
 type Series struct {
 	Step   dissect.Millis `json:"step_ms"`
 	Points []Point        `json:"points"` // in order; a step in which nothing happened has none
@@ -19,9 +19,14 @@ type Series struct {
 
 // Point is one step of a Series. A connect counts where it began.
 type Point struct {
-	Time       dissect.Time `json:"time"` // when the step begins, on the first input's clock
-	Connects   Outcomes     `json:"connects"`
-	Unanswered uint64       `json:"connects_unanswered,omitempty"`
+	Time dissect.Time `json:"time"` // when the step begins, on the first input's clock
+	// Succeeded and Failed count connects, calls and requests, where they were asked for. An ordinary refusal is neither.
+	Succeeded uint64 `json:"succeeded,omitempty"`
+	Failed    uint64 `json:"failed,omitempty"`
+	// OpenTunnels is how many were open on connectors' sockets at the step's end. It holds until the next point.
+	OpenTunnels uint64   `json:"open_tunnels,omitempty"`
+	Connects    Outcomes `json:"connects"`
+	Unanswered  uint64   `json:"connects_unanswered,omitempty"`
 	// Wait is how long the connects waited, for their answer or in vain.
 	Wait        *Timing `json:"wait,omitempty"`
 	CallLatency *Timing `json:"call_latency,omitempty"`
@@ -44,10 +49,21 @@ type seriesTally struct {
 }
 
 type pointTally struct {
-	start         dissect.Time
-	connects      connectTally
-	calls, relays dissect.Durations
-	violations    uint64
+	start             dissect.Time
+	connects          connectTally
+	calls, relays     dissect.Durations
+	violations        uint64
+	succeeded, failed uint64
+	tunnelsGained     int64 // those that opened, less those that ended
+}
+
+func (p *pointTally) work(w *dissect.Work) {
+	switch {
+	case w.Failed:
+		p.failed++
+	case w.Result == dissect.ResultOK:
+		p.succeeded++
+	}
 }
 
 func (p *pointTally) connect(s *dissect.Scope) { p.connects.add(s, Wait(s)) }
@@ -57,6 +73,17 @@ func (p *pointTally) merge(other *pointTally) {
 	p.calls.Merge(&other.calls)
 	p.relays.Merge(&other.relays)
 	p.violations += other.violations
+	p.succeeded += other.succeeded
+	p.failed += other.failed
+	p.tunnelsGained += other.tunnelsGained
+}
+
+// tunnel counts a connect that was connected as open from its start to its end.
+func (s *seriesTally) tunnel(connect *dissect.Scope, start dissect.Time) {
+	s.at(start).tunnelsGained++
+	if connect.Outcome != dissect.Open {
+		s.at(start+dissect.Time(max(0, connect.Duration.Duration()))).tunnelsGained--
+	}
 }
 
 // at returns the point that a time falls in.
@@ -114,8 +141,11 @@ func (s *seriesTally) series() *Series {
 		return nil
 	}
 	series := &Series{Step: dissect.MillisOf(time.Duration(s.step))}
+	var open int64
 	for _, p := range s.points {
+		open += p.tunnelsGained
 		series.Points = append(series.Points, Point{
+			Succeeded: p.succeeded, Failed: p.failed, OpenTunnels: uint64(open),
 			Time: p.start, Connects: p.connects.outcomes(), Unanswered: p.connects.unanswered, Wait: timingOf(&p.connects.waits),
 			CallLatency: timingOf(&p.calls), RelayDelay: timingOf(&p.relays), Violations: p.violations,
 		})

@@ -72,6 +72,7 @@ func (t *tally) scope(s *dissect.Scope, start dissect.Time) {
 	}
 	if s.TimeToConnect != nil || s.Relay != nil || len(s.Calls) > 0 || s.CallsOmitted > 0 {
 		t.tunnels++
+		t.series.tunnel(s, start)
 	}
 	if Unanswered(s) {
 		t.longestInVain = max(t.longestInVain, s.Duration)
@@ -80,6 +81,14 @@ func (t *tally) scope(s *dissect.Scope, start dissect.Time) {
 	t.series.at(start).connect(s)
 	if t.window != nil {
 		t.window.at(start).connect(s)
+	}
+}
+
+func (t *tally) work(w dissect.Work) {
+	t.whole.work.add(&w)
+	t.series.at(w.Time).work(&w)
+	if t.window != nil {
+		t.window.at(w.Time).work.add(&w)
 	}
 }
 
@@ -133,6 +142,6 @@ func (t *tally) summarise(run *Run) Summary {
 	}
 	s.Violations, s.Warnings, s.Notes, s.Ignored = run.Findings.Violations, run.Findings.Warnings, run.Findings.Notes, run.Findings.Ignored
 	s.Ignored, s.IgnoredProblems = s.Ignored+totals.IgnoredProblems, totals.IgnoredProblems
-	s.Headline = t.headline(&s)
+	s.Headline, s.VerdictReason = t.headline(&s)
 	return s
 }

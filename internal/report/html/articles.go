@@ -116,7 +116,7 @@ func problemTone(p *dissect.Problem) view.Tone {
 func (a *atlas) problem(p *dissect.Problem) *article {
 	entry := &article{
 		ID: problemID(p.ID), Tone: problemTone(p), Label: fmt.Sprint("problem ", p.ID), Name: string(p.Kind), Whose: view.Whose(p),
-		Paragraphs: append([]string{view.ProblemSentence(p.Message, p.Daemon)}, view.Chain(p)...), Where: words.Capital(view.When(p.Since, p.Until)), Filter: p.Filter,
+		Paragraphs: append([]string{words.ProblemSentence(p.Message, p.Daemon)}, view.Chain(p)...), Where: words.Capital(view.When(p.Since, p.Until)), Filter: p.Filter,
 	}
 	if a.problems[p.CausedBy] != nil {
 		entry.Links = append(entry.Links, link{fmt.Sprint("its cause: problem ", p.CausedBy), problemID(p.CausedBy)})

@@ -96,7 +96,7 @@ func (a *atlas) scopeTable() *scopeTable {
 		r := scopeRow{
 			ID: scopeID(s), Outcome: t.text(string(s.Outcome)), About: t.texts(a.about(s)...),
 			Cells: t.texts(words.ShortTime(a.start(s)), fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), callers[s.Connection], daemon,
-				strings.TrimPrefix(view.EndpointName(s.Endpoint, s.Tag), "daemons::"), view.Outcome(s), string(s.EndedBy),
+				strings.TrimPrefix(view.EndpointName(s.Endpoint, s.Tag), "daemons::"), view.OutcomeAndResult(s), string(s.EndedBy),
 				words.OptionalDuration(wait), words.Duration(s.Duration), words.Size(s.FromClient.Bytes), words.Size(s.FromServer.Bytes)),
 			Keys: []*float64{
 				new(float64(a.start(s)/1000) / 1000), new(float64(s.Connection)), new(float64(s.Scope)), nil, nil, nil, nil, nil,
@@ -112,7 +112,7 @@ func (a *atlas) scopeTable() *scopeTable {
 		for _, l := range a.details(s) {
 			r.Details = append(r.Details, detail{t.text(l.Text), t.text(l.Target)})
 		}
-		for _, rows := range [][]tableRow{t.rows(view.RelayRows(s.Relay), 0), t.rows(view.CallRows(s.Calls), s.CallsOmitted), a.acceptedRows(t, s)} {
+		for _, rows := range [][]tableRow{t.rows(view.RelayRows(s.Relay), 0), t.rows(view.CallRows(s.Calls, s.Outcome), s.CallsOmitted), a.acceptedRows(t, s)} {
 			if len(rows) > 0 {
 				r.Tables = append(r.Tables, rows)
 			}
@@ -154,7 +154,7 @@ func (a *atlas) acceptedRows(t *scopeTable, s *dissect.Scope) (rows []tableRow) 
 		if connect := a.connectOf(s, accepted); connect != nil {
 			r.Target = t.text(scopeID(connect))
 		}
-		rows = append(append(rows, r), t.rows(view.CallRows(accepted.Calls), accepted.CallsOmitted)...)
+		rows = append(append(rows, r), t.rows(view.CallRows(accepted.Calls, accepted.Outcome), accepted.CallsOmitted)...)
 	}
 	if s.AcceptedOmitted > 0 {
 		rows = append(rows, tableRow{Cells: t.texts(omitted(s.AcceptedOmitted, "earlier connection"))})

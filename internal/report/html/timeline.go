@@ -136,7 +136,7 @@ type layer struct {
 }
 
 func connectLayer(class, name string, of func(*report.Point) uint64) layer {
-	return layer{class, view.Measure{Name: name, Counts: true, Of: func(p *report.Point) float64 { return float64(of(p)) }}}
+	return layer{class, view.Measure{Name: name, Kind: view.Count, Of: func(p *report.Point) float64 { return float64(of(p)) }}}
 }
 
 var connectLayers = []layer{
@@ -154,9 +154,10 @@ func (a *atlas) seriesLanes(t *timeline) laneGroup {
 	}
 	columns := view.ColumnsOf(series, report.MaxSteps)
 	group := laneGroup{Title: "All traffic, listed or not, in steps of " + words.Duration(series.Step)}
+	group.chart(t, columns, "all work", []layer{{"hung", view.Failed}, {"closed", view.Succeeded}})
 	group.chart(t, columns, "connects by outcome", connectLayers)
 	for _, m := range view.Measures {
-		if !m.Counts {
+		if m.Kind != view.Count {
 			group.chart(t, columns, m.Name, []layer{{"time", m}})
 		} else if m.Tone == view.Bad {
 			group.chart(t, columns, m.Name, []layer{{"hung", m}})

@@ -97,7 +97,7 @@ func (p *postMortem) findings(severity dissect.Severity) {
 
 func (p *postMortem) problem(problem *dissect.Problem) {
 	p.heading(3, fmt.Sprintf("Problem %d: %s%s", problem.ID, problem.Kind, view.Whose(problem)))
-	p.paragraph(view.ProblemSentence(problem.Message, problem.Daemon) + " " + words.Sentence(view.When(problem.Since, problem.Until)))
+	p.paragraph(words.ProblemSentence(problem.Message, problem.Daemon) + " " + words.Sentence(view.When(problem.Since, problem.Until)))
 	if problem.CausedBy != 0 {
 		return
 	}

@@ -17,7 +17,7 @@ func (t *terminal) problems(doc *report.Document, connections connectionsByID) {
 	for _, p := range shown {
 		t.line()
 		t.line(t.problemTitle(p), t.paint(view.Plain, ", "+view.When(p.Since, p.Until)))
-		t.wrap("  ", view.Plain, view.ProblemSentence(p.Message, p.Daemon))
+		t.wrap("  ", view.Plain, words.ProblemSentence(p.Message, p.Daemon))
 		if p.CausedBy == 0 {
 			t.cause(p, connections)
 		}

@@ -13,6 +13,7 @@ const (
 	shownInputs      = 5
 	shownConnections = 10
 	shownFigures     = 15 // rows of one table
+	shownResults     = 8
 )
 
 // report writes the document: what is wrong and what to do, the evidence for that, the connects, and then the rest.
@@ -26,12 +27,13 @@ func (t *terminal) report(doc *report.Document) {
 	t.findings(groups[:violations], connections)
 	t.problems(doc, connections)
 	t.findings(groups[violations:], connections)
-	t.figures(view.WindowTables(doc.Summary.Window))
+	t.figures(view.ResultTables(&doc.Summary), shownResults)
+	t.figures(view.WindowTables(doc.Summary.Window), shownFigures)
 	t.series(doc.Summary.Series)
 	t.connects(doc, connections)
 	t.accepts(doc)
 	t.requests(doc)
-	t.figures(view.WholeTables(&doc.Summary))
+	t.figures(view.WholeTables(&doc.Summary), shownFigures)
 	t.errorBodies(doc)
 	t.connections(doc)
 }
@@ -58,9 +60,9 @@ func (t *terminal) opening(doc *report.Document) {
 	}
 }
 
-func (t *terminal) figures(tables []view.Table) {
+func (t *terminal) figures(tables []view.Table, shown int) {
 	for _, table := range tables {
-		t.titledTable(table.Title, table.Rows, shownFigures, "row")
+		t.titledTable(table.Title, table.Rows, shown, "row")
 	}
 }
 

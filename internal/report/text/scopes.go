@@ -41,7 +41,7 @@ func (t *terminal) connects(doc *report.Document, connections connectionsByID) {
 	}
 	told := map[fate]bool{}
 	for _, s := range shown {
-		f := fate{ranks[s], s.Daemon, view.Outcome(s)}
+		f := fate{ranks[s], s.Daemon, view.OutcomeAndResult(s)}
 		if len(shown) <= shownDetails || !told[f] && len(told) < shownDetails {
 			told[f] = true
 			t.line()
@@ -76,12 +76,13 @@ func (t *terminal) connectDetail(s *dissect.Scope, c *dissect.Connection) {
 		t.wrap(indent, view.Plain, text)
 	}
 	t.table(indent+"  ", view.RelayRows(s.Relay))
-	t.calls(indent, s.Calls, s.CallsOmitted)
+	t.calls(indent, s.Outcome, s.Calls, s.CallsOmitted)
 }
 
-func (t *terminal) calls(indent string, calls []dissect.Call, omitted uint64) {
-	shown := foremost(calls, shownCalls, func(c dissect.Call) bool { return !c.Finished })
-	t.table(indent, view.CallRows(shown))
+func (t *terminal) calls(indent string, tunnel dissect.Outcome, calls []dissect.Call, omitted uint64) {
+	shown := foremost(calls, shownCalls, func(c dissect.Call) bool { return !c.Finished }, view.CallFailed,
+		func(c dissect.Call) bool { return c.Result != dissect.ResultOK })
+	t.table(indent, view.CallRows(shown, tunnel))
 	t.more(indent, uint64(len(calls)-len(shown))+omitted, "call")
 }
 
@@ -99,7 +100,7 @@ func (t *terminal) accepts(doc *report.Document) {
 		for _, a := range shown {
 			t.line("    ", t.paint(view.Plain, view.AcceptedLine(a)))
 			if a.PeerScope == nil {
-				t.calls("      ", a.Calls, a.CallsOmitted)
+				t.calls("      ", a.Outcome, a.Calls, a.CallsOmitted)
 			}
 		}
 		t.more("    ", uint64(len(s.Accepted)-len(shown))+s.AcceptedOmitted, "connection")

@@ -21,28 +21,22 @@ func EndpointName(endpoint string, tag *uint8) string {
 	return cmp.Or(endpoint, "(request not seen)")
 }
 
-// CallRows gives a row for each call, and one under it for who held its wait.
-func CallRows(calls []dissect.Call) []Row {
+// CallRows gives a row for each call of a tunnel that ended so, and one under it for who held its wait.
+func CallRows(calls []dissect.Call, tunnel dissect.Outcome) []Row {
 	var rows []Row
 	for _, c := range calls {
-		answer, last := "no response", ""
+		answer := "no response"
 		if c.TimeToFirstResponse != nil {
 			answer = "first response " + words.Duration(*c.TimeToFirstResponse)
 		} else if c.Inferred {
 			answer = ""
 		}
-		if c.LastResponseTag != nil {
-			last = fmt.Sprint("last tag ", *c.LastResponseTag)
-		}
 		r := Row{Tone: Quiet, Cells: []string{
-			fmt.Sprintf("call %d", c.InnerScope), EndpointName(c.Endpoint, c.Tag), "finished", answer, last,
+			fmt.Sprintf("call %d", c.InnerScope), EndpointName(c.Endpoint, c.Tag), Result(c.Result, c.Reason), unfinished(&c, tunnel), answer,
 			"sent " + words.Traffic(c.FromConnector), "received " + words.Traffic(c.FromAcceptor),
 		}}
-		if !c.Finished {
-			r.Tone, r.Cells[2] = Caution, "IN FLIGHT"
-		}
-		if c.Age != nil {
-			r.Cells[2] += " for " + words.Duration(*c.Age)
+		if CallFailed(c) || !c.Finished && tunnel == dissect.Open {
+			r.Tone = Caution
 		}
 		rows = append(rows, r)
 		if c.Split != nil {
@@ -50,6 +44,32 @@ func CallRows(calls []dissect.Call) []Row {
 		}
 	}
 	return rows
+}
+
+// unfinished is empty for a call that had its finish.
+func unfinished(c *dissect.Call, tunnel dissect.Outcome) string {
+	if c.Finished {
+		return ""
+	}
+	state, link := "unfinished", " after "
+	if tunnel == dissect.Open {
+		state, link = "IN FLIGHT", " for "
+	}
+	if c.Age == nil {
+		return state
+	}
+	return state + link + words.Duration(*c.Age)
+}
+
+// CallFailed reports whether a call's result is worth pointing out.
+func CallFailed(c dissect.Call) bool { return failed(c.Result, c.Reason) }
+
+// failed leaves out abandoned work, which its wait ranks.
+func failed(result dissect.WorkResult, reason string) bool {
+	if result == dissect.ResultRefused {
+		return !slices.Contains([]string{"", "not_found", "exists", "cancelled"}, reason)
+	}
+	return result == dissect.ResultError || result == dissect.ResultUnserved || result == dissect.ResultCut
 }
 
 func inFlight(s *dissect.Scope) bool {

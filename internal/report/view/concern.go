@@ -20,8 +20,8 @@ const (
 	Unfinished         // a call was in flight
 	Abrupt             // cut, or its end is not known
 	Slow               // it waited a second or more
-	TurnedDown
-	HeldUp // it counts towards a problem
+	TurnedDown         // it was, or one of its calls failed
+	HeldUp             // it counts towards a problem
 	Violated
 )
 
@@ -32,7 +32,7 @@ func ConcernOf(s *dissect.Scope, accused bool) Concern {
 		return Violated
 	case len(s.Problems) > 0:
 		return HeldUp
-	case report.Failed(s):
+	case report.Failed(s), s.Result != dissect.ResultCut && failed(s.Result, s.Reason), slices.ContainsFunc(s.Calls, CallFailed):
 		return TurnedDown
 	case report.Wait(s) != nil && report.Wait(s).Duration() >= time.Second:
 		return Slow
@@ -63,7 +63,7 @@ func ConnectRows(doc *report.Document, connects []*dissect.Scope, ranks map[*dis
 	rows := titles("", "TIME (UTC)", "CONN", "SCOPE", "CALLER", "DAEMON", "OUTCOME", "ENDED BY", "WAITED", "LASTED", "IDLE", "PACKET")
 	for _, s := range connects {
 		rows = append(rows, marked(ranks[s],
-			words.ShortTime(clocks.Common(s.Input, s.Start)), fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), callers[s.Connection], DaemonName(s.Daemon), Outcome(s), cmp.Or(string(s.EndedBy), "-"),
+			words.ShortTime(clocks.Common(s.Input, s.Start)), fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), callers[s.Connection], DaemonName(s.Daemon), OutcomeAndResult(s), cmp.Or(string(s.EndedBy), "-"),
 			words.OptionalDuration(report.Wait(s)), words.Duration(s.Duration), words.OptionalDuration(s.Idle), Packet(doc, s.Input, s.FirstPacket)))
 	}
 	return rows
@@ -72,15 +72,11 @@ func ConnectRows(doc *report.Document, connects []*dissect.Scope, ranks map[*dis
 // RequestRows returns the titles, and a row for each scope of another endpoint than connect and accept.
 func RequestRows(doc *report.Document, scopes []*dissect.Scope, ranks map[*dissect.Scope]Concern) []Row {
 	callers, clocks := Callers(doc), report.ClocksOf(doc.Inputs)
-	rows := titles("", "TIME (UTC)", "CONN", "SCOPE", "CALLER", "ENDPOINT", "OUTCOME", "WAITED", "LASTED", "IDLE", "LAST TAG", "PACKET")
+	rows := titles("", "TIME (UTC)", "CONN", "SCOPE", "CALLER", "ENDPOINT", "RESULT", "OUTCOME", "WAITED", "LASTED", "IDLE", "PACKET")
 	for _, s := range scopes {
-		tag := "-"
-		if s.LastResponseTag != nil {
-			tag = fmt.Sprint(*s.LastResponseTag)
-		}
 		rows = append(rows, marked(ranks[s],
-			words.ShortTime(clocks.Common(s.Input, s.Start)), fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), callers[s.Connection], EndpointName(s.Endpoint, s.Tag), Outcome(s),
-			words.OptionalDuration(report.Wait(s)), words.Duration(s.Duration), words.OptionalDuration(s.Idle), tag, Packet(doc, s.Input, s.FirstPacket)))
+			words.ShortTime(clocks.Common(s.Input, s.Start)), fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), callers[s.Connection], EndpointName(s.Endpoint, s.Tag), Result(s.Result, s.Reason), Outcome(s),
+			words.OptionalDuration(report.Wait(s)), words.Duration(s.Duration), words.OptionalDuration(s.Idle), Packet(doc, s.Input, s.FirstPacket)))
 	}
 	return rows
 }

@@ -142,9 +142,9 @@ func windowRows(w *report.Window) []Row {
 // Failures counts the connects that were turned down.
 func Failures(o report.Outcomes) uint64 { return o[dissect.Refused] + o[dissect.Unserved] }
 
-// FigureTables returns those of the summary's tables that have something to say: the window's first, if there is one.
+// FigureTables returns those of the summary's tables that have something to say: the results, the window's, and the rest.
 func FigureTables(s *report.Summary) []Table {
-	return append(WindowTables(s.Window), WholeTables(s)...)
+	return slices.Concat(ResultTables(s), WindowTables(s.Window), WholeTables(s))
 }
 
 // WindowTables returns nothing for nil.
@@ -152,15 +152,22 @@ func WindowTables(w *report.Window) []Table {
 	if w == nil {
 		return nil
 	}
-	return append([]Table{{windowTitle(w), windowRows(w)}}, breakdown(&w.Figures, ", within the window")...)
+	return append([]Table{{windowTitle(w), windowRows(w)}}, breakdown(&w.Figures, windowExtent)...)
+}
+
+const windowExtent = ", within the window"
+
+// wholeExtent ends the title of a table that narrowing does not touch.
+func wholeExtent(s *report.Summary) string {
+	if s.Selection != nil {
+		return ", in the whole capture"
+	}
+	return ""
 }
 
 // WholeTables returns the tables for the whole capture.
 func WholeTables(s *report.Summary) []Table {
-	extent := ""
-	if s.Selection != nil {
-		extent = ", in the whole capture"
-	}
+	extent := wholeExtent(s)
 	return append(filled(Table{"Acceptors", availabilityRows(s.Availability)}, Table{"Errors" + extent, errorRows(s)}), breakdown(&s.Figures, extent)...)
 }
 

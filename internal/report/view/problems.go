@@ -8,14 +8,6 @@ import (
 	"dvsniff/internal/report/words"
 )
 
-// ProblemSentence ends a message with a full stop. It leaves the case of a daemon's name at its start alone.
-func ProblemSentence(message, daemon string) string {
-	if daemon != "" && strings.HasPrefix(message, daemon) {
-		return message + "."
-	}
-	return words.Sentence(message)
-}
-
 // OwedBy follows a problem's kind with who has to act, if anyone.
 func OwedBy(party dissect.Party) string {
 	switch party {

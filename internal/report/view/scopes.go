@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
@@ -51,6 +52,19 @@ func Outcome(s *dissect.Scope) string {
 	return text
 }
 
+// OutcomeAndResult adds to Outcome a result other than ok that it does not imply, and that of the first listed call that failed.
+func OutcomeAndResult(s *dissect.Scope) string {
+	text := Outcome(s)
+	implied := slices.Contains([]dissect.WorkResult{"", dissect.ResultOK, dissect.ResultPending, dissect.WorkResult(s.Outcome)}, s.Result)
+	if !implied && s.ErrorBytes == nil {
+		text += "; " + Result(s.Result, s.Reason)
+	}
+	if i := slices.IndexFunc(s.Calls, CallFailed); i >= 0 {
+		text += "; call " + Result(s.Calls[i].Result, s.Calls[i].Reason)
+	}
+	return text
+}
+
 // Story tells how a scope ended, and where its other end is.
 func Story(s *dissect.Scope, c *dissect.Connection) []string {
 	var texts []string
@@ -74,7 +88,7 @@ func Story(s *dissect.Scope, c *dissect.Connection) []string {
 		texts = append(texts, "It counts towards "+problemNumbers(s.Problems)+".")
 	}
 	if c.Gaps > 0 && inFlight(s) {
-		texts = append(texts, "Its connection has gaps, so a call that seems in flight may have finished unseen.")
+		texts = append(texts, "Its connection has gaps, so a call that seems unfinished may have finished unseen.")
 	}
 	switch r := s.Relay; {
 	case r == nil:

@@ -11,16 +11,25 @@ type Measure struct {
 	Name string
 	Tone Tone
 	Of   func(*report.Point) float64
-	// Counts is set if the values of two steps add up. Otherwise they are durations, and the longer one stands.
-	Counts bool
+	Kind MeasureKind
 }
+
+// MeasureKind says what the values of several steps come to.
+type MeasureKind uint8
+
+// The kinds of Measure.
+const (
+	Count    MeasureKind = iota // they add up
+	Duration                    // the longest stands
+	Level                       // the last stands, and holds through steps in which nothing happened
+)
 
 // Word gives one of its values.
 func (m Measure) Word(value float64) string {
-	if m.Counts {
-		return words.Number(uint64(value))
+	if m.Kind == Duration {
+		return words.Duration(dissect.Millis(value))
 	}
-	return words.Duration(dissect.Millis(value))
+	return words.Number(uint64(value))
 }
 
 func worst(t *report.Timing) float64 {
@@ -30,15 +39,23 @@ func worst(t *report.Timing) float64 {
 	return float64(t.Worst)
 }
 
+// The measures of all work, whatever its kind.
+var (
+	Succeeded = Measure{"succeeded", Plain, func(p *report.Point) float64 { return float64(p.Succeeded) }, Count}
+	Failed    = Measure{"failed", Caution, func(p *report.Point) float64 { return float64(p.Failed) }, Count}
+)
+
 // Measures are the quantities that show when things changed.
 var Measures = []Measure{
-	{"connects", Plain, func(p *report.Point) float64 { return float64(p.Connects.Total()) }, true},
-	{"refused", Caution, func(p *report.Point) float64 { return float64(Failures(p.Connects)) }, true},
-	{"no answer", Caution, func(p *report.Point) float64 { return float64(p.Unanswered) }, true},
-	{"violations", Bad, func(p *report.Point) float64 { return float64(p.Violations) }, true},
-	{"longest wait", Plain, func(p *report.Point) float64 { return worst(p.Wait) }, false},
-	{"slowest call", Plain, func(p *report.Point) float64 { return worst(p.CallLatency) }, false},
-	{"slowest relay", Plain, func(p *report.Point) float64 { return worst(p.RelayDelay) }, false},
+	Succeeded, Failed,
+	{"connects", Plain, func(p *report.Point) float64 { return float64(p.Connects.Total()) }, Count},
+	{"refused", Caution, func(p *report.Point) float64 { return float64(Failures(p.Connects)) }, Count},
+	{"no answer", Caution, func(p *report.Point) float64 { return float64(p.Unanswered) }, Count},
+	{"open tunnels", Plain, func(p *report.Point) float64 { return float64(p.OpenTunnels) }, Level},
+	{"violations", Bad, func(p *report.Point) float64 { return float64(p.Violations) }, Count},
+	{"longest wait", Plain, func(p *report.Point) float64 { return worst(p.Wait) }, Duration},
+	{"slowest call", Plain, func(p *report.Point) float64 { return worst(p.CallLatency) }, Duration},
+	{"slowest relay", Plain, func(p *report.Point) float64 { return worst(p.RelayDelay) }, Duration},
 }
 
 // Columns divides a series evenly into no more than a given number.
@@ -65,10 +82,15 @@ func (c Columns) Values(m Measure) []float64 {
 	for i := range c.points {
 		p := &c.points[i]
 		column := (p.Time - c.Start) / c.Step
-		if m.Counts {
+		switch m.Kind {
+		case Count:
 			values[column] += m.Of(p)
-		} else {
+		case Duration:
 			values[column] = max(values[column], m.Of(p))
+		case Level:
+			for later := int(column); later < c.Count; later++ {
+				values[later] = m.Of(p)
+			}
 		}
 	}
 	return values
@@ -80,12 +102,12 @@ func Worthwhile(s *report.Series) bool {
 	if s == nil || len(s.Points) < 2 {
 		return false
 	}
-	var events uint64
+	var events, work uint64
 	for _, p := range s.Points {
-		events += p.Connects.Total()
+		events, work = events+p.Connects.Total(), work+p.Succeeded+p.Failed
 		if p.CallLatency != nil {
 			events += p.CallLatency.Count
 		}
 	}
-	return events >= enough
+	return max(events, work) >= enough
 }

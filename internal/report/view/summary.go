@@ -48,10 +48,13 @@ type Lead struct {
 var verdictTones = map[dissect.Verdict]Tone{dissect.Clean: Good, dissect.Partial: Caution, dissect.Violations: Bad, dissect.Unchecked: Caution}
 
 // Leads says what is wrong and what to do next. Violations come first and then problems, and the word CLEAN is kept
-// for a capture that has neither.
+// for a capture that has neither, and in which some of the work, if there was any, succeeded.
 func Leads(doc *report.Document) []Lead {
 	s := &doc.Summary
-	verdict := Lead{verdictTones[s.Verdict], strings.ToUpper(string(s.Verdict)), s.Headline}
+	verdict := Lead{verdictTones[s.Verdict], strings.ToUpper(string(s.Verdict)), cmp.Or(s.VerdictReason, s.Headline)}
+	if s.Health == dissect.HealthUnknown && (s.Verdict == dissect.Clean || s.Verdict == dissect.Partial) {
+		verdict.Tone, verdict.Word = Caution, "UNKNOWN"
+	}
 	d := s.Diagnosis
 	if d == nil {
 		if len(doc.Findings) == 0 || doc.Findings[0].Severity != dissect.Violation {
@@ -72,12 +75,12 @@ func Leads(doc *report.Document) []Lead {
 	if apart := s.Problems - 1 - d.Victims; apart > 0 {
 		when += " See also " + words.Count(apart, "separate problem") + "."
 	}
-	problem := []Lead{{Bad, "DEGRADED", ProblemSentence(d.Message, d.Daemon)}, {Text: "Next: " + d.Next}, {Text: "This is " + when}}
+	problem := []Lead{{Bad, "DEGRADED", words.ProblemSentence(d.Message, d.Daemon)}, {Text: "Next: " + d.Next}, {Text: "This is " + when}}
 	switch s.Verdict {
 	case dissect.Violations:
 		return append([]Lead{verdict}, problem...)
 	case dissect.Clean:
-		verdict = Lead{Text: s.Headline}
+		verdict = Lead{Text: "No violation. " + verdict.Text}
 	}
 	return append(problem, verdict)
 }

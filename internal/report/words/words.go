@@ -106,6 +106,14 @@ func Sentence(text string) string {
 	return Capital(text) + "."
 }
 
+// ProblemSentence ends a message with a full stop. It leaves the case of a daemon's name at its start alone.
+func ProblemSentence(message, daemon string) string {
+	if daemon != "" && strings.HasPrefix(message, daemon) {
+		return message + "."
+	}
+	return Sentence(message)
+}
+
 // DateAndTime is in UTC, and a dash for no time.
 func DateAndTime(t dissect.Time) string {
 	if t == 0 {

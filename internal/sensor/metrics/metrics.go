@@ -15,6 +15,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect"
+	"dvsniff/internal/report"
 )
 
 var (
@@ -40,8 +41,14 @@ type Metrics struct {
 
 	findings, connects, refusals, problems *prometheus.CounterVec
 	timeToConnect, callLatency, relayDelay prometheus.Histogram
+	results                                map[workResult]prometheus.Counter
 	writeFailures                          prometheus.Counter
 	daemons                                *daemons
+}
+
+type workResult struct {
+	work   dissect.WorkKind
+	result dissect.WorkResult
 }
 
 // New returns metrics in which every series without a daemon's name exists, since Prometheus cannot see the first
@@ -53,6 +60,7 @@ func New(maxDaemons int) *Metrics {
 	factory := promauto.With(prometheus.WrapRegistererWithPrefix("dvsniff_", m.registry))
 	m.registerState(factory)
 	m.registerEvents(factory)
+	m.registerResults(factory)
 	m.registerProblems(factory)
 	m.daemons = newDaemons(factory, maxDaemons)
 	return m
@@ -110,6 +118,16 @@ func (m *Metrics) registerEvents(factory promauto.Factory) {
 	m.refusals = counterVec(factory, "refusals_total", "Connects that were not connected, by what they were told.", "kind")
 	for _, kind := range refusalKinds {
 		m.refusals.WithLabelValues(string(kind))
+	}
+}
+
+func (m *Metrics) registerResults(factory promauto.Factory) {
+	results := counterVec(factory, "results_total", "Connects, calls and requests whose result is final.", "work", "result")
+	m.results = map[workResult]prometheus.Counter{}
+	for _, work := range report.WorkKinds {
+		for _, result := range dissect.WorkResults() {
+			m.results[workResult{work, result}] = results.WithLabelValues(string(work), string(result))
+		}
 	}
 }
 
@@ -175,6 +193,7 @@ func (m *Metrics) Events() dissect.Events {
 				m.problems.WithLabelValues(string(p.Kind), partyLabel(p.OwedBy)).Inc()
 			}
 		},
+		Work: func(w dissect.Work) { m.results[workResult{w.Kind, w.Result}].Inc() },
 		ConnectAnswered: func(answer dissect.ConnectAnswer) {
 			if answer.Answer == dissect.AnswerConnected {
 				m.timeToConnect.Observe(answer.Wait.Seconds())
