@@ -19,7 +19,7 @@ func TestTheHeadlineTellsOfConnectsThatAreTooYoungToBeAProblem(t *testing.T) {
 			s.Connect(3, "db")
 			s.Connected(3)
 		}).Summary
-		if strings.Contains(s.Headline, "2 connects were still unanswered, after up to 3.00 s.") != told || (s.Problems == 0) != told {
+		if strings.Contains(s.Headline, "2 had no answer yet. The unanswered connects waited up to 3.00 s.") != told || (s.Problems == 0) != told {
 			t.Errorf("after %v there are %d problems, and the headline is %q", wait, s.Problems, s.Headline)
 		}
 	}
@@ -32,7 +32,7 @@ func TestTheHeadlineOfAnAcceptorsHostCountsWhatWasAnnounced(t *testing.T) {
 		w.OpenRelay(connector, acceptor, 1, "farm").Close()
 		w.OpenRelay(connector, acceptor, 2, "farm").Close()
 	}).Summary
-	if want := "No violation in 2 announced connects on 1 connection. No tunnel was audited, which takes both its sockets."; s.Headline != want {
+	if want := "2 of 2 connects succeeded. No tunnel was audited, which takes both its sockets."; s.Headline != want {
 		t.Errorf("the headline is %q", s.Headline)
 	}
 }
