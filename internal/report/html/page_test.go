@@ -57,7 +57,7 @@ func TestPageShowsMarkupAsText(t *testing.T) {
 func TestPageLeadsFromEachPartToTheOthers(t *testing.T) {
 	b := open(t, document(report.DefaultMaxListed, reporttest.Outage))
 	b.expect(deadLinks, "")
-	b.expect(`$$("article h3 code").map(c => c.textContent)`, "relay-mismatch (skipped),connect-untaken")
+	b.expect(`$$("article h3 code").map(c => c.textContent)`, "relay-mismatch (skipped),connect-untaken,daemon-down")
 	b.expect(`$$("article:first-of-type .sockets a").map(a => a.textContent)`, "connection 3,connection 1")
 	b.expect(`$("article .marked .arrow").className`, "arrow second leftward")
 	b.expect(`$("#problem-1 .overdue .arrow").title`, "acceptor > provider")
