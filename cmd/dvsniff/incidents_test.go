@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,6 +35,13 @@ func TestIncidentsGoByTheCapturesTime(t *testing.T) {
 		evidence, _ := filepath.Glob("incidents/*.pcapng")
 		if len(evidence) != 2 || filepath.Base(evidence[1]) != "000002-20260314T102753Z-connected-twice.pcapng" {
 			t.Fatalf("%s gave %q", input, evidence)
+		}
+		last, err := os.ReadFile(strings.TrimSuffix(evidence[1], "pcapng") + "json")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if s := decode(t, last).Summary; s.Results.Connects.OK != 3 || s.Work.ByDaemon.Named[0].Connects.Results.OK != 3 {
+			t.Errorf("the last incident has the results %+v", s.Results)
 		}
 		for _, name := range evidence {
 			start(t, exec.Command("dvsniff", name)).exits(exitFindings)

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/invopop/jsonschema"
@@ -63,6 +64,11 @@ func generateSchema(t *testing.T) []byte {
 		}
 	}
 	schema := reflector.Reflect(report.Document{})
+	// Stored reports of earlier releases lack these.
+	for _, name := range []string{"Summary", "Window", "Figures"} {
+		definition := schema.Definitions[name]
+		definition.Required = slices.DeleteFunc(definition.Required, func(member string) bool { return member == "results" || member == "work" })
+	}
 	schema.Title = "dvsniff report"
 	text, err := json.MarshalIndent(schema, "", "  ")
 	if err != nil {

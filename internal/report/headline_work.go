@@ -17,7 +17,7 @@ const namedReasons = 2
 func successes(s *Summary) string {
 	all := s.Results.All()
 	if all.Total() == 0 {
-		return fmt.Sprintf("No connect, call or request was seen on %s.", words.Count(s.DivergeConnections, "connection"))
+		return fmt.Sprintf("No connect, call or request was seen to begin on %s.", words.Count(s.DivergeConnections, "connection"))
 	}
 	var asked, shares []string
 	for _, kind := range WorkKinds {

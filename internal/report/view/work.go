@@ -76,7 +76,7 @@ func sliceRows(title string, s *report.Slices) []Row {
 }
 
 // ResultTables returns the results of the window if there is one, and otherwise of the whole capture. A table by endpoint
-// or by caller is left out if it has one name, and the table before it has the same work.
+// or by caller is left out if it would only repeat the table before it.
 func ResultTables(s *report.Summary) []Table {
 	work, extent := &s.Work, wholeExtent(s)
 	if s.Window != nil {
@@ -86,7 +86,11 @@ func ResultTables(s *report.Summary) []Table {
 	if len(work.ByEndpoint.Named) > 1 || work.Connects == nil {
 		tables = append(tables, Table{"Results by endpoint" + extent, sliceRows("ENDPOINT", &work.ByEndpoint)})
 	}
-	if len(work.ByCaller.Named) > 1 {
+	// An acceptor is the caller of its accept, which says nothing new unless that failed.
+	callers := slices.DeleteFunc(slices.Clone(work.ByCaller.Named), func(s report.Slice) bool {
+		return s.Connects == nil && s.Calls == nil && s.Requests.Count == 1 && s.Requests.Failures == 0
+	})
+	if len(callers) > 1 {
 		tables = append(tables, Table{"Results by caller" + extent, sliceRows("CALLER", &work.ByCaller)})
 	}
 	return filled(tables...)

@@ -119,3 +119,15 @@ func TestPromtoolAcceptsRulesAndMetrics(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryResultHasASeriesFromTheStart(t *testing.T) {
+	m := New(0)
+	page := scrape(m)
+	for _, work := range []string{"connect", "call", "request"} {
+		for _, result := range dissect.WorkResults() {
+			expectSeries(t, page, fmt.Sprintf(`results_total{result=%q,work=%q} 0`, result, work))
+		}
+	}
+	m.Events().Work(dissect.Work{Kind: dissect.CallWork, Result: dissect.ResultError})
+	expectSeries(t, scrape(m), `results_total{result="error",work="call"} 1`, `results_total{result="error",work="connect"} 0`)
+}
