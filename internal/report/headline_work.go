@@ -15,21 +15,25 @@ const namedReasons = 2
 
 // successes says how much of the work succeeded, and how the rest ended.
 func successes(s *Summary) string {
-	all := s.Results.All()
+	results, fares := s.Results, s.Work.Fares
+	// Requests are mostly accepts and routine questions, so they are told only if one failed or nothing else succeeded.
+	if results.Connects.OK+results.Calls.OK > 0 && (fares.Requests == nil || fares.Requests.Failures == 0) {
+		results.Requests, fares.Requests = dissect.ResultCounts{}, nil
+	}
+	all := results.All()
 	if all.Total() == 0 {
 		return fmt.Sprintf("No connect, call or request was seen to begin on %s.", words.Count(s.DivergeConnections, "connection"))
 	}
 	var asked, shares []string
 	for _, kind := range WorkKinds {
-		counts := s.Results.Of(kind)
-		// Requests that all succeeded are mostly accepts, which say little beside other successes.
-		if counts.Total() == 0 || kind == dissect.RequestWork && counts.OK == counts.Total() && all.OK > counts.OK {
+		counts := results.Of(kind)
+		if counts.Total() == 0 {
 			continue
 		}
 		total := words.Count(counts.Total(), string(kind))
 		asked, shares = append(asked, total), append(shares, words.Number(counts.OK)+" of "+total)
 	}
-	rest := words.List(otherEndings(all, &s.Work.Fares))
+	rest := words.List(otherEndings(all, &fares))
 	switch {
 	case all.OK == 0:
 		return fmt.Sprintf("Nothing is known to have succeeded: of %s, %s.", words.List(asked), rest)

@@ -60,6 +60,17 @@ func TestTheFirstLineSaysWhatSucceeded(t *testing.T) {
 			c.Segments = nil
 			tunnel(c, s, 1, "db", found)
 		},
+		"CLEAN 1 of 1 connect succeeded. ": func(c *w.Capture) {
+			s := c.Open(w.Connector)
+			tunnel(c, s, 1, "db")
+			s.FromClient(w.Request(2, "\x05{}"))
+		},
+		"CLEAN 1 of 1 connect and 0 of 1 request succeeded; 1 was unserved.": func(c *w.Capture) {
+			s := c.Open(w.Connector)
+			tunnel(c, s, 1, "db")
+			s.FromClient(w.Request(2, "\x05{}"))
+			s.FromServer(w.Finish(2))
+		},
 		"DEGRADED " + reporttest.Worker1: func(c *w.Capture) {
 			tunnel(c, c.Open(w.Connector), 1, reporttest.Worker1, slices.Repeat([]string{anError}, 20)...)
 		},

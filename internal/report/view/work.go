@@ -67,7 +67,7 @@ func sliceRows(title string, s *report.Slices) []Row {
 		}
 	}
 	for _, slice := range ByFailures(s.Named) {
-		add(DaemonName(slice.Name), &slice.Fares)
+		add(DaemonName(cmp.Or(slice.Name, "(not known)")), &slice.Fares)
 	}
 	if s.Others != nil {
 		add("(all others)", s.Others)
