@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"encoding/binary"
 	"encoding/json"
 	"math"
 	"net/netip"
@@ -46,12 +45,7 @@ func DecodeAnnouncement(payload []byte) (a Announcement, ok bool) {
 }
 
 // DecodeTake decodes the acceptor's channel request that opens its half of an announced connection.
-func DecodeTake(payload []byte) (connectionID uint32, ok bool) {
-	if len(payload) != 5 || payload[0] != 0 {
-		return 0, false
-	}
-	return binary.BigEndian.Uint32(payload[1:]), true
-}
+func DecodeTake(payload []byte) (connectionID uint32, ok bool) { return taggedID(0, payload) }
 
 // IsStop reports whether an acceptor's channel request asks to end the accept scope.
 func IsStop(payload []byte) bool { return len(payload) > 0 && payload[0] == 1 }

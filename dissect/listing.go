@@ -27,6 +27,9 @@ func (c *conn) frameRecord(m *recognise.Frame, f *endpoint.Frame, did *endpoint.
 		Type: f.Type.String(), Meaning: words.Step(&did.Step, &c.scopes.Naming), Findings: append([]RuleID{}, broke...),
 		LateChannel: did.LateChannel,
 	}
+	if did.Meaning == endpoint.Asked && did.Exchange.Subject != "" {
+		r.Meaning += " " + did.Exchange.Subject
+	}
 	if c.stream.Recogniser.Stage() == recognise.RolesKnown {
 		client := endpoint.AnyClient
 		switch x := did.Exchange; {
@@ -39,7 +42,7 @@ func (c *conn) frameRecord(m *recognise.Frame, f *endpoint.Frame, did *endpoint.
 		r.From, r.To = party(&c.scopes, client, f.Sender), party(&c.scopes, client, f.Sender.Peer())
 	}
 	if t := did.Tunnel; t != nil && t.Accepted != nil {
-		r.ConnectionID = new(t.Accepted.ID)
+		r.ConnectionID, r.InRun = new(t.Accepted.ID), t.Exchange.Run != nil
 	}
 	body := f.Payload
 	switch {

@@ -23,6 +23,8 @@ type Frame struct {
 	Payload    *Payload    `json:"payload,omitempty"`
 	// ConnectionID is the announced connection that a frame of an accept scope belongs to.
 	ConnectionID *uint32 `json:"connection_id,omitempty"`
+	// InRun says that this is a container's connection to its daemon, on a containers::tools::run scope.
+	InRun bool `json:"-"`
 	// LateChannel stands in for that where the announcement was not captured, as in Relay.LateChannels. Zero is none.
 	LateChannel uint64 `json:"-"`
 }

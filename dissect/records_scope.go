@@ -64,7 +64,9 @@ type Scope struct {
 	// Caller is the name under which the provider announces this connection's connects, once that is certain.
 	Caller string `json:"caller,omitempty"`
 	// Daemon is the identity that a connect asked for, or that an accept scope accepts under.
-	Daemon  string  `json:"daemon,omitempty"`
+	Daemon string `json:"daemon,omitempty"`
+	// Subject is the name of the volume or image that a request to a provider is about, clipped to 128 characters.
+	Subject string  `json:"subject,omitempty"`
 	Outcome Outcome `json:"outcome"`
 	// Result is what the caller got, and Reason names a refusal, where the endpoint's row is known.
 	Result WorkResult `json:"result,omitempty"`
@@ -139,7 +141,8 @@ type Call struct {
 	Split           *CallSplit `json:"split,omitempty"`
 }
 
-// Accepted is one connection that was announced on an accept scope: the acceptor's end of a tunnel.
+// Accepted is one connection that was announced on an accept scope: the acceptor's end of a tunnel. On a
+// containers::tools::run scope it is one that the container made to its daemon, and Connector is "container".
 type Accepted struct {
 	ConnectionID uint32  `json:"connection_id"`
 	Connector    string  `json:"connector"`

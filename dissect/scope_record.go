@@ -6,6 +6,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/words"
@@ -159,7 +160,7 @@ func (c *conn) scopeRecord(x *endpoint.Exchange, listed func(*Scope) bool) *Scop
 		Connection: c.stream.TCP.ID, Scope: s.Number, Endpoint: x.Endpoint(), Tag: tagOf(s.Tag), Inferred: s.Origin != scope.Requested,
 		Address: c.clientName(), OtherAddresses: c.otherHosts(), Daemon: c.d.daemonOf(x), Outcome: outcomes[x.Outcome()], Span: c.d.span(s.First, s.Last), Order: s.Serial,
 		FromClient: Traffic(s.Traffic[codec.Client]), FromServer: Traffic(s.Traffic[codec.Server]), Channels: channelsOf(s),
-		Violations: x.Violations,
+		Subject: x.Subject, Violations: x.Violations,
 	}
 	r.Result, r.Reason = describeStanding(x.Standing())
 	if x.Refusal != nil {
@@ -173,12 +174,13 @@ func (c *conn) scopeRecord(x *endpoint.Exchange, listed func(*Scope) bool) *Scop
 		if listed == nil || listed(r) {
 			c.describeConnect(r, x.Connect, &report, until)
 		}
-	case x.Accept != nil:
-		r.Accepted, r.AcceptedOmitted = []*Accepted{}, x.Accept.Omitted
-		for _, accepted := range x.Accept.Connections() {
+	case x.Halves() != nil:
+		r.Accepted, r.AcceptedOmitted = []*Accepted{}, x.Halves().Omitted
+		for _, accepted := range x.Halves().Connections() {
 			r.Accepted = append(r.Accepted, c.acceptedRecord(accepted))
 		}
-	case r.Endpoint == "" && s.Tag.Known:
+	}
+	if r.Endpoint == "" && s.Tag.Known {
 		r.Endpoint = words.Endpoint(c.scopes.Protocol(), c.scopes.Layout, s.Tag.Byte)
 	}
 	return r
@@ -233,9 +235,8 @@ func legRecord(k *endpoint.Connect, report *relay.Report, sender codec.Role) Leg
 }
 
 func (c *conn) acceptedRecord(x *endpoint.Accepted) *Accepted {
-	report := c.d.auditOf(x.End)
 	r := &Accepted{
-		ConnectionID: x.ID, Connector: x.Connector, Outcome: outcomes[x.Outcome], EndedBy: acceptedEnder(report.Ending),
+		ConnectionID: x.ID, Connector: x.Connector, Outcome: outcomes[x.Outcome],
 		Span:          c.d.span(x.AnnouncedAt, x.Last),
 		FromConnector: Traffic(x.Traffic[codec.Client]), FromAcceptor: Traffic(x.Traffic[codec.Server]),
 		Calls: c.callRecords(&x.Tunnel), CallsOmitted: x.CallsOmitted,
@@ -243,10 +244,14 @@ func (c *conn) acceptedRecord(x *endpoint.Accepted) *Accepted {
 	if x.Address.IsValid() {
 		r.Address = x.Address.String()
 	}
-	if report.Pairing == relay.Certain {
+	c.timeAccepted(r, x)
+	if x.End.Side == model.Runner {
+		return r
+	}
+	report := c.d.auditOf(x.End)
+	if r.EndedBy = acceptedEnder(report.Ending); report.Pairing == relay.Certain {
 		r.PeerConnection, r.PeerScope = report.Peer.Socket, new(report.Peer.Scope)
 	}
-	c.timeAccepted(r, x)
 	return r
 }
 

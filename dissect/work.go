@@ -61,7 +61,7 @@ func (d *Dissector) counted(w *model.Work) {
 		r.Endpoint = codec.Endpoint(codec.DaemonProtocol, c.scopes.Layout, w.Tag.Byte)
 	}
 	if e := w.End; e != nil {
-		if r.Daemon, r.Scope = d.diagnosis.DaemonOf(e), e.Scope; e.Side == model.Acceptor {
+		if r.Daemon, r.Scope = d.diagnosis.DaemonOf(e), e.Scope; e.Side != model.Connector {
 			if r.Address = ""; e.Address.IsValid() {
 				r.Address = e.Address.String()
 			}

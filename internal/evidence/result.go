@@ -52,7 +52,7 @@ func (r Result) String() string {
 	}
 	secrecy := "it holds credentials in clear, so it has mode 0600: share it with care"
 	if r.Scrubbed {
-		secrecy = "it is scrubbed of credentials and payloads, and still names daemons and addresses"
+		secrecy = "it is scrubbed of credentials and payloads, and still names daemons, volumes, images and addresses"
 	}
 	return strings.Join(append(clauses, secrecy), "; ")
 }

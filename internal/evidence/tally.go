@@ -25,8 +25,8 @@ type problemKind struct {
 }
 
 type problemState struct {
-	count   uint64
-	ongoing bool
+	count, total uint64
+	ongoing      bool
 }
 
 func newTally() tally {
@@ -68,7 +68,7 @@ func (t *tally) addProblem(p *dissect.Problem) {
 	if len(t.problems) >= maxRemembered {
 		clear(t.problems)
 	}
-	t.problems[problemKind{p.Kind, p.OwedBy, p.Daemon}] = problemState{p.Count, p.Ongoing}
+	t.problems[problemKind{p.Kind, p.OwedBy, p.Daemon}] = problemState{p.Count, p.Total, p.Ongoing}
 }
 
 // beyond returns how many violations and problems t has that other lacks.

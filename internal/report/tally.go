@@ -65,7 +65,9 @@ func (t *tally) finding(f *dissect.Finding, at dissect.Time) {
 }
 
 func (t *tally) scope(s *dissect.Scope, start dissect.Time) {
-	t.announced += uint64(len(s.Accepted)) + s.AcceptedOmitted
+	if s.Endpoint != codec.EndpointToolsRun {
+		t.announced += uint64(len(s.Accepted)) + s.AcceptedOmitted
+	}
 	t.errors.scope(s)
 	if s.Endpoint != codec.EndpointConnect {
 		return

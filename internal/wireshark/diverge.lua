@@ -18,6 +18,7 @@ local fields = {
 	endpoint = ProtoField.string("diverge.endpoint", "Endpoint"),
 	daemon = ProtoField.string("diverge.daemon", "Daemon"),
 	response = ProtoField.uint8("diverge.response", "Connect response", base.DEC, responses),
+	reply = ProtoField.string("diverge.reply", "Reply"),
 	error = ProtoField.string("diverge.error", "Error kind"),
 	connector = ProtoField.string("diverge.connector", "Connector"),
 	connection_id = ProtoField.uint32("diverge.connection_id", "Connection id"),
@@ -28,6 +29,7 @@ local fields = {
 	inner_channel = ProtoField.uint32("diverge.inner.channel", "Channel"),
 	inner_tag = ProtoField.uint8("diverge.inner.tag", "Request tag"),
 	inner_endpoint = ProtoField.string("diverge.inner.endpoint", "Endpoint"),
+	inner_reply = ProtoField.string("diverge.inner.reply", "Reply"),
 }
 diverge.fields = fields
 local malformed = ProtoExpert.new("diverge.malformed", "Not a well-formed frame", expert.group.MALFORMED, expert.severity.WARN)
@@ -198,7 +200,42 @@ local function open_scope(socket, bytes, frame)
 		socket.endpoints = socket.endpoints or DAEMON_ENDPOINTS
 	end
 	scope.endpoint = scope.endpoint or socket.endpoints and socket.endpoints[socket.layout][frame.tag]
+	local replies = socket.endpoints == DAEMON_ENDPOINTS and DAEMON_REPLIES or PROVIDER_REPLIES
+	scope.replies = scope.endpoint and REPLIES[replies[socket.layout][frame.tag]]
 	return scope
+end
+
+-- Names a response on a scope or a call, if its endpoint's row lists it.
+local function reply_of(scope, bytes, frame)
+	local names = frame.type == RESPONSE and scope.replies and scope.replies[frame.tag]
+	return names and names[1 + (#bytes > frame.body + 1 and 2 or 0) + (scope.answered and 0 or 1)] or nil
+end
+
+-- Returns the calls of the tunnel that an inner frame is in. On an accept scope, each direction has its own channel.
+local function calls_of(scope, frame, inner)
+	if scope.endpoint == CONNECT then
+		scope.calls = scope.calls or {}
+		return scope.calls
+	end
+	local halves = inner.type == REQUEST and scope.taken or inner.type ~= REQUEST and scope.offered
+	return halves and halves[frame.channel] or {}
+end
+
+local function follow_call(meaning, bytes, frame)
+	local inner = header(bytes, meaning.inner)
+	if not inner or inner.type < REQUEST or inner.type > FINISH then
+		return
+	end
+	local calls, layout = calls_of(meaning.scope, frame, inner), meaning.layout
+	if inner.type == REQUEST then
+		calls[inner.scope] = { endpoint = DAEMON_ENDPOINTS[layout][inner.tag], replies = REPLIES[DAEMON_REPLIES[layout][inner.tag]] }
+	end
+	local call = calls[inner.scope]
+	if call then
+		meaning.inner_endpoint, meaning.inner_reply = call.endpoint, reply_of(call, bytes, inner)
+		call.answered = call.answered or inner.type == RESPONSE
+		calls[inner.scope] = inner.type ~= FINISH and call or nil
+	end
 end
 
 -- Recognises an accept scope by its answers, and a connect whose request was missed by what it carries.
@@ -239,13 +276,20 @@ local function on_connect(meaning, bytes, frame)
 end
 
 local function on_accept(meaning, bytes, frame)
-	local offer = announcement(bytes, frame)
+	local offer, scope = announcement(bytes, frame), meaning.scope
+	if not scope.untaken then
+		-- Each has the calls of connections: by id, by the provider's channel, and by the acceptor's.
+		scope.untaken, scope.offered, scope.taken = {}, {}, {}
+	end
 	if offer then
+		scope.offered[frame.channel] = {}
+		scope.untaken[offer.connection_id] = scope.offered[frame.channel]
 		meaning.connection_id, meaning.connector = offer.connection_id, text_of(offer.identity)
 		meaning.text = string.format("announces connection %d", offer.connection_id)
 	elseif frame.type == CHANNEL_REQUEST and frame.tag == 0 and #bytes == frame.body + 5 then
 		meaning.connection_id = number(bytes, frame.body + 1, 4)
 		meaning.text = string.format("takes connection %d", meaning.connection_id)
+		scope.taken[frame.channel], scope.untaken[meaning.connection_id] = scope.untaken[meaning.connection_id], nil
 	elseif frame.type == CHANNEL_REQUEST and frame.tag == 1 then
 		meaning.text = "stop"
 	elseif frame.type == RESPONSE and frame.tag == REFUSED then
@@ -268,13 +312,19 @@ local function follow(socket, bytes)
 	if scope.endpoint ~= CONNECT then
 		identify(socket, scope, bytes, frame)
 	end
-	scope.answered = scope.answered or frame.type == RESPONSE
 	local meaning = { scope = scope, layout = socket.layout }
 	if scope.endpoint == CONNECT then
 		on_connect(meaning, bytes, frame)
 	elseif scope.endpoint == ACCEPT then
 		on_accept(meaning, bytes, frame)
+	else
+		meaning.reply = reply_of(scope, bytes, frame)
+		meaning.text = meaning.reply and scope.endpoint .. ": " .. meaning.reply
 	end
+	if meaning.inner then
+		follow_call(meaning, bytes, frame)
+	end
+	scope.answered = scope.answered or frame.type == RESPONSE
 	return meaning
 end
 
@@ -316,8 +366,9 @@ end
 local function show_inner(tree, tvb, bytes, meaning)
 	local inner = header(bytes, meaning.inner)
 	local subtree = inner and tree:add(fields.inner, tvb(meaning.inner)) or tree
-	local endpoint = inner and inner.type == REQUEST and DAEMON_ENDPOINTS[meaning.layout][inner.tag] or nil
-	return "[" .. show_header(subtree, tvb, inner, "inner_", endpoint) .. "]"
+	local words = show_header(subtree, tvb, inner, "inner_", meaning.inner_endpoint)
+	add_known(subtree, fields.inner_reply, meaning.inner_reply)
+	return "[" .. words .. (meaning.inner_reply and " " .. meaning.inner_endpoint .. ": " .. meaning.inner_reply or "") .. "]"
 end
 
 local function show(root, tvb, bytes, meaning)
@@ -328,7 +379,7 @@ local function show(root, tvb, bytes, meaning)
 	if meaning.response then
 		tree:add(fields.response, tvb(frame.body, 1))
 	end
-	for _, name in ipairs({ "error", "connector", "connection_id" }) do
+	for _, name in ipairs({ "reply", "error", "connector", "connection_id" }) do
 		add_known(tree, fields[name], meaning[name])
 	end
 	words[#words + 1] = meaning.inner and show_inner(tree, tvb, bytes, meaning) or meaning.text

@@ -47,15 +47,24 @@ func tables() string {
 	define("ACCEPT_LAYOUTS", names(func(tag byte) string { return string(codec.LayoutOf(codec.EndpointAccept, tag)) }))
 	define("PROVIDER_ENDPOINTS", endpoints(codec.ProviderProtocol))
 	define("DAEMON_ENDPOINTS", endpoints(codec.DaemonProtocol))
+	var replies replyTables
+	define("PROVIDER_REPLIES", replies.of(codec.ProviderProtocol))
+	define("DAEMON_REPLIES", replies.of(codec.DaemonProtocol))
+	define("REPLIES", table(replies))
 	return lua.String()
 }
 
 // endpoints gives a protocol's names by layout and tag.
 func endpoints(protocol codec.Protocol) string {
+	return byLayout(func(layout codec.Layout) string {
+		return names(func(tag byte) string { return codec.Endpoint(protocol, layout, tag) })
+	})
+}
+
+func byLayout(of func(codec.Layout) string) string {
 	var entries []string
 	for _, layout := range []codec.Layout{codec.UnknownLayout, codec.L18, codec.L23} {
-		byTag := names(func(tag byte) string { return codec.Endpoint(protocol, layout, tag) })
-		entries = append(entries, fmt.Sprintf("[%s] = %s", quoted(string(layout)), byTag))
+		entries = append(entries, fmt.Sprintf("[%s] = %s", quoted(string(layout)), of(layout)))
 	}
 	return table(entries)
 }

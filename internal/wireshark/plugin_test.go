@@ -108,6 +108,29 @@ func TestRelay(t *testing.T) {
 	)
 }
 
+func TestReplies(t *testing.T) {
+	var c wiretest.Capture
+	acceptor, connector := c.Open(wiretest.Acceptor).Accept("farm"), c.Open(wiretest.Connector)
+	get, remove := wiretest.OpenRelay(connector, acceptor, 7, "farm"), wiretest.OpenRelay(connector, acceptor, 8, "farm")
+	get.Up(wiretest.Request(1, "\x01{}"))
+	remove.Up(wiretest.Request(1, "\x02{}"))
+	get.Down(wiretest.Response(1, "\x02"), wiretest.Finish(1), wiretest.Response(1, "\x02"))
+	remove.Down(wiretest.Response(1, "\x02"))
+	connector.FromClient(wiretest.Request(2, "\x04\x01v"), wiretest.Request(3, "\x00{}"), wiretest.Request(4, "\x00{}"))
+	connector.FromServer(wiretest.Response(2, "\x03"), wiretest.Response(2, "\x09"), wiretest.Response(2, ""))
+	connector.FromServer(wiretest.Response(3, "\x07{}"), wiretest.Response(4, "\x00{}"), wiretest.Response(4, "\x07{}"))
+	expect(t, tshark(t, save(t, c.Segments), "diverge.reply || diverge.inner.reply", info),
+		"channel-response scope=1 channel=7 [response scope=1 agents::get: forbidden]",
+		"response scope=7 [response scope=1 agents::get: forbidden]",
+		"channel-response scope=1 channel=8 [response scope=1 agents::delete: active]",
+		"response scope=8 [response scope=1 agents::delete: active]",
+		"response scope=2 volumes::stat: held",
+		"response scope=3 containers::agents::run: error",
+		"response scope=4 containers::agents::run: id",
+		"response scope=4 containers::agents::run: chunk",
+	)
+}
+
 func TestFields(t *testing.T) {
 	want := []string{"0|0|0|||", "1|7|0|farm||", "2|7|0|farm||", "4|7|1|farm||", "5|7|1|farm|1|3", "2|7|0|farm|2|3", "3|7|0|farm||"}
 	for name, c := range map[string]struct {

@@ -29,7 +29,7 @@ func (e *Engine) noteOnScope(w *longWait) {
 		}
 		key, s = ScopeKey{Connect: x.TunnelEnd}, x.socket
 	}
-	if w.noted {
+	if w.noted || w.awaited == forRunner {
 		return
 	}
 	w.noted = true

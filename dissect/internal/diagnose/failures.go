@@ -26,7 +26,7 @@ type failure struct {
 // Counted takes work whose result is final, once.
 func (e *Engine) Counted(w *model.Work) {
 	x := e.endOf(w.End)
-	if w.Result == model.Pending || w.Result == model.Unknown || w.End != nil && x == nil {
+	if w.Result == model.Pending || w.Result == model.Unknown || w.End != nil && x == nil && !inRun(w) {
 		return
 	}
 	var on *Socket
@@ -151,8 +151,8 @@ func (e *Engine) beginFailing(slicing int, w *model.Work, x *end, on *Socket) {
 		if a := e.acceptorOf(x); a != nil {
 			p.peer, p.facts.DaemonAt = a.socket, a.Conn.Client
 		}
-	} else if x != nil {
-		p.facts.DaemonAt = x.Conn.Client
+	} else if w.End != nil {
+		p.facts.DaemonAt = w.Conn.Client
 	}
 	for _, f := range slices.Backward(failures) {
 		p.add(f)

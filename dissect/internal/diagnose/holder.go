@@ -70,6 +70,8 @@ func (s *Socket) server() Party {
 // whoFailed returns who answered, ended or held failed work.
 func (e *Engine) whoFailed(w *model.Work, x *end, on *Socket) Party {
 	switch {
+	case inRun(w):
+		return Acceptor
 	case x == nil:
 		return on.server()
 	case x.Side == model.Acceptor && w.Result == model.Cut:

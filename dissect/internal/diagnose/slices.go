@@ -144,6 +144,8 @@ func (e *Engine) keyOf(w *model.Work, x *end) workKey {
 		if k.daemon = e.daemonOf(x); x.Side == model.Acceptor {
 			k.caller = x.Address
 		}
+	} else if inRun(w) {
+		k.daemon, k.caller = e.runner(w), w.End.Address
 	}
 	return k
 }

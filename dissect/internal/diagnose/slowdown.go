@@ -94,9 +94,9 @@ func (e *Engine) timeAnswer(w *model.Work, x *end, on *Socket) {
 		return
 	}
 	answer := slowWork{w.Asked.Time, wait, Acceptor}
-	if x == nil {
+	if w.End == nil {
 		answer.party = on.server()
-	} else if x.Side == model.Connector {
+	} else if x != nil && x.Side == model.Connector {
 		answer.party = e.sightOf(x, w.Asked.Time)
 	}
 	if p.recent |= 1; p.slowed() {

@@ -28,6 +28,7 @@ const (
 	forFinish                    // a connect whose far end has gone
 	forRelay                     // a frame that entered the provider
 	forReply                     // a call, on the connector's socket
+	forRunner                    // a container's call, on the socket of the daemon that runs it
 	forDecision                  // an announcement, on the acceptor's
 	forHandler                   // a call, on the acceptor's
 )
@@ -38,6 +39,7 @@ type debt struct {
 	from    reassembly.Position
 	on      *Socket // where the frame is due
 	end     *end    // nil for a request
+	runner  *daemon // for forRunner, if it is known
 	number  uint32  // the scope of a call or a request
 	tag     scope.Tag
 	// wholeFrom is the time from which the socket has to be whole for the frame to be missed.
@@ -49,7 +51,7 @@ type debt struct {
 type wait struct {
 	debt
 	young   youngWait
-	request *model.Work // for forResponse
+	request *model.Work // for forResponse and forRunner
 	long    *longWait   // from half the stall time on
 }
 
@@ -148,6 +150,8 @@ func (e *Engine) lengthen(w *wait) {
 			return
 		}
 		detail = e.describeWork(w.request, nil)
+	} else if w.awaited == forRunner {
+		detail = e.describeInRun(w.request)
 	}
 	w.long = &longWait{symptom: symptom{detail: detail}, debt: w.debt}
 	w.long.engine, w.long.detector = e, w.long
@@ -250,6 +254,8 @@ func (w *longWait) read() reading {
 	}
 	if w.end != nil {
 		w.locate(&r)
+	} else if w.awaited == forRunner {
+		r.daemon, r.facts.DaemonAt = w.runner, w.on.Conn.Client
 	}
 	if v.sameAs != nil {
 		r.sameAs = &v.sameAs.symptom
@@ -275,6 +281,8 @@ func (w *longWait) blame() verdict {
 		return e.blameRelay(w)
 	case forDecision:
 		return verdict{kind: ConnectUntaken, far: w.end.acceptor, sameAs: w.currentTwin()}
+	case forRunner:
+		return verdict{kind: CallUnanswered}
 	case forHandler:
 		return verdict{kind: CallUnanswered, far: w.end.acceptor, sameAs: w.currentTwin()}
 	}

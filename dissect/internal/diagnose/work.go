@@ -13,6 +13,8 @@ func (e *Engine) WorkAsked(w *model.Work) {
 	switch x := e.endOf(w.End); {
 	case w.End == nil:
 		d.on = e.host.Socket(w.Conn)
+	case inRun(w):
+		d.awaited, d.on, d.runner = forRunner, e.host.Socket(w.Conn), e.runner(w)
 	case x == nil || !x.open() || x.left != 0:
 		return
 	case x.Side == model.Connector:
@@ -60,6 +62,9 @@ func (e *Engine) WorkEnded(w *model.Work) {
 
 // describeWork is for work that has just ended or been answered. The end may be nil.
 func (e *Engine) describeWork(w *model.Work, x *end) *Detail {
+	if inRun(w) {
+		return e.describeInRun(w)
+	}
 	if x == nil {
 		return &Detail{Scope: w.Number, Tag: w.Tag, Near: e.host.RequestTrail(w)}
 	}

@@ -1,17 +1,10 @@
 package endpoint
 
 import (
-	"cmp"
-	"maps"
-	"net/netip"
-	"slices"
-
 	"dvsniff/codec"
-	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
-	"dvsniff/dissect/internal/timeline"
 	"dvsniff/dissect/internal/violation"
 	"dvsniff/reassembly"
 )
@@ -27,44 +20,11 @@ const (
 
 // Accept is the grammar of a daemons::accept scope.
 type Accept struct {
-	Exchange *Exchange
-	// Omitted counts the connections that have dropped out of Connections.
-	Omitted uint64
+	Halves
 
-	state  acceptState
-	halves map[scope.Channel]*Accepted
-	byID   map[uint32]*Accepted
-	closed fifo.Queue[*Accepted]
+	state acceptState
 	// unstopped has the open connections that no stop has reached, so that a repeated stop costs nothing.
 	unstopped linked.List[Accepted]
-}
-
-// halfState is how far one of an accepted connection's two channels has got.
-type halfState uint8
-
-const (
-	unopened halfState = iota
-	flowing
-	finished
-)
-
-// Accepted is one announced connection. It pairs the server's half with the acceptor's by connection id.
-type Accepted struct {
-	Tunnel
-	ID                         uint32
-	Connector                  string
-	Address                    netip.Addr
-	Outcome                    scope.Outcome
-	AnnouncedAt, TakenAt, Last reassembly.Position
-
-	accept  *Accept
-	link    linked.Link[Accepted] // among the unstopped
-	serial  uint64
-	opening timeline.Mark
-	// By the role that opens it: the server's half carries the acceptor's frames, and the acceptor's the connector's.
-	channels [2]scope.Channel
-	halves   [2]halfState
-	steps    Trail
 }
 
 // acceptByAnswer recognises an accept scope by its answer or an announcement. Its request is a bare tag.
@@ -82,7 +42,7 @@ func acceptByAnswer(s *tracked, f *Frame) grammar {
 	}
 	x := s.Data.exchange
 	k := x.Socket
-	x.Accept = &Accept{Exchange: x, halves: map[scope.Channel]*Accepted{}, byID: map[uint32]*Accepted{}}
+	x.Accept = &Accept{Halves: newHalves(x)}
 	k.late[s.Number].handOver(x)
 	if x.AcceptScope == nil {
 		x.AcceptScope = k.openAcceptScope(s.Number, s.First)
@@ -127,17 +87,10 @@ func (a *Accept) clientFrame(_ *tracked, f *Frame, r *Result) {
 		a.halfFrame(f, r)
 		return
 	}
-	half := scope.Channel{Opener: codec.Client, Number: f.Channel}
-	if old := a.halves[half]; old != nil && old.halves[codec.Client] == finished {
-		delete(a.halves, half)
-	}
+	a.reuse(f)
 	if id, ok := codec.DecodeTake(f.Payload); ok {
 		r.Meaning = Took
-		if x := a.byID[id]; x != nil && x.halves[codec.Client] == unopened {
-			x.TakenAt, x.Last, x.channels[codec.Client], x.halves[codec.Client] = f.At, f.At, half, flowing
-			x.answer(model.Connected, f.At)
-			a.halves[half], r.Tunnel = x, &x.Tunnel
-		}
+		a.take(id, f, r)
 		return
 	}
 	if !codec.IsStop(f.Payload) {
@@ -156,33 +109,18 @@ func (a *Accept) clientFrame(_ *tracked, f *Frame, r *Result) {
 
 func (a *Accept) announce(f *Frame, r *Result) {
 	k, accept := a.Exchange.Socket, a.Exchange.AcceptScope
-	half := scope.Channel{Opener: codec.Server, Number: f.Channel}
-	if old := a.halves[half]; old != nil {
-		old.end(scope.Unknown)
-	}
+	a.reuse(f)
 	announcement, ok := codec.DecodeAnnouncement(f.Payload)
 	if !ok {
 		accept.WatchedFrom = f.At.Time // Whatever it was, it may have been an announcement.
 		return
 	}
-	if old := a.byID[announcement.ConnectionID]; old != nil {
-		old.end(scope.Unknown)
-	}
 	r.Meaning = Announced
-	if k.pool.scopes.Full() {
-		k.observer.LimitReached(TooManyAccepted, f.At)
+	x := a.offer(announcement.ConnectionID, model.Clip(announcement.Identity), announcement.Address, f, r)
+	if x == nil {
 		accept.WatchedFrom = f.At.Time
 		return
 	}
-	k.pool.scopes.Open++
-	x := &Accepted{
-		ID: announcement.ConnectionID, Connector: model.Clip(announcement.Identity), Address: announcement.Address,
-		AnnouncedAt: f.At, Last: f.At, accept: a, serial: f.Serial, opening: k.Losses.Mark(), steps: Trail{Client: Acceptor},
-	}
-	x.channels[codec.Server], x.halves[codec.Server] = half, flowing
-	x.init(k, a.Exchange, &x.steps, x.opening)
-	x.Accepted = x
-	x.charge(k.pool.withPair(acceptedCost) + len(x.Connector))
 	if accept.Shown == model.ByRelayedFrames {
 		accept.Shown = model.ByAnAnnouncement
 	}
@@ -190,14 +128,13 @@ func (a *Accept) announce(f *Frame, r *Result) {
 		Scope: accept.Scope, Side: model.Acceptor, Accept: accept, Asked: f.At,
 		ID: x.ID, Caller: x.Connector, Address: x.Address, Mode: k.pool.modes.of(announcement.Mode),
 	})
-	a.byID[x.ID], a.halves[half], r.Tunnel = x, x, &x.Tunnel
 	a.unstopped.Push(&x.link, x)
 }
 
 // halfFrame takes a response or a finish on either half.
 func (a *Accept) halfFrame(f *Frame, r *Result) {
 	opener := f.Sender.Peer()
-	x := a.halves[scope.Channel{Opener: opener, Number: f.Channel}]
+	x := a.carrying(f)
 	if x == nil {
 		return
 	}
@@ -224,77 +161,10 @@ func (a *Accept) halfFrame(f *Frame, r *Result) {
 	x.carry(f, f.Payload, opener, downgrade, how, r)
 }
 
-func (x *Accepted) finishHalf(f *Frame) Meaning {
-	x.halves[f.Sender.Peer()] = finished
-	meaning := HangUp
-	switch {
-	case f.Sender == codec.Server:
-		meaning = ConnectionOver
-		x.beginEnding(model.HalfFinished, f.At)
-	case x.halves[codec.Client] != unopened:
-		x.beginEnding(model.AcceptorHungUp, f.At)
-	case x.Socket.Losses.Since(x.opening, codec.Client):
-		x.beginEnding(model.AcceptorHungUpOrDeclined, f.At)
-		x.end(scope.Unknown)
-	default:
-		meaning = Declined
-		x.beginEnding(model.AcceptorDeclined, f.At)
-		x.end(scope.Declined)
-	}
-	if x.halves == [2]halfState{finished, finished} {
-		x.end(scope.Closed)
-	}
-	return meaning
-}
-
-func (x *Accepted) end(outcome scope.Outcome) {
-	a, k := x.accept, x.Socket
-	delete(a.byID, x.ID)
-	x.link.Leave()
-	for _, half := range x.channels {
-		if a.halves[half] == x {
-			delete(a.halves, half)
-		}
-	}
-	k.pool.scopes.Open--
-	x.Outcome = outcome
-	a.closed.Push(x)
-	k.pool.memory.AddList(k.pool.withPair(acceptedCost))
-	x.close(outcome, reassembly.Position{})
-	for limit := k.listLimit(a.closed.Len(), &x.Last); a.closed.Len() > limit; {
-		a.Omitted++
-		a.closed.Pop().drop()
-	}
-}
-
-// drop hands a connection that has left the list to the Observer, as soon as all is known about it.
-func (x *Accepted) drop() {
-	if x.stage == tunnelSettled {
-		x.Socket.observer.AcceptedDropped(x)
-		x.forget()
-	} else {
-		x.stage = tunnelDropped
-	}
-}
-
-func (a *Accept) open() []*Accepted {
-	return slices.SortedFunc(maps.Values(a.byID), func(x, y *Accepted) int { return cmp.Compare(x.serial, y.serial) })
-}
-
-// Connections lists the latest connections that have ended, and then the open ones.
-func (a *Accept) Connections() []*Accepted { return slices.Concat(a.closed.All(), a.open()) }
-
 func (a *Accept) ended(s *tracked, outcome scope.Outcome) scope.Outcome {
 	cause, at := a.Exchange.Socket.acceptEnding(s.Finish)
 	a.Exchange.AcceptScope.Ended = at
-	within := outcome
-	if s.Phase == scope.Finished {
-		within = scope.Closed
-	}
-	for _, x := range a.open() {
-		x.beginEnding(cause, at)
-		x.end(within)
-	}
+	a.endAll(s, outcome, cause, at)
 	if a.state == held {
 		return scope.Refused
 	}

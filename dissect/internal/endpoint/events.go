@@ -50,12 +50,20 @@ func (k *Socket) endAcceptScope(s *model.AcceptScope) {
 	}
 }
 
+// readersOf returns none for a connection in a run, which is no connect and has no other end. Only its calls are told.
+func (r *Readers) readersOf(e *model.TunnelEnd) []model.TunnelEvents {
+	if e.Side == model.Runner {
+		return nil
+	}
+	return r.Tunnels
+}
+
 // open completes an end, and makes it the tunnel's.
 func (t *Tunnel) open(e *model.TunnelEnd) {
 	k := t.Socket
 	e.Slot, e.Writer, e.Conn, e.Opening = k.pool.endSlots.Take(), t, &k.Conn, k.Losses.Mark()
 	t.End = e
-	for _, r := range k.pool.Tunnels {
+	for _, r := range k.pool.readersOf(e) {
 		r.EndOpened(e)
 	}
 }
@@ -67,13 +75,13 @@ func (t *Tunnel) answer(answer model.Answer, at reassembly.Position) {
 		return
 	}
 	e.Answer, e.Answered = answer, at
-	for _, r := range t.Socket.pool.Tunnels {
+	for _, r := range t.pool.readersOf(t.End) {
 		r.EndAnswered(e)
 	}
 }
 
 func (t *Tunnel) tellStreaming(at reassembly.Position) {
-	for _, r := range t.Socket.pool.Tunnels {
+	for _, r := range t.pool.readersOf(t.End) {
 		r.EndStreaming(t.End, at)
 	}
 }
@@ -88,7 +96,7 @@ func (t *Tunnel) beginEnding(cause model.Cause, at reassembly.Position) {
 	if first {
 		e.Cause, e.CauseAt = cause, at
 	}
-	for _, r := range t.Socket.pool.Tunnels {
+	for _, r := range t.pool.readersOf(t.End) {
 		r.EndEnding(e, cause, at)
 	}
 	e.HungUp = e.HungUp || cause == model.ConnectorHungUp || cause.ByAcceptor()
@@ -102,8 +110,11 @@ func (t *Tunnel) closeEnd() {
 	e := t.End
 	e.Over = true
 	t.holds++
-	for _, r := range t.Socket.pool.Tunnels {
+	for _, r := range t.pool.readersOf(t.End) {
 		r.EndClosed(e)
+	}
+	if e.Side == model.Runner {
+		t.Settle() // No reader will.
 	}
 	t.Settle()
 }
@@ -111,7 +122,7 @@ func (t *Tunnel) closeEnd() {
 // tellRelayed gives the inner frame that an outer one relays to the readers, and returns its size.
 func (p *Pool) tellRelayed(e *model.TunnelEnd, outer *Frame, relayed []byte, sender codec.Role, how handling) int64 {
 	f := p.describeRelayed(outer, relayed, sender, how)
-	for _, r := range p.Tunnels {
+	for _, r := range p.readersOf(e) {
 		r.Relayed(e, f)
 	}
 	return f.Size
@@ -141,7 +152,7 @@ func (p *Pool) describeRelayed(outer *Frame, relayed []byte, sender codec.Role, 
 // lose records that inner frames from one party may have gone by unseen.
 func (t *Tunnel) lose(sender codec.Role) {
 	t.tracker.Losses.Add(sender)
-	for _, r := range t.Socket.pool.Tunnels {
+	for _, r := range t.pool.readersOf(t.End) {
 		r.FramesLost(t.End, sender)
 	}
 }

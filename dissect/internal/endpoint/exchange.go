@@ -15,9 +15,12 @@ type Exchange struct {
 	// At most one of these is set. An accept scope that was joined late may have only the last.
 	Connect     *Connect
 	Accept      *Accept
+	Run         *Run
 	AcceptScope *model.AcceptScope
 	// Refusal is the error that a connect or an accept was answered with, if any.
 	Refusal *Refusal
+	// Subject is the volume or image that its request names, or "".
+	Subject string
 	// Violations is for the Observer to keep.
 	Violations int
 
@@ -90,6 +93,17 @@ func (x *Exchange) Daemon() string {
 		return x.AcceptScope.Name.Text
 	}
 	return ""
+}
+
+// Halves returns the connections of an accept scope or a run, or nil.
+func (x *Exchange) Halves() *Halves {
+	switch {
+	case x.Accept != nil:
+		return &x.Accept.Halves
+	case x.Run != nil:
+		return &x.Run.Halves
+	}
+	return nil
 }
 
 // Endpoint returns the name of an endpoint that the scope's content has shown, or "".

@@ -37,6 +37,7 @@ type endpoint struct {
 // endpoints is in order of precedence.
 var endpoints = [...][]endpoint{
 	onSocket: {
+		{byAnswer: runByAnswer},
 		{byAnswer: acceptByAnswer},
 		{byRequest: connectByRequest, byAnswer: connectByAnswer},
 	},

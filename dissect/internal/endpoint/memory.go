@@ -69,12 +69,12 @@ func (t *Tunnel) forgetCalls() {
 
 // Forget frees the lists of an exchange that is settled. The Observer calls it once it has reported them.
 func (x *Exchange) Forget() {
-	switch {
+	switch h := x.Halves(); {
 	case x.Connect != nil:
 		x.Connect.forgetCalls()
-	case x.Accept != nil:
-		for x.Accept.closed.Len() > 0 {
-			x.Accept.closed.Pop().forget()
+	case h != nil:
+		for h.closed.Len() > 0 {
+			h.closed.Pop().forget()
 		}
 	}
 }

@@ -142,3 +142,19 @@ func (k *Socket) learnFromRequest(s *tracked, f *Frame, r *Result) {
 		s.AfterFinish = scope.MayGoOn
 	}
 }
+
+// ownRow returns the row of a provider's endpoint, unless the connection's layout is unknown or borrowed.
+func (n *Naming) ownRow(tag scope.Tag) *codec.Row {
+	if !tag.Known || n.Protocol() != codec.ProviderProtocol || n.layoutSource != fromItself {
+		return nil
+	}
+	return codec.RowOf(codec.ProviderProtocol, n.Layout, tag.Byte)
+}
+
+// readSubject shows bytes of a request's payload, so it takes neither its framing nor its row on trust.
+func (k *Socket) readSubject(x *Exchange, f *Frame) {
+	if row := k.ownRow(scope.TagOf(f.Payload)); row != nil && !f.Doubtful && f.Channel == 0 && !f.ScopeIsText() {
+		x.Subject = row.Subject(f.Payload[1:])
+		x.charge(len(x.Subject))
+	}
+}

@@ -145,6 +145,7 @@ func (k *Socket) Take(f *Frame, r *Result) {
 		k.learnFromRequest(s, f, r)
 		if r.Exchange.Connect == nil {
 			k.askRequest(s, f)
+			k.readSubject(r.Exchange, f)
 		}
 	case r.Meaning == Plain && k.Losses.AnySince(timeline.Mark{}) && k.mayJoinLate(f):
 		r.LateChannel = k.takeLate(f)
@@ -308,6 +309,8 @@ func (k *Socket) Needs(f *codec.Frame) stream.Need {
 		}
 	case f.Type == codec.Request && opensJSON(1), f.Type == codec.ChannelRequest && opensJSON(0):
 		return stream.NeedsAll
+	case f.Type == codec.Request && k.ownRow(scope.TagOf(f.Payload)).Is(codec.NamesFirst):
+		return stream.NeedsStart
 	}
 	return stream.NeedsNothing
 }

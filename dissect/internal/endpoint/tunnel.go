@@ -112,7 +112,10 @@ func (t *Tunnel) inheritLosses() {
 	if !losses.AnySince(t.synced) {
 		return
 	}
-	entering := codec.Role(t.End.Side)
+	entering := codec.Server
+	if t.End.Side == model.Connector {
+		entering = codec.Client
+	}
 	if losses.Since(t.synced, codec.Client) {
 		t.tracker.Losses.Add(entering)
 	}

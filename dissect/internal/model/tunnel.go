@@ -18,6 +18,10 @@ const (
 	Acceptor  = Side(codec.Server)
 )
 
+// Runner is the only side of a container's connection to the daemon that runs it. That daemon is the socket's client
+// and the inner server, as an acceptor is. No TunnelEvents tell of such an end, and only its calls refer to it.
+const Runner = Acceptor + 1
+
 // Start is how much of a TunnelEnd's beginning was captured.
 type Start uint8
 
@@ -80,7 +84,7 @@ type TunnelEnd struct {
 	// AnsweredBy is, for the OneChannel that carries requests, the channel that alone has answered its latest calls.
 	AnsweredBy *TunnelEnd
 
-	Asks Name   // the daemon that a connect asks for
+	Asks Name   // the daemon that a connect asks for, or that is the Runner
 	Mode uint64 // a digest, or 0 if it was not captured
 	// These are for the acceptor's side. All but the first come from the announcement.
 	Accept  *AcceptScope

@@ -130,7 +130,7 @@ func (c *Counter) endConnect(e *model.TunnelEnd) {
 }
 
 func (c *Counter) end(w *model.Work) {
-	if w.End == nil || w.End.Side == model.Connector {
+	if w.End == nil || w.End.Side != model.Acceptor {
 		c.count(w)
 		return
 	}

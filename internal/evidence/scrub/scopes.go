@@ -20,6 +20,7 @@ const (
 type shown struct {
 	scopes  spill.Map[scopeNumber]
 	numbers spill.Map[struct{}] // of scopes, channels and connections, above codec.MaxSmallNumber
+	parts   spill.Map[struct{}] // of payloads on scopes of the kind otherScope
 }
 
 // scopeNumber is what is known of one number on one socket.
@@ -47,13 +48,15 @@ const (
 const requestUnseen = ^uint32(0)
 
 func newShown(store *spill.Store) shown {
-	return shown{spill.NewMap[scopeNumber](store), spill.NewMap[struct{}](store)}
+	return shown{spill.NewMap[scopeNumber](store), spill.NewMap[struct{}](store), spill.NewMap[struct{}](store)}
 }
 
 func (s *socket) keyOf(scope uint32) uint64 { return uint64(s.serial)<<32 | uint64(scope) }
 
 func (s *shown) scope(on *socket, r *dissect.Scope) {
 	switch {
+	case r.Subject != "":
+		s.addPart(subjectPart(r.Connection, r.Scope, *r.Tag, r.Subject))
 	case r.Endpoint == codec.EndpointAccept:
 		s.scopes.Set(on.keyOf(r.Scope), scopeNumber{reported: acceptScope})
 	case r.Endpoint == codec.EndpointConnect && r.Inferred:
@@ -62,6 +65,7 @@ func (s *shown) scope(on *socket, r *dissect.Scope) {
 }
 
 func (s *shown) frame(f *dissect.Frame) {
+	s.runFrame(f)
 	numbers := [5]*uint32{f.Scope, f.Channel, f.ConnectionID}
 	if f.Inner != nil {
 		numbers[3], numbers[4] = &f.Inner.Scope, f.Inner.Channel

@@ -2,7 +2,8 @@
 //
 // Nothing is blanked, and no packet is copied. A Transcript reads the packets with a dissect.Reader, and keeps
 // their TCP headers and the messages that they carried. Then it makes new packets: plain WebSocket over Ethernet, in
-// which each message is replaced by a stand-in. Bytes of a message reach the output only through standin.go.
+// which each message is replaced by a stand-in. Bytes of a message reach the output only through standin.go and
+// parts.go.
 //
 // Only the sockets are kept in memory. Whatever grows with the packets is in a spill.Store.
 package scrub
@@ -13,6 +14,7 @@ import (
 	"net/netip"
 
 	"dvsniff/capture"
+	"dvsniff/codec"
 	"dvsniff/dissect"
 	"dvsniff/internal/spill"
 	"dvsniff/internal/wire"
@@ -71,6 +73,7 @@ type socket struct {
 // divergeFacts is what a stand-in needs of a connection's record.
 type divergeFacts struct {
 	build      dissect.Build
+	layout     codec.Layout
 	handshake  *dissect.Handshake
 	trueClient string
 	encrypted  bool
@@ -140,7 +143,7 @@ func (t *Transcript) err() error {
 }
 
 func (t *Transcript) connection(c *dissect.Connection) {
-	t.sockets[c.ID].diverge = &divergeFacts{c.Build, c.Handshake, c.TrueClient, c.TLS != nil}
+	t.sockets[c.ID].diverge = &divergeFacts{c.Build, c.Layout, c.Handshake, c.TrueClient, c.TLS != nil}
 }
 
 // Packets passes on the new packets, as often as it is called. Each has the position of the one that it stands for, and

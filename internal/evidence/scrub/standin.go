@@ -17,7 +17,7 @@ import (
 	"dvsniff/internal/spill"
 )
 
-// This file is the allow-list: whatever it does not copy from a message is not in the output.
+// This file is the allow-list, with parts.go: whatever it does not copy from a message is not in the output.
 
 const (
 	filler  = 'x' // no frame type, no tag and no JSON
@@ -105,7 +105,7 @@ func (a *standIns) message(m *message, sender dissect.Party) standIn {
 	case codec.Response:
 		body = a.response(m, f, m.kind)
 	case codec.ChannelRequest:
-		body = a.channelRequest(f.Payload, m.kind)
+		body = a.channelRequest(m, f)
 	case codec.ChannelResponse:
 		body = a.inner(m, f, m.kind)
 	}
@@ -176,11 +176,14 @@ func greeting(m *message, payload []byte, handshake *dissect.Handshake, sender d
 	return filled(fmt.Appendf(prefix, "%s.%s.", encode([]byte(`{"alg":"none"}`)), encode(claims.text))...)
 }
 
-// request keeps the tag, whether a JSON object follows, and the daemon of a connect.
+// request keeps the tag, whether a JSON object follows, the daemon of a connect, and the subject that a report shows.
 func (a *standIns) request(m *message, f codec.Frame) standIn {
 	payload := f.Payload
 	if len(payload) == 0 {
 		return filled()
+	}
+	if named, ok := a.shown.subject(m, f); ok {
+		return named
 	}
 	tag := payload[0]
 	switch request, err := decodeConnect(m, payload); {
@@ -192,6 +195,8 @@ func (a *standIns) request(m *message, f codec.Frame) standIn {
 		return filled() // With no header before it, the first byte is no tag.
 	case bytes.HasPrefix(payload[1:], []byte("{")) && m.size > codec.HeaderSize+2:
 		return padded(struct{}{}, tag)
+	case m.size > codec.HeaderSize+1:
+		return filled(tag, 0) // The filler alone would read as a name, after its length.
 	}
 	return filled(tag)
 }
@@ -251,7 +256,11 @@ func refusal(body []byte, scope scopeKind) standIn {
 	return padded(codec.ErrorOfKind(kind))
 }
 
-func (a *standIns) channelRequest(payload []byte, kind scopeKind) standIn {
+func (a *standIns) channelRequest(m *message, f codec.Frame) standIn {
+	payload, kind := f.Payload, m.kind
+	if kind == otherScope && a.shown.opensHalf(m, f) {
+		return filled(slices.Clone(payload)...)
+	}
 	if announcement, ok := codec.DecodeAnnouncement(payload); ok && kind == acceptScope {
 		address, _ := announcement.Address.MarshalText() // It cannot fail.
 		return padded(struct {
@@ -270,7 +279,7 @@ func (a *standIns) channelRequest(payload []byte, kind scopeKind) standIn {
 // inner keeps the header of a relayed frame and the tag of a request or a response. A number follows, so that frames
 // which were equal stay equal, and those which differed still differ.
 func (a *standIns) inner(m *message, outer codec.Frame, kind scopeKind) standIn {
-	if kind == otherScope {
+	if kind == otherScope && !a.shown.carriesInner(m, outer) {
 		return filled()
 	}
 	head, size := relayedBy(m, outer)

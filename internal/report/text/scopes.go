@@ -96,16 +96,21 @@ func (t *terminal) accepts(doc *report.Document) {
 	for _, s := range accepts[:min(len(accepts), shownDetails)] {
 		t.line("  ", t.scopeTitle(s), t.paint(view.Plain, fmt.Sprintf(", from %s for %s: identity %s, %s, %s announced",
 			words.ShortTime(report.ClocksOf(doc.Inputs).Common(s.Input, s.Start)), words.Duration(s.Duration), view.DaemonName(s.Daemon), view.Outcome(s), words.Count(uint64(len(s.Accepted))+s.AcceptedOmitted, "connection"))))
-		shown := foremost(s.Accepted, shownCalls, func(a *dissect.Accepted) bool { return a.Outcome != dissect.Closed })
-		for _, a := range shown {
-			t.line("    ", t.paint(view.Plain, view.AcceptedLine(a)))
-			if a.PeerScope == nil {
-				t.calls("      ", a.Outcome, a.Calls, a.CallsOmitted)
-			}
-		}
-		t.more("    ", uint64(len(s.Accepted)-len(shown))+s.AcceptedOmitted, "connection")
+		t.accepted(s)
 	}
 	t.more("  ", uint64(max(0, len(accepts)-shownDetails)), "accept scope")
+}
+
+// accepted lists the connections of an accept scope or a run.
+func (t *terminal) accepted(s *dissect.Scope) {
+	shown := foremost(s.Accepted, shownCalls, func(a *dissect.Accepted) bool { return a.Outcome != dissect.Closed })
+	for _, a := range shown {
+		t.line("    ", t.paint(view.Plain, view.AcceptedLine(a)))
+		if a.PeerScope == nil {
+			t.calls("      ", a.Outcome, a.Calls, a.CallsOmitted)
+		}
+	}
+	t.more("    ", uint64(len(s.Accepted)-len(shown))+s.AcceptedOmitted, "connection")
 }
 
 // requests lists the scopes of every other endpoint.
@@ -126,4 +131,10 @@ func (t *terminal) requests(doc *report.Document) {
 	t.scopeHeading("Other scopes", ranks[shown[0]])
 	t.table("", view.RequestRows(doc, shown, ranks))
 	t.more("   ", uint64(len(scopes)-len(shown)), "scope")
+	for _, s := range shown {
+		if len(s.Accepted) > 0 {
+			t.line("  ", t.scopeTitle(s), t.paint(view.Plain, ": its container's connections to the daemon"))
+			t.accepted(s)
+		}
+	}
 }

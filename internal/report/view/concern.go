@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"dvsniff/dissect"
@@ -75,7 +76,7 @@ func RequestRows(doc *report.Document, scopes []*dissect.Scope, ranks map[*disse
 	rows := titles("", "TIME (UTC)", "CONN", "SCOPE", "CALLER", "ENDPOINT", "RESULT", "OUTCOME", "WAITED", "LASTED", "IDLE", "PACKET")
 	for _, s := range scopes {
 		rows = append(rows, marked(ranks[s],
-			words.ShortTime(clocks.Common(s.Input, s.Start)), fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), callers[s.Connection], EndpointName(s.Endpoint, s.Tag), Result(s.Result, s.Reason), Outcome(s),
+			words.ShortTime(clocks.Common(s.Input, s.Start)), fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), callers[s.Connection], strings.TrimSpace(EndpointName(s.Endpoint, s.Tag)+" "+s.Subject), Result(s.Result, s.Reason), Outcome(s),
 			words.OptionalDuration(report.Wait(s)), words.Duration(s.Duration), words.OptionalDuration(s.Idle), Packet(doc, s.Input, s.FirstPacket)))
 	}
 	return rows
