@@ -96,7 +96,7 @@ func TestNarrowingLeavesPacketsOut(t *testing.T) {
 				relay.Answer(wiretest.Response(1, "as sent"))
 				connector.Down(relay.Scope, wiretest.Response(1, "altered"))
 			}
-			relay.Down(wiretest.Finish(1))
+			relay.Down(wiretest.Response(1, "\x03"), wiretest.Finish(1))
 			relay.Close()
 		}
 		path := save(t, script.Segments)
