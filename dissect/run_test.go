@@ -92,6 +92,24 @@ func TestAMisreadRunBreaksNoRule(t *testing.T) {
 	}
 }
 
+func TestARunThatIsOlderThanTheCapture(t *testing.T) {
+	var c wiretest.Capture
+	s := runningTool(&c)
+	missed := len(c.Segments)
+	container := s.OpenContainer(runScope, 1)
+	for n := range uint32(5) {
+		container.Ask(wiretest.Request(n+1, "\x01{}"))
+		container.Answer(wiretest.Response(n+1, "\x00{}"), wiretest.Finish(n+1))
+	}
+	container.Answer(wiretest.Finish(5), "junk")
+	s.FromServer(wiretest.Finish(runScope))
+	r := analyse(dissect.Options{}, c.Segments[missed:])
+	r.expect(t, dissect.Violation)
+	if r.Totals.DivergeConnections != 1 || slices.ContainsFunc(r.Scopes, func(s *dissect.Scope) bool { return s.Endpoint != "" }) {
+		t.Errorf("the scope was named, or the totals are wrong: %+v", r.Totals)
+	}
+}
+
 func TestTheTagOfAnOfferGoesByTheLayout(t *testing.T) {
 	var c wiretest.Capture
 	s := c.Open(wiretest.Acceptor)

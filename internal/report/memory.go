@@ -38,7 +38,7 @@ func newRooms(memory int) rooms {
 }
 
 func scopeSize(s *dissect.Scope) int {
-	size := scopeCost + len(s.Daemon) + cap(s.Error) + len(s.ErrorText) + len(s.Ending) + CountCalls(s)*callCost
+	size := scopeCost + len(s.Daemon) + len(s.Subject) + cap(s.Error) + len(s.ErrorText) + len(s.Ending) + CountCalls(s)*callCost
 	for _, a := range s.Accepted {
 		size += acceptedCost + len(a.Connector)
 	}

@@ -145,12 +145,13 @@ func (w *wait) aged(e *Engine) {
 // lengthen gives a wait its symptom, unless it may last for any time.
 func (e *Engine) lengthen(w *wait) {
 	var detail *Detail
-	if w.awaited == forResponse {
+	switch w.awaited {
+	case forResponse:
 		if w.on.Protocol == ToOther || !e.host.AnswersAtOnce(w.request) {
 			return
 		}
 		detail = e.describeWork(w.request, nil)
-	} else if w.awaited == forRunner {
+	case forRunner:
 		detail = e.describeInRun(w.request)
 	}
 	w.long = &longWait{symptom: symptom{detail: detail}, debt: w.debt}
