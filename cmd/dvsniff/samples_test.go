@@ -13,7 +13,9 @@ import (
 
 const (
 	listAgents = "\x05{}"
+	getAgent   = "\x01" + `{"name":"nightly"}`
 	agentLogs  = "\x04" + `{"agent":"nightly"}`
+	statVolume = "\x04\x05cache"
 	anAgent    = "\x00" + `{"name":"nightly","key":"` + w.Secret + `"}`
 )
 
@@ -107,6 +109,30 @@ func hang(c *w.Capture) {
 	serve(archive, "archive")
 }
 
+// failingCalls has render-farm serve three calls and then answer each with an error, while archive goes on as before.
+func failingCalls(c *w.Capture) {
+	connector := c.Open(w.Connector)
+	farm := w.OpenRelay(connector, c.Open(w.Acceptor).Accept("render-farm"), 1, "render-farm")
+	archive := w.OpenRelay(connector, c.Open("198.51.100.11:43000").Accept("archive"), 2, "archive")
+	get := func(r *w.Relay, call uint32, answer string) {
+		r.Up(w.Request(call, getAgent))
+		r.Down(w.Response(call, answer), w.Finish(call))
+	}
+	for call := uint32(1); call <= 15; call++ {
+		if call <= 3 {
+			get(farm, call, anAgent)
+		} else {
+			get(farm, call, "\x03"+`{"kind":"storage","detail":"`+w.Secret+`"}`)
+		}
+		if call%3 == 0 {
+			get(archive, call/3, anAgent)
+		}
+		c.Wait(time.Second)
+	}
+	farm.Close()
+	archive.Close()
+}
+
 // awaiting runs a script on a socket whose scope 1 is a connect without an answer yet.
 func awaiting(rule dissect.RuleID, script func(s *w.Socket)) sample {
 	return sample{name: string(rule), script: func(c *w.Capture) {
@@ -172,6 +198,7 @@ var samples = []sample{
 	{name: "healthy", script: healthy},
 	{name: "incident", script: incident},
 	{name: "hang", script: hang},
+	{name: "failing", script: failingCalls},
 	inTunnel(dissect.FrameShort, "\x02\x00\x00"),
 	inTunnel(dissect.FrameBadType, w.Request(2, "\x14")),
 	awaiting(dissect.AuthMisplaced, func(s *w.Socket) { s.Authenticate() }),
@@ -220,6 +247,11 @@ var samples = []sample{
 	answered(dissect.TrailingBytes, w.Response(1, "\x00"+w.Secret)),
 	answered(dissect.ErrorWithoutFinish, w.Response(1, denied)),
 	awaiting(dissect.ScopeInUse, func(s *w.Socket) { s.Connect(1, "archive") }),
+	awaiting(dissect.ResponseUnexpected, func(s *w.Socket) {
+		s.Refuse(1, codec.KindMissing) // The connect's tag shows which build's rows apply.
+		s.FromClient(w.Request(2, statVolume))
+		s.FromServer(w.Response(2, "\x09"), w.Finish(2))
+	}),
 	{name: string(dissect.CaptureGap), script: without(12, 13)},
 	{name: string(dissect.Midstream), script: without(1, 15)},
 	{name: string(dissect.InputTruncated), script: healthy, spoil: func(pcap []byte) []byte { return pcap[:len(pcap)-10] }},
