@@ -52,7 +52,8 @@ func (e *Engine) sightOf(connect *end, asked int64) Party {
 	if a == nil && connect.asks != nil {
 		a = e.inSight(connect, asked)
 	}
-	if a == nil || a.state == lostFromSight || a.socket.lostSince(asked, false) || a.socket.unfollowed >= asked ||
+	// The calls of a tunnel that is older than the capture are not followed on the acceptor's socket.
+	if a == nil || !connect.Announced() || a.state == lostFromSight || a.socket.lostSince(asked, false) || a.socket.unfollowed >= asked ||
 		!e.timeline.OneRecording(connect.Asked, a.opened) && !connect.timely {
 		return holderUnseen
 	}
