@@ -23,7 +23,7 @@ func (v *trial) findings() {
 		case slices.ContainsFunc(v.truth.Planted, func(p sim.Planted) bool { return v.followsFrom(f, p) }):
 		case f.Severity == dissect.Violation:
 			v.complain(falseViolation, string(f.Rule), "packet %d: %s", f.Packet, f.Message)
-		case !v.followsStop(f) && !v.followsLoss(f):
+		case !v.followsStop(f) && !v.lacksFinish(f) && !v.followsLoss(f):
 			v.complain(falseWarning, string(f.Rule), "packet %d: %s", f.Packet, f.Message)
 		}
 	}
@@ -93,6 +93,12 @@ func (v *trial) followsFrom(f *dissect.Finding, p sim.Planted) bool {
 func (v *trial) followsStop(f *dissect.Finding) bool {
 	s := v.socket(f.Connection)
 	return f.Rule == dissect.FrameAfterFinish && f.InnerScope == nil && s != nil && f.Scope != nil && slices.Contains(s.SentAfterFinish, *f.Scope)
+}
+
+// lacksFinish tells whether a finding is about an error that really had no finish.
+func (v *trial) lacksFinish(f *dissect.Finding) bool {
+	c := v.connect(f.Connection, f.Scope)
+	return f.Rule == dissect.ErrorWithoutFinish && c != nil && c.Unfinished
 }
 
 // admitsLoss matches a sentence which says that the capture may lack bytes.

@@ -47,6 +47,27 @@ func TestOracleAcceptsOnlyWhatTheTruthExplains(t *testing.T) {
 	}
 }
 
+// The oracle is shown claims that the dissector did not make, while farm-1 answers every call with an error.
+func TestOracleBearsOutOnlyTrueFailures(t *testing.T) {
+	truth := sim.Run(sim.Failing(1, sim.Direct, sim.CallsErr))
+	farm := sim.Slice{Daemon: "farm-1"}
+	toll := truth.Toll("calls-failing", farm)
+	if c := (sim.Claim{Kind: "calls-failing", OwedBy: sim.Acceptor, Slice: farm, Count: toll}); !truth.Excuses(c) {
+		t.Errorf("%+v is true", c)
+	}
+	for name, c := range map[string]sim.Claim{
+		"another party":        {Kind: "calls-failing", OwedBy: sim.Provider, Slice: farm, Count: toll},
+		"another daemon":       {Kind: "calls-failing", OwedBy: sim.Acceptor, Slice: sim.Slice{Daemon: "farm-2"}, Count: toll},
+		"one of two callers":   {Kind: "calls-failing", OwedBy: sim.Acceptor, Slice: sim.Slice{Address: "10.2.0.20"}, Count: toll},
+		"another sort of work": {Kind: "connects-failing", OwedBy: sim.Acceptor, Slice: farm, Count: toll},
+		"twice the count":      {Kind: "calls-failing", OwedBy: sim.Acceptor, Slice: farm, Count: 2 * toll},
+	} {
+		if truth.Excuses(c) {
+			t.Errorf("%s passes", name)
+		}
+	}
+}
+
 func TestTallyHoldsRatesAgainstCeilings(t *testing.T) {
 	y := newFleetTally("")
 	for seed := range uint64(10) {

@@ -24,6 +24,8 @@ const (
 	pairingNotMade
 	countedTwice
 	wrongOffset
+	wrongResults
+	notHealthy
 	faultNotFound // missed, only a warning, misnamed or repeated
 	outageMissed
 	twoRunsWarning // a fault that two runs of one job would show too
@@ -33,7 +35,8 @@ const (
 func (s failureSort) String() string {
 	return [failureSorts]string{
 		"false violation", "false warning", "false problem", "wrong certain pairing", "wrong ended_by",
-		"evident pairing not made", "counted twice", "wrong offset", "fault not found once", "outage missed",
+		"evident pairing not made", "counted twice", "wrong offset", "wrong count of results", "not called healthy",
+		"fault not found once", "outage missed",
 		"warned of as two runs",
 	}[s]
 }

@@ -18,6 +18,8 @@ var ceilings = [failureSorts]float64{
 	pairingNotMade: 0.0005,
 	countedTwice:   0.001,
 	wrongOffset:    0.001,
+	wrongResults:   0,
+	notHealthy:     0,
 	faultNotFound:  0.003,
 	outageMissed:   0.003,
 	twoRunsWarning: 0.006,
@@ -33,7 +35,7 @@ var vantages = []sim.Vantage{
 
 // A faithful provider is never accused, and nothing untrue is said about its tunnels.
 func TestFleetFaithful(t *testing.T) {
-	eachVantage(t, sim.Faithful, (*trial).findings, (*trial).sockets, (*trial).tunnels, (*trial).problems)
+	eachVantage(t, sim.Faithful, (*trial).findings, (*trial).sockets, (*trial).tunnels, (*trial).problems, (*trial).results)
 }
 
 // Every fault that the capture proves is found, once, and nothing else is.
@@ -48,7 +50,17 @@ func TestFleetHealthy(t *testing.T) {
 
 // Each outage is diagnosed, and laid at the door of the right party alone.
 func TestFleetOutages(t *testing.T) {
-	eachVantage(t, troubled, (*trial).findings, (*trial).problems)
+	eachVantage(t, troubled, (*trial).findings, (*trial).problems, (*trial).results)
+}
+
+// Work that fails or slows down is counted, and laid at the door of the right party, daemon, endpoint, caller or listener.
+func TestFleetFailing(t *testing.T) {
+	eachVantage(t, failingFleet, (*trial).findings, (*trial).problems, (*trial).results)
+}
+
+// The refusals, errors and waits of an ordinary day are counted, and are no problem.
+func TestFleetNoisy(t *testing.T) {
+	eachVantage(t, sim.Noisy, (*trial).findings, (*trial).health, (*trial).results)
 }
 
 // Few seeds in many thousands bring about these cases.
@@ -135,6 +147,10 @@ func healthy(seed uint64, v sim.Vantage) sim.Config {
 
 func troubled(seed uint64, v sim.Vantage) sim.Config {
 	return sim.Troubled(seed, v, sim.Problems[seed%uint64(len(sim.Problems))].Outage)
+}
+
+func failingFleet(seed uint64, v sim.Vantage) sim.Config {
+	return sim.Failing(seed, v, sim.Failures[seed%uint64(len(sim.Failures))].Outage)
 }
 
 // ownSeed gives each point of capture fleets of its own, which start at another fault or outage.

@@ -14,6 +14,8 @@ type acceptorEnd struct {
 	channel  uint32 // of its own half
 	answers  task
 	answered int // frames
+	handling int // calls that it has yet to start answering
+	lastCall int // the highest that it has read
 }
 
 type acceptor struct {
@@ -30,7 +32,7 @@ func newAcceptor(d *daemon) *acceptor {
 }
 
 func (a *acceptor) accept() {
-	a.scope, a.lastChannel = a.socket.request(a.layout.accept, message{kind: acceptRequest}), 0
+	a.scope, a.lastChannel = a.socket.request("daemons::accept", a.layout.accept, message{kind: acceptRequest}), 0
 }
 
 func (a *acceptor) stop() {
@@ -85,7 +87,7 @@ func (a *acceptor) decide(t *tunnel) {
 		return
 	}
 	t.acceptor.state, t.connectWork().heldUntil = talking, a.now
-	if t.ending == declined || a.suffers(Declining, t) {
+	if t.ending == declined || a.suffers(Declining, t) || a.during(CallerDenied) && t.fromStruckCaller() {
 		a.hangUp(t)
 		return
 	}
@@ -108,10 +110,25 @@ func (a *acceptor) blurt(t *tunnel, bytes string) {
 }
 
 func (a *acceptor) answer(t *tunnel, call int) {
-	if a.suffers(Silent, t) {
+	switch {
+	case a.suffers(Silent, t) || a.suffers(GivingUp, t):
+		return
+	case a.suffers(HangingUp, t):
+		t.acceptor.answers.do(a.world, func() { a.hangUp(t) })
 		return
 	}
-	for part := range t.parts(call) + 1 {
+	v := a.verdict(t, t.endpoint(call))
+	t.acceptor.handling++
+	t.acceptor.lastCall = max(t.acceptor.lastCall, call)
+	if wait := a.handlingTime(t, t.endpoint(call)); wait > 0 {
+		a.after(wait, func() { a.respond(t, call, v) })
+	} else {
+		a.respond(t, call, v)
+	}
+}
+
+func (a *acceptor) respond(t *tunnel, call int, v verdict) {
+	for part := range t.parts(call, v) + 1 {
 		t.acceptor.answers.do(a.world, func() {
 			if t.acceptor.state != talking || !a.serves(t) {
 				return
@@ -119,13 +136,13 @@ func (a *acceptor) answer(t *tunnel, call int) {
 			if part == 0 {
 				t.callWork[call].heldUntil = a.now
 			}
-			frame := t.response(call, part, a.now)
+			frame := t.response(call, part, v, a.now)
 			frame.index = t.acceptor.answered
 			t.acceptor.answered++
 			a.socket.client.send(codec.ChannelResponse, a.scope, t.relay.channel, frame.bytes, message{kind: entering, tunnel: t, inner: frame})
 		})
 	}
-	if call == t.calls-1 && t.ending == acceptorHangsUp {
+	if t.acceptor.handling--; t.acceptor.handling == 0 && t.acceptor.lastCall == t.calls-1 && t.ending == acceptorHangsUp {
 		t.acceptor.answers.do(a.world, func() { a.hangUp(t) })
 	}
 }

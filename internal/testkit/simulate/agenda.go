@@ -63,6 +63,9 @@ func (t *task) do(w *world, step func()) {
 	w.after(t.busyUntil-w.now, step)
 }
 
+// delay keeps further steps from running before a time.
+func (t *task) delay(until time.Duration) { t.busyUntil = max(t.busyUntil, until) }
+
 func (t *task) unblock(w *world) {
 	t.blocked = false
 	for _, step := range t.waiting {

@@ -39,8 +39,10 @@ func (d *daemon) mode() string {
 	return `{"unbrokered":{"credential":"` + wiretest.Secret + "-account-" + cmp.Or(d.account, d.identity) + `"}}`
 }
 
+func (c *connector) asksMore() bool { return !c.OnlyStanding || c.now < c.recorder.start }
+
 func (c *connector) connect(daemon string, p plan) {
-	if c.socket == nil || c.OnlyStanding && c.now >= c.recorder.start {
+	if c.socket == nil || !c.asksMore() {
 		return
 	}
 	t := &tunnel{Connect: &Connect{Socket: c.socket, Daemon: daemon}, plan: p, number: len(c.tunnels), requestedAt: c.now}
@@ -51,7 +53,7 @@ func (c *connector) connect(daemon string, p plan) {
 	if c.Reference && c.Seed%2 == 0 {
 		mode = "{ " + mode[1:] // The announcement spells it differently.
 	}
-	t.Scope = c.socket.request(c.layout.connect+`{"daemon":"`+daemon+`","mode":`+mode+`}`, message{kind: connectRequest, tunnel: t})
+	t.Scope = c.socket.request("", c.layout.connect+`{"daemon":"`+daemon+`","mode":`+mode+`}`, message{kind: connectRequest, tunnel: t})
 }
 
 func (c *connector) receive(m *message) {
@@ -88,10 +90,18 @@ func (c *connector) call(t *tunnel) {
 		return
 	}
 	request := t.request(t.connector.called, c.now)
-	t.connector.called++
 	work := t.Socket.newWork(Calls, t)
+	work.Endpoint = t.endpoint(t.connector.called).name
+	t.connector.called++
 	t.callWork = append(t.callWork, work)
 	t.Socket.client.send(codec.ChannelResponse, t.Scope, framesChannelNumber, request.bytes, message{kind: entering, tunnel: t, inner: request, asks: work})
+	if c.Outage == GivingUp {
+		c.after(giveUpAfter, func() {
+			if work.at[atCaller].outcome == Pending {
+				c.hangUp(t)
+			}
+		})
+	}
 	if t.pipelined {
 		c.after(t.pause+c.work(), func() { c.call(t) })
 	}

@@ -16,6 +16,7 @@ type daemon struct {
 	account  string // whose credential it connects with, if not its own
 	host     *host
 	badKey   bool
+	astray   bool    // it dials the second provider
 	socket   *Socket // nil until it is upgraded, and once it has ended
 	// disruptions are the times at which it stopped accepting or lost its socket.
 	disruptions []time.Duration
@@ -77,7 +78,9 @@ func (d *daemon) dial() {
 		d.socket = nil
 		s.ending()
 		s.endWork(atCaller)
-		d.after(d.between(300*time.Millisecond, 700*time.Millisecond), d.dial)
+		if !d.during(DaemonDies) || d.identity != struck {
+			d.after(d.between(300*time.Millisecond, 700*time.Millisecond), d.dial)
+		}
 	}
 }
 
@@ -89,19 +92,19 @@ func (d *daemon) begin(s *Socket) {
 
 func (d *daemon) askVersion() {
 	if d.layout.version != "" && d.socket != nil {
-		d.socket.request(d.layout.version, message{kind: versionRequest})
+		d.socket.request("version", d.layout.version, message{kind: versionRequest})
 	}
 }
 
 // request opens the socket's next scope.
-func (s *Socket) request(payload string, note message) uint32 {
+func (s *Socket) request(endpoint, payload string, note message) uint32 {
 	kind := Requests
 	if note.tunnel != nil {
 		kind = Connects
 	}
 	s.lastScope++
 	note.asks = s.newWork(kind, note.tunnel)
-	s.scopeWork[s.lastScope] = note.asks
+	note.asks.Endpoint, s.scopeWork[s.lastScope] = endpoint, note.asks
 	s.client.send(codec.Request, s.lastScope, 0, payload, note)
 	return s.lastScope
 }

@@ -16,8 +16,13 @@ const (
 type Claim struct {
 	Kind   string
 	OwedBy Party
-	Daemon string
-	Count  int
+	Slice
+	Count int
+}
+
+// CountsWork tells whether the claim is of failing or slow work.
+func (c Claim) CountsWork() bool {
+	return slices.Contains([]string{"connects-refused", "connects-failing", "calls-failing", "requests-failing", "slowdown"}, c.Kind)
 }
 
 // afflicts tells whether some work counts towards a kind of problem.
@@ -35,35 +40,44 @@ func afflicts(kind string, k *Work) bool {
 	return false
 }
 
-// BearsOut tells whether work truly failed, or was slow, as claimed: ten times, and as often as the claim counts; four
-// times in five to the daemon that it names; and a third of the time, which may be the most of three, by its party.
-func (r *Result) BearsOut(c Claim) bool {
-	var all, daemons, parties, refusals int
-	named := r.hasDaemon(c.Daemon)
+func (r *Result) count(kind string, has func(*Work) bool) (n int) {
 	for _, k := range r.Work {
-		if !afflicts(c.Kind, k) {
-			continue
-		}
-		if all++; named && k.Daemon != c.Daemon {
-			continue
-		}
-		daemons++
-		if c.Kind == "slowdown" && (c.OwedBy == FarSide || c.OwedBy == k.holder()) || c.Kind != "slowdown" && k.failedBy(c.OwedBy) {
-			parties++
-		}
-		if k.tunnel != nil && k.tunnel.Refusal != "" {
-			refusals++
+		if afflicts(kind, k) && has(k) {
+			n++
 		}
 	}
-	if c.Kind == "connects-refused" {
-		if 3*refusals < c.Count {
-			return false
-		}
-		if c.OwedBy == "" {
-			parties = refusals
-		}
+	return n
+}
+
+// Toll returns how much of a slice's work truly counts towards a kind of problem.
+func (r *Result) Toll(kind string, s Slice) int {
+	return r.count(kind, func(k *Work) bool { return k.Within(s) })
+}
+
+// BearsOut tells whether work truly failed, or was slow, as claimed: ten times, and as often as the claim counts; four
+// times in five with each name that it gives; and a third of the time, which may be the most of three, by its party.
+func (r *Result) BearsOut(c Claim) bool {
+	// A daemon that is not given by its name stands for any, and so does the address of a proxy or a bridge.
+	if !r.hasDaemon(c.Daemon) {
+		c.Daemon = ""
 	}
-	return all >= max(leastFailures, c.Count) && 5*daemons >= 4*c.Count && 3*parties >= c.Count
+	if c.Address == upstreamAddress.Addr().String() || c.Address == bridgeAddress.String() {
+		c.Address = ""
+	}
+	caused := r.count(c.Kind, func(k *Work) bool { return k.Within(c.Slice) && c.blames(k) })
+	return r.Toll(c.Kind, Slice{}) >= max(leastFailures, c.Count) && 3*caused >= c.Count &&
+		!slices.ContainsFunc(c.facets(), func(s Slice) bool { return 5*r.Toll(c.Kind, s) < 4*c.Count })
+}
+
+// blames tells whether the claim's party did this to the work. Refusals need not be laid at anyone's door.
+func (c Claim) blames(k *Work) bool {
+	switch c.Kind {
+	case "slowdown":
+		return c.OwedBy == FarSide || c.OwedBy == k.holder()
+	case "connects-refused":
+		return k.tunnel.Refusal != "" && (c.OwedBy == "" || k.failedBy(c.OwedBy))
+	}
+	return k.failedBy(c.OwedBy)
 }
 
 // absence is the time since a daemon's accept scope ended.

@@ -14,12 +14,13 @@ import (
 // layout holds a build's request tags.
 type layout struct {
 	accept, connect string
+	stat, statError string // the second is a response's
 	version         string // empty if the build has no such request
 }
 
 var (
-	layout18 = layout{accept: "\x11", connect: "\x12", version: "\x10"}
-	layout23 = layout{accept: "\x16", connect: "\x17"}
+	layout18 = layout{accept: "\x11", connect: "\x12", stat: "\x05", statError: "\x01", version: "\x10"}
+	layout23 = layout{accept: "\x16", connect: "\x17", stat: "\x04", statError: "\x05"}
 )
 
 // kind is what a message means to its receiver.
@@ -31,6 +32,7 @@ const (
 	upgraded
 	auth
 	versionRequest
+	statRequest
 
 	acceptRequest
 	acceptStop

@@ -36,30 +36,31 @@ type Problem struct {
 	Outage Outage
 	Kind   string
 	OwedBy Party // empty if nobody owes anything
+	Slice  Slice // what the problem has to name
 	// Sequels are kinds of problem that the outage may truly bring with it.
 	Sequels []string
 }
 
-// Problems has one entry for each outage.
+// Problems has one entry for each of the outages above.
 var Problems = []Problem{
-	{Unannounced, "connect-unannounced", Provider, nil},
-	{Untaken, "connect-untaken", Acceptor, nil},
-	{Unanswered, "connect-unanswered", Provider, nil},
-	{Silent, "call-unanswered", Acceptor, nil},
-	{RequestUnanswered, "request-unanswered", Provider, nil},
-	{RelayStalled, "relay-stalled", Provider, nil},
-	{Unfinished, "finish-overdue", Provider, nil},
-	{AcceptorUnplugged, "peer-unreachable", Acceptor, nil},
-	{ConnectorUnplugged, "peer-unreachable", Connector, nil},
-	{AcceptorNotReading, "peer-not-reading", Acceptor, nil},
-	{ConnectorNotReading, "peer-not-reading", Connector, nil},
-	{DialsRefused, "listener-down", Provider, nil},
-	{DialsIgnored, "listener-down", Provider, nil},
-	{IdentityHeld, "identity-held", Provider, []string{"connect-unannounced", "connect-unanswered", "call-unanswered", "relay-stalled", "finish-overdue"}},
-	{Flapping, "acceptor-flapping", Acceptor, nil},
-	{Declining, "connects-refused", Acceptor, nil},
-	{BadKey, "logins-rejected", "", nil},
-	{IdleCut, "idle-cut", "", nil},
+	{Outage: Unannounced, Kind: "connect-unannounced", OwedBy: Provider},
+	{Outage: Untaken, Kind: "connect-untaken", OwedBy: Acceptor},
+	{Outage: Unanswered, Kind: "connect-unanswered", OwedBy: Provider},
+	{Outage: Silent, Kind: "call-unanswered", OwedBy: Acceptor},
+	{Outage: RequestUnanswered, Kind: "request-unanswered", OwedBy: Provider},
+	{Outage: RelayStalled, Kind: "relay-stalled", OwedBy: Provider},
+	{Outage: Unfinished, Kind: "finish-overdue", OwedBy: Provider},
+	{Outage: AcceptorUnplugged, Kind: "peer-unreachable", OwedBy: Acceptor},
+	{Outage: ConnectorUnplugged, Kind: "peer-unreachable", OwedBy: Connector},
+	{Outage: AcceptorNotReading, Kind: "peer-not-reading", OwedBy: Acceptor},
+	{Outage: ConnectorNotReading, Kind: "peer-not-reading", OwedBy: Connector},
+	{Outage: DialsRefused, Kind: "listener-down", OwedBy: Provider},
+	{Outage: DialsIgnored, Kind: "listener-down", OwedBy: Provider},
+	{Outage: IdentityHeld, Kind: "identity-held", OwedBy: Provider, Sequels: []string{"connect-unannounced", "connect-unanswered", "call-unanswered", "relay-stalled", "finish-overdue"}},
+	{Outage: Flapping, Kind: "acceptor-flapping", OwedBy: Acceptor},
+	{Outage: Declining, Kind: "connects-refused", OwedBy: Acceptor},
+	{Outage: BadKey, Kind: "logins-rejected"},
+	{Outage: IdleCut, Kind: "idle-cut"},
 }
 
 // struck is the identity of the first acceptor.
@@ -131,7 +132,9 @@ func (w *world) beginOutage() {
 		w.provider.crash(refusesDials)
 	case DialsIgnored:
 		w.provider.crash(ignoresDials)
-	case IdentityHeld:
+	case ErrorUnfinished:
+		c.connect("retired-0", plan{})
+	case IdentityHeld, DaemonDies:
 		a.dropSocket(Acceptor)
 	case Flapping:
 		for i := range 4 {

@@ -7,10 +7,42 @@ func (w *world) provesOutage() bool {
 		return false
 	case w.Vantage.Has(Drops) && (w.recorder.files[0].countsAtEnd || w.recorder.kernel.lastDrop > w.Onset-margin):
 		return false // The end of a wait may be among the drops.
+	case w.Outage == SlowRelay && w.Vantage.Has(Hosts) && w.Content != Distinct:
+		return false // Only a pairing ties the two sockets' clocks together.
+	case w.Rounds > 0 && w.Vantage.Has(Late):
+		return w.provesLateFailure()
 	case w.Vantage.Has(After):
 		return w.provesOngoingOutage()
 	}
 	return true
+}
+
+// provesLateFailure takes connects that the capture has from their start: ten that meet the outage, and for a change
+// of pace or a daemon's end, some before it.
+func (w *world) provesLateFailure() bool {
+	want := w.Outage.Problem()
+	var before, after int
+	for _, k := range w.result.Work {
+		t, asked := k.tunnel, k.at[atCaller].asked
+		if t != nil && t.Acceptor != nil && !t.evidence.fromStart || asked < w.recorder.start+margin && !k.socket.fromStart() || !k.Within(want.Slice) {
+			continue
+		}
+		if asked < w.Onset && k.Endpoint == agentsGet.name && k.Daemon == struck {
+			before++
+		}
+		if asked > w.Onset && afflicts(want.Kind, k) {
+			after++
+		}
+	}
+	switch {
+	case want.Slice.Address != "" && w.Vantage.Has(Proxy):
+		return false // Only a socket's first request tells the provider's side who the caller is.
+	case want.Kind == "slowdown":
+		return before >= leastFailures/2 && after >= leastFailures
+	case w.Outage == DaemonDies || w.Outage == NoFramesChannel || w.Outage == ErrorUnfinished:
+		return !w.Vantage.Has(After)
+	}
+	return after >= leastFailures
 }
 
 // provesOngoingOutage is for a capture that lacks the outage's beginning. That takes work which meets the outage on

@@ -67,6 +67,8 @@ func (p *provider) receive(s *Socket, m *message) {
 		if !p.during(RequestUnanswered) {
 			p.after(p.work(), func() { s.answerAndFinish(m.scope, "2.3.0", OK, message{}) })
 		}
+	case statRequest:
+		p.after(p.work(), func() { p.answerStat(s, m.scope) })
 	case acceptRequest:
 		p.accept(s, m.scope)
 	case acceptStop:

@@ -78,6 +78,24 @@ func Troubled(seed uint64, vantage Vantage, outage Outage) Config {
 	return c
 }
 
+// Failing returns a fleet in which two connectors keep calling two acceptors, and one of the Failures begins.
+func Failing(seed uint64, vantage Vantage, outage Outage) Config {
+	c := Troubled(seed, vantage, outage)
+	c.Acceptors, c.Connects, c.Rounds = 2, 4, 14
+	if outage == HalfErr {
+		c.Rounds = 20 // so that chance leaves ten errors
+	}
+	return c
+}
+
+// Noisy returns a healthy fleet with the refusals, errors and waits of an ordinary day.
+func Noisy(seed uint64, vantage Vantage) Config {
+	c, rng := Faithful(seed, vantage), rand.New(rand.NewPCG(seed, 10))
+	c.Noise, c.Rounds, c.Duration = true, pick(rng, 4, 12, 36), pick(rng, 12*time.Second, 30*time.Second, 10*time.Minute)
+	c.Connects, c.Mishaps, c.Disruptions, c.Sloppy, c.OnlyStanding = 4, 0, 0, 0, false
+	return c
+}
+
 // Mixed returns a vantage, chosen by the seed, that may combine any of the points.
 func Mixed(seed uint64) Vantage {
 	rng := rand.New(rand.NewPCG(seed, 6))

@@ -41,6 +41,11 @@ func (p *provider) route(t *tunnel) {
 	scope := p.accepting[t.Daemon]
 	switch {
 	case !t.Socket.server.open() || p.suffers(Unannounced, t):
+	case p.during(ConnectsBare):
+		t.relay.state = finished
+		t.Socket.server.send(codec.Finish, t.Scope, 0, "", message{kind: connectFinish, tunnel: t})
+	case t.Socket.daemon.astray:
+		p.refuse(t, codec.KindMissing)
 	case scope == nil:
 		if a := p.absent[t.Daemon]; a != nil {
 			a.missed = true
@@ -55,6 +60,10 @@ func (p *provider) route(t *tunnel) {
 
 func (p *provider) refuse(t *tunnel, errorKind string) {
 	t.relay.state, t.Refusal = finished, errorKind
+	if t.Unfinished = p.during(ErrorUnfinished); t.Unfinished {
+		t.Socket.server.send(codec.Response, t.Scope, 0, errorPayload(errorKind), message{reply: reply{outcome: Refused}})
+		return
+	}
 	t.Socket.answerAndFinish(t.Scope, errorPayload(errorKind), Refused, message{kind: connectFinish, tunnel: t})
 }
 
@@ -102,7 +111,9 @@ func (p *provider) taken(t *tunnel) {
 func (p *provider) connect(t *tunnel) {
 	t.relay.state, t.relay.connectedAt, t.Connected = connected, p.now, true
 	t.Socket.server.send(codec.Response, t.Scope, 0, "\x00", success)
-	t.Socket.server.send(codec.ChannelRequest, t.Scope, framesChannelNumber, "", message{kind: framesChannel, tunnel: t})
+	if !p.suffers(NoFramesChannel, t) {
+		t.Socket.server.send(codec.ChannelRequest, t.Scope, framesChannelNumber, "", message{kind: framesChannel, tunnel: t})
+	}
 }
 
 func (p *provider) forward(t *tunnel, frame *innerFrame) {
@@ -111,6 +122,9 @@ func (p *provider) forward(t *tunnel, frame *innerFrame) {
 	}
 	if frame.direction == p.Direction && p.suffers(RelayStalled, t) {
 		t.relay.tasks[frame.direction].blocked = true
+	}
+	if frame.direction == p.Direction && p.during(SlowRelay) {
+		t.relay.tasks[frame.direction].delay(p.now + slowRelay)
 	}
 	t.relay.tasks[frame.direction].do(p.world, func() {
 		if t.planting != nil {

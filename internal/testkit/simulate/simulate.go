@@ -32,8 +32,12 @@ type Config struct {
 	OnlyStanding bool
 	// HealthChecks is how many times the first two acceptors connect to each other at once, with identical calls.
 	HealthChecks int
-	Calls        int // the most in one tunnel
-	Content      Content
+	// Rounds is how many times each of the first two connectors calls each acceptor, and asks the provider about a volume.
+	Rounds int
+	// Noise gives calls ordinary refusals, empty logs, rare errors and waits that vary. Some rounds are declined or left open.
+	Noise   bool
+	Calls   int // the most in one tunnel
+	Content Content
 	// Mishaps is the share of connects that are declined, ask for a missing daemon, end abruptly or are never ended.
 	Mishaps float64
 	// Sloppy is the share of tunnels in which a daemon sends what it should not. The provider is not to blame for that.
@@ -115,6 +119,7 @@ func Run(config Config) *Result {
 	w.startDaemons()
 	w.startWorkload()
 	w.startHealthChecks()
+	w.startRounds()
 	w.scheduleOutage()
 	w.runUntil(w.end())
 	w.result.Files = w.recorder.finish()

@@ -103,6 +103,8 @@ type Connect struct {
 
 	Connected bool
 	Refusal   string // the error's kind
+	// Unfinished says that no finish followed the error.
+	Unfinished bool
 	// EndedBy lists, in order, whatever moved to end it before the connector saw the finish. More than one is a race.
 	// A party that only answered another's hang-up is not listed.
 	EndedBy []Ender

@@ -95,9 +95,37 @@ func (v Vantage) daemonView(s *Socket) view {
 	case s.side == wiretest.Listener:
 		return plainView(netip.AddrPortFrom(providerAddress.Addr(), s.port), netip.AddrPortFrom(s.daemon.host.address, daemonPort))
 	case v.Has(DNAT):
-		return plainView(dialer, serviceAddress)
+		return plainView(dialer, s.reaches(serviceAddress))
 	}
-	return plainView(dialer, providerAddress)
+	return plainView(dialer, s.reaches(providerAddress))
+}
+
+// reaches returns one of the first provider's addresses, or the second's counterpart if the socket leads there.
+func (s *Socket) reaches(address netip.AddrPort) netip.AddrPort {
+	if s.daemon.astray {
+		return netip.AddrPortFrom(address.Addr().Next(), address.Port())
+	}
+	return address
+}
+
+// The providers, as a Slice names them.
+const (
+	firstProvider  = "first"
+	secondProvider = "second"
+)
+
+// ProviderAt returns the provider that has an address at some point of capture, or "".
+func ProviderAt(address string) string {
+	parsed, _ := netip.ParseAddrPort(address) // The zero value matches none.
+	for _, first := range []netip.AddrPort{providerAddress, serviceAddress, containerAddress, sidecarAddress, upstreamAddress} {
+		switch parsed {
+		case first:
+			return firstProvider
+		case netip.AddrPortFrom(first.Addr().Next(), first.Port()):
+			return secondProvider
+		}
+	}
+	return ""
 }
 
 // views gives each observation of a socket on the provider's host, from the outside in.
@@ -114,19 +142,19 @@ func (v Vantage) views(s *Socket) []view {
 		views = append(views, outside)
 	}
 	if v.Has(DNAT) {
-		views = append(views, plainView(outside.dialer, providerAddress))
+		views = append(views, plainView(outside.dialer, s.reaches(providerAddress)))
 	}
 	if v.Has(Masquerade) {
-		views = append(views, plainView(netip.AddrPortFrom(bridgeAddress, s.port+1), containerAddress))
+		views = append(views, plainView(netip.AddrPortFrom(bridgeAddress, s.port+1), s.reaches(containerAddress)))
 	}
 	if v.Has(Sidecar) {
-		views[len(views)-1].listener[0] = sidecarAddress
+		views[len(views)-1].listener[0] = s.reaches(sidecarAddress)
 	}
 	return views
 }
 
 func proxyView(s *Socket) view {
-	return plainView(netip.AddrPortFrom(upstreamAddress.Addr(), s.port+2), upstreamAddress)
+	return plainView(netip.AddrPortFrom(upstreamAddress.Addr(), s.port+2), s.reaches(upstreamAddress))
 }
 
 // clientAddress is where the provider believes that a host's sockets come from.

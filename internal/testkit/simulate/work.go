@@ -65,10 +65,28 @@ func (s standing) failed() bool {
 	return s.outcome == Error || s.outcome == Unserved || s.outcome == Cut
 }
 
+// Slice is some of the work. A member that is empty stands for any.
+type Slice struct {
+	Daemon, Endpoint string
+	Address          string // the caller's
+	Listener         string // as ProviderAt names it
+}
+
+// facets has each member alone.
+func (s Slice) facets() []Slice {
+	return []Slice{{Daemon: s.Daemon}, {Endpoint: s.Endpoint}, {Address: s.Address}, {Listener: s.Listener}}
+}
+
+// Within tells whether the slice has every member that a wider one has.
+func (s Slice) Within(wider Slice) bool {
+	fits := func(own, other string) bool { return other == "" || own == other }
+	return fits(s.Daemon, wider.Daemon) && fits(s.Endpoint, wider.Endpoint) && fits(s.Address, wider.Address) && fits(s.Listener, wider.Listener)
+}
+
 // Work is a connect, a call or a request.
 type Work struct {
-	Kind   WorkKind
-	Daemon string // empty for a request
+	Kind WorkKind
+	Slice
 
 	socket *Socket // the caller's
 	tunnel *tunnel // nil for a request
@@ -86,6 +104,7 @@ func (k *Work) failed() bool { return k.at[atCaller].failed() || k.at[atProvider
 
 func (s *Socket) newWork(kind WorkKind, t *tunnel) *Work {
 	k := &Work{Kind: kind, socket: s, tunnel: t}
+	k.Address, k.Listener = s.daemon.host.address.String(), ProviderAt(s.reaches(providerAddress).String())
 	if t != nil {
 		k.Daemon = t.Daemon
 	}
@@ -96,6 +115,7 @@ func (s *Socket) newWork(kind WorkKind, t *tunnel) *Work {
 // observe follows a message that one end of the socket has just sent or read.
 func (s *Socket) observe(p place, m *message) {
 	switch t := m.tunnel; {
+	case m.kind == entering && p == atProvider && t.relay.state == finished: // It crossed the finish, so it is in no tunnel.
 	case m.asks != nil:
 		m.asks.at[p] = standing{reply: reply{outcome: Pending}, asked: s.daemon.now}
 	case m.kind == connectorHangUp:

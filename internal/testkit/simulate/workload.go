@@ -36,6 +36,7 @@ const (
 // plan is what the two daemons mean to do with a tunnel.
 type plan struct {
 	calls       int
+	endpoints   int           // how many the calls take turns among, if not only agents::get
 	pipelined   bool          // a call does not wait for the one before it
 	pause       time.Duration // between calls
 	decision    time.Duration // that the acceptor takes, beyond the usual
@@ -151,14 +152,6 @@ func (w *world) disrupt(nth int) {
 	}
 }
 
-// parts is the number of responses to a call.
-func (t *tunnel) parts(call int) int {
-	if t.content == Distinct {
-		call += t.number
-	}
-	return 1 + call%4
-}
-
 // frame starts an inner frame, and returns the name that its body mentions.
 func (t *tunnel) frame(d Direction, call int, now time.Duration) (*innerFrame, string) {
 	f := &innerFrame{tunnel: t, direction: d, call: call, sentAt: now}
@@ -171,9 +164,8 @@ func (t *tunnel) frame(d Direction, call int, now time.Duration) (*innerFrame, s
 }
 
 func (t *tunnel) request(call int, now time.Duration) *innerFrame {
-	const agentsGet = "\x01"
 	f, name := t.frame(ToAcceptor, call, now)
-	f.index, f.bytes = call, wiretest.Request(uint32(call+1), agentsGet+`{"name":"`+name+`"}`)
+	f.index, f.bytes = call, wiretest.Request(uint32(call+1), t.endpoint(call).tag+`{"name":"`+name+`"}`)
 	return f
 }
 
@@ -187,16 +179,4 @@ func (t *tunnel) stray(d Direction, bytes string) message {
 		t.SloppyRule = "inner-frame-malformed"
 	}
 	return message{kind: entering, tunnel: t, inner: &innerFrame{bytes: bytes, direction: d}}
-}
-
-// response returns one part of an answer, or the finish that follows the last.
-func (t *tunnel) response(call, part int, now time.Duration) *innerFrame {
-	f, name := t.frame(ToConnector, call, now)
-	if part == t.parts(call) {
-		f.bytes, f.finish, f.unique, f.reply.outcome = wiretest.Finish(uint32(call+1)), true, false, Unserved
-	} else {
-		f.reply.outcome = OK
-		f.bytes = wiretest.Response(uint32(call+1), "\x00"+`{"name":"`+name+`","state":"running","part":`+strconv.Itoa(part)+`}`)
-	}
-	return f
 }
