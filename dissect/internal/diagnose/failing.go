@@ -137,7 +137,7 @@ func (e *Engine) working(key workKey, facets Facet, since int64) []Working {
 		names := map[string]bool{}
 		for c := range e.byUse.Oldest {
 			if c.only(facets&^facet) == key.only(facets&^facet) && c.only(facet) != key.only(facet) && c.knows(facet) {
-				if name := c.nameOf(facet); c.claimant() != nil || c.pace.slowed() {
+				if name := c.nameOf(facet); c.troubled() {
 					names[name] = false
 				} else if _, known := names[name]; !known && c.succeeded > since {
 					names[name] = true
@@ -160,7 +160,7 @@ func (e *Engine) working(key workKey, facets Facet, since int64) []Working {
 func (k workKey) nameOf(facet Facet) string {
 	switch facet {
 	case ByDaemon:
-		return k.daemon.name
+		return k.daemon.Name()
 	case ByEndpoint:
 		return k.endpoint.name()
 	case ByCaller:

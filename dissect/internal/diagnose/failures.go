@@ -37,7 +37,7 @@ func (e *Engine) Counted(w *model.Work) {
 	}
 	c, ended := e.cellOf(e.keyOf(w, x), on), max(w.Ended.Time, w.Asked.Time)
 	claimant := c.claimant()
-	if !w.Failed(ended - w.Asked.Time) {
+	if c.lately <<= 1; !w.Failed(ended - w.Asked.Time) {
 		if w.Result == model.OK {
 			c.succeeded = max(c.succeeded, w.Answered.Time)
 		}
@@ -53,6 +53,7 @@ func (e *Engine) Counted(w *model.Work) {
 		}
 		return
 	}
+	c.lately |= 1
 	f := failure{cell: c, asked: w.Asked.Time, ended: ended, standing: w.Standing, party: e.whoFailed(w, x, on)}
 	if claimant != nil {
 		claimant.add(&f)

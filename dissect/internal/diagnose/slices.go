@@ -50,6 +50,7 @@ type operation struct {
 // workKey has the facets of some work. One that is not known is zero.
 type workKey struct {
 	daemon   *daemon
+	host     netip.Addr // tells apart acceptors that have no daemon yet
 	endpoint operation
 	caller   netip.Addr
 	listener netip.AddrPort
@@ -60,7 +61,7 @@ type workKey struct {
 func (k workKey) only(facets Facet) workKey {
 	part := workKey{kind: k.kind}
 	if facets&ByDaemon != 0 {
-		part.daemon = k.daemon
+		part.daemon, part.host = k.daemon, k.host
 	}
 	if facets&ByEndpoint != 0 {
 		part.endpoint = k.endpoint
@@ -90,7 +91,13 @@ type cell struct {
 	slices    [len(slicings)]*slice // nil where a facet is not known
 	pace      *pace
 	succeeded int64 // the latest time
+	lately    uint8 // a bit for each of its latest results, set for a failure
 	link      linked.Link[cell]
+}
+
+// troubled reports whether the cell is failing or slow, or fails too often to be called fine.
+func (c *cell) troubled() bool {
+	return c.claimant() != nil || c.pace.slowed() || bits.OnesCount8(c.lately) > 1
 }
 
 // slice is the work that agrees in one facet or two. It counts only what no symptom has claimed.
@@ -142,7 +149,9 @@ func (e *Engine) keyOf(w *model.Work, x *end) workKey {
 	}
 	if x != nil {
 		if k.daemon = e.daemonOf(x); x.Side == model.Acceptor {
-			k.caller = x.Address
+			if k.caller = x.Address; k.daemon == nil {
+				k.host = x.Conn.Client
+			}
 		}
 	} else if inRun(w) {
 		k.daemon, k.caller = e.runner(w), w.End.Address
