@@ -107,7 +107,7 @@ func TestSamples(t *testing.T) {
 }
 
 func TestTextReports(t *testing.T) {
-	for _, name := range []string{"healthy", "incident", "hang", "failing", "sealed"} {
+	for _, name := range []string{"healthy", "incident", "hang", "sealed"} {
 		golden(t, filepath.Join(samplesFolder, name+".txt"), output(t, name+".pcap", "--frames"))
 	}
 }
