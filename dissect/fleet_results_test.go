@@ -32,10 +32,11 @@ func (v *trial) resultsOf(kind sim.WorkKind, got dissect.ResultCounts) {
 		}
 		asked++
 		outcomes := k.Outcomes()
-		if most[outcomes[0]]++; outcomes[0] == outcomes[1] {
+		for _, outcome := range outcomes {
+			most[outcome]++
+		}
+		if len(outcomes) == 1 {
 			least[outcomes[0]]++
-		} else {
-			most[outcomes[1]]++
 		}
 	}
 	check := func(outcome sim.Outcome, n uint64) {

@@ -95,9 +95,13 @@ type Work struct {
 	heldFrom, heldUntil time.Duration
 }
 
-// Outcomes has the caller's and the provider's. They differ where frames crossed, or were on their way at the end.
-func (k *Work) Outcomes() [2]Outcome {
-	return [2]Outcome{k.at[atCaller].outcome, k.at[atProvider].outcome}
+// Outcomes has the caller's and the provider's, once each. They differ where frames crossed, or were on their way at the end.
+func (k *Work) Outcomes() []Outcome {
+	caller, provider := k.at[atCaller].outcome, k.at[atProvider].outcome
+	if k.Kind == Calls && caller == Pending && provider == Unasked && k.tunnel.relay.state == finished {
+		return []Outcome{caller, provider, Cut} // Captures of both hosts have the request and the finish.
+	}
+	return slices.Compact([]Outcome{caller, provider})
 }
 
 func (k *Work) failed() bool { return k.at[atCaller].failed() || k.at[atProvider].failed() }
