@@ -119,6 +119,9 @@ func TestFleetRareCases(t *testing.T) {
 		"a twin's one reply beside unmatched requests": sim.Faithful(ownSeed(410872, sim.Lossy), sim.Lossy),
 		"a lost finish that a reset crosses":           healthy(ownSeed(410290, sim.Late), sim.Late),
 		"a second clock that only delays frames":       faulty(300082, sim.Mixed(300082)),
+		"refusals on two clocks":                       sim.Faithful(ownSeed(200054, sim.Merged), sim.Merged),
+		"unnamed daemons of different pace":            sim.Noisy(200009, sim.Mixed(200009)),
+		"a slow handler in older tunnels":              failingFleet(ownSeed(200007, sim.Late|sim.After), sim.Late|sim.After),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

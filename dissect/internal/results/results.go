@@ -45,6 +45,7 @@ type Counter struct {
 	open       model.Table[*model.Work] // nil for work that its connector's socket shows
 	held       model.Table[*heldWork]
 	waiting    linked.List[heldWork]
+	early      earlyConnects
 	connect    model.Work
 }
 
@@ -183,6 +184,9 @@ func (c *Counter) release(h *heldWork) {
 }
 
 func (c *Counter) count(w *model.Work) {
+	if w.Kind == model.Connect && c.early.countedBefore(w, c.timeline) {
+		return
+	}
 	c.final[w.Kind][w.Result]++
 	c.tell(w)
 }
