@@ -110,7 +110,7 @@ var failingScripts = map[string]struct {
 		}
 		return true
 	})},
-	"a slow handler": {slowed(true), "slowdown acceptor 40/40 farm agents::get", "that daemon holds the added time"},
+	"a slow handler": {slowed(true), "slowdown acceptor 40/40 farm agents::get", "the daemon holds the added time"},
 	"a slow relay":   {slowed(false), "slowdown provider 40/40 farm agents::get", "the provider holds the added time"},
 	"the acceptor hangs up": {repeated(func(_ *w.Capture, r *w.Relay) {
 		r.Up(w.Request(1, getCall))

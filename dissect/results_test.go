@@ -191,3 +191,12 @@ func TestHealthNeedsASuccess(t *testing.T) {
 		t.Errorf("one refused connect is %s", got)
 	}
 }
+
+func TestAReplyIsListedWithItsOwnEndpoint(t *testing.T) {
+	var frames []*dissect.Frame
+	follow(dissect.Events{Frame: collect(&frames)}, dissect.Options{}, func(c *w.Capture) { answer(farmRelay(c), 1, getCall, getForbidden) }).end()
+	frames = slices.DeleteFunc(frames, func(f *dissect.Frame) bool { return !strings.HasSuffix(f.Meaning, " agents::get: forbidden") })
+	if len(frames) != 2 {
+		t.Errorf("%d frames say so, want one on each socket", len(frames))
+	}
+}

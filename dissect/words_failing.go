@@ -144,8 +144,8 @@ func wordSlowdown(p *wordedProblem) (message, next string) {
 		return fmt.Sprintf("%s, in the provider or in that daemon,%s", change, p.when()), captureBothSockets
 	}
 	holder := p.debtor()
-	if p.Party == diagnose.Acceptor && p.toDaemon() != "" {
-		holder = "that daemon"
+	if p.Party == diagnose.Acceptor {
+		holder = "the daemon"
 	}
 	return fmt.Sprintf("%s, and %s %s the added time,%s", change, holder, p.tense("holds", "held"), p.when()),
 		fmt.Sprintf("Look at the load of %s, and at what changed there at that time.", p.debtor())

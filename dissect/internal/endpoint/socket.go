@@ -134,7 +134,7 @@ func (k *Socket) Take(f *Frame, r *Result) {
 	r.At, r.Sender, r.Type = f.At, f.Sender, f.Type
 	if s != nil {
 		r.Exchange = s.Data.exchange
-		if r.Reply != 0 {
+		if r.Reply != 0 && r.Tunnel == nil {
 			r.Tag = s.Tag
 		}
 	} else if f.Sender == codec.Client && f.Type == codec.ChannelResponse {
