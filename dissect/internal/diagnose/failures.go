@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"slices"
+	"time"
 
 	"dvsniff/dissect/internal/model"
 )
@@ -148,6 +149,7 @@ func (e *Engine) beginFailing(slicing int, w *model.Work, x *end, on *Socket) {
 	p.engine, p.detector, s.failing = e, p, p
 	p.reading = reading{at: w.Asked, since: first.asked, shownBy: failures[0].ended, socket: on}
 	p.detail = e.describeWork(w, x)
+	p.detail.Waited = time.Duration(failures[0].ended - w.Asked.Time)
 	if x != nil && x.Side == model.Connector {
 		if a := e.acceptorOf(x); a != nil {
 			p.peer, p.facts.DaemonAt = a.socket, a.Conn.Client

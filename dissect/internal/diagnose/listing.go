@@ -100,7 +100,11 @@ func (e *Engine) Problems() []Problem {
 func (e *Engine) problem(t *tally) Problem {
 	r := e.figures(t)
 	for _, s := range t.examples {
-		r.Examples = append(r.Examples, Example{At: s.at, Waited: e.length(s), Socket: s.socket, Peer: s.peer, Detail: s.detail})
+		x := Example{At: s.at, Waited: e.length(s), Socket: s.socket, Peer: s.peer, Detail: s.detail}
+		if s.facts.Total > 0 {
+			x.Waited = s.detail.Waited
+		}
+		r.Examples = append(r.Examples, x)
 	}
 	var candidates []*tally
 	for _, p := range e.all {

@@ -85,9 +85,10 @@ type Example struct {
 // Detail is what an Example says of its scope.
 type Detail struct {
 	Scope      uint32
-	InnerScope *uint32   // of a call
-	Tag        scope.Tag // of a call or a request
-	To         Party     // who the missing frame is for
+	InnerScope *uint32       // of a call
+	Tag        scope.Tag     // of a call or a request
+	Waited     time.Duration // by failed or slow work, which is one of many in its symptom
+	To         Party         // who the missing frame is for
 	// Near has the scope's frames, and Far those of the tunnel's other end, if that is certain.
 	Near, Far Trail
 	// Like is the last that an acceptor's socket shows of a connect without a Far, or of one that cannot be told from it.

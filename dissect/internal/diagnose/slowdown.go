@@ -120,6 +120,7 @@ type slowdown struct {
 func (e *Engine) beginSlowdown(p *pace, w *model.Work, x *end, on *Socket) {
 	s := &slowdown{key: on.cell.only(ByDaemon | ByEndpoint)}
 	s.engine, s.detector, s.detail, p.slowdown = e, s, e.describeWork(w, x), s
+	s.detail.Waited = time.Duration(w.Answered.Time - w.Asked.Time)
 	s.reading = reading{kind: Slowdown, daemon: s.key.daemon, at: w.Asked, since: w.Asked.Time, shownBy: w.Answered.Time, socket: on}
 	s.facts = Facts{Work: w.Kind, Endpoint: s.key.endpoint.name(), Before: p.median()}
 	s.facts.Total = uint64(bits.Len32(p.recent) - leastSlow)

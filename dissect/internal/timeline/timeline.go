@@ -139,5 +139,5 @@ func (t *Timeline) Tie(x, y *Socket) {
 
 // Tied reports whether traffic has shown two sockets to be on one clock.
 func (t *Timeline) Tied(x, y *Socket) bool {
-	return x == y || x.domain != nil && x.domain.root() == y.domain.root() && !(x.shifted && y.shifted)
+	return x == y || x.domain != nil && x.domain.root() == y.domain.root() && (!x.shifted || !y.shifted)
 }
