@@ -37,6 +37,7 @@ const patience = time.Second
 type reply struct {
 	outcome  Outcome
 	ordinary bool // a refusal that is no failure
+	bySocket bool // the end of the caller's own socket settled it
 }
 
 // place is an end of the caller's socket.
@@ -159,7 +160,7 @@ func (s *Socket) endWork(p place) {
 		outcome = Abandoned
 	}
 	for _, k := range s.work {
-		k.answer(p, reply{outcome: outcome})
+		k.answer(p, reply{outcome: outcome, bySocket: true})
 	}
 }
 
@@ -186,7 +187,7 @@ func (k *Work) failedBy(party Party) bool {
 			return true
 		case s.outcome == Abandoned:
 			return party == k.holder()
-		case t == nil:
+		case t == nil, s.bySocket && party == Provider:
 			return party == Provider
 		case s.outcome == Cut || k.Kind == Connects && t.Refusal == "denied":
 			return t.wasEndedBy(party)
