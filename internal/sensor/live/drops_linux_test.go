@@ -10,9 +10,13 @@ import (
 func TestDropsAreToldAfterTheOlderPackets(t *testing.T) {
 	for _, then := range []string{"more packets", "silence", "the end"} {
 		t.Run(then, func(t *testing.T) {
-			ns := nettest.New(t)
-			send := datagrams(t, ns, ns, loopback)
-			s := open(t, ns, Options{Interface: "lo", RingBytes: 1})
+			// On loopback, libpcap's ring takes each packet twice, and counts both drops.
+			a, b := nettest.Pair(t)
+			a.IP("link", "set", nettest.Veth, "mtu", "65000")
+			b.IP("link", "set", nettest.Veth, "mtu", "65000")
+			send := datagrams(t, a.Namespace, b.Namespace, b.IPv4)
+			send("so that ARP is done")
+			s := open(t, b.Namespace, Options{Interface: nettest.Veth, RingBytes: 1})
 			const sent = 100
 			for range sent {
 				send(string(make([]byte, 60_000)))
