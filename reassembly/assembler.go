@@ -87,6 +87,10 @@ func (a *Assembler) Packet(p *Packet) Placement {
 	s := &a.segment
 	result := a.decoder.Decode(p.Link, p.Data, p.Length, decode.Origin(at), s)
 	if result != decode.TCP {
+		if result == decode.ICMP {
+			result = decode.NotTCP
+			a.receiveICMP(s, at)
+		}
 		a.results[result]++
 		return Placement{Fragment: result == decode.Fragment}
 	}

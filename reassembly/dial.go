@@ -18,22 +18,23 @@ func (a *Assembler) followDial(c *connection, s *arrival) {
 		return
 	}
 	if h.seen && time.Duration(s.at.Time-h.topTime) >= shortestTimeout {
-		a.reportDial(c, Unanswered, s.at)
+		a.reportDial(c, Dial{Outcome: Unanswered, At: s.at})
 	}
 	h.topTime, h.topSeenBy = s.at.Time, s.vantage
 }
 
 func (a *Assembler) endDial(c *connection, outcome DialOutcome, at Position) {
 	c.dialling = false
-	a.reportDial(c, outcome, at)
+	a.reportDial(c, Dial{Outcome: outcome, At: at})
 }
 
-func (a *Assembler) reportDial(c *connection, outcome DialOutcome, at Position) {
+// reportDial fills in what a dial has from its connection.
+func (a *Assembler) reportDial(c *connection, dial Dial) {
 	if a.dials == nil {
 		return
 	}
 	ends := c.home.endpoints()
-	dial := Dial{Conn: c.ID, Dialer: ends[First], Listener: ends[Second], Outcome: outcome, Since: c.Start, At: at}
+	dial.Conn, dial.Dialer, dial.Listener, dial.Since = c.ID, ends[First], ends[Second], c.Start
 	if a.async != nil {
 		a.async.dialled(dial)
 	} else {

@@ -59,7 +59,7 @@ func (s *stream) Gap(from reassembly.Side, length int64, at reassembly.Position)
 	s.total[from] += length
 }
 
-var signNames = [...]string{"unacknowledged", "replied", "zero", "opened", reassembly.WindowLow: "low", reassembly.WindowRecovered: "recovered"}
+var signNames = [...]string{"unacknowledged", "replied", "zero", "opened", reassembly.WindowLow: "low", reassembly.WindowRecovered: "recovered", reassembly.TooBig: "too big"}
 
 func (s *stream) Health(sign reassembly.Sign) {
 	s.signs = append(s.signs, fmt.Sprintf("%s %s %d-%d", arrows[sign.Side], signNames[sign.Kind], sign.Since.Packet, sign.At.Packet))

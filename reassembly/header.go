@@ -61,7 +61,7 @@ func (r *HeaderReader) MaySelect(p *Packet) bool {
 	switch result := r.decoder.Decode(p.Link, p.Data, p.Length, decode.Origin(p.At), &r.segment); {
 	case len(r.decoder.Pieces()) > 0: // Without its last piece, a datagram would count as one that could not be decoded.
 		return true
-	case result == decode.TCP:
+	case result == decode.TCP || result == decode.ICMP:
 		return r.options.selects(&r.segment)
 	default:
 		return result != decode.NotTCP

@@ -247,8 +247,5 @@ func (a *Assembler) openWindow(c *connection, half int, at Position) {
 }
 
 func (a *Assembler) signal(c *connection, kind SignKind, half int, since, at Position) {
-	stream, wanted := c.stream.(HealthStream)
-	if wanted && (a.async != nil || !c.ignored) {
-		stream.Health(Sign{Kind: kind, Side: c.side(half), Since: since, At: at})
-	}
+	a.tell(c, Sign{Kind: kind, Side: c.side(half), Since: since, At: at})
 }

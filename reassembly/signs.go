@@ -24,6 +24,7 @@ const (
 	WindowOpened                    // Side takes bytes again
 	WindowLow                       // after a zero window, Side advertised under a quarter of its widest, as a slow reader does
 	WindowRecovered                 // Side's window is wider than that again
+	TooBig                          // ICMP says that a segment for Side is too large for the path; this one has no pair
 )
 
 // Sign is one packet's evidence about an end of a connection.
@@ -32,6 +33,7 @@ type Sign struct {
 	Side  Side     // the end that is silent or full
 	Since Position // the first packet that Side left unanswered, or its first with a zero window
 	At    Position
+	ICMP  ICMP // of TooBig
 }
 
 // Health has the figures for one end of a connection.
@@ -51,11 +53,12 @@ type DialHandler interface {
 // DialOutcome is what has become of a dial so far.
 type DialOutcome uint8
 
-// The outcomes of a dial. Unanswered comes with each repeated SYN, and either of the others may still follow.
+// The outcomes of a dial. Unanswered comes with each repeated SYN, and any of the others may still follow.
 const (
 	Accepted DialOutcome = iota
 	Refused
 	Unanswered
+	Unreachable // ICMP says that the SYN was not delivered; a later one may be
 )
 
 // Dial is an attempt to connect whose SYN was captured.
@@ -65,4 +68,5 @@ type Dial struct {
 	Outcome          DialOutcome
 	Since            Position // the first SYN
 	At               Position // the packet that shows the outcome
+	ICMP             ICMP     // of Unreachable
 }

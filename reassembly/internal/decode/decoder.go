@@ -24,6 +24,8 @@ type Decoder struct {
 	overlay overlay
 	pieces  []Origin
 
+	complaint Complaint
+
 	fragments defragmenter
 	census    census
 
@@ -38,7 +40,7 @@ type Decoder struct {
 // Decode finds the innermost TCP segment in data, a packet of the given pcap link type that was wireLength bytes
 // long before the snap length cut it. A wireLength below len(data) is ignored.
 //
-// The contents of out mean something only when the result is TCP. Its Payload points into data, unless the packet
+// The contents of out mean something only when the result is TCP or ICMP. Its Payload points into data, unless the packet
 // completed a fragmented datagram: then it is the caller's to keep.
 func (d *Decoder) Decode(link uint16, data []byte, wireLength int, at Origin, out *Segment) Result {
 	d.at, d.depth, d.overlay, d.pieces = at, 0, overlay{}, d.pieces[:0]

@@ -81,6 +81,8 @@ func (d *Decoder) ipPayload(protocol layers.IPProtocol, s span, out *Segment) Re
 		return d.tcp(s, out)
 	case layers.IPProtocolUDP:
 		return d.udpTunnel(s, out)
+	case layers.IPProtocolICMPv4, layers.IPProtocolICMPv6:
+		return d.icmp(protocol == layers.IPProtocolICMPv6, s, out)
 	case layers.IPProtocolGRE:
 		return d.greTunnel(s, out)
 	case layers.IPProtocolIPv4, layers.IPProtocolIPv6, layers.IPProtocolIPIP:
@@ -93,7 +95,7 @@ func (d *Decoder) ipPayload(protocol layers.IPProtocol, s span, out *Segment) Re
 	return d.opaqueProtocol(protocol)
 }
 
-// canHoldTCP reports whether ipPayload looks inside a protocol.
+// canHoldTCP reports whether ipPayload can find a whole segment inside a protocol.
 func canHoldTCP(protocol layers.IPProtocol) bool {
 	switch protocol {
 	case layers.IPProtocolAH, layers.IPProtocolTCP, layers.IPProtocolUDP, layers.IPProtocolGRE, layers.IPProtocolIPv4,

@@ -9,6 +9,7 @@ type Result uint8
 const (
 	TCP                  Result = iota // the Segment is filled
 	NotTCP                             // understood and of no interest
+	ICMP                               // an error about a segment, whose addresses, ports and Seq are in the Segment
 	Fragment                           // held for reassembly, or a repeat of a fragment already used
 	UnsupportedLink                    // the capture's link type is unknown
 	Truncated                          // cut before the end of the TCP header's fixed part
@@ -25,6 +26,7 @@ const (
 var resultNames = [NumResults]string{
 	TCP:                  "tcp",
 	NotTCP:               "not-tcp",
+	ICMP:                 "icmp",
 	Fragment:             "fragment",
 	UnsupportedLink:      "unsupported-link",
 	Truncated:            "truncated",

@@ -75,8 +75,8 @@ func TestResultNames(t *testing.T) {
 		got = append(got, r.String())
 	}
 	want := []string{
-		"tcp", "not-tcp", "fragment", "unsupported-link", "truncated", "malformed", "too-deep", "encrypted",
-		"unknown-encapsulation", "wi-fi", "result-10",
+		"tcp", "not-tcp", "icmp", "fragment", "unsupported-link", "truncated", "malformed", "too-deep", "encrypted",
+		"unknown-encapsulation", "wi-fi", "result-11",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
