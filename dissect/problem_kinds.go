@@ -27,6 +27,7 @@ const (
 	DaemonDown         ProblemKind = "daemon-down"
 	LoginsRejected     ProblemKind = "logins-rejected"
 	IdleCut            ProblemKind = "idle-cut"
+	SocketsCut         ProblemKind = "sockets-cut"
 )
 
 // ProblemRule is one row of the table of problems.
@@ -64,9 +65,9 @@ var problemRules = []ProblemRule{
 	{ConnectUntaken, []Party{Acceptor}, "A daemon got an announcement, and neither took nor declined the connection.",
 		"Look at that daemon's accept loop and its check of the credential. A restart frees the waiting connects."},
 	{ConnectUnanswered, []Party{Provider, FarSide}, "A connector has no answer, although the acceptor has decided or is out of sight. Or it has the byte 0, and no frames channel.",
-		"Look in the provider, between the acceptor's decision and the answer. If the far side owes it, capture on the provider's host."},
+		"Look in the provider, between the acceptor's decision and the answer. If the far side owes it, the report says what the capture lacks."},
 	{CallUnanswered, []Party{Acceptor, FarSide}, "A call in a tunnel got no frame in reply.",
-		"Look at the daemon's handler for that endpoint, or raise --stall if it is meant to be slow. If the far side owes it, capture on the provider's host."},
+		"Look at the daemon's handler for that endpoint, or raise --stall if it is meant to be slow. If the far side owes it, the report says what the capture lacks."},
 	{RequestUnanswered, []Party{Provider}, "A request to a provider endpoint that answers at once got no frame in reply.",
 		"Look at the provider's handler for that endpoint, and at whether it still reads the socket."},
 	{RelayStalled, []Party{Provider}, "Frames went into the provider on one socket of a tunnel, and did not come out on the other.",
@@ -81,8 +82,8 @@ var problemRules = []ProblemRule{
 		"Refused means that nothing listens: see whether the provider crashed or restarted. Unanswered points to its host or a firewall."},
 	{IdentityHeld, []Party{Provider}, "A daemon was refused as held, although its earlier socket had ended.",
 		"The provider still has the dead accept scope. Restart it to free the identity, and look at how it notices a lost socket."},
-	{AcceptorFlapping, []Party{Acceptor}, "A daemon's accept scope ended and came back three times within ten minutes.",
-		"Read that daemon's log for a crash loop, and check for a proxy or health check that ends its socket."},
+	{AcceptorFlapping, []Party{Acceptor, Provider, Network}, "A daemon's accept scope ended and came back three times within ten minutes.",
+		"Read the log of whoever ended it for a crash loop, and check for a proxy or health check that ends the socket."},
 	{ConnectsRefused, []Party{Acceptor}, "Connects are failing as missing or denied.",
 		"For missing, check that the daemon runs and accepts under that name. For denied, check the callers' credential against its accounts."},
 	{ConnectsFailing, []Party{Provider, Acceptor, FarSide}, "Connects are failing in another way: an error, a bare finish, or no answer before one side left.",
@@ -97,6 +98,8 @@ var problemRules = []ProblemRule{
 		"Check whether that daemon runs, and read the end of its log."},
 	{LoginsRejected, nil, "Three credentials from one address were rejected.",
 		"Check the credential that the dialer is configured with, and the listener's log. If you do not know the address, someone may be guessing."},
-	{IdleCut, nil, "A socket with open scopes was ended after 30 s or more of silence.",
-		"The protocol has no heartbeat. Raise the idle timeout of the proxy, load balancer or firewall on the path, or send WebSocket pings."},
+	{IdleCut, nil, "A socket with open scopes was ended after 30 s or more of silence, other than by its daemon's own normal close.",
+		"The protocol has no heartbeat. Raise the idle timeout of the proxy, load balancer or firewall on the path, or send WebSocket pings. If a ping had no pong, look at the end that owed it."},
+	{SocketsCut, append([]Party{Network}, eitherEnd...), "Three sockets of one host, with open scopes, were ended within ten minutes by a reset, by an error's close code, or in the middle of a large message.",
+		"Go by the close code: 1009 is a limit on the size of messages, 1002 broken framing, and 1011 an error or a ping timeout. For resets, look for a crash, a firewall or a NAT."},
 }

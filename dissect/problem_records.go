@@ -5,6 +5,9 @@ import "time"
 // FarSide owes a wait when the capture lacks the socket that would tell the provider from the acceptor.
 const FarSide Party = "far-side"
 
+// Network owes what happens on the path between two ends.
+const Network Party = "network"
+
 // Health says whether anything was stuck or down. The verdict is about the rules alone, and health about problems.
 type Health string
 

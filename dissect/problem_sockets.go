@@ -41,6 +41,9 @@ func (d *Dissector) Dialled(dial reassembly.Dial) {
 	})
 }
 
+// ResetForged implements reassembly.ResetHandler.
+func (d *Dissector) ResetForged(conn uint64) { d.diagnosis.ResetForged(conn) }
+
 // diagnosisState is a connection as the engine knows it.
 type diagnosisState struct {
 	diagnose.Socket
@@ -153,8 +156,17 @@ func (c *conn) diagnoseEnd(end reassembly.End) {
 }
 
 func (c *conn) ending(end reassembly.End) diagnose.Ending {
-	e := diagnose.Ending{Cause: end.Cause, By: end.By, At: end.At}
+	e := diagnose.Ending{Cause: end.Cause, By: end.By, At: end.At, Forged: end.Forged, Host: c.stream.Client().Addr()}
+	for side := range e.Sides {
+		e.Sides[side] = diagnose.LastWords(c.stream.LastWords(reassembly.Side(side)))
+	}
+	if closing := c.stream.CloseFrame(); closing != nil {
+		e.Farewell, e.Closer, e.Code = diagnose.CloseFrame, closing.By, diagnose.CloseCode(closing.Code)
+	} else if end.Drained != [2]bool{} || !c.stream.Diverge() && c.stream.MayHaveBeenDone(end) {
+		e.Farewell = diagnose.LikelyFarewell
+	}
 	switch {
+	case c.stream.Diverge() && c.stream.ProbablyRejected():
 	case !c.stream.Diverge() && c.stream.Encrypted(), c.stream.Diverge() && c.stream.Recogniser.Build() != recognise.Checked:
 		e.Scopes = diagnose.ScopesUnread
 	case c.stream.Diverge():

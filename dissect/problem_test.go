@@ -71,8 +71,10 @@ func stopReading(c *w.Capture) {
 	c.Wait(7 * time.Second)
 }
 
-func sealedSocket(c *w.Capture) *w.Socket {
-	s, key := c.Dial(w.Connector, w.Provider).Upgrade(false), strings.Repeat("\xa5", 32)
+func sealedSocket(c *w.Capture) *w.Socket { return sealed(c, w.Connector) }
+
+func sealed(c *w.Capture, from string) *w.Socket {
+	s, key := c.Dial(from, w.Provider).Upgrade(false), strings.Repeat("\xa5", 32)
 	token := "eyJhbGciOiJFZERTQSJ9.eyJpc3MiOiJhIiwic3ViIjoiYiJ9." + w.Secret
 	s.FromClient(w.Auth(key + token))
 	s.FromServer(w.Auth(key + key + key + token))
@@ -251,6 +253,10 @@ func TestEveryKindOfProblemHasAScript(t *testing.T) {
 		}
 	}
 	for _, c := range failingScripts {
+		kind, _, _ := strings.Cut(c.want, " ")
+		shown[dissect.ProblemKind(kind)] = true
+	}
+	for _, c := range endingScripts {
 		kind, _, _ := strings.Cut(c.want, " ")
 		shown[dissect.ProblemKind(kind)] = true
 	}

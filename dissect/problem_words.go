@@ -32,7 +32,20 @@ func (d *Dissector) wordProblem(p *diagnose.Problem) (message, next string) {
 			}
 		}
 	}
-	return wordings[p.Kind](&worded)
+	if !isWait(p.Kind) || !p.Ongoing || p.Open == p.Count {
+		return wordings[p.Kind](&worded)
+	}
+	// The present tense is only for those that still wait.
+	waiting := *p
+	waiting.Count, waiting.Worst = p.Open, p.Oldest
+	worded.Problem = &waiting
+	message, next = wordings[p.Kind](&worded)
+	return fmt.Sprintf("%s; %d more had waited too long before", message, p.Count-p.Open), next
+}
+
+func isWait(kind diagnose.Kind) bool {
+	_, ok := victimWords[kind]
+	return ok || kind == diagnose.RequestUnanswered
 }
 
 // victimWords say what a problem's cause held up, and blame nobody.
@@ -67,7 +80,7 @@ func wordSeeCause(id int) string {
 var wordings = map[diagnose.Kind]wording{
 	diagnose.ConnectUnannounced: func(p *wordedProblem) (string, string) {
 		return fmt.Sprintf("the provider %s %s to %s, although that daemon %s accepting; %s",
-				p.tense("has neither announced nor answered", "neither announced nor answered"), p.counted("connect"), p.daemon(), p.tense("is", "was"), p.waited()),
+				p.tense("has neither announced nor answered", "was slow to announce or answer"), p.counted("connect"), p.daemon(), p.tense("is", "was"), p.waited()),
 			fmt.Sprintf("Look in the provider for a stuck task or lock before it announces a connect; %s was never asked.", p.daemon())
 	},
 	diagnose.ConnectUntaken: func(p *wordedProblem) (string, string) {
@@ -79,7 +92,8 @@ var wordings = map[diagnose.Kind]wording{
 		connects := fmt.Sprintf("%s to %s", p.counted("connect"), p.daemon())
 		switch {
 		case p.Party == diagnose.FarSide:
-			return fmt.Sprintf("%s got no answer, and the capture cannot tell whether the provider or that daemon holds %s; %s", connects, p.them(), p.waited()), captureBothSockets
+			return fmt.Sprintf("%s %s, and the capture cannot tell whether the provider or that daemon %s %s; %s",
+				connects, p.tense("got no answer", "got no answer in time"), p.tense("holds", "held"), p.them(), p.waited()), p.toTellApart()
 		case p.Facts.Answered:
 			return fmt.Sprintf("the provider told %s that %s connected, and %s the frames channel, so no call can be sent; %s",
 					connects, p.number("it was", "they were"), p.tense("has not opened", "was slow to open"), p.waited()),
@@ -93,10 +107,10 @@ var wordings = map[diagnose.Kind]wording{
 	},
 	diagnose.CallUnanswered: func(p *wordedProblem) (string, string) {
 		if p.Party == diagnose.FarSide {
-			return fmt.Sprintf("%s to %s got no reply, and the capture cannot tell whether the provider or that daemon holds %s; %s",
-				p.counted("call"), p.daemon(), p.them(), p.waited()), captureBothSockets
+			return fmt.Sprintf("%s to %s %s, and the capture cannot tell whether the provider or that daemon %s %s; %s",
+				p.counted("call"), p.daemon(), p.tense("got no reply", "got no reply in time"), p.tense("holds", "held"), p.them(), p.waited()), p.toTellApart()
 		}
-		return fmt.Sprintf("%s was given %s and %s %s; %s", p.daemon(), p.counted("call"), p.tense("has not answered", "was slow to answer"), p.them(), p.waited()),
+		return fmt.Sprintf("%s was given %s and %s %s; %s", p.daemon(), p.counted("call"), p.tense("has not answered", "did not answer"), p.them()+p.tense("", " in time"), p.waited()),
 			fmt.Sprintf("Look at how %s handles %s; the provider has done its part. Raise --stall if that is meant to be slow.", p.daemon(), p.endpoint("these calls"))
 	},
 	diagnose.RequestUnanswered: func(p *wordedProblem) (string, string) {
@@ -151,49 +165,21 @@ var wordings = map[diagnose.Kind]wording{
 	diagnose.IdentityHeld: func(p *wordedProblem) (string, string) {
 		return fmt.Sprintf("the provider refused %s from %s as held, although that daemon's earlier socket had ended%s; %s",
 				p.counted("accept"), p.daemon(), p.earlier, p.tense("it has been locked out for ", "it was locked out for ")+spoken(p.Worst)),
-			"The provider still has the dead accept scope. Restart it to free the identity, then look at how it notices a lost socket."
+			p.tense("The provider seems to keep the dead accept scope. Restart it to free the identity, then look", "Look in the provider") + " at how it notices a lost socket."
 	},
-	diagnose.AcceptorFlapping: func(p *wordedProblem) (string, string) {
-		message := fmt.Sprintf("%s stopped accepting and came back %d times, and was away for up to %s", p.daemon(), p.Count, spoken(p.Worst))
-		if p.Facts.Party == diagnose.Provider {
-			return message + "; the last time it was ended from the provider's side",
-				fmt.Sprintf("Read the logs of the provider and of any proxy before it for why they drop %s.", p.daemon())
-		}
-		return message, fmt.Sprintf("Read the log of %s for a crash loop, or for a health check that restarts it.", p.daemon())
-	},
-	diagnose.ConnectsRefused: wordRefused,
-	diagnose.ConnectsFailing: wordFailing,
-	diagnose.CallsFailing:    wordFailing,
-	diagnose.RequestsFailing: wordFailing,
-	diagnose.Slowdown:        wordSlowdown,
-	diagnose.DaemonDown: func(p *wordedProblem) (string, string) {
-		how := "it stopped accepting"
-		if p.Facts.Party == diagnose.Provider {
-			how = "its accept scope was ended from the provider's side"
-		}
-		return fmt.Sprintf("%s %s down for %s: %s, and %s found it missing", p.daemon(), p.tense("has been", "was"), spoken(p.Worst), how, p.counted("connect")),
-			fmt.Sprintf("Check whether %s runs and can reach the provider, and read the end of its log.", p.daemon())
-	},
+	diagnose.AcceptorFlapping: wordFlapping,
+	diagnose.SocketsCut:       wordSocketsCut,
+	diagnose.IdleCut:          wordIdleCut,
+	diagnose.ConnectsRefused:  wordRefused,
+	diagnose.ConnectsFailing:  wordFailing,
+	diagnose.CallsFailing:     wordFailing,
+	diagnose.RequestsFailing:  wordFailing,
+	diagnose.Slowdown:         wordSlowdown,
+	diagnose.DaemonDown:       wordDaemonDown,
 	diagnose.LoginsRejected: func(p *wordedProblem) (string, string) {
 		from := p.Facts.Address.Addr()
 		return fmt.Sprintf("%s were closed without a word right after the credential, which is how a rejection looks; the latest came from %s", p.counted("login"), from),
 			fmt.Sprintf("Check the credential that %s is configured with. If you do not know that address, someone may be guessing.", from)
-	},
-	diagnose.IdleCut: func(p *wordedProblem) (string, string) {
-		verb := "closed"
-		if p.Facts.Reset {
-			verb = "reset"
-		}
-		sockets := p.counted("socket")
-		if p.Facts.Up {
-			sockets += " with open scopes"
-		}
-		by := fmt.Sprintf("from the %s's side (%s)", p.Facts.Party, p.Facts.Address)
-		if p.proxy != "" {
-			by = fmt.Sprintf("by the proxy (%s)", p.proxy)
-		}
-		return fmt.Sprintf("%s %s %s after %s of silence, %s", sockets, p.number("was", "were"), verb, spoken(p.Worst), by),
-			"Unless that was meant, it is an idle timeout: raise it on the proxy, load balancer or firewall, or have the daemons send WebSocket pings."
 	},
 }
 
@@ -201,7 +187,20 @@ const sayFramesChannel = "frames channel opened"
 
 const sayOrItsTwin = ", for this connect or one just like it"
 
-const captureBothSockets = "Capture on the provider's host, with the sockets of both daemons and no loss, to see which of the two it is."
+// toTellApart says what capture would show whether the provider or the acceptor is at fault.
+func (p *wordedProblem) toTellApart() string {
+	switch p.Facts.Blind {
+	case diagnose.StartedLate:
+		return "The capture began too late to tie these tunnels to the acceptor's socket. Start it before the daemons connect, or have them reconnect while it runs."
+	case diagnose.PacketsLost:
+		return "The capture lost packets that might show which of the two it is. Capture again with a larger buffer, or with a narrower filter."
+	case diagnose.ClocksUnrelated:
+		return "The two sockets were captured by clocks that cannot be compared. Capture both in one file, on the provider's host."
+	case diagnose.TunnelsAlike:
+		return "Both sockets were captured, but this work cannot be told from other work on the acceptor's. Capture a new connect with a call that no other tunnel makes, or read that daemon's log."
+	}
+	return "The acceptor's socket would show which of the two it is, and the capture lacks it. It passes the provider's host: there, include every interface and the acceptor's address and port."
+}
 
 func (p *wordedProblem) tense(ongoing, over string) string {
 	if p.Ongoing {
@@ -296,7 +295,7 @@ var awaited = map[diagnose.Kind]Awaited{
 func wordChange(c *diagnose.Change) string {
 	switch {
 	case !c.Up && c.EndedBy == diagnose.Provider:
-		return c.Daemon + " no longer accepts: the provider ended its accept scope"
+		return c.Daemon + " no longer accepts: its accept scope was ended from the provider's side"
 	case !c.Up:
 		return c.Daemon + " no longer accepts"
 	case c.Away > 0:

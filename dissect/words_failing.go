@@ -54,14 +54,17 @@ func (p *wordedProblem) debtor() string {
 	return p.daemon()
 }
 
-// when says since when, and what has gone on working.
-func (p *wordedProblem) when() string {
+// when says since when, then any remark on the failures, and then what has gone on working.
+func (p *wordedProblem) when(remarks ...string) string {
 	text := " since " + p.clock(p.Since)
 	if !p.Ongoing {
 		text = fmt.Sprintf(" from %s to %s", p.clock(p.Since), p.clock(p.Until))
 	}
+	for _, remark := range remarks {
+		text += ", " + remark
+	}
 	if p.Facts.Mixed {
-		text += ", or failed them otherwise"
+		text += "; some of those failed in other ways"
 	}
 	for _, w := range p.Facts.Working {
 		names := strings.Join(w.Names, ", ")
@@ -92,13 +95,13 @@ func wordRefused(p *wordedProblem) (message, next string) {
 		return fmt.Sprintf("%s declined %s%s", p.debtor(), p.work(), p.when()),
 			fmt.Sprintf("Check the callers' credential against the accounts of %s, and read its log.", p.debtor())
 	case p.Facts.Missing*2 <= p.Count:
-		return fmt.Sprintf("the provider denied %s%s, with no decline in the capture,%s", p.work(), p.toDaemon(), p.when()),
+		return fmt.Sprintf("the provider denied %s%s%s", p.work(), p.toDaemon(), p.when("with no decline in the capture")),
 			"Read the errors with --result refused, and then the provider's log."
 	case p.Facts.Facets&diagnose.ByListener != 0 && len(p.Facts.Working) > 0:
 		return fmt.Sprintf("%s%s were told missing%s", p.work(), p.toDaemon(), p.when()),
 			"Each provider knows only the daemons that accept on it. Have the daemon accept on every provider behind the balancer, or route by daemon."
 	case p.Facts.Up:
-		return fmt.Sprintf("%s%s were told missing, although that daemon accepts,%s", p.work(), p.toDaemon(), p.when()),
+		return fmt.Sprintf("%s%s were told missing%s", p.work(), p.toDaemon(), p.when("although that daemon "+p.tense("accepts", "was accepting"))),
 			"Check that the callers reach the provider on which that daemon accepts, and then read the provider's log."
 	}
 	return fmt.Sprintf("%s%s were told missing%s", p.work(), p.toDaemon(), p.when()),
@@ -113,11 +116,11 @@ func wordFailing(p *wordedProblem) (message, next string) {
 	next = fmt.Sprintf("Read the log of %s from that time, and look at what changed there.", who)
 	switch {
 	case p.Party == diagnose.FarSide && standing.Result == model.Abandoned:
-		return fmt.Sprintf("callers gave up on %s, held by the provider or the daemon,%s", work, p.when()), captureBothSockets
+		return fmt.Sprintf("callers gave up on %s%s", work, p.when("while the provider or the daemon held them")), p.toTellApart()
 	case p.Party == diagnose.FarSide:
-		return fmt.Sprintf("%s were cut off before an answer, by the provider or the daemon,%s", work, p.when()), captureBothSockets
+		return fmt.Sprintf("%s were cut off before an answer%s", work, p.when("by the provider or the daemon")), p.toTellApart()
 	case standing.Result == model.Abandoned:
-		return fmt.Sprintf("%s held %s until their callers gave up,%s", who, work, p.when()),
+		return fmt.Sprintf("%s held %s%s", who, work, p.when("until their callers gave up")),
 			fmt.Sprintf("Find out what %s is waiting for, with a stack dump. Raise the callers' timeout only if it is meant to be slow.", who)
 	case standing.Result == model.Cut:
 		return fmt.Sprintf("%s cut off %s before an answer%s", who, work, p.when()), next
@@ -141,13 +144,13 @@ func wordSlowdown(p *wordedProblem) (message, next string) {
 	work := strings.TrimSpace(f.Endpoint+" "+string(workKinds[f.Work])+"s") + p.toDaemon()
 	change := fmt.Sprintf("%s slowed from %s to %s (median of %d)", work, spoken(f.Before), spoken(f.After), p.Count)
 	if p.Party == diagnose.FarSide {
-		return fmt.Sprintf("%s, in the provider or in that daemon,%s", change, p.when()), captureBothSockets
+		return fmt.Sprintf("%s%s", change, p.when("in the provider or in that daemon")), p.toTellApart()
 	}
 	holder := p.debtor()
 	if p.Party == diagnose.Acceptor {
 		holder = "the daemon"
 	}
-	return fmt.Sprintf("%s, and %s %s the added time,%s", change, holder, p.tense("holds", "held"), p.when()),
+	return fmt.Sprintf("%s%s", change, p.when(fmt.Sprintf("and %s %s the added time", holder, p.tense("holds", "held")))),
 		fmt.Sprintf("Look at the load of %s, and at what changed there at that time.", p.debtor())
 }
 

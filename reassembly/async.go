@@ -69,6 +69,7 @@ const (
 	delayCall
 	reachedCall
 	dialCall
+	forgedCall
 )
 
 type call struct {
@@ -227,6 +228,8 @@ func (l *batch) deliver(handler Handler) {
 			handler.(ProgressHandler).Reached(c.at)
 		case dialCall:
 			handler.(DialHandler).Dialled(l.dials[c.amount])
+		case forgedCall:
+			handler.(ResetHandler).ResetForged(uint64(c.amount))
 		case openCall:
 			to.stream = handler.Open(&to.conn.Conn)
 		case dataCall:

@@ -38,6 +38,8 @@ type connection struct {
 
 	end   End // Cause is Closed once a FIN was seen; By is an index into halves
 	reset *reset
+	// disowned is an RST whose sender went on talking, while the other end may still have obeyed it.
+	disowned *reset
 
 	copies   []*flow             // the other flows
 	aliases  [][2]netip.AddrPort // those that the Stream has been told
@@ -94,6 +96,9 @@ func (a *Assembler) receive(v *flow, from int, segment *decode.Segment, at Posit
 		c.mirrored = true
 	}
 	c.track(s)
+	if c.disowned != nil && c.disowned.ignoredBy(s.from, s.ack) {
+		c.disowned = nil
+	}
 	if c.reset != nil {
 		a.reconsiderReset(c, s)
 	}
@@ -135,6 +140,7 @@ func (c *connection) track(s *arrival) {
 	h := &c.halves[s.from]
 	h.lags = h.lags || s.offset >= h.sent && s.end > s.offset+1 && s.end <= h.next
 	h.seen, h.absent, h.sent = true, false, max(h.sent, s.end)
+	h.hops.add(s.HopLimit)
 	if h.hasUnconfirmedAck() {
 		h.checkUnconfirmedAck(s)
 	}

@@ -39,7 +39,7 @@ func (c *connection) accounts(from int, s *decode.Segment, at Position) bool {
 		return c.fits(from, s, at)
 	}
 	size := int64(len(s.Payload) + s.Missing)
-	if size == 0 || s.Flags&decode.RST != 0 {
+	if size == 0 || s.Flags&decode.RST != 0 || c.outlivesReset(from, s, at) {
 		return true
 	}
 	h := &c.halves[from]

@@ -88,6 +88,8 @@ func (a *Assembler) route(s *decode.Segment, at Position, refuted []*connection)
 		a.hold(v, end^v.flip, s, at)
 	case !c.closed:
 		a.receive(v, end^v.flip, s, at)
+	default:
+		a.receiveLate(c, end^v.flip, s, at)
 	}
 	if c.checks > 0 {
 		a.runChecks(c)

@@ -26,12 +26,13 @@ type half struct {
 	ackedAt Position // the packet that acknowledged bytes not yet seen
 
 	origin   uint32 // the sequence number of offset 0
-	anchored bool   // origin is set
-	syn      bool   // start is the stream's first byte
-	finished bool   // fin is set
-	seen     bool   // a packet of this direction was captured
-	lags     bool   // its new bytes have come after they were given up
-	absent   bool   // none was, though it is known to have sent bytes
+	hops     hopRange
+	anchored bool // origin is set
+	syn      bool // start is the stream's first byte
+	finished bool // fin is set
+	seen     bool // a packet of this direction was captured
+	lags     bool // its new bytes have come after they were given up
+	absent   bool // none was, though it is known to have sent bytes
 }
 
 func (h *half) offset(seq uint32) int64 {

@@ -15,6 +15,7 @@ type reset struct {
 	sent     [2]int64 // by each half, until then
 	at       Position
 	clock    time.Duration
+	forged   bool
 }
 
 type resetStanding uint8
@@ -51,6 +52,7 @@ func (a *Assembler) receiveReset(c *connection, from int, s *decode.Segment, at 
 		a.endDial(c, Refused, at)
 	}
 	r := &reset{from: from, offset: offset, sent: [2]int64{c.halves[0].sent, c.halves[1].sent}, at: at, clock: a.clock.now}
+	r.forged = h.hops.excludes(s.HopLimit)
 	// One past the last byte is where an uncaptured FIN would leave it.
 	if lead := offset - h.front(); lead > 1 && (!rightAck || lead > maxUnseen) || lead < 0 && !peer.seen {
 		r.standing = resetDoubtful
@@ -68,6 +70,9 @@ func (a *Assembler) reconsiderReset(c *connection, s *arrival) {
 	switch {
 	case s.from == r.from && (s.end > max(r.offset, r.sent[r.from]) && !s.bare() || s.ack > r.sent[r.from^1] && s.ack <= peer.sent):
 		c.reset = nil // Its sender has sent more, or received more.
+		if r.standing == resetAccepted && s.at.Input == r.at.Input {
+			c.disowned = r
+		}
 	case r.standing != resetAccepted && late && s.from == r.from && s.end >= h.sent:
 		c.reset = nil
 	case r.standing != resetAccepted && !late && h.front() == r.offset:
@@ -83,7 +88,11 @@ func (c *connection) applyReset() {
 	if r == nil || r.standing == resetChallenged || r.standing == resetDoubtful && c.halves[0].finished && c.halves[1].finished {
 		return
 	}
-	c.end = End{Cause: Reset, By: Side(r.from), At: r.at}
+	c.end = End{Cause: Reset, By: Side(r.from), At: r.at, Forged: r.forged}
+	if first := c.disowned; first != nil && first.from != r.from {
+		// The other end obeyed the first RST, and so had no socket for what came after it.
+		c.end.By, c.end.At, c.end.Forged = Side(first.from), first.at, true
+	}
 	h := &c.halves[r.from]
 	if end := h.clamp(r.offset); end > h.front() {
 		h.acked, h.ackedAt = end, r.at

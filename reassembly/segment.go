@@ -9,6 +9,7 @@ type Segment struct {
 	Seq, Ack uint32
 	Window   uint16 // unscaled
 	Flags    uint8
+	HopLimit uint8 // the TTL
 	// Scales is set on a SYN that offers to scale windows, by WindowShift bits.
 	Scales      bool
 	WindowShift uint8
@@ -21,7 +22,7 @@ func (a *Assembler) Segment() Segment {
 	s := &a.segment
 	return Segment{
 		Src: netip.AddrPortFrom(address(s.Src), s.SrcPort), Dst: netip.AddrPortFrom(address(s.Dst), s.DstPort),
-		Overlay: s.Overlay, Seq: s.Seq, Ack: s.Ack, Window: s.Window, Flags: uint8(s.Flags),
+		Overlay: s.Overlay, Seq: s.Seq, Ack: s.Ack, Window: s.Window, Flags: uint8(s.Flags), HopLimit: s.HopLimit,
 		Scales: s.Scaling.Offered, WindowShift: s.Scaling.Shift, Captured: len(s.Payload), Missing: s.Missing,
 	}
 }

@@ -66,6 +66,8 @@ type End struct {
 	Cause Cause
 	By    Side     // who sent the first FIN or the RST
 	At    Position // that packet, or else the connection's last
+	// Forged says that the RST seems to be a middlebox's, sent in the name of By. See also ResetHandler.
+	Forged bool
 	// Drained is true for a side whose FIN was seen, so that no byte of it is missing without a gap to say so.
 	Drained [2]bool
 	Health  [2]Health // indexed by Side

@@ -15,7 +15,9 @@ const (
 	Upgrade Kind = iota // From is the dialer
 	Message             // a binary message
 	Loss                // any number of messages may have gone by unseen
-	Close               // a Close frame
+	Close               // a Close frame, whose code is the Status
+	Ping                // between two messages
+	Pong                // the same
 	Proxied             // a PROXY protocol header that names a client
 	Refused             // an answer to an upgrade request other than 101
 	TLS                 // a ClientHello, from From

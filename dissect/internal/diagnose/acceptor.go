@@ -93,13 +93,21 @@ func (e *Engine) AcceptScopeEnded(m *model.AcceptScope) {
 	case scope.Seen(m.Ended):
 		e.learnName(a)
 		a.state, a.endedBy = ended, Provider
-		if scope.Seen(m.Stopped) || end != nil && end.By == codec.Client {
+		if scope.Seen(m.Stopped) || end != nil && (end.By == codec.Client || !end.Deliberate()) {
 			a.endedBy = Acceptor
 		}
 		e.stopped(a)
 	case end == nil || end.Cause != reassembly.CaptureEnded:
 		e.loseSight(a)
 	}
+}
+
+// manner returns how the socket ended, if that is what ended the accept scope.
+func (a *acceptor) manner() Manner {
+	if end := a.Conn.End; end == nil || end.At != a.Ended {
+		return Manner{}
+	}
+	return a.socket.manner
 }
 
 func (e *Engine) stopped(a *acceptor) {

@@ -117,7 +117,7 @@ func behindItsAbsence(e *Engine, victim *symptom, kinds []Kind) *symptom {
 
 // behindOutage returns the failed dials that followed the end of an accept scope, or else what ended its socket.
 func (e *Engine) behindOutage(s *Socket, ended int64, kinds []Kind) *symptom {
-	for _, found := range [...]*symptom{e.listeners[s.Listener()].failedSince(ended), s.endedBy} {
+	for _, found := range [...]*symptom{e.listeners[s.Listener()].failedSince(ended), s.cutBy(), s.endedBy} {
 		if found.counts() && slices.Contains(kinds, found.kind) {
 			return found
 		}
@@ -129,6 +129,14 @@ func (e *Engine) behindOutage(s *Socket, ended int64, kinds []Kind) *symptom {
 func atItsSocketsEnd(e *Engine, victim *symptom, kinds []Kind) *symptom {
 	if end := victim.socket.Conn.End; end.Deliberate() {
 		return e.behindOutage(victim.socket, end.At.Time, kinds)
+	}
+	return nil
+}
+
+// ofItsSocket finds the series of cuts that ended the victim's socket.
+func ofItsSocket(_ *Engine, victim *symptom, kinds []Kind) *symptom {
+	if found := victim.socket.cutBy(); found.counts() && slices.Contains(kinds, found.kind) {
+		return found
 	}
 	return nil
 }

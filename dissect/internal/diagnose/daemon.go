@@ -29,7 +29,8 @@ type daemon struct {
 	outages           []Outage // the latest
 	outageCount       uint64
 	absence           *absence
-	flapping, held    *symptom
+	flapping          *flapping
+	held              *symptom
 	problems          []*problem // those that bear its name
 }
 
@@ -40,6 +41,14 @@ type Outage struct {
 
 	endedBy Party
 	socket  *Socket // only of the latest few
+}
+
+// ender returns who ended the accept scope of one of the latest outages.
+func (o *Outage) ender() Party {
+	if o.socket.manner.Means == ByForgedReset {
+		return Network
+	}
+	return o.endedBy
 }
 
 func (o *Outage) length() time.Duration { return time.Duration(o.Until - o.From.Time) }
@@ -90,6 +99,7 @@ func (e *Engine) cameUp(d *daemon, a *acceptor) {
 	d.acceptors.Push(&a.link, a)
 	e.conclude(d.held, a.opened.Time)
 	e.endAbsence(d, a.opened.Time)
+	e.endIdleCuts(a.opened.Time, func(cut *symptom) bool { return cut.socket.identity() == d.name })
 	if len(d.outages) == 0 || d.outages[len(d.outages)-1].Until != 0 {
 		return
 	}

@@ -51,6 +51,7 @@ func (e *Engine) endAbsence(d *daemon, time int64) {
 // read needs a refusal after the stall time, or else a capture that would have shown the daemon's return.
 func (s *absence) read() reading {
 	e, r := s.engine, s.reading
+	r.facts.Cuts.Manner = s.ended.manner()
 	due := r.since + e.stall
 	if s.missing >= due || cmp.Or(r.until, e.now()-e.margin) >= due && e.silenceShows(s.ended.socket, due) {
 		r.kind = DaemonDown

@@ -103,6 +103,10 @@ type Engine struct {
 	listeners map[netip.AddrPort]*listener
 	failing   linked.List[listener]
 	logins    map[netip.Addr]*symptom
+
+	cuts       map[netip.Addr]*cutSeries
+	lastResets []*Socket  // the latest that were cut, whose RST may yet prove forged
+	cutOff     []*symptom // idle cuts that nobody has come back from
 }
 
 // New returns an Engine that reports to host.
@@ -112,6 +116,7 @@ func New(host Host, config Config) *Engine {
 		stall: int64(config.Stall), margin: settle, table: table(),
 		acceptScopes: map[*model.AcceptScope]*acceptor{}, daemons: map[string]*daemon{}, credentials: map[uint64]*daemon{},
 		listeners: map[netip.AddrPort]*listener{}, logins: map[netip.Addr]*symptom{}, holds: holdIndex{},
+		cuts:         map[netip.Addr]*cutSeries{},
 		sliceTable:   sliceTable{cells: map[workKey]*cell{}, slices: map[workKey]*slice{}},
 		problemTable: problemTable{problems: map[problemKey]*problem{}},
 	}

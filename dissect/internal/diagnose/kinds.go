@@ -27,6 +27,7 @@ const (
 	DaemonDown         Kind = "daemon-down"
 	LoginsRejected     Kind = "logins-rejected"
 	IdleCut            Kind = "idle-cut"
+	SocketsCut         Kind = "sockets-cut"
 )
 
 // Party is who has to act next.
@@ -43,6 +44,7 @@ const (
 	Client    Party = "client"
 	Dialer    Party = "dialer"
 	Listener  Party = "listener"
+	Network   Party = "network"
 
 	// thatEnd, in the table, is whichever party the detector names.
 	thatEnd Party = "that end"
@@ -75,7 +77,7 @@ func table() []row {
 			PeerUnreachable, PeerNotReading, IdentityHeld,
 		}, ofItsDaemon}
 		// These end an accept scope, or keep it from coming back.
-		outages  = []Kind{ListenerDown, IdleCut, PeerUnreachable, PeerNotReading}
+		outages  = []Kind{ListenerDown, SocketsCut, IdleCut, PeerUnreachable, PeerNotReading}
 		flapping = cause{[]Kind{AcceptorFlapping}, ofItsDaemon}
 		absence  = []cause{heldIdentity, flapping, {[]Kind{DaemonDown}, ofItsDaemon}, {outages, behindItsAbsence}}
 		// Only work that got no answer can be the victim of a wait or of an ending.
@@ -96,7 +98,8 @@ func table() []row {
 		{PeerNotReading, thatEnd, []cause{{[]Kind{PeerNotReading}, atTheProvidersEnd}}},
 		{ListenerDown, thatEnd, nil},
 		{IdentityHeld, Provider, nil},
-		{AcceptorFlapping, Acceptor, []cause{{outages, behindMostOutages}}},
+		{AcceptorFlapping, Provider, []cause{{outages, behindMostOutages}, {[]Kind{AcceptorFlapping}, withAnotherDaemon}}},
+		{AcceptorFlapping, thatEnd, []cause{{outages, behindMostOutages}}},
 		{DaemonDown, Acceptor, []cause{heldIdentity, flapping, {outages, behindItsAbsence}}},
 		{ConnectsRefused, Nobody, absence},
 		{ConnectsRefused, Acceptor, nil},
@@ -105,7 +108,9 @@ func table() []row {
 		{RequestsFailing, thatEnd, append([]cause{{[]Kind{IdentityHeld}, ifHeld}, {[]Kind{RequestUnanswered}, whileUnanswered(ofItsDaemon)}}, noAnswer...)},
 		{Slowdown, thatEnd, []cause{ownSocket, sharedTunnel, anyHoldUp, {[]Kind{RequestUnanswered}, ofItsDaemon}}},
 		{LoginsRejected, Nobody, nil},
-		{IdleCut, Nobody, nil},
+		{IdleCut, Nobody, []cause{{[]Kind{SocketsCut}, ofItsSocket}}},
+		{SocketsCut, Provider, []cause{{[]Kind{ListenerDown}, afterItsResets}}},
+		{SocketsCut, thatEnd, nil},
 	}
 }
 

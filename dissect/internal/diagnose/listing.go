@@ -133,12 +133,15 @@ func (e *Engine) figures(t *tally) Problem {
 	for s := range t.ended.Oldest {
 		sum.add(s, e.length(s))
 	}
+	var open totals
 	for s := range t.open.Oldest {
 		sum.add(s, e.length(s))
+		open.add(s, e.length(s))
 	}
 	r := Problem{
 		ID: t.id, Kind: t.kind, Party: t.party, Daemon: t.daemon, Count: sum.count, Several: sum.symptoms > 1,
 		Ongoing: t.open.Len() > 0, Since: sum.since, Worst: sum.worst, Kinds: t.kinds(), Facts: sum.facts,
+		Open: open.count, Oldest: open.worst,
 	}
 	if !r.Ongoing {
 		r.Until = cmp.Or(sum.until, e.now())

@@ -21,10 +21,13 @@ type Problem struct {
 	Ongoing      bool
 	Since, Until int64
 	Worst        time.Duration
-	CausedBy     int
-	Kinds        []Kind // its own, and then those of its chain of causes
-	Facts        Facts  // of its latest symptom, with the counts of all
-	Examples     []Example
+	// Open is how many of its symptoms go on, and Oldest how long the oldest of those has lasted.
+	Open     uint64
+	Oldest   time.Duration
+	CausedBy int
+	Kinds    []Kind // its own, and then those of its chain of causes
+	Facts    Facts  // of its latest symptom, with the counts of all
+	Examples []Example
 	// Victims are the problems that it explains, nearest first. Those that share their kind, party and daemon with
 	// one that has no cause appear only here.
 	Victims []Problem
@@ -36,14 +39,19 @@ type Facts struct {
 	DaemonAt netip.Addr
 	// Address is the end at fault, the listener, the source of the logins, or the end that cut an idle socket.
 	Address netip.AddrPort
-	// Party is the other end of a socket in trouble, or who ended an idle socket or a flapping accept scope.
+	// Party is the other end of a socket in trouble, or who ended an absent daemon's accept scope.
 	Party Party
 	// Other is the daemon at the other end of a socket on which the provider is at fault.
 	Other string
 	// Up says that the daemon was still accepting. For an unanswered connect it says that the daemon had decided,
 	// and for an idle socket that it was seen to have open scopes.
-	Up    bool
-	Reset bool
+	Up bool
+	// Cuts is how most of the sockets were ended.
+	Cuts Cuts
+	// Owed is how many of a flapping daemon's accept scopes the party ended.
+	Owed uint64
+	// Blind is why the far side cannot be told apart.
+	Blind BlindSpot
 	// Slow says that the window opened now and then, but never far.
 	Slow bool
 	// Earlier is where the socket of a held identity ended.

@@ -77,6 +77,8 @@ type Socket struct {
 	silence  silence
 	health   *[2]sideHealth
 	endedBy  *symptom
+	manner   Manner // of its end
+	cutIn    *cutSeries
 
 	unproven linked.List[longWait] // overdue, and not yet shown to be so by later data
 	symptoms map[ScopeKey][]*symptom
@@ -160,6 +162,9 @@ func (e *Engine) Heard(s *Socket, from reassembly.Side, at reassembly.Position) 
 	if at.Time-s.active >= idleTime {
 		s.silence = silence{from: s.active, until: at.Time, breaker: from}
 	}
+	if len(e.cutOff) > 0 && s.lastFrom[from] == 0 && from != s.Dialer && e.Watches(s) {
+		e.noteReconnection(s, at.Time)
+	}
 	s.lastFrom[from], s.active = at.Time, at.Time
 	s.heard = at
 	for w := s.unproven.First(); w != nil && w.due() <= at.Time; w = s.unproven.First() {
@@ -177,8 +182,15 @@ func (e *Engine) Closed(s *Socket, end Ending) {
 		return
 	}
 	e.endTroubles(s, end.At.Time)
-	if s.endedBy == nil && (end.Cause == reassembly.Closed || end.Cause == reassembly.Reset) {
-		e.findIdleCut(s, end)
+	if end.Cause != reassembly.Closed && end.Cause != reassembly.Reset || end.Scopes == NoScopes || !e.Watches(s) {
+		return
+	}
+	if s.manner = s.mannerOf(&end); s.endedBy != nil {
+		return
+	}
+	// A reset after a silence is an idle cut and no more, while a close code has its own story to tell.
+	if e.findIdleCut(s, &end); isCut(s.manner, &end) && (s.endedBy == nil || s.manner.Means == ByCloseFrame) {
+		e.countCut(s, &end)
 	}
 }
 

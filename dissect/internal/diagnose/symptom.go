@@ -118,6 +118,9 @@ func (e *Engine) review(s *symptom) {
 		if r.owedBy != thatEnd {
 			s.party = r.owedBy
 		}
+		if s.party == FarSide {
+			s.facts.Blind = e.blindSpot(s)
+		}
 		// The signs of a cause are forgotten before the symptom is, so one that still fits is not looked for again.
 		if !cause.counts() || s.tally.kind != s.kind || s.tally.party != s.party {
 			cause = e.causeOf(s, r)

@@ -68,7 +68,9 @@ func (t *totals) add(s *symptom, length time.Duration) {
 		t.example, facts = s, s.facts
 	}
 	facts.Refused, facts.Missing, facts.Total = sum.Refused+s.facts.Refused, sum.Missing+s.facts.Missing, sum.Total+s.facts.Total
+	facts.Owed = sum.Owed + s.facts.Owed
 	if t.symptoms > 0 {
+		facts.Cuts = sum.Cuts.merge(s.facts.Cuts)
 		facts.DaemonAt, facts.Endpoint = ifSame(sum.DaemonAt, s.facts.DaemonAt), ifSame(sum.Endpoint, s.facts.Endpoint)
 		facts.Caller, facts.Listener = ifSame(sum.Caller, s.facts.Caller), ifSame(sum.Listener, s.facts.Listener)
 		facts.Mixed = sum.Mixed || s.facts.Mixed || sum.Standing != s.facts.Standing

@@ -68,9 +68,10 @@ type Conn struct {
 	tlsLayers []*tlsstream.Stream // from the outside in
 	socket    *websocket.Socket   // the innermost, which differs from outer under TLS
 	content   content
-	proxied   netip.AddrPort  // the client in its PROXY protocol header
-	closing   *reassembly.End // the first Close frame
-	cost      int             // in the ledger
+	proxied   netip.AddrPort // the client in its PROXY protocol header
+	closing   *CloseFrame    // the first
+	parting   parting
+	cost      int // in the ledger
 
 	legs
 	unread
@@ -106,6 +107,7 @@ func (c *Conn) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 	}
 	c.Last = at
 	c.countData(from, data, at)
+	c.parting.noteData(from, len(data), at)
 	c.outer.Data(from, data, at)
 	if c.tlsLayers != nil {
 		c.weighTLS(at)
@@ -128,7 +130,7 @@ func (c *Conn) Close(end reassembly.End) {
 	if show := c.pool.options.Wire; show != nil {
 		show(&wire.Event{Kind: wire.Ended, Connection: c.TCP.ID, TCP: c.TCP})
 	}
-	c.outer.Close(end)
+	c.closeSocket(end)
 	c.leg.Close()
 	if c.Reader != nil || c.Path != nil {
 		c.LegEnd = new(end)

@@ -19,6 +19,10 @@ func (c *Conn) endedBy(side reassembly.Side) bool { return deliberate(c.End) && 
 // ProbablyRejected reports whether the listener ended the connection soon after the auth frame, and sent no frame.
 func (c *Conn) ProbablyRejected() bool {
 	greeting, listener := c.Recogniser.Greeting(c.Dialer()), c.Dialer().Peer()
+	const tooBig = 1009
+	if c.closing != nil && c.closing.Code == tooBig {
+		return false
+	}
 	return greeting != nil && c.Traffic[listener].Frames == 0 && c.Gaps[listener].Count == 0 &&
 		c.endedBy(listener) && time.Duration(c.End.At.Time-greeting.At.Time) < rejectionWindow
 }

@@ -90,6 +90,7 @@ func (c messageHandler) Interest(from reassembly.Side, head []byte) (interest we
 }
 
 func (c messageHandler) Message(m *websocket.Message) {
+	c.parting.noteMessage(m)
 	if c.pool.options.SeparateLegs || c.leg.Message(m) {
 		c.Recogniser.Message(m)
 	}
@@ -102,11 +103,13 @@ func (c messageHandler) Lost(from reassembly.Side) {
 	}
 }
 
-func (c messageHandler) Closing(from reassembly.Side, at reassembly.Position) {
+func (c messageHandler) Closing(from reassembly.Side, code uint16, at reassembly.Position) {
 	if c.closing == nil {
-		c.closing = &reassembly.End{By: from, At: at}
+		c.closing = &CloseFrame{By: from, Code: code, At: at}
 	}
 }
+
+func (messageHandler) Heartbeat(reassembly.Side, websocket.Beat, reassembly.Position) {}
 
 // frameRelay is a connection as the recognise.Owner. What it does not override goes straight to the Consumer.
 type frameRelay struct {

@@ -67,7 +67,16 @@ func (t *wireTap) Lost(from reassembly.Side) {
 	t.Handler.Lost(from)
 }
 
-func (t *wireTap) Closing(from reassembly.Side, at reassembly.Position) {
-	t.show(&wire.Event{Kind: wire.Close, Connection: t.connection, From: from, Start: at, At: at})
-	t.Handler.Closing(from, at)
+func (t *wireTap) Closing(from reassembly.Side, code uint16, at reassembly.Position) {
+	t.show(&wire.Event{Kind: wire.Close, Connection: t.connection, From: from, Start: at, At: at, Status: int(code)})
+	t.Handler.Closing(from, code, at)
+}
+
+func (t *wireTap) Heartbeat(from reassembly.Side, beat websocket.Beat, at reassembly.Position) {
+	kind := wire.Ping
+	if beat == websocket.Pong {
+		kind = wire.Pong
+	}
+	t.show(&wire.Event{Kind: kind, Connection: t.connection, From: from, Start: at, At: at})
+	t.Handler.Heartbeat(from, beat, at)
 }

@@ -1,6 +1,11 @@
 package scrub
 
-import "dvsniff/internal/spill"
+import (
+	"encoding/binary"
+
+	"dvsniff/internal/spill"
+	"dvsniff/internal/wire"
+)
 
 // fullSegment is below any MSS in use, and above a ping or a TLS alert.
 const fullSegment = 500
@@ -9,7 +14,7 @@ const fullSegment = 500
 //
 // Each message begins and ends in the packets that it did before, so that times, acknowledgements and retransmissions
 // carry over. Where the original was plain, the packets keep their sizes too. A packet with no part of a message, such as
-// a ping, carries a pong. Lost bytes stay lost, and those that could not be read after them become a text message.
+// a TLS alert, carries a pong. Lost bytes stay lost, and those that could not be read after them become a text message.
 type layout struct {
 	store  *spill.Store
 	chunks *spill.List[chunk]
@@ -47,6 +52,19 @@ func (l *layout) append(s span) {
 }
 
 func (l *layout) control(opcode byte) span { return frame(finalBit|opcode, filled(), 0, l.masked, 0) }
+
+// controlFor returns the frame that stands for a ping, a pong or a Close frame. Of their payloads only a close code is kept.
+func (l *layout) controlFor(m *message) span {
+	switch {
+	case m.event == wire.Ping:
+		return l.control(opPing)
+	case m.event == wire.Pong:
+		return l.control(opPong)
+	case m.code == 0:
+		return l.control(opClose)
+	}
+	return frame(finalBit|opClose, filled(binary.BigEndian.AppendUint16(nil, m.code)...), 0, l.masked, 0)
+}
 
 // endPreamble makes the head so far a packet of its own. A loss after it stands for messages that may be missing.
 func (l *layout) endPreamble(lost bool) {

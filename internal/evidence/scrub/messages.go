@@ -11,7 +11,7 @@ import (
 
 const noLoss = -1
 
-// messageFacts is a wire.Event of a message or a Close frame, as a spill.List can hold it.
+// messageFacts is a wire.Event of a message or a control frame, as a spill.List can hold it.
 type messageFacts struct {
 	socket     uint64
 	time, size int64
@@ -22,6 +22,7 @@ type messageFacts struct {
 	first, last, lostIn int
 	ahead               int32
 	mask                uint32
+	code                uint16 // of a Close frame
 	from                reassembly.Side
 	event               wire.Kind
 	kind                scopeKind
@@ -29,7 +30,7 @@ type messageFacts struct {
 	digested, masked, cut, unsized bool
 }
 
-// message is a WebSocket message or a Close frame of a Diverge socket.
+// message is a WebSocket message or a control frame of a Diverge socket.
 type message struct {
 	messageFacts
 	index  int
@@ -78,10 +79,15 @@ func (t *Transcript) wire(e *wire.Event) {
 		if from.lostIn == noLoss {
 			from.lostIn = from.chunks.Len() - 1
 		}
-	case wire.Message, wire.Close:
+	case wire.Message, wire.Close, wire.Ping, wire.Pong:
+		// A heartbeat neither starts a socket's frames nor ends a loss.
+		if (e.Kind == wire.Ping || e.Kind == wire.Pong) && (s.first == nil || from.lostIn != noLoss) {
+			return
+		}
 		m := messageFacts{
 			socket: s.id, time: e.At.Time, size: e.Size, head: t.lists.Put(e.Head), digest: e.Digest,
 			first: from.find(e.Start), last: from.find(e.At), lostIn: from.lostIn, ahead: int32(e.Ahead), mask: e.Mask, from: e.From, event: e.Kind,
+			code:     uint16(e.Status),
 			digested: e.Digested, masked: e.Masked, cut: e.Cut, unsized: e.Unsized,
 		}
 		from.lostIn = noLoss

@@ -16,7 +16,6 @@ const (
 	etherVLAN   = 0x8100
 	vlanIDs     = 4094
 	protocolTCP = 6
-	hopLimit    = 64
 	ipv4Size    = 20
 	tcpSize     = 20
 
@@ -41,12 +40,12 @@ func appendPacket(dst []byte, r route, vlan uint64, s *segment, payload []byte, 
 		addresses = append(src.AsSlice(), to.AsSlice()...)
 		dst = be.AppendUint16(dst, etherIPv4)
 		ip := len(dst)
-		dst = append(append(be.AppendUint16(append(dst, 0x45, 0), ipv4Size+size), 0, 0, 0x40, 0, hopLimit, protocolTCP, 0, 0), addresses...)
+		dst = append(append(be.AppendUint16(append(dst, 0x45, 0), ipv4Size+size), 0, 0, 0x40, 0, s.hopLimit, protocolTCP, 0, 0), addresses...)
 		be.PutUint16(dst[ip+10:], checksum(0, dst[ip:]))
 	} else {
 		src16, to16 := src.As16(), to.As16()
 		addresses = append(src16[:], to16[:]...)
-		dst = append(append(be.AppendUint16(append(be.AppendUint16(dst, etherIPv6), 0x60, 0, 0, 0), size), protocolTCP, hopLimit), addresses...)
+		dst = append(append(be.AppendUint16(append(be.AppendUint16(dst, etherIPv6), 0x60, 0, 0, 0), size), protocolTCP, s.hopLimit), addresses...)
 	}
 	tcp := len(dst)
 	dst = be.AppendUint32(be.AppendUint32(be.AppendUint16(be.AppendUint16(dst, r.src.Get().Port()), r.dst.Get().Port()), s.seq), s.ack)

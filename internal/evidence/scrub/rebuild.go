@@ -66,8 +66,8 @@ func (t *Transcript) rebuild() error {
 		}
 		r := m.socket.rebuilt
 		l := &r.layouts[m.from]
-		if m.event == wire.Close {
-			l.place(m, l.control(opClose))
+		if m.event != wire.Message {
+			l.place(m, l.controlFor(m))
 			continue
 		}
 		var mask uint32

@@ -46,6 +46,7 @@ type segment struct {
 	captured, missing int32
 	window            uint16
 	flags, shift      uint8
+	hopLimit          uint8
 	scales            bool
 }
 
@@ -126,6 +127,7 @@ func (t *Transcript) addSegment(at reassembly.Position, socket uint64, assembler
 	t.segments.Append(segment{
 		at: at, socket: socket, route: route{spill.AddrPortOf(s.Src), spill.AddrPortOf(s.Dst), s.Overlay}, seq: s.Seq, ack: s.Ack,
 		captured: int32(s.Captured), missing: int32(s.Missing), window: s.Window, flags: s.Flags, scales: s.Scales, shift: s.WindowShift,
+		hopLimit: s.HopLimit,
 	})
 }
 

@@ -40,6 +40,7 @@ type Segment struct {
 	Flags    byte
 	Payload  []byte
 	Unread   uint16 // how much of MaxWindow its sender has yet to read; the rest is the window
+	Hops     uint8  // the routers that it has passed, which lower its TTL from 64
 	VNI      uint32 // if not 0, the segment travels inside VXLAN
 	Snap     int    // the snap length, or 0
 	Time     int64
@@ -76,11 +77,11 @@ func (c *Capture) add(s Segment) {
 }
 
 // appendIP appends the Ethernet and IPv4 headers for a body of the given size.
-func appendIP(dst []byte, from, to [4]byte, protocol byte, size int) []byte {
+func appendIP(dst []byte, from, to [4]byte, protocol, hops byte, size int) []byte {
 	be, start := binary.BigEndian, len(dst)
 	dst = append(dst, 2, 0, 0, 0, 0, to[3], 2, 0, 0, 0, 0, from[3], 8, 0, 0x45, 0)
 	dst = be.AppendUint16(dst, uint16(20+size))
-	dst = append(append(append(dst, 0, 0, 0x40, 0, 64, protocol, 0, 0), from[:]...), to[:]...)
+	dst = append(append(append(dst, 0, 0, 0x40, 0, 64-hops, protocol, 0, 0), from[:]...), to[:]...)
 	ip, sum := dst[start+14:], 0
 	for i := 0; i < len(ip); i += 2 {
 		sum += int(be.Uint16(ip[i:]))
@@ -97,7 +98,7 @@ func (s *Segment) appendVXLAN(dst []byte) []byte {
 	if s.Src.Port() > s.Dst.Port() {
 		from, to = to, from
 	}
-	dst = appendIP(dst, from, to, udp, size)
+	dst = appendIP(dst, from, to, udp, 0, size)
 	for _, field := range [...]uint16{0xc000 | (s.Src.Port() ^ s.Dst.Port()), port, uint16(size), 0} {
 		dst = be.AppendUint16(dst, field)
 	}
@@ -112,7 +113,7 @@ func (s *Segment) appendFrame(dst []byte) ([]byte, int) {
 	if s.VNI != 0 {
 		dst = s.appendVXLAN(dst)
 	}
-	dst = appendIP(dst, s.Src.Addr().As4(), s.Dst.Addr().As4(), tcp, 20+len(s.Payload))
+	dst = appendIP(dst, s.Src.Addr().As4(), s.Dst.Addr().As4(), tcp, s.Hops, 20+len(s.Payload))
 	dst = be.AppendUint32(be.AppendUint32(be.AppendUint16(be.AppendUint16(dst, s.Src.Port()), s.Dst.Port()), s.Seq), s.Ack)
 	dst = be.AppendUint16(append(dst, 5<<4, s.Flags), MaxWindow-s.Unread)
 	dst = append(append(dst, 0, 0, 0, 0), s.Payload...)

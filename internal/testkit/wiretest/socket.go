@@ -185,3 +185,15 @@ func (s *Socket) Shut(by reassembly.Side) {
 
 // Reset aborts the connection.
 func (s *Socket) Reset(by reassembly.Side) { s.control(by, RST) }
+
+// Fail ends the connection with a Close frame that has a code, and Secret for its reason.
+func (s *Socket) Fail(by reassembly.Side, code uint16) {
+	s.Write(by, s.appendFrame(nil, by, 0x88, append(binary.BigEndian.AppendUint16(nil, code), Secret...)))
+	s.Shut(by)
+}
+
+// Ping sends a WebSocket ping.
+func (s *Socket) Ping(from reassembly.Side) { s.Write(from, s.appendFrame(nil, from, 0x89, nil)) }
+
+// Pong sends a WebSocket pong.
+func (s *Socket) Pong(from reassembly.Side) { s.Write(from, s.appendFrame(nil, from, 0x8a, nil)) }

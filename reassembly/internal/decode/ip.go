@@ -44,6 +44,7 @@ func (d *Decoder) ip(s span, out *Segment) Result {
 	}
 	putMapped(&out.Src, h[12:16])
 	putMapped(&out.Dst, h[16:20])
+	out.HopLimit = h[8]
 	protocol, payload := layers.IPProtocol(h[9]), s.withLength(length).skip(headerLength)
 
 	if field := be16(h[6:]); field&(moreFragments|offsetMask) != 0 {

@@ -12,6 +12,7 @@ func (d *Decoder) ipv6(s span, out *Segment) Result {
 		return Truncated
 	}
 	out.Src, out.Dst = [16]byte(s.data[8:24]), [16]byte(s.data[24:40])
+	out.HopLimit = s.data[7]
 	next, length := layers.IPProtocol(s.data[6]), int(be16(s.data[4:]))
 	s = s.skip(ipv6Length)
 

@@ -116,7 +116,7 @@ func carrying(payload []byte, headers ...header) []byte {
 func segmentOf(payload []byte, ipv6 bool) Segment {
 	s := Segment{
 		Src: [16]byte(client4), Dst: [16]byte(server4), SrcPort: 40000, DstPort: 443,
-		Seq: 0xfffffff0, Ack: 7, Flags: ACK | FIN, Payload: payload,
+		Seq: 0xfffffff0, Ack: 7, Flags: ACK | FIN, HopLimit: 64, Payload: payload,
 	}
 	if ipv6 {
 		s.Src, s.Dst = [16]byte(client6), [16]byte(server6)

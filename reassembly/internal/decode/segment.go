@@ -19,6 +19,7 @@ type Segment struct {
 	Overlay          uint64 // tells apart equal addresses on different VLANs and VNIs; 0 when there are none
 	Seq, Ack         uint32
 	Flags            Flags
+	HopLimit         uint8   // the TTL of the innermost IP header
 	Window           uint16  // unscaled
 	Scaling          Scaling // of a SYN
 	Payload          []byte  // lent from the packet

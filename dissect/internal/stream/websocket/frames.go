@@ -8,12 +8,14 @@ type frame struct {
 	partial   [maxHeaderSize]byte // a header that is split between segments
 	have      int
 	inPayload bool
+	closing   closeCode
 }
 
 func (f *frame) underWay() bool { return f.have > 0 || f.inPayload }
 
 var (
-	badHeader = Obstacle{Reason: "a WebSocket frame header is invalid, or uses an extension other than permessage-deflate"}
+	// BadHeader is met where a frame should begin, and none does.
+	BadHeader = Obstacle{Reason: "a WebSocket frame header is invalid, or uses an extension other than permessage-deflate"}
 	hugeFrame = Obstacle{Reason: "a WebSocket frame claims more than 1 TiB", Limit: true}
 )
 
@@ -32,6 +34,8 @@ func (d *direction) readFrames(data []byte, at reassembly.Position) []byte {
 			d.message.At = at
 			d.readPayload(data[:n], f.key)
 			f.key = f.key.after(n)
+		} else if f.closing.awaited {
+			d.readCloseCode(data[:n], at)
 		}
 		data = data[n:]
 		d.remaining -= int64(n)
@@ -62,9 +66,12 @@ func (f *frame) readHeader(data []byte) []byte {
 func (d *direction) startFrame(at reassembly.Position, ahead int) bool {
 	f := &d.frame
 	if !f.follows(d.message.open) || f.length > MaxFrame || f.compressed() && d.deflate.mode == notNegotiated {
-		obstacle := badHeader
+		obstacle := BadHeader
 		if f.length > MaxFrame {
 			obstacle = hugeFrame
+		}
+		if d.intruded {
+			obstacle = ControlInsideFrame
 		}
 		if !d.doubt.active {
 			d.socket.handler.Obstructed(d.from, obstacle, at)
@@ -73,13 +80,12 @@ func (d *direction) startFrame(at reassembly.Position, ahead int) bool {
 		return false
 	}
 	d.remaining = int64(f.length)
-	switch f.opcode() {
-	case opText, opBinary:
+	d.intruded = false
+	switch op := f.opcode(); {
+	case op == opText, op == opBinary:
 		d.message.start(d.from, &f.header, at, ahead)
-	case opClose:
-		if !d.doubt.active {
-			d.socket.handler.Closing(d.from, at)
-		}
+	case f.control() && !d.doubt.active:
+		d.startControl(at)
 	}
 	return true
 }
@@ -94,6 +100,9 @@ func (d *direction) endFrame() {
 // skipFrames steps over a gap. The place in the stream survives if the gap ends within the current frame.
 func (d *direction) skipFrames(length int64) {
 	f := &d.frame
+	if f.closing.awaited {
+		d.reportClose(0, f.closing.at)
+	}
 	if !f.inPayload || length < 0 || length > d.remaining {
 		if d.message.open && d.message.peeked {
 			d.abandonMessage()

@@ -94,6 +94,8 @@ type Handler interface {
 	// Lost says that any number of messages from one side may have gone by unseen.
 	Lost(from reassembly.Side)
 	Obstructed(from reassembly.Side, o Obstacle, at reassembly.Position)
-	// Closing reports a Close frame.
-	Closing(from reassembly.Side, at reassembly.Position)
+	// Closing reports a Close frame. The code is 0 if it has none, or that was not captured. Its reason is never read.
+	Closing(from reassembly.Side, code uint16, at reassembly.Position)
+	// Heartbeat reports a ping or a pong that comes between two messages.
+	Heartbeat(from reassembly.Side, beat Beat, at reassembly.Position)
 }

@@ -53,6 +53,9 @@ type direction struct {
 	frame   frame
 	message message
 	deflate deflate
+	// intruded says that a segment inside the current frame was a ping or a pong, by the look of it.
+	intruded bool
+	pinged   int64 // when it was sent the oldest ping that it is known to have left without a pong, or 0
 
 	doubt      doubt
 	segments   segments // while the framing is not trusted
@@ -104,6 +107,9 @@ func (s *Socket) Data(from reassembly.Side, data []byte, at reassembly.Position)
 	d := &s.sides[from]
 	if d.doubt.active || d.state != inFrames {
 		d.startDoubtfulSegment(len(data))
+		d.pinged = 0 // The pong may go unread.
+	} else if d.frame.inPayload && d.frame.intrudedBy(data) {
+		d.intruded = true
 	}
 	for start := true; len(data) > 0 && !s.foreign; start = false {
 		switch {
@@ -165,6 +171,7 @@ func (s *Socket) Close(end reassembly.End) {
 func (d *direction) lose() {
 	s := d.socket
 	d.state, d.frame, d.doubt = resyncing, frame{}, doubt{score: min(d.doubt.score, 0), misses: d.doubt.misses}
+	d.intruded, d.pinged = false, 0
 	d.pending.reset(s.pool)
 	d.message.reset(s.pool)
 	d.deflate.lose(s.pool)
