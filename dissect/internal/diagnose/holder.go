@@ -106,12 +106,23 @@ func (e *Engine) whoFinished(connect *end, asked int64) Party {
 	switch {
 	case peer != nil && peer.Cause != model.NoCause && peer.Start != model.OneChannel:
 		return peer.ender()
-	case a != nil && (a.hungUp >= connect.Asked.Time || a.Stopped.Time != 0):
+	case a != nil && (a.mayHaveEnded(connect, peer) || a.Stopped.Time != 0):
 		return Acceptor
 	case a != nil && a.state == ended:
 		return a.endedBy
+	case a != nil && a.hungUp >= connect.Asked.Time:
+		return FarSide // Other finishes account for its hang-ups, but they may have been matched wrongly.
 	case e.sightOf(connect, asked) == holderInSight && a != nil && e.timeline.OneRecording(connect.Asked, a.opened):
 		return Provider
 	}
 	return FarSide
+}
+
+// mayHaveEnded reports whether an acceptor has hung up since a connect began, other than on tunnels that are known to be
+// others or whose finish has come. The peer may be nil.
+func (a *acceptor) mayHaveEnded(connect, peer *end) bool {
+	if peer != nil {
+		return a.hungUp >= connect.Asked.Time
+	}
+	return len(a.hangUps) > 0 && a.hangUps[len(a.hangUps)-1] >= connect.Asked.Time
 }
