@@ -122,6 +122,7 @@ func TestProbesAreNoRetransmissions(t *testing.T) {
 		}
 		for range 5 {
 			again(&c, 4, 10*time.Second, edit)
+			again(&c, 5, w.Step)
 		}
 		s := assemble(c.Segments)[0]
 		if s.end.Health[w.Dialer].Retransmissions > 0 || strings.Contains(strings.Join(s.signs, ""), "unack") {
