@@ -68,9 +68,9 @@ func (c *conn) ageCalls(calls []Call, t *endpoint.Tunnel, until int64) {
 	}
 }
 
-// stages divides a wait among those who hold it in turn, and keeps apart what full sockets add.
+// stages divides a wait among those who hold it in turn, and keeps apart what full sockets and the network add.
 type stages struct {
-	blocked time.Duration
+	blocked, network time.Duration
 	// backwards is set if a stage ends before it begins, as it may on two clocks.
 	backwards bool
 }
@@ -78,9 +78,10 @@ type stages struct {
 // next returns the length of a stage, in which something goes from one socket to another. Either may be nil.
 func (s *stages) next(from, to *diagnose.Socket, start, end int64) Millis {
 	blocked := diagnose.Blocked(from, to, start, end)
-	s.blocked += blocked
+	network := diagnose.InTransit(from, to, start, end)
+	s.blocked, s.network = s.blocked+blocked, s.network+network
 	s.backwards = s.backwards || end < start
-	return MillisOf(time.Duration(end-start) - blocked)
+	return MillisOf(time.Duration(end-start) - blocked - network)
 }
 
 func splitConnect(connect, accepted *model.TunnelEnd, until int64) *ConnectSplit {
@@ -97,7 +98,7 @@ func splitConnect(connect, accepted *model.TunnelEnd, until int64) *ConnectSplit
 	if scope.Seen(decided) {
 		split.Answering = new(s.next(far, near, decided.Time, answered))
 	}
-	split.Blocked = MillisOf(s.blocked)
+	split.Blocked, split.Network = MillisOf(s.blocked), MillisOf(s.network)
 	if s.backwards {
 		return nil
 	}
@@ -130,7 +131,7 @@ func splitCalls(records []Call, connect, accepted *endpoint.Tunnel) {
 			Acceptor:    s.next(far, far, twin.First.Time, twin.FirstResponse),
 			ToConnector: s.next(far, near, twin.FirstResponse, call.FirstResponse),
 		}
-		split.Blocked = MillisOf(s.blocked)
+		split.Blocked, split.Network = MillisOf(s.blocked), MillisOf(s.network)
 		if !s.backwards {
 			records[i].Split = new(split)
 		}

@@ -15,6 +15,8 @@ const (
 	RelayStalled       ProblemKind = "relay-stalled"
 	FinishOverdue      ProblemKind = "finish-overdue"
 	PeerUnreachable    ProblemKind = "peer-unreachable"
+	PathMTU            ProblemKind = "path-mtu"
+	PathLossy          ProblemKind = "path-lossy"
 	PeerNotReading     ProblemKind = "peer-not-reading"
 	ListenerDown       ProblemKind = "listener-down"
 	IdentityHeld       ProblemKind = "identity-held"
@@ -74,8 +76,12 @@ var problemRules = []ProblemRule{
 		"Look at the provider's forwarding for that daemon: a stuck task or a full queue. Neither daemon is at fault."},
 	{FinishOverdue, []Party{Provider}, "The acceptor hung up, its accept scope ended or the provider sent an error, and the provider left the connect unfinished.",
 		"The connector takes the tunnel for alive, so have it connect again. Look at how the provider ends tunnels when an acceptor leaves."},
-	{PeerUnreachable, eitherEnd, "TCP sends the same bytes again and again, and one end acknowledges nothing.",
+	{PeerUnreachable, eitherEnd, "TCP repeats data, keep-alives or window probes, and one end acknowledges nothing.",
 		"Check that the silent host is up, then the path to it. A firewall or NAT may have forgotten the socket; keep-alives prevent that."},
+	{PathMTU, []Party{Network}, "Large segments do not arrive while small ones do, or ICMP says that they are too big and nothing changes.",
+		"Clamp the MSS on the tunnel or VPN, or lower the sender's MTU. Let ICMP's fragmentation needed and packet too big through."},
+	{PathLossy, []Party{Network}, "Ten segments of a socket were sent again within a minute, a twentieth or more of its segments.",
+		"Look for a congested or faulty link between the two hosts, with mtr and the interfaces' error and drop counters."},
 	{PeerNotReading, eitherEnd, "One end's TCP window is zero: its host is up, and its program does not read the socket.",
 		"Find out what that program is blocked on, with a stack dump. Every scope on the socket waits until it reads."},
 	{ListenerDown, []Party{Provider, Listener}, "Dials to an address that serves Diverge were refused, or got no answer.",
@@ -92,7 +98,7 @@ var problemRules = []ProblemRule{
 		"Read the log of whoever owes it, from the time given. Forbidden points to the caller's account and roles on that daemon."},
 	{RequestsFailing, []Party{Provider, Server}, "Requests to a provider's other endpoints are failing.",
 		"Read the provider's log for that endpoint, and check the disks, registries and container runtime behind it."},
-	{Slowdown, []Party{Acceptor, Provider, FarSide, Server}, "The median wait of ten or more answers is ten times what it was earlier, and 250 ms or more.",
+	{Slowdown, []Party{Acceptor, Provider, FarSide, Server, Network}, "The median wait of ten or more answers is ten times what it was earlier, and 250 ms or more.",
 		"Look at the load of whoever holds the added time, and at what changed there when it began."},
 	{DaemonDown, []Party{Acceptor}, "A daemon's accept scope ended, it has stayed away for --stall, and a connect to it was told missing.",
 		"Check whether that daemon runs, and read the end of its log."},

@@ -101,6 +101,8 @@ type ConnectSplit struct {
 	Answering  *Millis `json:"provider_answering_ms,omitempty"`
 	// Blocked is the time spent behind a full socket, which the other parts leave out.
 	Blocked Millis `json:"behind_full_socket_ms,omitempty"`
+	// Network is the time that TCP spent sending or resending, which the other parts leave out too.
+	Network Millis `json:"network_ms,omitempty"`
 }
 
 // CallSplit divides a call's time to its first response by who held it. It takes both sockets and a certain pairing.
@@ -110,6 +112,8 @@ type CallSplit struct {
 	ToConnector Millis `json:"relay_to_connector_ms"`
 	// Blocked is the time spent behind a full socket, which the other parts leave out.
 	Blocked Millis `json:"behind_full_socket_ms,omitempty"`
+	// Network is the time that TCP spent sending or resending, which the other parts leave out too.
+	Network Millis `json:"network_ms,omitempty"`
 }
 
 // TCPHealth is how a connection fared below its frames.

@@ -39,7 +39,8 @@ func (d auditObserver) Passed(p *relay.Passage) {
 		entry, exit, to = exit, entry, Connector
 	}
 	d.diagnosis.Passed(entry, exit, p.Entered, p.Left)
-	p.Blocked = diagnose.Blocked(socketOf(entry), socketOf(exit), p.Entered.Time, p.Left.Time)
+	p.Blocked = diagnose.Blocked(socketOf(entry), socketOf(exit), p.Entered.Time, p.Left.Time) +
+		diagnose.InTransit(socketOf(entry), socketOf(exit), p.Entered.Time, p.Left.Time)
 	if tell := d.events.Relayed; tell != nil && !d.onTwoClocks(p.Connector, p.Acceptor) {
 		tell(RelayDelay{Time(p.Left.Time), p.Connector.Daemon().Text, to, max(0, time.Duration(p.Left.Time-p.Entered.Time)-p.Blocked)})
 	}

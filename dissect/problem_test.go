@@ -260,6 +260,9 @@ func TestEveryKindOfProblemHasAScript(t *testing.T) {
 		kind, _, _ := strings.Cut(c.want, " ")
 		shown[dissect.ProblemKind(kind)] = true
 	}
+	for _, c := range pathScripts {
+		shown[c.want] = true
+	}
 	for _, rule := range dissect.ProblemRules() {
 		if !shown[rule.Kind] {
 			t.Errorf("%s has none", rule.Kind)

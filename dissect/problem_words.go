@@ -133,10 +133,9 @@ var wordings = map[diagnose.Kind]wording{
 		return fmt.Sprintf("the provider %s %s to %s, although %s; %s", p.tense("has not finished", "was slow to finish"), p.counted("connect"), p.daemon(), after, p.waited()),
 			"Have the connectors connect again, as they take these tunnels for alive. Then look at how the provider ends a tunnel."
 	},
-	diagnose.PeerUnreachable: func(p *wordedProblem) (string, string) {
-		return fmt.Sprintf("%s %s nothing for %s, while TCP kept sending the same bytes%s", p.end(), p.tense("has acknowledged", "acknowledged"), spoken(p.Worst), p.times()),
-			fmt.Sprintf("Check that %s is up and can be reached, and that no firewall or NAT has forgotten the socket.", p.Facts.Address.Addr())
-	},
+	diagnose.PeerUnreachable: wordUnreachable,
+	diagnose.PathMTU:         wordPathMTU,
+	diagnose.PathLossy:       wordPathLossy,
 	diagnose.PeerNotReading: func(p *wordedProblem) (string, string) {
 		socket := "its socket"
 		if p.Facts.Other != "" {

@@ -143,6 +143,9 @@ func wordSlowdown(p *wordedProblem) (message, next string) {
 	f := &p.Facts
 	work := strings.TrimSpace(f.Endpoint+" "+string(workKinds[f.Work])+"s") + p.toDaemon()
 	change := fmt.Sprintf("%s slowed from %s to %s (median of %d)", work, spoken(f.Before), spoken(f.After), p.Count)
+	if p.Party == diagnose.Network {
+		return wordSlowNetwork(p, change)
+	}
 	if p.Party == diagnose.FarSide {
 		return fmt.Sprintf("%s%s", change, p.when("in the provider or in that daemon")), p.toTellApart()
 	}

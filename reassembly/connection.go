@@ -48,6 +48,7 @@ type connection struct {
 	hashes   [checkedHashes]payloadHash
 	hashed   int
 	listings listings
+	loss     lossWindow
 
 	Conn
 }
@@ -249,7 +250,7 @@ func (a *Assembler) deliver(p *chunk, data []byte) {
 		return
 	}
 	c.halves[p.from].next = p.end
-	if !a.ignores(c) {
+	if !a.ignores(c) && !c.halves[p.from].withheld {
 		a.open(c).Data(c.side(p.from), data, p.at)
 	}
 }
@@ -263,7 +264,7 @@ func (a *Assembler) gap(c *connection, from int, end int64, at Position) {
 	length := end - h.next
 	h.skipTo(end)
 	h.absent = !h.seen
-	if !a.ignores(c) {
+	if !a.ignores(c) && !h.withheld {
 		a.open(c).Gap(c.side(from), length, at)
 	}
 }
@@ -302,6 +303,7 @@ func (a *Assembler) deliverRest(c *connection) {
 			if h.hasUnconfirmedAck() {
 				h.confirmAck()
 			}
+			h.withheld = a.neverArrived(h) && h.next >= h.obstacle.start
 			if h.sent > h.acked {
 				h.acked, h.ackedAt = h.sent, c.last
 			}

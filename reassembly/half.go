@@ -33,6 +33,7 @@ type half struct {
 	seen     bool // a packet of this direction was captured
 	lags     bool // its new bytes have come after they were given up
 	absent   bool // none was, though it is known to have sent bytes
+	withheld bool // the rest of its bytes never reached the receiver's program, so they are neither data nor a gap
 }
 
 func (h *half) offset(seq uint32) int64 {

@@ -59,9 +59,12 @@ func (s *stream) Gap(from reassembly.Side, length int64, at reassembly.Position)
 	s.total[from] += length
 }
 
-var signNames = [...]string{"unacknowledged", "replied", "zero", "opened", reassembly.WindowLow: "low", reassembly.WindowRecovered: "recovered", reassembly.TooBig: "too big"}
+var signNames = [...]string{"unacknowledged", "replied", "zero", "opened", reassembly.WindowLow: "low", reassembly.WindowRecovered: "recovered", reassembly.LargeRepeated: "large", reassembly.LargeMissing: "hole", reassembly.LargeArrived: "arrived", reassembly.Lossy: "lossy", reassembly.TooBig: "too big"}
 
 func (s *stream) Health(sign reassembly.Sign) {
+	if sign.Kind == reassembly.Resent || sign.Kind == reassembly.Sending {
+		return // These only account for time.
+	}
 	s.signs = append(s.signs, fmt.Sprintf("%s %s %d-%d", arrows[sign.Side], signNames[sign.Kind], sign.Since.Packet, sign.At.Packet))
 }
 

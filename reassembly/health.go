@@ -22,16 +22,24 @@ const (
 // tcpStats follows the health of one end.
 type tcpStats struct {
 	Health
-	top       int64   // the end of what it has sent, with the FIN
-	topTime   int64   // when that was first seen
-	topSeenBy vantage // and where
-	oldest    flight
-	stall     *stall   // nil unless it has timed out since it last had a reply
-	closure   *closure // the latest of its window, if any
+	top         int64   // the end of what it has sent, with the FIN
+	topTime     int64   // when that was first seen
+	topSeenBy   vantage // and where
+	oldest      flight
+	stall       *stall   // nil unless it has timed out since it last had a reply
+	closure     *closure // the latest of its window, if any
+	probing     *probing // nil unless it has probed since it last had a reply
+	obstacle    *obstacle
+	bareAckTime int64  // when it last had bytes acknowledged by a segment without any
+	pathMTU     uint32 // as ICMP has told it since its bytes were last acknowledged, or 0
+	backlog     backlog
+	pushes      bool // it has set PSH
 
 	widest        uint16 // window, as in the header
 	recovery      recovery
 	duplicateAcks uint8 // that it has had
+	answeredAcks  uint8 // how many of those a repeat has followed
+	lacked        bool  // it has had one since its bytes were last acknowledged
 	repeated      bool  // the capture has shown acknowledged bytes of it again, so it may repeat others
 	bareAcks      bool  // the capture has shown it acknowledge data in a segment without any
 }
@@ -84,6 +92,12 @@ func (a *Assembler) checkHealth(c *connection, s *arrival) {
 	if s.Flags&decode.FIN != 0 {
 		top++
 	}
+	if peer.probing != nil {
+		a.endProbing(c, s)
+	}
+	if s.offset-h.sent >= LargeSegment || h.obstacle != nil {
+		a.noteHole(c, s)
+	}
 	switch {
 	case s.Flags&decode.SYN != 0:
 		if !h.seen {
@@ -91,12 +105,19 @@ func (a *Assembler) checkHealth(c *connection, s *arrival) {
 		}
 		h.top = max(h.top, top)
 	case top == s.offset:
+		if top == h.acked-1 && peer.seen && !h.finished {
+			a.noteProbe(c, s)
+		}
 	case top > h.top:
 		a.noteNewBytes(c, s, top)
 	case top-s.offset == 1 && s.Flags&decode.FIN == 0 && top <= h.acked: // a keep-alive
+		a.noteProbe(c, s)
 	case top <= h.acked && peer.seen: // Without the peer, they may only be older than the capture.
 		h.repeated = true
-	case !peer.full(): // otherwise a window probe
+		c.noteCopy(s)
+	case peer.full(): // a window probe
+		a.noteProbe(c, s)
+	default:
 		a.noteRepeat(c, s)
 	}
 	if s.ack >= peer.acked {
@@ -106,6 +127,11 @@ func (a *Assembler) checkHealth(c *connection, s *arrival) {
 
 func (a *Assembler) noteNewBytes(c *connection, s *arrival, top int64) {
 	h, peer := &c.halves[s.from], &c.halves[s.from^1]
+	if h.backlog != noBacklog && time.Duration(s.at.Time-h.topTime) >= leastDelay {
+		a.noteSending(c, s)
+	}
+	h.noteBacklog(s)
+	c.loss.at(s.at.Time).fresh += 1 + uint32(s.end-s.offset)/wireSegment
 	if h.acked >= h.top {
 		h.oldest.start, h.oldest.at, h.oldest.timed = s.offset, s.at, true
 	}
@@ -128,9 +154,15 @@ func (a *Assembler) noteRepeat(c *connection, s *arrival) {
 	}
 	original := s.vantage == h.topSeenBy && !h.repeated && peer.seen
 	if time.Duration(s.at.Time-previous) < shortestTimeout {
+		if h.duplicateAcks > h.answeredAcks && s.offset == h.acked {
+			h.answeredAcks = h.duplicateAcks
+			a.noteResent(c, s, since)
+		} else {
+			c.noteCopy(s)
+		}
 		if h.duplicateAcks >= fastRetransmitAcks && s.offset == h.acked && s.vantage == h.topSeenBy {
 			h.Retransmissions++
-			h.duplicateAcks = 0
+			h.duplicateAcks, h.answeredAcks = 0, 0
 		}
 		return
 	}
@@ -142,8 +174,9 @@ func (a *Assembler) noteRepeat(c *connection, s *arrival) {
 	if original || h.stall.timeouts >= silentTimeouts {
 		h.Retransmissions++
 	}
-	if h.stall.timeouts >= silentTimeouts {
-		a.signal(c, Unacknowledged, s.from^1, h.stall.since, s.at)
+	a.noteResent(c, s, h.stall.since)
+	if !a.noteLargeTimeout(c, s, since) && h.stall.timeouts >= silentTimeouts {
+		a.tell(c, Sign{Kind: Unacknowledged, Side: c.side(s.from ^ 1), Since: h.stall.since, At: s.at, Bytes: int(max(1, s.end-s.offset))})
 	}
 }
 
@@ -162,11 +195,16 @@ func (a *Assembler) noteAcknowledgement(c *connection, s *arrival, top int64) {
 	if bare && advances && peer.topTime != 0 {
 		h.bareAcks = true
 		a.bareAcks++
+		peer.bareAckTime = s.at.Time
+	}
+	if peer.obstacle != nil {
+		a.checkObstacle(c, s, advances, bare)
 	}
 	switch {
 	case advances:
-		peer.duplicateAcks = 0
+		peer.duplicateAcks, peer.answeredAcks, peer.lacked, peer.pathMTU = 0, 0, false, 0
 	case bare && s.ack < peer.top:
+		peer.lacked = true
 		peer.duplicateAcks = min(peer.duplicateAcks+1, fastRetransmitAcks)
 	}
 	if peer.stall != nil && (advances || bare) {
@@ -191,7 +229,7 @@ func (a *Assembler) noteAcknowledgement(c *connection, s *arrival, top int64) {
 func (a *Assembler) unacknowledged(c *connection, half int) int64 {
 	h, peer := &c.halves[half], &c.halves[half^1]
 	showsAcks := peer.bareAcks || peer.seen && a.bareAcks > a.packets/bareAckShare
-	if h.oldest.start >= h.top || h.stall != nil || peer.full() || !showsAcks {
+	if h.oldest.start >= h.top || h.stall != nil || peer.full() || a.neverArrived(h) || !showsAcks {
 		return 0
 	}
 	return h.topTime

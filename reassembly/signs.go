@@ -6,7 +6,7 @@ import (
 )
 
 // HealthStream is a Stream that wants the signs of trouble on its connection, in order with the other calls. A
-// connection without trouble gives none, however many of its packets the capture lacks or repeats.
+// connection without trouble gives none but Sending, however many of its packets the capture lacks or repeats.
 type HealthStream interface {
 	Stream
 	Health(sign Sign)
@@ -16,7 +16,7 @@ type HealthStream interface {
 type SignKind uint8
 
 // The kinds of Sign. The first of each pair comes with every packet that shows it, and the second once, at its end.
-// Unacknowledged starts at the second timeout of the same bytes. Keep-alives and window probes never give it.
+// Unacknowledged starts at the second timeout of the same bytes. For keep-alives and window probes it starts at the third.
 const (
 	Unacknowledged  SignKind = iota // the peer sent Side something again, and has had no reply to it
 	Replied                         // Side was heard from again
@@ -25,7 +25,18 @@ const (
 	WindowLow                       // after a zero window, Side advertised under a quarter of its widest, as a slow reader does
 	WindowRecovered                 // Side's window is wider than that again
 	TooBig                          // ICMP says that a segment for Side is too large for the path; this one has no pair
+
+	LargeRepeated // the peer sent Side a large segment again, and only small ones get through
+	LargeMissing  // Side shows that it lacks many bytes, as the capture does, and it got small segments that followed them
+	LargeArrived  // the end of either
+
+	Lossy   // ten segments, and a twentieth of all, were sent again within a minute
+	Resent  // from Since until At, bytes for Side were waiting to be sent again
+	Sending // from the time of Since until At, bytes for Side were waiting for the link
 )
+
+// OfPath reports whether the kind is about the way between the ends, and not about Side itself.
+func (k SignKind) OfPath() bool { return k >= LargeRepeated && k <= Sending }
 
 // Sign is one packet's evidence about an end of a connection.
 type Sign struct {
@@ -34,6 +45,11 @@ type Sign struct {
 	Since Position // the first packet that Side left unanswered, or its first with a zero window
 	At    Position
 	ICMP  ICMP // of TooBig
+	// Bytes is the size of what is repeated or missing. It is 0 for keep-alives and window probes.
+	Bytes int
+	// Resent and Segments are the counts of Lossy.
+	Resent, Segments uint32
+	MTU              int // as ICMP has given it, or 0
 }
 
 // Health has the figures for one end of a connection.

@@ -38,6 +38,9 @@ func (e *Engine) accountsFor(t *trouble, victim *symptom) bool {
 			return true
 		}
 	}
+	if t.sign == tooLarge && p.on() && p.since.Time <= until-(until-from)/2 {
+		return true // Nothing behind a hole is read, and any later segment would show that it was filled.
+	}
 	return t.overlap(from, until) >= max(1, (until-from)/2)
 }
 

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"slices"
 
 	"dvsniff/codec"
@@ -29,7 +30,7 @@ func onItsSockets(e *Engine, victim *symptom, kinds []Kind) *symptom {
 			}
 		}
 	}
-	return nil
+	return cmp.Or(lossBehind(victim, victim.socket, kinds), lossBehind(victim, victim.peer, kinds))
 }
 
 // acrossATunnel finds trouble at a daemon that shares a tunnel with one of the victim's sockets. The provider cannot

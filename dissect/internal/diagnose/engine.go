@@ -84,6 +84,8 @@ type Engine struct {
 	holds     holdIndex
 	troubles  linked.List[trouble] // those with the latest signs
 
+	quietHosts map[netip.Addr]*quietHost
+
 	sliceTable
 	unclaimed    fifo.Queue[failure]
 	held         fifo.Queue[heldWork]
@@ -120,7 +122,7 @@ func New(host Host, config Config) *Engine {
 		sliceTable:   sliceTable{cells: map[workKey]*cell{}, slices: map[workKey]*slice{}},
 		problemTable: problemTable{problems: map[problemKey]*problem{}},
 	}
-	e.young.engine = e
+	e.young.engine, e.quietHosts = e, map[netip.Addr]*quietHost{}
 	return e
 }
 

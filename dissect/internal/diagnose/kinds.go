@@ -15,6 +15,8 @@ const (
 	RelayStalled       Kind = "relay-stalled"
 	FinishOverdue      Kind = "finish-overdue"
 	PeerUnreachable    Kind = "peer-unreachable"
+	PathMTU            Kind = "path-mtu"
+	PathLossy          Kind = "path-lossy"
 	PeerNotReading     Kind = "peer-not-reading"
 	ListenerDown       Kind = "listener-down"
 	IdentityHeld       Kind = "identity-held"
@@ -66,7 +68,7 @@ type cause struct {
 // table has a row for each kind and each party that can owe it. A symptom that names no party gets its kind's first.
 func table() []row {
 	var (
-		tcp = []Kind{PeerUnreachable, PeerNotReading}
+		tcp = []Kind{PeerUnreachable, PeerNotReading, PathMTU, PathLossy}
 		// A wait can be behind these.
 		ownSocket    = cause{tcp, onItsSockets}
 		sharedTunnel = cause{tcp, acrossATunnel}
@@ -74,10 +76,10 @@ func table() []row {
 		stalledRelay = cause{[]Kind{RelayStalled}, ofItsDaemon}
 		anyHoldUp    = cause{[]Kind{
 			ConnectUnannounced, ConnectUntaken, ConnectUnanswered, CallUnanswered, RelayStalled, FinishOverdue,
-			PeerUnreachable, PeerNotReading, IdentityHeld,
+			PeerUnreachable, PeerNotReading, PathMTU, IdentityHeld,
 		}, ofItsDaemon}
 		// These end an accept scope, or keep it from coming back.
-		outages  = []Kind{ListenerDown, SocketsCut, IdleCut, PeerUnreachable, PeerNotReading}
+		outages  = []Kind{ListenerDown, SocketsCut, IdleCut, PeerUnreachable, PeerNotReading, PathMTU}
 		flapping = cause{[]Kind{AcceptorFlapping}, ofItsDaemon}
 		absence  = []cause{heldIdentity, flapping, {[]Kind{DaemonDown}, ofItsDaemon}, {outages, behindItsAbsence}}
 		// Only work that got no answer can be the victim of a wait or of an ending.
@@ -94,6 +96,8 @@ func table() []row {
 		{RelayStalled, Provider, []cause{ownSocket, sharedTunnel, heldIdentity}},
 		{FinishOverdue, Provider, []cause{ownSocket, sharedTunnel, heldIdentity, stalledRelay}},
 		{PeerUnreachable, thatEnd, nil},
+		{PathMTU, Network, nil},
+		{PathLossy, Network, nil},
 		{PeerNotReading, Provider, []cause{sharedTunnel}},
 		{PeerNotReading, thatEnd, []cause{{[]Kind{PeerNotReading}, atTheProvidersEnd}}},
 		{ListenerDown, thatEnd, nil},

@@ -54,6 +54,7 @@ type Facts struct {
 	Blind BlindSpot
 	// Slow says that the window opened now and then, but never far.
 	Slow bool
+	Path PathFacts
 	// Earlier is where the socket of a held identity ended.
 	Earlier reassembly.Position
 	// Status is as in Dial.

@@ -94,9 +94,12 @@ func (e *Engine) timeAnswer(w *model.Work, x *end, on *Socket) {
 		return
 	}
 	answer := slowWork{w.Asked.Time, wait, Acceptor}
-	if w.End == nil {
+	switch {
+	case e.networkHeld(x, on, w.Asked.Time, w.Answered.Time, p.median()):
+		answer.party = Network
+	case w.End == nil:
 		answer.party = on.server()
-	} else if x != nil && x.Side == model.Connector {
+	case x != nil && x.Side == model.Connector:
 		answer.party = e.sightOf(x, w.Asked.Time)
 	}
 	if p.recent |= 1; p.slowed() {

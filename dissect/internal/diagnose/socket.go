@@ -76,6 +76,8 @@ type Socket struct {
 	active   int64               // the same, or a later gap
 	silence  silence
 	health   *[2]sideHealth
+	transit  *[2]transit // by the side that it is for
+	lossy    *lossy      // its latest
 	endedBy  *symptom
 	manner   Manner // of its end
 	cutIn    *cutSeries
@@ -167,6 +169,9 @@ func (e *Engine) Heard(s *Socket, from reassembly.Side, at reassembly.Position) 
 	}
 	s.lastFrom[from], s.active = at.Time, at.Time
 	s.heard = at
+	if len(e.quietHosts) > 0 {
+		e.hostHeard(s, from, at.Time)
+	}
 	for w := s.unproven.First(); w != nil && w.due() <= at.Time; w = s.unproven.First() {
 		e.review(&w.symptom)
 		w.unproven.Leave()

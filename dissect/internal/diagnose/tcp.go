@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -16,18 +17,19 @@ const maxSpans = 32
 type tcpSign uint8
 
 const (
-	silent tcpSign = iota
+	tooLarge tcpSign = iota
+	silent
 	full
 	slow // a problem only through the waits that it explains
 	numSigns
 )
 
-var signKinds = [numSigns]Kind{silent: PeerUnreachable, full: PeerNotReading, slow: PeerNotReading}
+var signKinds = [numSigns]Kind{tooLarge: PathMTU, silent: PeerUnreachable, full: PeerNotReading, slow: PeerNotReading}
 
 // sideHealth is what TCP shows of one end.
 type sideHealth [numSigns]trouble
 
-// trouble is the episodes in which one end of a socket had a zero or low window, or acknowledged nothing.
+// trouble is the episodes in which one end of a socket had a zero or low window, acknowledged nothing, or got no large segment.
 type trouble struct {
 	sign   tcpSign
 	socket *Socket
@@ -48,6 +50,12 @@ type episode struct {
 	since           reassembly.Position
 	lastData        int64 // from the troubled end, before the first sign
 	lastSign, until int64
+	sign            reassembly.Sign // the latest
+
+	// These are for a silent end.
+	address     netip.Addr
+	host        *quietHost
+	heardBySign int64 // from the host, by the latest sign
 }
 
 func (p *episode) on() bool { return p.lastSign != 0 && p.until == 0 }
@@ -94,7 +102,22 @@ func (s *Socket) troubles(yield func(*trouble) bool) {
 func (e *Engine) Health(s *Socket, sign reassembly.Sign) {
 	switch sign.Kind {
 	case reassembly.Unacknowledged:
+		e.endEpisode(s.trouble(full, sign.Side), sign.Since.Time) // Its window is no longer known.
 		e.worsen(s.trouble(silent, sign.Side), sign)
+	case reassembly.LargeRepeated, reassembly.LargeMissing:
+		e.worsen(s.trouble(tooLarge, sign.Side), sign)
+		t := s.trouble(silent, sign.Side)
+		if e.endEpisode(t, sign.At.Time); t.latest != nil {
+			e.review(&t.latest.symptom)
+		}
+	case reassembly.LargeArrived:
+		e.endEpisode(s.trouble(tooLarge, sign.Side), sign.At.Time)
+	case reassembly.Lossy:
+		e.noteLossy(s, sign)
+	case reassembly.Resent:
+		s.transitTo(sign.Side).resending.add(sign.Since.Time, sign.At.Time)
+	case reassembly.Sending:
+		s.transitTo(sign.Side).sending.add(sign.Since.Time, sign.At.Time)
 	case reassembly.Replied:
 		e.endEpisode(s.trouble(silent, sign.Side), sign.At.Time)
 	case reassembly.ZeroWindow:
@@ -118,11 +141,17 @@ func (e *Engine) worsen(t *trouble, sign reassembly.Sign) {
 		e.troubles.First().link.Leave()
 	}
 	if t.current.on() {
-		t.current.lastSign = sign.At.Time
+		t.current.lastSign, t.current.sign = sign.At.Time, sign
+		if host := t.current.host; host != nil {
+			t.current.heardBySign = host.heard
+		}
 		e.reviewEpisode(t)
 		return
 	}
-	t.current = episode{since: sign.Since, lastData: t.socket.lastFrom[t.side], lastSign: sign.At.Time}
+	t.current = episode{since: sign.Since, lastData: t.socket.lastFrom[t.side], lastSign: sign.At.Time, sign: sign}
+	if t.sign == silent {
+		e.watchHost(t)
+	}
 	if t.young.since = sign.Since.Time; t.sign != slow {
 		e.young.add(&t.young)
 	}
@@ -161,6 +190,7 @@ func (e *Engine) endEpisode(t *trouble, until int64) {
 	}
 	p.until = max(until, p.since.Time)
 	t.young.link.Leave()
+	e.unwatchHost(p)
 	if len(t.spans) == maxSpans {
 		t.spans[1] = span{t.spans[0].from, t.spans[1].until, t.spans[0].length + t.spans[1].length}
 		t.spans = slices.Delete(t.spans, 0, 1)
@@ -172,6 +202,7 @@ func (e *Engine) endEpisode(t *trouble, until int64) {
 
 // endTroubles notes the trouble that a socket ended in, if that is a problem.
 func (e *Engine) endTroubles(s *Socket, time int64) {
+	e.endLossy(s)
 	for t := range s.troubles {
 		wasOn := t.current.on()
 		if e.endEpisode(t, time); wasOn && t.latest != nil && t.latest.counts() {
@@ -201,12 +232,16 @@ func (s *tcpSymptom) read() reading {
 	if lasted && !s.credible && t.sign != slow && e.Watches(socket) {
 		s.credible = shown >= e.stall || shown >= e.stall/3 && e.silenceShows(socket, due)
 	}
-	if s.victims == 0 && (!lasted || !s.credible) {
+	if s.victims == 0 && (!lasted || !s.credible) || s.ofThePath(cmp.Or(r.until, e.now())) {
 		return r
 	}
 	r.kind, r.party, r.shownBy = signKinds[t.sign], socket.party(t.side), cmp.Or(r.shownBy, r.until, e.now())
 	r.facts = Facts{Address: socket.Endpoints[t.side], Party: socket.party(t.side.Peer()), Slow: t.sign == slow}
-	if socket.acceptor != nil && t.side != socket.Server {
+	r.facts.Path = PathFacts{From: socket.Endpoints[t.side.Peer()], Sign: p.sign, HostTalks: p.hostTalks()}
+	if t.sign == tooLarge {
+		r.party = Network
+	}
+	if socket.acceptor != nil && (t.side != socket.Server || t.sign == tooLarge) {
 		r.daemon = socket.acceptor.daemon
 	}
 	if r.party == Provider {

@@ -258,6 +258,10 @@ func (w *longWait) read() reading {
 	} else if w.awaited == forRunner {
 		r.daemon, r.facts.DaemonAt = w.runner, w.on.Conn.Client
 	}
+	if w.onASlowLink(&r) {
+		r.kind = ""
+		return r
+	}
 	if v.sameAs != nil {
 		r.sameAs = &v.sameAs.symptom
 	}

@@ -61,7 +61,7 @@ type Passage struct {
 	Sender              codec.Role // within the tunnel
 	Header              [codec.HeaderSize]byte
 	Entered, Left       reassembly.Position
-	// Blocked is for the Observer to set: the part of the way that was spent behind a full socket.
+	// Blocked is for the Observer to set: the part of the way that was spent behind a full socket, or on the network.
 	Blocked time.Duration
 }
 

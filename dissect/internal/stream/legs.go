@@ -106,10 +106,13 @@ func (c *Conn) endOfWhole(side reassembly.Side) (*Conn, reassembly.Side) {
 }
 
 // Health implements reassembly.HealthStream. A sign at a proxy's own end is dropped, since it only follows from the
-// state of an outer one.
+// state of an outer one. One about the path to that end is kept.
 func (c *Conn) Health(sign reassembly.Sign) {
 	if whole, side := c.endOfWhole(sign.Side); whole != nil {
 		sign.Side = side
+		whole.consumer.Sign(sign)
+	} else if whole, side := c.endOfWhole(sign.Side.Peer()); whole != nil && sign.Kind.OfPath() {
+		sign.Side = side.Peer()
 		whole.consumer.Sign(sign)
 	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func callSplit(s *dissect.CallSplit) string {
-	return fmt.Sprintf("relay %s, acceptor %s, relay back %s", words.Duration(s.ToAcceptor), words.Duration(s.Acceptor), words.Duration(s.ToConnector)) + blocked(s.Blocked)
+	return fmt.Sprintf("relay %s, acceptor %s, relay back %s", words.Duration(s.ToAcceptor), words.Duration(s.Acceptor), words.Duration(s.ToConnector)) + blocked(s.Blocked) + onNetwork(s.Network)
 }
 
 // EndpointName names a scope's or a call's endpoint, or gives its tag.

@@ -129,7 +129,14 @@ func connectSplit(s *dissect.ConnectSplit) string {
 	if s.Answering != nil {
 		text += ", provider answering " + words.Duration(*s.Answering)
 	}
-	return text + blocked(s.Blocked)
+	return text + blocked(s.Blocked) + onNetwork(s.Network)
+}
+
+func onNetwork(ms dissect.Millis) string {
+	if ms == 0 {
+		return ""
+	}
+	return ", network " + words.Duration(ms)
 }
 
 func blocked(ms dissect.Millis) string {

@@ -9,6 +9,7 @@ const (
 	FIN Flags = 0x01
 	SYN Flags = 0x02
 	RST Flags = 0x04
+	PSH Flags = 0x08
 	ACK Flags = 0x10
 )
 
