@@ -100,6 +100,15 @@ var pathScripts = map[string]struct {
 		put(p.Capture, w.Step, data[0])
 		p.repeat(data[0], 6)
 	}, dissect.PeerUnreachable, "MTU too"},
+	"a wider window from a peer that then dies": {func(p pathScript) {
+		p.send(w.Listener, 50)
+		p.Segments[len(p.Segments)-1].Unread = 1000
+		data, ack := p.blackHole()
+		for _, s := range append(data, ack) {
+			put(p.Capture, w.Step, s)
+		}
+		p.repeat(data[0], 6)
+	}, dissect.PeerUnreachable, "the same bytes"},
 	"loss":                {func(p pathScript) { p.resend(4, 200*time.Millisecond) }, dissect.PathLossy, "sent 15 of"},
 	"a little loss":       {script: func(p pathScript) { p.resend(7, 200*time.Millisecond) }},
 	"copies of the bytes": {script: func(p pathScript) { p.resend(1, w.Step) }},

@@ -46,7 +46,8 @@ func (a *Assembler) noteLargeTimeout(c *connection, s *arrival, since Position) 
 			return false
 		}
 		// A duplicate acknowledgement answers a later segment, which has therefore arrived.
-		h.obstacle = &obstacle{start: s.offset, end: s.end, since: since, bypassed: h.lacked && h.top > s.end}
+		counts, _ := c.loss.sum()
+		h.obstacle = &obstacle{start: s.offset, end: s.end, since: since, bypassed: h.lacked && h.top > s.end && !counts.mostlyTwice()}
 	}
 	o := h.obstacle
 	o.timeouts++
@@ -70,7 +71,7 @@ func (a *Assembler) checkObstacle(c *connection, s *arrival, advances, bare bool
 	switch {
 	case s.ack > o.start:
 		a.clearObstacle(c, s.from^1, s.at)
-	case s.ack < o.start || advances || h.full() || s.Window == 0:
+	case s.ack < o.start || advances && !s.Selective || h.full() || s.Window == 0:
 	case !o.isHole():
 		// It answers something, or has new bytes to send.
 		o.bypassed = o.bypassed || bare || s.end > s.offset && h.topTime == s.at.Time

@@ -36,6 +36,7 @@ type tcpStats struct {
 	pushes      bool // it has set PSH
 
 	widest        uint16 // window, as in the header
+	window        uint16 // its latest
 	recovery      recovery
 	duplicateAcks uint8 // that it has had
 	answeredAcks  uint8 // how many of those a repeat has followed
@@ -154,7 +155,7 @@ func (a *Assembler) noteRepeat(c *connection, s *arrival) {
 	}
 	original := s.vantage == h.topSeenBy && !h.repeated && peer.seen
 	if time.Duration(s.at.Time-previous) < shortestTimeout {
-		if h.duplicateAcks > h.answeredAcks && s.offset == h.acked {
+		if h.lacked && h.duplicateAcks > h.answeredAcks && s.offset == h.acked {
 			h.answeredAcks = h.duplicateAcks
 			a.noteResent(c, s, since)
 		} else {
@@ -200,11 +201,12 @@ func (a *Assembler) noteAcknowledgement(c *connection, s *arrival, top int64) {
 	if peer.obstacle != nil {
 		a.checkObstacle(c, s, advances, bare)
 	}
-	switch {
-	case advances:
+	if advances {
 		peer.duplicateAcks, peer.answeredAcks, peer.lacked, peer.pathMTU = 0, 0, false, 0
-	case bare && s.ack < peer.top:
-		peer.lacked = true
+	}
+	if (bare && !advances || s.Selective) && s.ack < peer.top {
+		// A wider window, or a copy from elsewhere, says nothing of a loss.
+		peer.lacked = peer.lacked || s.Selective || s.Window <= h.window && s.vantage == peer.topSeenBy
 		peer.duplicateAcks = min(peer.duplicateAcks+1, fastRetransmitAcks)
 	}
 	if peer.stall != nil && (advances || bare) {
@@ -217,7 +219,7 @@ func (a *Assembler) noteAcknowledgement(c *connection, s *arrival, top int64) {
 		a.noteWindow(c, s)
 	}
 	if current {
-		h.widest = max(h.widest, s.Window)
+		h.window, h.widest = s.Window, max(h.widest, s.Window)
 		if h.recovery != recovered || s.Window == 0 {
 			a.noteRecovery(c, s)
 		}

@@ -28,6 +28,9 @@ type segmentCounts struct {
 	repeated      uint32 // with no sign of a loss, as the capture's own copies are
 }
 
+// mostlyTwice reports whether the capture has most packets twice, so that a repeat shows little.
+func (n segmentCounts) mostlyTwice() bool { return n.repeated > 0 && 2*n.repeated >= n.fresh }
+
 func (w *lossWindow) at(time int64) *segmentCounts {
 	if time >= w.until || w.current == nil {
 		w.moveTo(time)
@@ -61,8 +64,8 @@ func (a *Assembler) noteResent(c *connection, s *arrival, since Position) {
 		}
 	}
 	sum, first := w.sum()
-	if sum.repeated > 0 && 2*sum.repeated >= sum.fresh {
-		return // The capture has most packets twice.
+	if sum.mostlyTwice() {
+		return
 	}
 	if time.Duration(s.at.Time-since.Time) >= leastDelay {
 		a.signal(c, Resent, s.from^1, since, s.at)

@@ -23,6 +23,7 @@ type Segment struct {
 	HopLimit         uint8   // the TTL of the innermost IP header
 	Window           uint16  // unscaled
 	Scaling          Scaling // of a SYN
+	Selective        bool    // it acknowledges bytes beyond a hole (RFC 2018)
 	Payload          []byte  // lent from the packet
 	Missing          int     // payload bytes after Payload that the snap length cut off
 }

@@ -19,6 +19,7 @@ func (d *Decoder) tcp(s span, out *Segment) Result {
 	if out.Flags&SYN != 0 {
 		out.Scaling = scaling(d.options)
 	}
+	out.Selective = len(d.options) > 0 && !onlyTimestamps(d.options) && selective(d.options, out.Ack)
 	out.Overlay = d.overlay.id
 	out.Payload = h[min(headerLength, len(h)):]
 	out.Missing = s.wire - headerLength - len(out.Payload)
@@ -31,6 +32,19 @@ func scaling(options []byte) Scaling {
 		return Scaling{Offered: true, Shift: found[2]}
 	}
 	return Scaling{}
+}
+
+func onlyTimestamps(options []byte) bool { return len(options) == 12 && be32(options) == 0x0101080a }
+
+// selective goes by the first block, which lies below the acknowledgement if it only reports a duplicate (RFC 2883).
+func selective(options []byte, ack uint32) bool {
+	const kind, block, mostBlocks = 5, 8, 4
+	for blocks := 1; blocks <= mostBlocks; blocks++ {
+		if found := option(options, kind, 2+blocks*block); found != nil {
+			return int32(be32(found[2:])-ack) > 0
+		}
+	}
+	return false
 }
 
 // Timestamp returns the sender's clock from the timestamps option (RFC 7323) of the latest segment.
