@@ -115,10 +115,9 @@ func (c frameChecker) Ended(end reassembly.End) {
 	c.finish(end)
 }
 
-func (c frameChecker) Refused(status int, at reassembly.Position) { c.diagnoseRefusal(status, at) }
-func (c frameChecker) Sign(sign reassembly.Sign)                  { c.d.diagnosis.Health(&c.diagnosis.Socket, sign) }
-func (c frameChecker) WorthWatching() bool                        { return c.worthWatching() }
-func (c frameChecker) Superseded()                                { c.diagnosis.Protocol = diagnose.Foreign }
+func (c frameChecker) Sign(sign reassembly.Sign) { c.d.diagnosis.Health(&c.diagnosis.Socket, sign) }
+func (c frameChecker) WorthWatching() bool       { return c.worthWatching() }
+func (c frameChecker) Superseded()               { c.diagnosis.Protocol = diagnose.Foreign }
 func (c frameChecker) PathServes(listener netip.AddrPort) {
 	c.d.diagnosis.Serves(&c.diagnosis.Socket, listener)
 }

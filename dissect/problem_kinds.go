@@ -19,6 +19,7 @@ const (
 	PathLossy          ProblemKind = "path-lossy"
 	PeerNotReading     ProblemKind = "peer-not-reading"
 	ListenerDown       ProblemKind = "listener-down"
+	HandshakesFailing  ProblemKind = "handshakes-failing"
 	IdentityHeld       ProblemKind = "identity-held"
 	AcceptorFlapping   ProblemKind = "acceptor-flapping"
 	ConnectsRefused    ProblemKind = "connects-refused"
@@ -84,8 +85,10 @@ var problemRules = []ProblemRule{
 		"Look for a congested or faulty link between the two hosts, with mtr and the interfaces' error and drop counters."},
 	{PeerNotReading, eitherEnd, "One end's TCP window is zero: its host is up, and its program does not read the socket.",
 		"Find out what that program is blocked on, with a stack dump. Every scope on the socket waits until it reads."},
-	{ListenerDown, []Party{Provider, Listener}, "Dials to an address that serves Diverge were refused, or got no answer.",
-		"Refused means that nothing listens: see whether the provider crashed or restarted. Unanswered points to its host or a firewall."},
+	{ListenerDown, []Party{Provider, Listener}, "Dials to an address that serves Diverge were refused, by a reset, ICMP or a proxy, or got no answer. Or its upgrades or ClientHellos got none.",
+		"Refused means that nothing listens: see whether the provider crashed or restarted. An unanswered dial points to its host or a firewall, and an unanswered upgrade to a stuck program."},
+	{HandshakesFailing, []Party{Provider, Listener}, "Three upgrades to an address that serves Diverge were refused, or three TLS handshakes ended with an alert.",
+		"Go by the status or the alert in the message: a limit or an access rule of the listener or its proxy, or a certificate."},
 	{IdentityHeld, []Party{Provider}, "A daemon was refused as held, although its earlier socket had ended.",
 		"The provider still has the dead accept scope. Restart it to free the identity, and look at how it notices a lost socket."},
 	{AcceptorFlapping, []Party{Acceptor, Provider, Network}, "A daemon's accept scope ended and came back three times within ten minutes.",

@@ -82,6 +82,8 @@ type Example struct {
 	InputPacket uint64 `json:"-"`
 	// Socket is the reassembly.Conn.ID of the packet, also where that is a dial or carries no known Diverge.
 	Socket uint64 `json:"-"`
+	// Attempts are the sockets of the failed dials that it stands for.
+	Attempts []uint64 `json:"-"`
 	// Legs are the TCP connections on each side of a proxy, if the socket is one of them.
 	Legs []uint64 `json:"-"`
 }

@@ -1,7 +1,6 @@
 package dissect
 
 import (
-	"net/http"
 	"net/netip"
 
 	"dvsniff/codec"
@@ -28,17 +27,6 @@ func (d *Dissector) flushDiagnosis() {
 		d.timeline.Finish()
 		d.diagnosis.Flush()
 	}
-}
-
-// Dialled implements reassembly.DialHandler.
-func (d *Dissector) Dialled(dial reassembly.Dial) {
-	if dial.Outcome == reassembly.Accepted {
-		d.diagnosis.Answered(dial.Listener, dial.At)
-		return
-	}
-	d.diagnosis.DialFailed(diagnose.Dial{
-		ID: dial.Conn, Dialer: dial.Dialer, Listener: dial.Listener, Refused: dial.Outcome == reassembly.Refused, Since: dial.Since, At: dial.At,
-	})
 }
 
 // ResetForged implements reassembly.ResetHandler.
@@ -113,6 +101,9 @@ func (c *conn) diagnoseData(from reassembly.Side, at reassembly.Position) {
 }
 
 func (c *conn) diagnoseGap(from reassembly.Side, at reassembly.Position) {
+	if from != c.stream.Dialer() {
+		c.d.diagnosis.AnswerMissed(&c.diagnosis.Socket)
+	}
 	lateStart := c.stream.BeforeStart(from)
 	c.d.timeline.Gap(&c.scopes.Socket, at, c.stream.Diverge() && !lateStart)
 	if !lateStart && !c.stream.Diverge() {
@@ -128,16 +119,6 @@ func (c *conn) worthWatching() bool {
 		c.diagnosis.Protocol = diagnose.Foreign
 	}
 	return c.diagnosis.Protocol != diagnose.Foreign
-}
-
-// diagnoseRefusal takes the statuses with which a proxy says that it cannot reach what is behind it.
-func (c *conn) diagnoseRefusal(status int, at reassembly.Position) {
-	if status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout && c.stream.TCP.Handshake {
-		c.d.diagnosis.DialFailed(diagnose.Dial{
-			ID: c.stream.TCP.ID, Dialer: c.stream.TCP.Endpoints[reassembly.First], Listener: c.stream.TCP.Endpoints[reassembly.Second],
-			Refused: true, Status: status, Since: c.stream.TCP.Start, At: at,
-		})
-	}
 }
 
 // diagnoseEnd comes before the socket's scopes end.

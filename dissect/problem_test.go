@@ -181,6 +181,10 @@ var problemScripts = map[string]struct {
 		s.Write(w.Dialer, []byte(w.UpgradeRequest))
 		s.Write(w.Listener, []byte("HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0\r\n\r\n"))
 	}, want: []string{"listener-down provider"}},
+	"upgrades refused": {script: func(c *w.Capture) {
+		c.Open(w.Connector)
+		c.Redial(w.Provider, w.Exchange(w.UpgradeRequest, w.Status(429)))
+	}, want: []string{"handshakes-failing provider"}},
 	"retransmissions": {script: func(c *w.Capture) {
 		c.Open(w.Acceptor).Accept("farm")
 		c.Segments = c.Segments[:len(c.Segments)-1]

@@ -32,6 +32,9 @@ func (d *Dissector) wordProblem(p *diagnose.Problem) (message, next string) {
 			}
 		}
 	}
+	if p.Kind == diagnose.PeerUnreachable && p.Facts.Dials != nil {
+		return wordUnheard(&worded)
+	}
 	if !isWait(p.Kind) || !p.Ongoing || p.Open == p.Count {
 		return wordings[p.Kind](&worded)
 	}
@@ -147,20 +150,8 @@ var wordings = map[diagnose.Kind]wording{
 		}
 		return fmt.Sprintf("%s %s %s: its TCP window %s zero for %s%s", p.end(), p.tense("is not reading", "stopped reading"), socket, p.tense("has been", "was"), spoken(p.Worst), p.times()), next
 	},
-	diagnose.ListenerDown: func(p *wordedProblem) (string, string) {
-		who, dials := fmt.Sprintf("the %s at %s", p.Party, p.Facts.Address), p.counted("dial")
-		back := p.tense(" so far", ", and is back")
-		switch {
-		case p.Facts.Status != 0:
-			return fmt.Sprintf("the proxy at %s answered %s with HTTP status %d, for %s%s", p.Facts.Address, dials, p.Facts.Status, spoken(p.Worst), p.tense(" so far", "")),
-				fmt.Sprintf("Check whether the %s behind the proxy crashed or was restarted, and read both logs.", p.Party)
-		case p.Facts.Refused*2 < p.Count:
-			return fmt.Sprintf("%s left %s unanswered, for %s%s", who, dials, spoken(p.Worst), back),
-				fmt.Sprintf("Check that %s is up, that no firewall drops its port, and that its listen queue is not full.", p.Facts.Address.Addr())
-		}
-		return fmt.Sprintf("%s refused %s, for %s%s", who, dials, spoken(p.Worst), back),
-			fmt.Sprintf("Nothing was listening there: check whether the %s crashed or was restarted, and read its log.", p.Party)
-	},
+	diagnose.ListenerDown:      wordListenerDown,
+	diagnose.HandshakesFailing: wordHandshakesFailing,
 	diagnose.IdentityHeld: func(p *wordedProblem) (string, string) {
 		return fmt.Sprintf("the provider refused %s from %s as held, although that daemon's earlier socket had ended%s; %s",
 				p.counted("accept"), p.daemon(), p.earlier, p.tense("it has been locked out for ", "it was locked out for ")+spoken(p.Worst)),
@@ -287,7 +278,7 @@ var awaited = map[diagnose.Kind]Awaited{
 	diagnose.FinishOverdue:      {Provider, Connector, "finish"},
 	diagnose.PeerUnreachable:    {What: "a TCP acknowledgement"},
 	diagnose.PeerNotReading:     {What: "a TCP window above zero"},
-	diagnose.ListenerDown:       {Listener, Dialer, "SYN-ACK"},
+	diagnose.ListenerDown:       {From: Listener, To: Dialer},
 	diagnose.IdentityHeld:       {Provider, Acceptor, "accepting"},
 }
 

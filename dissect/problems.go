@@ -160,7 +160,7 @@ func socketFilter(s *diagnose.Socket) string {
 
 func (d *Dissector) example(p *diagnose.Problem, x *diagnose.Example) Example {
 	r := Example{
-		Dialer: x.Socket.Endpoints[x.Socket.Dialer].String(), Listener: x.Socket.Listener().String(), Socket: x.Socket.ID,
+		Dialer: x.Socket.Endpoints[x.Socket.Dialer].String(), Listener: x.Socket.Listener().String(), Socket: x.Socket.ID, Attempts: x.Socket.Attempts,
 		Time: d.time(x.At), Waited: MillisOf(x.Waited), InputIndex: x.At.Input, InputPacket: x.At.Packet,
 	}
 	r.Input, r.Packet = d.locate(x.At)
@@ -179,6 +179,8 @@ func (d *Dissector) example(p *diagnose.Problem, x *diagnose.Example) Example {
 		switch {
 		case p.Facts.Answered && p.Kind == diagnose.ConnectUnanswered:
 			missing.What = sayFramesChannel
+		case p.Kind == diagnose.ListenerDown:
+			missing.What = awaitedOfDials(p)
 		case missing.From == "":
 			missing.From, missing.To = Party(p.Party), Party(p.Facts.Party)
 		case x.Detail != nil && (p.Kind == diagnose.RelayStalled || p.Party == diagnose.FarSide):

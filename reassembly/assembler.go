@@ -20,6 +20,8 @@ type Assembler struct {
 
 	decoder    decode.Decoder
 	segment    decode.Segment
+	icmp       ICMP   // the latest about a connection
+	icmpPacket uint64 // and which of the packets that was
 	table      table
 	gopacket   *gopacketAssembler // nil before the first byte, and after Close
 	clock      clock
@@ -88,8 +90,8 @@ func (a *Assembler) Packet(p *Packet) Placement {
 	result := a.decoder.Decode(p.Link, p.Data, p.Length, decode.Origin(at), s)
 	if result != decode.TCP {
 		if result == decode.ICMP {
-			result = decode.NotTCP
-			a.receiveICMP(s, at)
+			a.results[decode.NotTCP]++
+			return a.placement(a.receiveICMP(s, at))
 		}
 		a.results[result]++
 		return Placement{Fragment: result == decode.Fragment}
@@ -98,7 +100,10 @@ func (a *Assembler) Packet(p *Packet) Placement {
 		a.filtered++
 		return Placement{}
 	}
-	c := a.route(s, at, nil)
+	return a.placement(a.route(s, at, nil))
+}
+
+func (a *Assembler) placement(c *connection) Placement {
 	if c == nil {
 		return Placement{}
 	}

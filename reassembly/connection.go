@@ -30,11 +30,12 @@ type connection struct {
 
 	synAcked int64 // the capture time of the SYN-ACK, until it has been acknowledged
 	// settling holds back delivery while the handshake, and with it the streams' first bytes, may yet be captured.
-	settling   bool
-	dialling   bool // it began with a SYN, which has had no answer
-	closed     bool
-	ignoreSeen bool // the Handler's call to Ignore has reached the Assembler
-	mirrored   bool // more than one recording has its packets
+	settling      bool
+	dial          dialStage
+	answerRepeats uint8 // of the SYN-ACK
+	closed        bool
+	ignoreSeen    bool // the Handler's call to Ignore has reached the Assembler
+	mirrored      bool // more than one recording has its packets
 
 	end   End // Cause is Closed once a FIN was seen; By is an index into halves
 	reset *reset
@@ -83,7 +84,7 @@ func (a *Assembler) receive(v *flow, from int, segment *decode.Segment, at Posit
 	if s.Flags&decode.ACK != 0 {
 		s.ack = peer.place(s.Ack, c.settling)
 	}
-	if c.dialling {
+	if c.dial != notDialling {
 		a.followDial(c, s)
 	}
 	if s.at.Input != c.Start.Input {

@@ -154,7 +154,10 @@ func (c *connection) seenIn(key *flowKey) bool {
 func (a *Assembler) newConnection(key *flowKey, end int, s *decode.Segment, at Position) *flow {
 	a.makeRoom(at)
 	c := &connection{Conn: Conn{Start: at}, first: end, last: at, settling: true}
-	c.home, c.dialling = flow{key: *key, conn: c}, s.Flags&(decode.SYN|decode.ACK|decode.RST) == decode.SYN
+	c.home = flow{key: *key, conn: c}
+	if s.Flags&(decode.SYN|decode.ACK|decode.RST) == decode.SYN {
+		c.dial = synSent
+	}
 	a.table.add(c, s)
 	a.link(&c.home)
 	return &c.home

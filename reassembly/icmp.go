@@ -80,11 +80,12 @@ func (a *Assembler) receiveICMP(s *decode.Segment, at Position) *connection {
 		}
 		said := a.decoder.Complaint()
 		icmp := ICMP{From: address(said.From), V6: said.V6, Type: said.Type, Code: said.Code, MTU: said.MTU}
+		a.icmp, a.icmpPacket = icmp, a.packets
 		switch {
 		case said.TooBig:
 			c.halves[from].pathMTU = said.MTU
 			a.tell(c, Sign{Kind: TooBig, Side: c.side(from ^ 1), Since: at, At: at, ICMP: icmp})
-		case c.dialling && from == c.first:
+		case c.dial == synSent && from == c.first:
 			a.reportDial(c, Dial{Outcome: Unreachable, At: at, ICMP: icmp})
 		}
 		return c

@@ -44,7 +44,7 @@ func (a *Assembler) receiveReset(c *connection, from int, s *decode.Segment, at 
 	if h.anchored {
 		offset = h.offset(s.Seq)
 	}
-	refusal := c.dialling && from != c.first
+	refusal := c.dial == synSent && from != c.first
 	if c.resetAccepted() || offset < h.clamp(min(h.acked, h.sent)) || refusal && !rightAck {
 		return
 	}

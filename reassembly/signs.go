@@ -75,6 +75,12 @@ const (
 	Refused
 	Unanswered
 	Unreachable // ICMP says that the SYN was not delivered; a later one may be
+
+	// These may follow Accepted, and come with each SYN-ACK from its second repeat on.
+
+	Unconfirmed // the dialer has sent nothing more
+	Unheard     // the dialer has sent its SYN again
+	Untaken     // the dialer has acknowledged it and sent data, as to a full accept queue
 )
 
 // Dial is an attempt to connect whose SYN was captured.

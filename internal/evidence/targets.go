@@ -3,6 +3,7 @@ package evidence
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"dvsniff/dissect"
 	"dvsniff/reassembly"
@@ -98,7 +99,7 @@ func (t *targets) addProblem(p *dissect.Problem) {
 }
 
 func socketsOf(e *dissect.Example) []uint64 {
-	return append([]uint64{e.Socket, e.Connection, e.PeerConnection}, e.Legs...)
+	return slices.Concat([]uint64{e.Socket, e.Connection, e.PeerConnection}, e.Legs, e.Attempts)
 }
 
 func (t *targets) comment(at place, text, input string, packet uint64) {

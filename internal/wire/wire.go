@@ -21,6 +21,9 @@ const (
 	Proxied             // a PROXY protocol header that names a client
 	Refused             // an answer to an upgrade request other than 101
 	TLS                 // a ClientHello, from From
+	Asked               // an upgrade request, with its Path
+	Secured             // the TLS handshake that From began is complete
+	Alert               // From ended the TLS handshake
 
 	// These are about the TCP stream, and come before what its bytes lead to.
 
@@ -48,7 +51,9 @@ type Event struct {
 	TCP       *reassembly.Conn  // of Opened and Ended
 	Endpoints [2]netip.AddrPort // of an Alias
 
-	Status int // of a refusal
+	Status int   // of a refusal
+	Alert  uint8 // the code of an alert, unless it is Sealed
+	Sealed bool
 
 	Size int64  // inflated
 	Head []byte // as much of the message as its checks need, unmasked and inflated

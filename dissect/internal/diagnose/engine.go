@@ -104,6 +104,8 @@ type Engine struct {
 
 	listeners map[netip.AddrPort]*listener
 	failing   linked.List[listener]
+	dialers   map[netip.Addr]bool // the hosts that have dialled Diverge
+	greetings linked.List[Socket] // that have no answer, and are not overdue
 	logins    map[netip.Addr]*symptom
 
 	cuts       map[netip.Addr]*cutSeries
@@ -119,6 +121,7 @@ func New(host Host, config Config) *Engine {
 		acceptScopes: map[*model.AcceptScope]*acceptor{}, daemons: map[string]*daemon{}, credentials: map[uint64]*daemon{},
 		listeners: map[netip.AddrPort]*listener{}, logins: map[netip.Addr]*symptom{}, holds: holdIndex{},
 		cuts:         map[netip.Addr]*cutSeries{},
+		dialers:      map[netip.Addr]bool{},
 		sliceTable:   sliceTable{cells: map[workKey]*cell{}, slices: map[workKey]*slice{}},
 		problemTable: problemTable{problems: map[problemKey]*problem{}},
 	}
@@ -132,6 +135,7 @@ func (e *Engine) now() int64 { return e.timeline.Present() }
 func (e *Engine) Flush() {
 	e.margin = 0
 	e.young.age()
+	e.ageGreetings()
 	e.judgeIdentityRefusals()
 	// The second pass finds the causes that the first filed after their victims.
 	for range 2 {

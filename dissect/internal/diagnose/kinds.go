@@ -19,6 +19,7 @@ const (
 	PathLossy          Kind = "path-lossy"
 	PeerNotReading     Kind = "peer-not-reading"
 	ListenerDown       Kind = "listener-down"
+	HandshakesFailing  Kind = "handshakes-failing"
 	IdentityHeld       Kind = "identity-held"
 	AcceptorFlapping   Kind = "acceptor-flapping"
 	ConnectsRefused    Kind = "connects-refused"
@@ -79,7 +80,7 @@ func table() []row {
 			PeerUnreachable, PeerNotReading, PathMTU, IdentityHeld,
 		}, ofItsDaemon}
 		// These end an accept scope, or keep it from coming back.
-		outages  = []Kind{ListenerDown, SocketsCut, IdleCut, PeerUnreachable, PeerNotReading, PathMTU}
+		outages  = []Kind{ListenerDown, HandshakesFailing, SocketsCut, IdleCut, PeerUnreachable, PeerNotReading, PathMTU}
 		flapping = cause{[]Kind{AcceptorFlapping}, ofItsDaemon}
 		absence  = []cause{heldIdentity, flapping, {[]Kind{DaemonDown}, ofItsDaemon}, {outages, behindItsAbsence}}
 		// Only work that got no answer can be the victim of a wait or of an ending.
@@ -95,12 +96,13 @@ func table() []row {
 		{RequestUnanswered, Provider, []cause{ownSocket, sharedTunnel}},
 		{RelayStalled, Provider, []cause{ownSocket, sharedTunnel, heldIdentity}},
 		{FinishOverdue, Provider, []cause{ownSocket, sharedTunnel, heldIdentity, stalledRelay}},
-		{PeerUnreachable, thatEnd, nil},
+		{PeerUnreachable, thatEnd, []cause{{[]Kind{ListenerDown}, atItsListener}}},
 		{PathMTU, Network, nil},
 		{PathLossy, Network, nil},
 		{PeerNotReading, Provider, []cause{sharedTunnel}},
 		{PeerNotReading, thatEnd, []cause{{[]Kind{PeerNotReading}, atTheProvidersEnd}}},
 		{ListenerDown, thatEnd, nil},
+		{HandshakesFailing, thatEnd, nil},
 		{IdentityHeld, Provider, nil},
 		{AcceptorFlapping, Provider, []cause{{outages, behindMostOutages}, {[]Kind{AcceptorFlapping}, withAnotherDaemon}}},
 		{AcceptorFlapping, thatEnd, []cause{{outages, behindMostOutages}}},

@@ -1,49 +1,30 @@
 package diagnose
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 
 	"dvsniff/dissect/internal/linked"
+	"dvsniff/dissect/internal/model"
 	"dvsniff/reassembly"
 )
 
 const (
 	maxListeners = 4096
 	// maxFailures is how many of a listener's outages are remembered, to explain why its daemons were away.
-	maxFailures = 4
+	maxFailures      = 4
+	maxOutagesAtOnce = 32
+	maxSites         = 16
 )
 
 // listener is an address that serves Diverge, or whose dials fail.
 type listener struct {
 	address netip.AddrPort
-	party   Party // nothing until it is known to serve Diverge
-	outage  *dialOutage
+	party   Party        // nothing until it is known to serve Diverge
+	sites   []model.Site // that its Diverge connections asked for
+	outages []*dialOutage
 	earlier []*symptom // of its latest outages
 	link    linked.Link[listener]
-}
-
-// dialOutage is the failed dials since a listener last answered, and their detector.
-type dialOutage struct {
-	symptom
-	listener         *listener
-	first            Dial
-	last, answered   int64
-	dials, refused   uint64
-	latestAt         reassembly.Position
-	latestID         uint64
-	servedBeforehand bool
-}
-
-// Dial is an attempt to connect that failed, or has had no answer so far.
-type Dial struct {
-	ID               uint64
-	Dialer, Listener netip.AddrPort
-	Refused          bool
-	// Status is the HTTP status with which a proxy said that it could not reach the listener behind it.
-	Status    int
-	Since, At reassembly.Position
 }
 
 // Watches reports whether a socket's TCP health matters. Of one that cannot be read, it also settles who listens.
@@ -90,93 +71,141 @@ func (e *Engine) Serves(s *Socket, address netip.AddrPort) {
 	if s.party(s.Dialer.Peer()) == Provider {
 		l.party = Provider
 	}
-	if o := l.outage; o != nil {
-		if o.first.Status != 0 && s.heard.Time > o.last {
-			o.answered = s.heard.Time
-		}
-		e.reviewDials(l)
+	l.learn(s.Site)
+	if len(e.dialers) >= maxAddresses {
+		clear(e.dialers)
+	}
+	e.dialers[s.Endpoints[s.Dialer].Addr()] = true
+	for _, o := range l.outages {
+		e.reviewDials(o)
 	}
 }
 
-// DialFailed notes a refused dial, or another SYN of one that has had no answer.
+// HasDialled reports whether a host has dialled a Diverge connection.
+func (e *Engine) HasDialled(host netip.Addr) bool { return e.dialers[host] }
+
+func (l *listener) learn(site model.Site) {
+	switch {
+	case site == model.Site{} || slices.Contains(l.sites, site):
+	case len(l.sites) < maxSites:
+		l.sites = append(l.sites, site)
+	default: // Each daemon may have a path of its own.
+		site.Path = 0
+		l.sites[0] = site
+	}
+}
+
+// isOurs reports whether dials that asked for a site were meant for Diverge.
+func (e *Engine) isOurs(l *listener, site model.Site) bool {
+	if len(l.sites) > 0 {
+		return slices.ContainsFunc(l.sites, site.Matches)
+	}
+	return site.Path == 0 || site.UsualPath || e.takenToServe(l.address.Port())
+}
+
+func (e *Engine) takenToServe(port uint16) bool {
+	return port == providerPort || slices.Contains(e.ports, port)
+}
+
+// DialFailed notes a dial that failed, or another packet of one that has had no answer.
 func (e *Engine) DialFailed(dial Dial) {
-	l := e.listener(dial.Listener)
-	o := l.outage
-	if o == nil || o.answered != 0 || dial.At.Time-o.last > historyWindow {
-		o = &dialOutage{listener: l, first: dial, servedBeforehand: l.party != ""}
-		l.outage = o
+	if o := e.addFailure(dial); o != nil {
+		e.reviewDials(o)
 	}
-	o.last, o.latestAt = dial.At.Time, dial.At
-	if dial.ID > o.latestID {
-		o.latestID = dial.ID
-		o.dials++
+}
+
+// addFailure returns the outage that a dial belongs to, or nil if there is no room for another.
+func (e *Engine) addFailure(dial Dial) *dialOutage {
+	l, key := e.listener(dial.Listener), outageKey{hurdle: hurdles[dial.Way], site: dial.Site}
+	if key.hurdle == hearing {
+		key.dialer = dial.Dialer.Addr()
 	}
-	if dial.Refused {
-		o.refused++
+	l.outages = slices.DeleteFunc(l.outages, func(o *dialOutage) bool { return o.waiting == 0 && dial.At.Time-o.last > historyWindow })
+	i := slices.IndexFunc(l.outages, func(o *dialOutage) bool { return o.outageKey == key && o.answered == 0 })
+	if i < 0 {
+		if !e.makeRoom(l) {
+			return nil
+		}
+		i, l.outages = len(l.outages), append(l.outages, &dialOutage{outageKey: key, listener: l, first: dial, servedBeforehand: l.party != ""})
 	}
 	if !l.link.Listed() {
 		e.failing.Push(&l.link, l)
 	}
-	e.reviewDials(l)
+	l.outages[i].add(dial)
+	return l.outages[i]
 }
 
-// Answered notes that a listener took a connection. A proxy does so even while what is behind it is down.
+// makeRoom forgets the oldest of a listener's outages that is no problem, if it has too many.
+func (e *Engine) makeRoom(l *listener) bool {
+	room := maxOutagesAtOnce
+	if e.partyOf(l) == Nobody {
+		room = maxFailures
+	}
+	if len(l.outages) < room {
+		return true
+	}
+	i := slices.IndexFunc(l.outages, func(o *dialOutage) bool { return !o.counts() })
+	if i >= 0 {
+		l.outages = slices.Delete(l.outages, i, i+1)
+	}
+	return i >= 0
+}
+
+// Answered notes that a listener's host took a connection. It does so even while the program is stuck.
 func (e *Engine) Answered(address netip.AddrPort, at reassembly.Position) {
+	e.pass(Dial{Listener: address, At: at}, reaching)
+}
+
+// pass ends the outages that a dial has shown to be over.
+func (e *Engine) pass(dial Dial, passed hurdle) {
 	if e.failing.Len() == 0 {
 		return
 	}
-	l := e.listeners[address]
-	if l == nil || l.outage == nil || l.outage.answered != 0 || l.outage.first.Status != 0 || at.Time < l.outage.first.Since.Time {
+	l, at := e.listeners[dial.Listener], dial.At
+	if l == nil || len(l.outages) == 0 {
 		return
 	}
-	l.outage.answered = at.Time
-	e.reviewDials(l)
+	l.outages = slices.DeleteFunc(l.outages, func(o *dialOutage) bool {
+		if at.Time < o.first.Since.Time || !o.endedBy(passed, dial.Dialer.Addr(), dial.Site) {
+			return false
+		}
+		if o.answered == 0 {
+			o.answered = at.Time
+			o.name(dial.ID)
+		}
+		e.reviewDials(o)
+		// The socket may be about to show that the listener serves Diverge.
+		return o.stage != unreviewed
+	})
+	if len(l.outages) == 0 && l.party != Nobody {
+		l.link.Leave()
+	}
 }
 
 // partyOf returns who listens at an address that is watched, or else Nobody.
 func (e *Engine) partyOf(l *listener) Party {
-	if port := l.address.Port(); l.party == Nobody && (port == providerPort || slices.Contains(e.ports, port)) {
+	if l.party == Nobody && e.takenToServe(l.address.Port()) {
 		return listenerParty(l.address)
 	}
 	return l.party
 }
 
 // reviewDials keeps an outage for later if its listener is not known to serve Diverge.
-func (e *Engine) reviewDials(l *listener) {
-	o := l.outage
-	if e.partyOf(l) == Nobody {
+func (e *Engine) reviewDials(o *dialOutage) {
+	l := o.listener
+	if e.partyOf(l) == Nobody || o.stage == unreviewed && !e.isOurs(l, o.site) {
 		return
 	}
 	if o.stage == unreviewed {
 		o.engine, o.detector = e, o
 		o.socket = &Socket{ID: o.first.ID, Endpoints: [2]netip.AddrPort{o.first.Dialer, l.address}}
-		l.earlier = append(l.earlier[max(0, len(l.earlier)-maxFailures+1):], &o.symptom)
+		if o.hurdle != hearing {
+			l.earlier = append(l.earlier[max(0, len(l.earlier)-maxFailures+1):], &o.symptom)
+		}
 	}
-	o.socket.heard = o.latestAt
+	o.socket.heard = o.newest.At
 	e.review(&o.symptom)
-	if o.answered != 0 {
-		l.link.Leave()
-		l.outage = nil
-	}
 }
-
-// read takes one refusal by a listener that has served for a problem. Otherwise dials must fail for the stall time,
-// since daemons often start before their provider does.
-func (o *dialOutage) read() reading {
-	e := o.engine
-	r := reading{
-		at: o.first.At, since: o.first.Since.Time, until: o.answered, socket: o.socket, events: o.dials, latest: o.last,
-		facts: Facts{Address: o.listener.address, Refused: min(o.refused, o.dials), Status: o.first.Status},
-	}
-	lasted := cmp.Or(o.answered, e.Horizon(o.socket)-e.margin)-r.since >= e.stall && o.last-r.since >= e.stall/3
-	if lasted || o.refused > 0 && o.servedBeforehand || o.counts() {
-		r.kind, r.party = ListenerDown, e.partyOf(o.listener)
-	}
-	return r
-}
-
-func (o *dialOutage) describe() *Detail { return nil }
-func (o *dialOutage) retired()          {}
 
 // failedSince returns the first outage of a listener that began at a time or later, or nil. The listener may be nil.
 func (l *listener) failedSince(time int64) *symptom {

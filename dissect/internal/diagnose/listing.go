@@ -21,6 +21,7 @@ const (
 
 // Announce tells the Host of the problems that have begun or ended. Call it after the timeline has advanced.
 func (e *Engine) Announce() {
+	e.ageGreetings()
 	e.shed()
 	e.announce(linger)
 }

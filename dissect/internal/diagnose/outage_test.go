@@ -103,7 +103,7 @@ func TestOnlyDivergeSocketsAreWatched(t *testing.T) {
 func (s *scene) failDials(listener netip.AddrPort, n int) {
 	for range n {
 		at := s.at()
-		s.DialFailed(Dial{ID: at.Packet, Listener: listener, Refused: true, Since: at, At: at})
+		s.DialFailed(Dial{ID: at.Packet, Listener: listener, Way: Reset, Since: at, At: at})
 		s.pass(second)
 	}
 }
@@ -272,7 +272,7 @@ func TestMemoryIsBounded(t *testing.T) {
 	for i := range 3 * maxDaemons {
 		address := netip.AddrPortFrom(providerAddress.Addr(), uint16(i))
 		connect, at := s.connect(caller, address.String()), s.at()
-		s.DialFailed(Dial{ID: at.Packet, Listener: address, Refused: true, Since: at, At: at})
+		s.DialFailed(Dial{ID: at.Packet, Listener: address, Way: Reset, Since: at, At: at})
 		s.time += int64(6 * second)
 		s.advance()
 		s.answer(connect, model.Missing)

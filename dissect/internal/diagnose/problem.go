@@ -57,8 +57,8 @@ type Facts struct {
 	Path PathFacts
 	// Earlier is where the socket of a held identity ended.
 	Earlier reassembly.Position
-	// Status is as in Dial.
-	Status int
+	// Dials is nil unless the problem is about failed dials.
+	Dials *DialFacts
 
 	// Answered says that a connect has had its byte 0 or its error, and waits for what follows that.
 	Answered bool

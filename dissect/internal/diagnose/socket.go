@@ -61,6 +61,10 @@ type Socket struct {
 	Protocol  Protocol
 	// Credential is a digest of the auth frame, or 0.
 	Credential uint64
+	Site       model.Site
+	// Attempts are the sockets of the failed dials that this one stands for.
+	Attempts []uint64
+	greeting greeting
 
 	role     Party // what its client last did in a tunnel: Connector, Acceptor or Nobody
 	connects int
@@ -186,6 +190,7 @@ func (e *Engine) Closed(s *Socket, end Ending) {
 	if end.Cause == reassembly.CaptureEnded {
 		return
 	}
+	e.endGreeting(s, end)
 	e.endTroubles(s, end.At.Time)
 	if end.Cause != reassembly.Closed && end.Cause != reassembly.Reset || end.Scopes == NoScopes || !e.Watches(s) {
 		return

@@ -69,6 +69,13 @@ func (t *totals) add(s *symptom, length time.Duration) {
 	}
 	facts.Refused, facts.Missing, facts.Total = sum.Refused+s.facts.Refused, sum.Missing+s.facts.Missing, sum.Total+s.facts.Total
 	facts.Owed = sum.Owed + s.facts.Owed
+	if facts.Dials != nil {
+		if t.example == s {
+			facts.Dials = sum.Dials.plus(s.facts.Dials)
+		} else {
+			facts.Dials = s.facts.Dials.plus(sum.Dials)
+		}
+	}
 	if t.symptoms > 0 {
 		facts.Cuts = sum.Cuts.merge(s.facts.Cuts)
 		facts.DaemonAt, facts.Endpoint = ifSame(sum.DaemonAt, s.facts.DaemonAt), ifSame(sum.Endpoint, s.facts.Endpoint)

@@ -100,6 +100,9 @@ func (s *Socket) troubles(yield func(*trouble) bool) {
 
 // Health takes a sign from TCP.
 func (e *Engine) Health(s *Socket, sign reassembly.Sign) {
+	if sign.Kind != reassembly.Resent && sign.Kind != reassembly.Sending {
+		e.StopWaiting(s) // A greeting that may not have arrived is not the program's to answer.
+	}
 	switch sign.Kind {
 	case reassembly.Unacknowledged:
 		e.endEpisode(s.trouble(full, sign.Side), sign.Since.Time) // Its window is no longer known.

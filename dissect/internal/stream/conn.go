@@ -14,8 +14,7 @@ import (
 // Consumer takes one connection's frames, and what happens to the connection as a whole.
 type Consumer interface {
 	recognise.Consumer
-	// Refused reports the answer to an upgrade request that was not 101.
-	Refused(status int, at reassembly.Position)
+	OpeningConsumer
 	// Sign gives a sign of TCP's health at one of the two outer ends, whichever leg showed it.
 	Sign(sign reassembly.Sign)
 	// Ended comes once, after the last frame. If the connection is Diverge, its End is set.
@@ -73,6 +72,7 @@ type Conn struct {
 	parting   parting
 	cost      int // in the ledger
 
+	opening
 	legs
 	unread
 }
@@ -108,6 +108,7 @@ func (c *Conn) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 	c.Last = at
 	c.countData(from, data, at)
 	c.parting.noteData(from, len(data), at)
+	c.answering(from, clientHello)
 	c.outer.Data(from, data, at)
 	if c.tlsLayers != nil {
 		c.weighTLS(at)

@@ -48,6 +48,11 @@ func (c messageHandler) Refused(status int, at reassembly.Position) {
 
 func (c messageHandler) Upgraded(u websocket.Upgrade) {
 	c.Upgrade = &u
+	if u.Answered == (reassembly.Position{}) {
+		c.consumer.Answering()
+	} else {
+		c.consumer.Admitted(u.Answered)
+	}
 	c.Recogniser.Upgraded(u)
 	c.countWebSocket()
 	if !c.pool.options.SeparateLegs {
@@ -98,6 +103,7 @@ func (c messageHandler) Message(m *websocket.Message) {
 }
 
 func (c messageHandler) Lost(from reassembly.Side) {
+	c.answering(from, upgradeRequest)
 	if c.leg.Lost(from) {
 		c.Recogniser.Lost(from)
 	}

@@ -22,6 +22,11 @@ func (t *wireTap) Proxied(client netip.AddrPort) {
 	t.Handler.Proxied(client)
 }
 
+func (t *wireTap) Asked(dialer reassembly.Side, host uint64, path string, at reassembly.Position) {
+	t.show(&wire.Event{Kind: wire.Asked, Connection: t.connection, From: dialer, Path: path, At: at})
+	t.Handler.Asked(dialer, host, path, at)
+}
+
 func (t *wireTap) Refused(status int, at reassembly.Position) {
 	t.show(&wire.Event{Kind: wire.Refused, Connection: t.connection, Status: status, At: at})
 	t.Handler.Refused(status, at)

@@ -3,6 +3,7 @@ package stream
 import (
 	"strings"
 
+	"dvsniff/dissect/internal/stream/tlsstream"
 	"dvsniff/reassembly"
 )
 
@@ -31,6 +32,10 @@ func (c messageHandler) TLS(client reassembly.Side) reassembly.Stream {
 	c.Recogniser.Dialled(client)
 	c.Conn.TLS, c.socket = &TLS{}, c.openSocket(true)
 	layer := c.pool.decryptor.NewStream(client, c.socket, tlsObserver(c))
+	if c.tlsLayers == nil {
+		c.handshaking = true
+		layer.Watch(tlsObserver(c))
+	}
 	c.tlsLayers = append(c.tlsLayers, layer)
 	return layer
 }
@@ -44,6 +49,16 @@ type tlsObserver struct{ *Conn }
 func (c tlsObserver) Hello(version, serverName string) { *c.TLS = TLS{version, bounded(serverName)} }
 
 func (c tlsObserver) Undecrypted(reason, serverName string, final bool, at reassembly.Position) {
+	if c.handshaking {
+		c.postponed = append(c.postponed, undecrypted{reason, serverName, final, at})
+		return
+	}
+	switch {
+	case c.outcome == tlsstream.Alerted:
+		reason = alertReason(c.alert)
+	case c.outcome == tlsstream.Completed && c.Upgrade == nil:
+		c.consumer.Admitted(c.Last)
+	}
 	c.undecrypted = true
 	c.note(Note{Kind: Undecrypted, At: at, Reason: reason, ServerName: serverName, Partial: c.Diverge()})
 	if final && !c.Diverge() {

@@ -70,6 +70,12 @@ func (t *Transcript) wire(e *wire.Event) {
 		s.proxied = true
 	case wire.TLS:
 		s.opaque.hello(e.From)
+	case wire.Asked:
+		s.opaque.ask(e.Path, from.size)
+	case wire.Secured:
+		s.opaque.secure(e.From)
+	case wire.Alert:
+		s.opaque.alert(e.From, e.Alert, e.Sealed)
 	case wire.Refused:
 		s.opaque.refuse(e.Status)
 	case wire.Upgrade:

@@ -48,6 +48,7 @@ type segment struct {
 	flags, shift      uint8
 	hopLimit          uint8
 	scales            bool
+	icmp              icmp // if the packet is an error that quotes the segment
 }
 
 // socket is one TCP connection that carried bytes.
@@ -128,6 +129,7 @@ func (t *Transcript) addSegment(at reassembly.Position, socket uint64, assembler
 		at: at, socket: socket, route: route{spill.AddrPortOf(s.Src), spill.AddrPortOf(s.Dst), s.Overlay}, seq: s.Seq, ack: s.Ack,
 		captured: int32(s.Captured), missing: int32(s.Missing), window: s.Window, flags: s.Flags, scales: s.Scales, shift: s.WindowShift,
 		hopLimit: s.HopLimit,
+		icmp:     icmpOf(s.ICMP),
 	})
 }
 

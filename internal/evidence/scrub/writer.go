@@ -43,7 +43,7 @@ func (w *writer) write(s segment) error {
 	}
 	r := socket.rebuilt
 	side := r.sideOf(route)
-	if r.opening != carried && s.flags&flagSYN == 0 {
+	if r.opening != carried && s.flags&flagSYN == 0 && s.icmp == (icmp{}) {
 		if err := w.writePreamble(r, route, side, s); err != nil {
 			return err
 		}
@@ -57,6 +57,9 @@ func (w *writer) write(s segment) error {
 		}
 	}
 	start := w.offset(r, side, s.seq)
+	if s.icmp != (icmp{}) && start < 0 { // It quotes the SYN.
+		return w.emit(route, &out, nil, 0, false)
+	}
 	if s.flags&flagSYN != 0 {
 		// Data in a SYN would come before a preamble, so it follows in a packet of its own.
 		if err := w.emit(route, &out, nil, 0, s.captured > 0); err != nil || s.captured == 0 {
@@ -168,5 +171,8 @@ func (w *writer) emit(route route, s *segment, payload []byte, missing int, extr
 		vlan = uint64(w.overlays.of(route.overlay)) + 1
 	}
 	w.packet = appendPacket(w.packet[:0], route, vlan, s, payload, missing)
+	if s.icmp != (icmp{}) {
+		w.packet = s.icmp.wrap(w.packet, route)
+	}
 	return w.yield(&reassembly.Packet{Data: w.packet, Length: len(w.packet) + missing, Link: linkEthernet, At: s.at}, extra)
 }

@@ -52,7 +52,7 @@ const (
 )
 
 // trafficFilter returns the start of a BPF program. It discards packets that cannot hold a TCP segment with one of
-// the ports and one of the hosts, and runs on into whatever follows it with the rest.
+// the ports and one of the hosts, or an ICMP error about one, and runs on into whatever follows it with the rest.
 //
 // It names what to discard rather than what to keep, so fragments, extension headers, VLAN tags and every tunnel
 // outside UDP get through without its knowing them.
@@ -177,11 +177,25 @@ func matchPrefix(prefix netip.Prefix) []bpf.Instruction {
 
 // otherProtocol expects the IP protocol in the accumulator.
 func (b *filterBuilder) otherProtocol() {
-	b.jumpIf(bpf.JumpEqual, discard, protocolICMP, protocolIGMP, protocolICMPv6)
+	const icmp, icmpv6 label = "ICMP", "ICMPv6"
+	b.jumpIf(bpf.JumpEqual, discard, protocolIGMP)
+	b.jumpIf(bpf.JumpEqual, icmp, protocolICMP)
+	b.jumpIf(bpf.JumpEqual, icmpv6, protocolICMPv6)
 	b.jumpIf(bpf.JumpNotEqual, keep, protocolUDP)
 	b.add(bpf.LoadIndirect{Off: b.network + 2, Size: 2})
 	b.jumpIf(bpf.JumpEqual, keep, tunnelPorts...)
 	b.tunnelHeader()
+	b.mark(icmp)
+	b.icmpError(3, 11) // unreachable and time exceeded
+	b.mark(icmpv6)
+	b.icmpError(1, 2, 3) // unreachable, too big and time exceeded
+}
+
+// icmpError keeps the types that say a packet was not delivered. They are few, so the exact filter looks at what they quote.
+func (b *filterBuilder) icmpError(types ...uint32) {
+	b.add(bpf.LoadIndirect{Off: b.network, Size: 1})
+	b.jumpIf(bpf.JumpEqual, keep, types...)
+	b.jump(discard)
 }
 
 // tunnelHeader keeps a datagram that starts like TZSP or VXLAN, which package reassembly reads on any port. A load

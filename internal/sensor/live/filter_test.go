@@ -113,8 +113,12 @@ func TestFilterKeepsWhatMayHideASegment(t *testing.T) {
 		copy(packet[14+6:], be16(field))
 		return packet
 	}
+	icmp := func(addr netip.Addr, protocol, kind byte) []byte {
+		return overEthernet(ipPacket(addr, addr, protocol, 1, append([]byte{kind}, make([]byte, 55)...)))
+	}
 	other := make([]byte, 60)
 	kept := map[string][]byte{
+		"unreachable": icmp(v4, protocolICMP, 3), "packet too big": icmp(v6, protocolICMPv6, 2),
 		"first fragment": fragment(0x2000), "last fragment": fragment(1),
 		"hop-by-hop": ip(v6, 0, 1), "routing": ip(v6, 43, 1), "IPv6 fragment": ip(v6, 44, 1),
 		"destination options": ip(v6, 60, 1), "AH": ip(v4, 51, 1),

@@ -20,6 +20,7 @@ type Stream struct {
 
 	early  *earlyData // non-nil while it is unknown whether the server takes the 0-RTT data
 	wait   *wait      // non-nil while calls are held for a missing secret
+	watch  *watch     // non-nil while the handshake is watched
 	closed bool
 }
 
@@ -51,6 +52,13 @@ type direction struct {
 
 // Data takes the next bytes from one side.
 func (s *Stream) Data(from reassembly.Side, data []byte, at reassembly.Position) {
+	s.decrypt(from, data, at)
+	if s.watch != nil {
+		s.watch.data(from, data, at)
+	}
+}
+
+func (s *Stream) decrypt(from reassembly.Side, data []byte, at reassembly.Position) {
 	d := &s.directions[from]
 	s.trials.earn(len(data))
 	for len(data) > 0 && !s.finished() {
@@ -75,6 +83,9 @@ func (s *Stream) Data(from reassembly.Side, data []byte, at reassembly.Position)
 
 // Gap takes the news that the next bytes from one side are missing.
 func (s *Stream) Gap(from reassembly.Side, length int64, at reassembly.Position) {
+	if s.watch != nil && length != 0 {
+		s.watch.end(Unknown, Alert{}, at)
+	}
 	d := &s.directions[from]
 	switch {
 	case length == 0 || s.finished():
@@ -99,6 +110,9 @@ func (s *Stream) Close(end reassembly.End) {
 	}
 	for s.wait != nil {
 		s.stopWaiting()
+	}
+	if s.watch != nil {
+		s.watch.close(end)
 	}
 	if !s.finished() {
 		s.settleLosses(end.At)

@@ -75,7 +75,7 @@ func (s *Stream) resume() {
 	s.installKeys(w.helloAt)
 	for _, call := range w.calls {
 		if call.data != nil {
-			s.Data(call.from, call.data, call.at)
+			s.decrypt(call.from, call.data, call.at)
 		} else {
 			s.Gap(call.from, call.gap, call.at)
 		}

@@ -11,8 +11,8 @@ import (
 // origin is what an upgrade request says of where it came from. These fields differ from one request to the next, so
 // they are kept from net/http, whose results are remembered.
 type origin struct {
-	key    uint64
-	client netip.AddrPort
+	key, host uint64 // digests
+	client    netip.AddrPort
 }
 
 // claim is what one forwarding field says of the client. Its address is not valid if the field hides it.
@@ -28,6 +28,8 @@ func readOrigin(request []byte) (o origin) {
 	for line := range bytes.Lines(request) {
 		if key, ok := fieldValue(line, "sec-websocket-key:"); ok {
 			o.key = xxhash.Sum64(key)
+		} else if host, ok := fieldValue(line, "host:"); ok {
+			o.host = hostDigest(host)
 		} else if list, ok := fieldValue(line, "x-forwarded-for:"); ok {
 			legacy = claim{parseNode(list[bytes.LastIndexByte(list, ',')+1:]), true}
 		} else if list, ok := fieldValue(line, "forwarded:"); ok {
@@ -36,6 +38,21 @@ func readOrigin(request []byte) (o origin) {
 	}
 	o.client = agreed(legacy, standard)
 	return o
+}
+
+// hostDigest leaves out the port and the case.
+func hostDigest(host []byte) uint64 {
+	if colon := bytes.LastIndexByte(host, ':'); colon > bytes.LastIndexByte(host, ']') {
+		host = host[:colon]
+	}
+	var lower [256]byte
+	n := copy(lower[:], host)
+	for i, b := range lower[:n] {
+		if 'A' <= b && b <= 'Z' {
+			lower[i] = b - 'A' + 'a'
+		}
+	}
+	return xxhash.Sum64(lower[:n])
 }
 
 // agreed returns the zero value for claims that differ, since a proxy that writes one field passes the client's other on.

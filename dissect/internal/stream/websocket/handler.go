@@ -81,6 +81,8 @@ type Handler interface {
 	TLS(client reassembly.Side) reassembly.Stream
 	// Foreign says that the connection is no WebSocket and will not become one.
 	Foreign()
+	// Asked reports an upgrade request, with a digest of its host or 0, and its path without the query.
+	Asked(dialer reassembly.Side, host uint64, path string, at reassembly.Position)
 	// Refused reports the answer to an upgrade request that was not 101.
 	Refused(status int, at reassembly.Position)
 	// Upgraded comes at most once. A socket joined midstream delivers messages without it.

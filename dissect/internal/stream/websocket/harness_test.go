@@ -26,11 +26,12 @@ func (r *recorder) note(format string, args ...any) {
 	r.events = append(r.events, fmt.Sprintf(format, args...))
 }
 
-func (r *recorder) Proxied(client netip.AddrPort)                        { r.note("proxied %s", client) }
-func (r *recorder) Foreign()                                             { r.note("foreign") }
-func (r *recorder) Refused(status int, _ reassembly.Position)            { r.note("refused %d", status) }
-func (r *recorder) Closing(reassembly.Side, uint16, reassembly.Position) { r.note("closing") }
-func (r *recorder) Heartbeat(reassembly.Side, Beat, reassembly.Position) {}
+func (r *recorder) Proxied(client netip.AddrPort)                              { r.note("proxied %s", client) }
+func (r *recorder) Foreign()                                                   { r.note("foreign") }
+func (r *recorder) Refused(status int, _ reassembly.Position)                  { r.note("refused %d", status) }
+func (r *recorder) Closing(reassembly.Side, uint16, reassembly.Position)       { r.note("closing") }
+func (r *recorder) Heartbeat(reassembly.Side, Beat, reassembly.Position)       {}
+func (r *recorder) Asked(reassembly.Side, uint64, string, reassembly.Position) {}
 func (r *recorder) Interest(reassembly.Side, []byte) Interest {
 	return Interest{Keep: 1 << 20, DigestFrom: 1}
 }

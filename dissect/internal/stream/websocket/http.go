@@ -122,6 +122,7 @@ func (d *direction) takeRequest(r *head, text []byte, at reassembly.Position) {
 	s.http.asked, s.http.path = r.webSocket, s.pool.heads.pathOf(text)
 	if r.webSocket {
 		s.http.origin, s.http.askedAt = readOrigin(text), at
+		s.handler.Asked(d.from, s.http.origin.host, s.http.path, at)
 	}
 	if len(s.http.unanswered) < maxPipelined {
 		s.http.unanswered = append(s.http.unanswered, request{r.method, s.http.asked})
