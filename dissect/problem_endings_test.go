@@ -159,6 +159,28 @@ var endingScripts = map[string]struct {
 		c.Wait(time.Minute)
 		s.Shut(w.Listener)
 	}, "idle-cut ", `had no pong; no reconnection has been seen \| Find out why`},
+	"a ping that is answered with a reset": {func(c *w.Capture) {
+		s := accepting(c, w.Acceptor)
+		c.Wait(time.Minute)
+		s.Ping(w.Dialer)
+		s.Reset(w.Listener)
+	}, "idle-cut ", `a ping from the acceptor had no pong.*Check that the provider answers pings`},
+	"idle cuts from both sides": {func(c *w.Capture) {
+		first, second := connected(c, daemonPort(0)), connected(c, daemonPort(1))
+		c.Wait(time.Minute)
+		first.Reset(w.Dialer)
+		second.Shut(w.Listener)
+	}, "idle-cut ", `2 sockets with open scopes were ended after up to 60.0 s of silence, 1 of them from`},
+	"a code that is split between segments": {repeatedly(connected, func(_ *w.Capture, s *w.Socket) {
+		for _, b := range w.AppendWebSocket(nil, w.Dialer, 0x88, 0x01020304, []byte("\x03\xf0"+w.Secret)) {
+			s.Write(w.Dialer, []byte{b})
+		}
+		s.Shut(w.Dialer)
+	}), "sockets-cut connector", `code 1008 \(policy violation\)`},
+	"a reason without a code": {script: repeatedly(connected, func(_ *w.Capture, s *w.Socket) {
+		s.Write(w.Listener, w.AppendWebSocket(nil, w.Listener, 0x88, 0, []byte(w.Secret)))
+		s.Shut(w.Listener)
+	})},
 	"some calls still wait": {func(c *w.Capture) {
 		r := farmRelay(c)
 		r.Up(w.Request(1, aCall))

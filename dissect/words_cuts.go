@@ -33,14 +33,16 @@ func wordCode(code diagnose.CloseCode) string {
 
 // wordPrelude says what led to the end of a socket, after a comma. It is empty if nothing was seen to.
 func wordPrelude(c diagnose.Cuts) string {
-	switch {
-	case c.Prelude == diagnose.NoPong:
+	switch c.Prelude {
+	case diagnose.NoPong:
 		return fmt.Sprintf(", after a ping to the %s had no pong", c.Other)
-	case c.Prelude == diagnose.PingInsideFrame:
+	case diagnose.Pinged:
+		return fmt.Sprintf(", after a ping from the %s had no pong", c.Other)
+	case diagnose.PingInsideFrame:
 		return fmt.Sprintf(", after the %s had written a ping or pong inside another frame", c.Other)
-	case c.Prelude == diagnose.BadFrame:
+	case diagnose.BadFrame:
 		return fmt.Sprintf(", after the %s had sent an invalid WebSocket frame", c.Other)
-	case c.Prelude == diagnose.LargeMessage:
+	case diagnose.LargeMessage:
 		return fmt.Sprintf(", while the %s was sending a message of %d bytes or more", c.Other, c.Smallest)
 	}
 	return ""
@@ -53,6 +55,8 @@ func adviceOn(m diagnose.Manner) string {
 		return "Look for a firewall, NAT or load balancer that resets sockets. Linux's conntrack does so for packets that it finds INVALID: drop those, or set nf_conntrack_tcp_be_liberal."
 	case m.Prelude == diagnose.NoPong:
 		return fmt.Sprintf("Find out why the %s sends no pong in time: it may be blocked or not reading, or a proxy may drop pings.", m.Other)
+	case m.Prelude == diagnose.Pinged:
+		return fmt.Sprintf("Check that the %s answers pings, and that no proxy, load balancer or firewall times out between two of them.", m.By)
 	case m.Prelude == diagnose.PingInsideFrame:
 		return fmt.Sprintf("Mend the %s, or a proxy before it: its pings must wait until the frame that is being written is complete.", m.Other)
 	case m.Prelude == diagnose.LargeMessage:
@@ -114,13 +118,16 @@ func wordIdleCut(p *wordedProblem) (message, next string) {
 	}
 	message = fmt.Sprintf("%s %s %s after %s of silence, %s%s", sockets, p.number("was", "were"), endedVerb(c.Manner), spoken(p.Worst),
 		p.endedFrom(fmt.Sprintf(" (%s)", p.Facts.Address)), wordPrelude(c))
+	if c.Count < p.Count {
+		message = fmt.Sprintf("%s were ended after up to %s of silence, %d of them %s%s", sockets, spoken(p.Worst), c.Count, p.endedFrom(""), wordPrelude(c))
+	}
 	switch {
 	case p.Ongoing && p.Open == p.Count:
 		message += "; no reconnection has been seen"
 	case p.Ongoing:
 		message += fmt.Sprintf("; no reconnection has been seen for %d of them", p.Open)
 	}
-	if c.Prelude == diagnose.NoPong {
+	if c.Prelude == diagnose.NoPong || c.Prelude == diagnose.Pinged {
 		return message, adviceOn(c.Manner)
 	}
 	return message, "Unless that was meant, it is an idle timeout: raise it on the proxy, load balancer or firewall, or have the daemons send WebSocket pings."

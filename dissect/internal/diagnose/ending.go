@@ -91,6 +91,7 @@ type Prelude uint8
 const (
 	NoPrelude Prelude = iota
 	NoPong
+	Pinged // and got the end of the socket for an answer; only for an idle cut
 	LargeMessage
 	BadFrame
 	PingInsideFrame

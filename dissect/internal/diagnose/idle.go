@@ -31,6 +31,9 @@ func (e *Engine) findIdleCut(s *Socket, end *Ending) {
 		kind: IdleCut, at: end.At, since: from, worst: time.Duration(until - from), socket: s,
 		facts: Facts{Cuts: Cuts{Manner: s.manner, Count: 1}, Address: s.Endpoints[end.ender()], Up: end.Scopes == ScopesOpen},
 	}
+	if end.Sides[end.ender()].Pinged != 0 && s.manner.Prelude == NoPrelude {
+		r.facts.Cuts.Prelude = Pinged
+	}
 	if s.acceptor == nil && end.Scopes == ScopesOpen {
 		r.latest = until // A connector need not come back, so this ends as a series does.
 	}
