@@ -19,7 +19,7 @@ type lossWindow struct {
 	periods [lossPeriods]segmentCounts
 	latest  int64                  // the number of the latest period
 	until   int64                  // its end
-	current *segmentCounts         // the same
+	current uint8                  // its index
 	firsts  *[lossPeriods]Position // of each period, the first that was sent again
 }
 
@@ -32,18 +32,18 @@ type segmentCounts struct {
 func (n segmentCounts) mostlyTwice() bool { return n.repeated > 0 && 2*n.repeated >= n.fresh }
 
 func (w *lossWindow) at(time int64) *segmentCounts {
-	if time >= w.until || w.current == nil {
+	if time >= w.until {
 		w.moveTo(time)
 	}
-	return w.current
+	return &w.periods[w.current]
 }
 
 func (w *lossWindow) moveTo(time int64) {
 	n := max(time/lossPeriod, w.latest)
-	for next := max(w.latest, n-lossPeriods) + 1; next <= n; next++ {
+	for next := max(w.latest, n-lossPeriods) + 1; next <= n && w.until != 0; next++ {
 		w.periods[next%lossPeriods] = segmentCounts{}
 	}
-	w.latest, w.until, w.current = n, (n+1)*lossPeriod, &w.periods[n%lossPeriods]
+	w.latest, w.until, w.current = n, (n+1)*lossPeriod, uint8(n%lossPeriods)
 }
 
 // noteResent takes a segment that was sent again, after a timeout or a duplicate acknowledgement. The bytes have been

@@ -33,7 +33,8 @@ func (s *stretches) add(from, until int64) {
 	if len(all) == maxStretches {
 		all = slices.Delete(all, 0, 1)
 	}
-	*s = append(all, stretch{from, until})
+	all = append(all, stretch{from, until})
+	*s = all
 }
 
 func (s stretches) overlap(from, until int64) (sum int64) {
