@@ -36,10 +36,10 @@ func failedDialsOf(p *wordedProblem) failedDials {
 }
 
 func (f failedDials) some(noun string) string {
-	if f.Failures.Count == 1 {
+	if f.Count == 1 {
 		return "1 " + noun
 	}
-	return fmt.Sprintf("%d %ss", f.Failures.Count, noun)
+	return fmt.Sprintf("%d %ss", f.Count, noun)
 }
 
 // lasted says for how long, how it ended, and how many failed in other ways.
@@ -53,7 +53,7 @@ func (f failedDials) lasted(recovery string) string {
 	default:
 		text += "; then the dials stopped, and none was seen to get through"
 	}
-	if others := f.Problem.Count - min(f.Problem.Count, f.Failures.Count); others > 0 {
+	if others := f.Problem.Count - min(f.Problem.Count, f.Count); others > 0 {
 		text += fmt.Sprintf("; %d more failed in other ways", others)
 	}
 	return text
@@ -84,7 +84,7 @@ func wordListenerDown(p *wordedProblem) (message, next string) {
 		if icmp.Forbidden() {
 			next = fmt.Sprintf("That is how a firewall rejects: look for a rule against TCP port %d at %s, or on the way to it.", p.Facts.Address.Port(), icmp.From)
 		}
-		return fmt.Sprintf("%s to %s %s turned back%s %s from %s%s", f.some("dial"), who, were(f.Failures.Count), f.with(), icmp, icmp.From,
+		return fmt.Sprintf("%s to %s %s turned back%s %s from %s%s", f.some("dial"), who, were(f.Count), f.with(), icmp, icmp.From,
 			f.lasted("; a later one got through")), next
 	case diagnose.Untaken:
 		return fmt.Sprintf("%s kept repeating its SYN-ACK to %s that had acknowledged it, as when its accept queue is full%s", who, f.some("dial"), lasted),

@@ -108,6 +108,26 @@ func TestAListenerThatNeverAccepts(t *testing.T) {
 	}
 }
 
+func TestAFullAcceptQueue(t *testing.T) {
+	a, b := nettest.Pair(t)
+	b.Do(func() {
+		if err := os.WriteFile("/proc/sys/net/core/somaxconn", []byte("1"), 0o600); err != nil {
+			t.Skipf("needs to set the namespace's backlog: %v", err)
+		}
+	})
+	b.Listen(providerAt(b.IPv4))
+	for range 2 {
+		dialFrom(t, a, providerAt(b.IPv4))
+	}
+	expectProblem(t, b.Namespace, dissect.ListenerDown, "left 1 dial unanswered", func() {
+		ctx, cancel := context.WithTimeout(t.Context(), 2500*time.Millisecond)
+		defer cancel()
+		if _, err := a.DialContext(ctx, "tcp", providerAt(b.IPv4)); err == nil {
+			t.Error("the dial got through")
+		}
+	})
+}
+
 func expiredCertificate(t *testing.T) (tls.Certificate, *x509.CertPool) {
 	t.Helper()
 	public, private, _ := ed25519.GenerateKey(nil) // The default source does not fail.
