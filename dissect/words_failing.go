@@ -91,12 +91,14 @@ func (p *wordedProblem) clock(time int64) string { return Time(time).UTC().Forma
 
 func wordRefused(p *wordedProblem) (message, next string) {
 	switch {
+	case p.Party == diagnose.Nobody && p.Facts.Missing*2 <= p.Count && p.Facts.Mixed:
+		return fmt.Sprintf("%s%s were refused%s", p.work(), p.toDaemon(), p.when()), "See why each was with --result refused, and then read the provider's log."
 	case p.Party == diagnose.Acceptor:
 		return fmt.Sprintf("%s declined %s%s", p.debtor(), p.work(), p.when()),
 			fmt.Sprintf("Check the callers' credential against the accounts of %s, and read its log.", p.debtor())
 	case p.Facts.Missing*2 <= p.Count:
-		return fmt.Sprintf("the provider denied %s%s%s", p.work(), p.toDaemon(), p.when("with no decline in the capture")),
-			"Read the errors with --result refused, and then the provider's log."
+		return fmt.Sprintf("%s%s were denied%s", p.work(), p.toDaemon(), p.when("with no decline in the capture")),
+			"The provider also denies the connects that wait when an accept scope ends. See whether that daemon stopped then, and read the provider's log."
 	case p.Facts.Facets&diagnose.ByListener != 0 && len(p.Facts.Working) > 0:
 		return fmt.Sprintf("%s%s were told missing%s", p.work(), p.toDaemon(), p.when()),
 			"Each provider knows only the daemons that accept on it. Have the daemon accept on every provider behind the balancer, or route by daemon."

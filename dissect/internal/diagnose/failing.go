@@ -25,7 +25,7 @@ type failing struct {
 	callers   shares[netip.Addr]
 	listeners shares[netip.AddrPort]
 	standings shares[model.Standing]
-	parties   shares[Party]
+	parties   [model.NumResults]shares[Party] // by the result that they gave
 }
 
 func (p *failing) add(f *failure) {
@@ -37,7 +37,7 @@ func (p *failing) add(f *failure) {
 	p.callers.add(f.cell.caller)
 	p.listeners.add(f.cell.listener)
 	p.standings.add(f.standing)
-	p.parties.add(f.party)
+	p.parties[f.standing.Result].add(f.party)
 	if f.standing.Reply == codec.Missing {
 		p.facts.Missing++
 	}
@@ -90,8 +90,9 @@ func (p *failing) read() reading {
 	if r.kind == ConnectsFailing && standing.Result == model.Refused {
 		r.kind = ConnectsRefused
 	}
-	if r.party, _ = p.parties.most(); r.party == holderInSight || r.party == holderUnseen {
-		r.party = e.holder(p.key.kind, r.daemon, r.since, model.Patience/2, p.events, r.party)
+	r.party = p.debtor(standing.Result, r.daemon)
+	if p.events < leastFailures { // Without the noise before them, they are too few so far.
+		r.kind = ""
 	}
 	f := &r.facts
 	f.Work, f.Standing, f.Mixed, f.Facets = p.key.kind, standing, 5*alike < 4*p.events, p.facets
@@ -107,6 +108,22 @@ func (p *failing) read() reading {
 		f.Working = e.working(p.key, p.facets, r.since)
 	}
 	return r
+}
+
+// debtor names a party only if it gave most of the failures their commonest result.
+func (p *failing) debtor(result model.Result, d *daemon) Party {
+	party, count := p.parties[result].most()
+	switch {
+	case party == holderInSight || party == holderUnseen:
+		return p.engine.holder(p.key.kind, d, p.since, model.Patience/2, p.events, party)
+	case result == model.Refused && p.key.kind == model.Connect && (2*count <= p.events || party == declinerUnseen && p.latest-p.since < model.Patience):
+		return Nobody
+	case party == declinerUnseen:
+		return Acceptor
+	case result == model.Cut && 2*count <= p.events && p.key.kind != model.Request:
+		return FarSide
+	}
+	return party
 }
 
 func (p *failing) describe() *Detail { return nil }

@@ -57,7 +57,9 @@ func (e *Engine) Counted(w *model.Work) {
 	c.lately |= 1
 	f := failure{cell: c, asked: w.Asked.Time, ended: ended, standing: w.Standing, party: e.whoFailed(w, x, on)}
 	if claimant != nil {
-		claimant.add(&f)
+		if claimant.add(&f); claimant.events == leastFailures {
+			e.review(&claimant.symptom)
+		}
 	} else if i := e.addUnclaimed(&f, on); i >= 0 {
 		e.beginFailing(i, w, x, on)
 	}
@@ -109,7 +111,7 @@ func (e *Engine) recentFailures(s *slice, slicing int) (found []*failure) {
 
 // bestSlicing returns the slice of the latest failure that has most of some failures, and least else. A tie goes to the
 // widest, and then to the order of slicings.
-func bestSlicing(failures []*failure, best int) int {
+func bestSlicing(failures []*failure, best, least int) int {
 	latest, bestScore := failures[0].cell, 0.0
 	for i, s := range latest.slices {
 		var count, work float64
@@ -118,7 +120,7 @@ func bestSlicing(failures []*failure, best int) int {
 				count, work = count+1, float64(s.total-f.before[i])
 			}
 		}
-		if score := count * count / max(work, 1); 5*count >= 4*float64(len(failures)) && score > bestScore {
+		if score := count * count / max(work, 1); 5*count >= 4*float64(len(failures)) && count >= float64(least) && score > bestScore {
 			best, bestScore = i, score
 		}
 	}
@@ -133,12 +135,17 @@ func (e *Engine) beginFailing(slicing int, w *model.Work, x *end, on *Socket) {
 		c.slices[slicing].buckets, c.slices[slicing].run = [numBuckets]bucket{}, 0
 		return
 	}
-	slicing = bestSlicing(failures, slicing)
+	// A run is a problem as it is. A share may have taken in some noise.
+	least := leastFailures / 2
+	if c.slices[slicing].run >= leastFailures {
+		least = leastFailures
+	}
+	slicing = bestSlicing(failures, slicing, least)
 	s := c.slices[slicing]
 	failures = slices.DeleteFunc(failures, func(f *failure) bool { return f.cell.slices[slicing] != s })
 	first := failures[len(failures)-1]
 	// Failures that came before the rest by more than twice the usual distance are the noise that there always was.
-	for len(failures) > leastFailures/2 {
+	for len(failures) > least {
 		second := failures[len(failures)-2]
 		if usual := (s.total - second.before[slicing]) / uint32(len(failures)-1); second.before[slicing]-first.before[slicing] <= 2*usual+1 {
 			break

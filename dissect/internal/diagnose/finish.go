@@ -56,7 +56,7 @@ func (e *Engine) useHangUp(connect *end, time int64) {
 		from = connect.left - settle // The two may have hung up at once.
 	}
 	if i, _ := slices.BinarySearch(a.hangUps, time+1); i > 0 && a.hangUps[i-1] >= from {
-		a.hangUps = slices.Delete(a.hangUps, i-1, i)
+		a.hangUps, connect.hangUpUsed = slices.Delete(a.hangUps, i-1, i), true
 	}
 }
 

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"dvsniff/codec"
+	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/model"
 )
 
@@ -13,6 +14,10 @@ const (
 	holderInSight Party = "the provider or the acceptor"
 	holderUnseen  Party = "the same, where the acceptor's socket may not show it"
 )
+
+// declinerUnseen stands for an acceptor that is out of sight. Denials that go on can only be its own, since one that had
+// gone would be missing.
+const declinerUnseen Party = "the acceptor, unless its accept scope ended"
 
 // heldWork is a call or an announcement that an acceptor kept for some time, whether or not it answered in the end.
 type heldWork struct {
@@ -83,13 +88,24 @@ func (e *Engine) whoFailed(w *model.Work, x *end, on *Socket) Party {
 		return e.sightOf(x, w.Asked.Time)
 	case w.Kind == model.Call && w.Ended == x.Finished:
 		return e.whoFinished(x, w.Asked.Time)
-	// Out of sight, a denial can only be the acceptor's: one that had gone would be missing.
-	case w.Reply == codec.Denied && (e.acceptorOf(x) != nil || e.inSight(x, w.Ended.Time) == nil):
-		return Acceptor
+	case w.Reply == codec.Denied:
+		return e.whoDenied(x)
 	case w.Result == model.Refused:
 		return Nobody
 	}
 	return Provider
+}
+
+// whoDenied tells a decline from the end of an accept scope, which denies every connect that waits.
+func (e *Engine) whoDenied(connect *end) Party {
+	switch peer := e.anyPeer(connect); {
+	case peer != nil && peer.Cause != model.NoCause && !peer.Cause.ByAcceptor():
+	case peer != nil, connect.acceptor != nil && connect.decision == endpoint.Declined:
+		return Acceptor
+	case connect.asks != nil && connect.acceptor == nil && e.inSight(connect, connect.Answered.Time) == nil:
+		return declinerUnseen
+	}
+	return Nobody
 }
 
 // ender returns who ended an accepted connection.
@@ -106,23 +122,14 @@ func (e *Engine) whoFinished(connect *end, asked int64) Party {
 	switch {
 	case peer != nil && peer.Cause != model.NoCause && peer.Start != model.OneChannel:
 		return peer.ender()
-	case a != nil && (a.mayHaveEnded(connect, peer) || a.Stopped.Time != 0):
-		return Acceptor
-	case a != nil && a.state == ended:
+	case a != nil && a.state == ended && a.Ended.Time <= connect.Finished.Time+model.Patience:
 		return a.endedBy
+	case a != nil && (connect.hangUpUsed || peer != nil && a.hungUp >= connect.Asked.Time || a.Stopped.Time != 0):
+		return Acceptor
 	case a != nil && a.hungUp >= connect.Asked.Time:
 		return FarSide // Other finishes account for its hang-ups, but they may have been matched wrongly.
 	case e.sightOf(connect, asked) == holderInSight && a != nil && e.timeline.OneRecording(connect.Asked, a.opened):
 		return Provider
 	}
 	return FarSide
-}
-
-// mayHaveEnded reports whether an acceptor has hung up since a connect began, other than on tunnels that are known to be
-// others or whose finish has come. The peer may be nil.
-func (a *acceptor) mayHaveEnded(connect, peer *end) bool {
-	if peer != nil {
-		return a.hungUp >= connect.Asked.Time
-	}
-	return len(a.hangUps) > 0 && a.hangUps[len(a.hangUps)-1] >= connect.Asked.Time
 }

@@ -33,8 +33,9 @@ type end struct {
 	relay   *wait // for a frame that entered here
 	channel *wait // of a connect that has the byte 0
 
-	left   int64               // when its calls ceased to be waited for
-	hungUp reassembly.Position // by the acceptor
+	left       int64               // when its calls ceased to be waited for
+	hungUp     reassembly.Position // by the acceptor
+	hangUpUsed bool                // a hang-up of a tunnel without a pair accounts for this connect's end
 	// carried is the provider's latest frame on the end, and entered the latest that it has to pass on.
 	carried, entered reassembly.Position
 	// timely says that a frame has passed in good time, and slowUntil when one that entered here last left late.

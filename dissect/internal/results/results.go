@@ -5,6 +5,7 @@ package results
 import (
 	"time"
 
+	"dvsniff/codec"
 	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
@@ -49,7 +50,7 @@ type Counter struct {
 	connect    model.Work
 }
 
-// heldWork is the ended work of one accepted connection.
+// heldWork is the ended work of one tunnel end that waits for the other socket.
 type heldWork struct {
 	work  []model.Work
 	since time.Duration
@@ -131,7 +132,8 @@ func (c *Counter) endConnect(e *model.TunnelEnd) {
 }
 
 func (c *Counter) end(w *model.Work) {
-	if w.End == nil || w.End.Side != model.Acceptor {
+	// Who cut or denied it may show on the acceptor's socket only a moment later.
+	if w.End == nil || w.End.Side != model.Acceptor && w.Result != model.Cut && w.Reply != codec.Denied {
 		c.count(w)
 		return
 	}
@@ -140,7 +142,8 @@ func (c *Counter) end(w *model.Work) {
 		*place = new(heldWork)
 	}
 	h := *place
-	if !h.link.Listed() {
+	// On another clock, the connector's socket may come minutes later. The end is not settled before that.
+	if !h.link.Listed() && (w.End.Side != model.Acceptor || !c.timeline.SeveralClocks()) {
 		h.since = c.timeline.Now()
 		if c.waiting.Push(&h.link, h); c.waiting.Len() == 1 {
 			c.timeline.After(pairingTime, c)
