@@ -27,7 +27,7 @@ func (c *conn) lastUntilEnd(span *Span, outcome Outcome, first, last reassembly.
 func (c *conn) timeScope(r *Scope, x *endpoint.Exchange) (until int64) {
 	s := x.Summary()
 	r.Idle, until = c.lastUntilEnd(&r.Span, r.Outcome, s.First, s.Last)
-	r.Problems = c.problemIDs(x)
+	r.Problems, r.Failed = c.problemIDs(x), x.Standing().Failed(until-s.First.Time)
 	if x.Connect == nil {
 		if x.Accept == nil && x.AcceptScope == nil && s.Responses > 0 {
 			if s.LastTag.Byte < ' ' { // Some endpoints answer with text, and no tag before it.
@@ -63,7 +63,7 @@ func (c *conn) ageCalls(calls []Call, t *endpoint.Tunnel, until int64) {
 	}
 	for i, call := range t.Calls() {
 		if !call.Finished && call.Origin == scope.Requested {
-			calls[i].Age = new(elapsed(call.First.Time, until))
+			calls[i].Age, calls[i].Failed = new(elapsed(call.First.Time, until)), call.Standing.Failed(until-call.First.Time)
 		}
 	}
 }

@@ -1,6 +1,10 @@
 package dissect
 
-import "time"
+import (
+	"time"
+
+	"dvsniff/dissect/internal/diagnose"
+)
 
 // FarSide owes a wait when the capture lacks the socket that would tell the provider from the acceptor.
 const FarSide Party = "far-side"
@@ -44,10 +48,11 @@ type Problem struct {
 	// Count is how many waits, sockets, dials, failures, slow answers or returns it stands for.
 	Count uint64 `json:"count"`
 	// Total is the work among which those failures or slow answers came.
-	Total   uint64 `json:"total,omitempty"`
-	Ongoing bool   `json:"ongoing"`
-	Since   Time   `json:"since"`           // when the first wait began
-	Until   Time   `json:"until,omitempty"` // when the last one ended, unless it is ongoing
+	Total   uint64       `json:"total,omitempty"`
+	Ongoing bool         `json:"ongoing"`
+	State   ProblemState `json:"state,omitempty"`
+	Since   Time         `json:"since"`           // when the first wait began
+	Until   Time         `json:"until,omitempty"` // when the last one ended or was last seen, unless it is ongoing
 	// Worst is the longest wait, outage or silence.
 	Worst Millis `json:"worst_ms"`
 	// CausedBy is the problem that explains this one. The party named here is then a victim.
@@ -58,6 +63,60 @@ type Problem struct {
 	Chain  []string `json:"chain,omitempty"`
 	Next   string   `json:"next"`             // what to do about it
 	Filter string   `json:"filter,omitempty"` // a Wireshark display filter for the examples' sockets
+
+	// The rest is not set in Events.
+
+	// Spans has the latest stretches of time that it took, oldest first. A pause of five minutes begins another.
+	Spans        []ProblemSpan `json:"spans,omitempty"`
+	SpansOmitted uint64        `json:"spans_omitted,omitempty"`
+	// InWindow is the problem as it was in the time given to SetWindow, or nil.
+	InWindow *Problem `json:"-"`
+	// Victims are scopes that count towards it, and may have been reported too early to say so.
+	Victims []VictimScope `json:"-"`
+}
+
+// ProblemState says how the capture leaves a problem.
+type ProblemState string
+
+// The states of a problem.
+const (
+	StateOngoing    ProblemState = "ongoing"
+	StateOver       ProblemState = "over"
+	StateCeased     ProblemState = "ceased"       // the failing or slow work stopped, and was not seen to recover
+	StateOutOfSight ProblemState = "out-of-sight" // it went on until its files ended, or a gap in time began
+	StatePastWindow ProblemState = "past-window"  // of Problem.InWindow only: it went on after the window
+)
+
+// SpanGap is the pause after which a problem that comes back begins another span.
+const SpanGap = time.Duration(diagnose.SpanGap)
+
+// ProblemSpan is one stretch of time that a Problem took. Its members are as in Problem.
+type ProblemSpan struct {
+	Since   Time         `json:"since"`
+	Until   Time         `json:"until,omitempty"`
+	State   ProblemState `json:"state"`
+	Count   uint64       `json:"count"`
+	Total   uint64       `json:"total,omitempty"`
+	Worst   Millis       `json:"worst_ms"`
+	Toll    Toll         `json:"toll"` // with that of the problems which it caused
+	Message string       `json:"message"`
+	Example Example      `json:"example"` // without its context
+}
+
+// Toll is the work that counts towards a problem. Work that waited and then failed counts in both.
+type Toll struct {
+	Failed  uint64 `json:"failed"`                 // connects, calls and requests
+	Delayed uint64 `json:"delayed"`                // those that waited too long, or were slow
+	Dials   uint64 `json:"failed_dials,omitempty"` // with refused handshakes and rejected logins
+}
+
+// VictimScope names the use of a scope number that includes a time of its own input.
+type VictimScope struct {
+	Connection uint64
+	Scope      uint32
+	Time       Time
+	// AllCut is set instead of Scope and Time, for every scope that the connection's end cut.
+	AllCut bool
 }
 
 // Example is one of the first instances of a Problem. Its packet is where the wait began.

@@ -21,6 +21,13 @@ type wordedProblem struct {
 }
 
 func (d *Dissector) wordProblem(p *diagnose.Problem) (message, next string) {
+	if p.State == diagnose.OutOfSight && p.Facts.Total == 0 {
+		// The past tense would say that it ended.
+		lastSeen := *p
+		lastSeen.Ongoing, lastSeen.State = true, diagnose.Ongoing
+		message, next = d.wordProblem(&lastSeen)
+		return message + ", as of when the capture lost sight of it", next
+	}
 	worded := wordedProblem{Problem: p}
 	if len(p.Examples) > 0 && scope.Seen(p.Facts.Earlier) {
 		worded.earlier = " in " + d.wordPacket(p.Facts.Earlier, p.Examples[0].At)

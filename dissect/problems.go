@@ -106,7 +106,7 @@ func (d *Dissector) Availability() []Availability {
 
 func (d *Dissector) problem(p *diagnose.Problem) *Problem {
 	r := &Problem{
-		ID: p.ID, Kind: ProblemKind(p.Kind), OwedBy: Party(p.Party), Daemon: p.Daemon, Count: p.Count, Ongoing: p.Ongoing,
+		ID: p.ID, Kind: ProblemKind(p.Kind), OwedBy: Party(p.Party), Daemon: p.Daemon, Count: p.Count, Ongoing: p.Ongoing, State: problemStates[p.State],
 		Since: Time(p.Since), Until: Time(p.Until), Worst: MillisOf(p.Worst), CausedBy: p.CausedBy, Examples: []Example{},
 	}
 	if f := &p.Facts; f.Total > 0 {
@@ -141,6 +141,7 @@ func (d *Dissector) problem(p *diagnose.Problem) *Problem {
 	if len(filters) > 1 {
 		r.Filter = "(" + r.Filter + ")"
 	}
+	d.addHistory(r, p)
 	return r
 }
 

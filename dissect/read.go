@@ -88,6 +88,8 @@ type Reader struct {
 	taken                []capture.Input // counts what was analysed, which may be less than the source has read
 	times                []inputTimes
 	offsets              []time.Duration // by input; nil unless files were aligned
+	lookedAhead          bool
+	stretches            []Stretch // nil unless files were aligned
 	jumpNotes            map[capture.JumpKind]int
 }
 

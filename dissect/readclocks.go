@@ -17,7 +17,10 @@ import (
 // lookAhead reads files before they are analysed, where that tells something in time: their clocks, what they cover,
 // and their drops.
 func (r *Reader) lookAhead(ctx context.Context) {
-	switch {
+	if r.lookedAhead {
+		return
+	}
+	switch r.lookedAhead = true; {
 	case r.files == nil || !r.files.Rereadable():
 	case len(r.taken) > 1:
 		r.foreseeDrops(r.alignClocks(ctx))
@@ -61,6 +64,7 @@ func (r *Reader) alignClocks(ctx context.Context) (drops []knownDrops) {
 		}
 	}
 	r.dissector.timeline.SetCoverage(coverage)
+	r.stretches = stretchesOf(coverage, clocks, r.options.Inputs)
 	return drops
 }
 

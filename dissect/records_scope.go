@@ -71,6 +71,8 @@ type Scope struct {
 	// Result is what the caller got, and Reason names a refusal, where the endpoint's row is known.
 	Result WorkResult `json:"result,omitempty"`
 	Reason string     `json:"reason,omitempty"`
+	// Failed is as in Work: false for an ordinary refusal, and for work that was abandoned within a second.
+	Failed bool `json:"failed,omitempty"`
 	// Error is a connect's or an accept's error, reduced to its kind, and absent unless that is one short word. If bodies
 	// were asked for, it is the whole body, where that is portable JSON of at most 64 KiB.
 	Error json.RawMessage `json:"error,omitempty"`
@@ -83,7 +85,7 @@ type Scope struct {
 	Span
 	// Idle is the last part of an open or cut scope's duration, in which it carried no frame.
 	Idle *Millis `json:"idle_ms,omitempty"`
-	// Problems are those that a wait on this scope counts towards.
+	// Problems are those that this scope or a call in it counts towards, and their causes.
 	Problems []int `json:"problems,omitempty"`
 	// These two are for scopes other than connects and accepts.
 	TimeToFirstResponse *Millis `json:"time_to_first_response_ms,omitempty"`
@@ -129,9 +131,10 @@ type Call struct {
 	FromAcceptor        Traffic  `json:"from_acceptor"`
 	Channels            Channels `json:"channels,omitzero"`
 	Finished            bool     `json:"finished"`
-	// These two are as in Scope.
+	// These three are as in Scope.
 	Result WorkResult `json:"result,omitempty"`
 	Reason string     `json:"reason,omitempty"`
+	Failed bool       `json:"failed,omitempty"`
 
 	Start Time `json:"start,omitempty"`
 	// Age is how long an unfinished call had been in flight when its tunnel or the capture ended.

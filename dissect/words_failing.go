@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/diagnose"
@@ -87,7 +88,14 @@ func (p *wordedProblem) when(remarks ...string) string {
 	return text
 }
 
-func (p *wordedProblem) clock(time int64) string { return Time(time).UTC().Format("15:04:05") }
+// clock gives the date too, where the problem is not of one day.
+func (p *wordedProblem) clock(at int64) string {
+	day := func(t int64) string { return Time(t).UTC().Format(time.DateOnly) }
+	if last := max(p.Since, p.Until); day(p.Since) != day(last) || len(p.Spans) > 1 && day(p.Since) != day(p.Spans[len(p.Spans)-1].Since) {
+		return Time(at).UTC().Format(time.DateTime)
+	}
+	return Time(at).UTC().Format(time.TimeOnly)
+}
 
 func wordRefused(p *wordedProblem) (message, next string) {
 	switch {

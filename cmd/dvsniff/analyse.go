@@ -86,6 +86,11 @@ func (a *analysis) run(ctx context.Context, stop func()) (int, error) {
 	if err := a.connect(); err != nil {
 		return 0, err
 	}
+	if n := &c.report.Narrowing; n.Since.FromEnd() || n.Until.FromEnd() {
+		end, _ := a.reader.FindEnd(ctx) // connect has refused what has no known end.
+		n.Since.SetEnd(end)
+		n.Until.SetEnd(end)
+	}
 	if c.iface != "" {
 		a.console.Say("listening on " + report.Printable(c.iface))
 	}
@@ -155,6 +160,10 @@ func (a *analysis) connect() error {
 		c.dissect.Inputs = append(c.dissect.Inputs, input.Name)
 	}
 	c.dissect.Live = a.streaming
+	if n := &c.report.Narrowing; (n.Since.FromEnd() || n.Until.FromEnd()) && (a.files == nil || !a.files.Rereadable()) {
+		return errors.New("--since and --until count a time such as 1h back from the last packet, which a pipe or an interface does not show in advance; " +
+			"give a time of day, or +1h for an hour after the first packet")
+	}
 	if err := c.checkDestinations(a.inputFiles()); err != nil {
 		return err
 	}
@@ -202,6 +211,10 @@ func (a *analysis) take(batch *capture.Batch) {
 	}
 	if a.packets == 0 && len(batch.Packets) > 0 {
 		a.outputs.Recorder.Begin(dissect.Time(batch.Packets[0].At.Time+int64(batch.Offset)), a.reader.Result().Inputs)
+		a.outputs.Recorder.Compare(a.reader.Stretches())
+		if since, until := a.outputs.Recorder.Window(); since != 0 || until != 0 {
+			a.reader.Dissector().SetWindow(since, until)
+		}
 	}
 	a.packets += uint64(len(batch.Packets))
 }

@@ -108,7 +108,7 @@ func (c *config) define() {
 	f.Var(each(&n.Connections, parseNumber[uint64]), "connection", "list only the connection with this `ID` (repeatable)")
 	f.Var(each(&n.Scopes, parseNumber[uint32]), "scope", "list only scope number `N` (repeatable)")
 	f.StringArrayVar(&n.Daemons, "daemon", nil, "list only scopes for the daemon `NAME` (repeatable)")
-	f.Var(one(&n.Since, "", report.ParseMoment), "since", "list from `TIME`: 2026-09-21T14:13:20Z, 14:13:20 (UTC) or +1.5s")
+	f.Var(one(&n.Since, "", report.ParseMoment), "since", "list from `TIME`: 2026-09-21T14:13:20Z, 14:13:20 (UTC), +1.5s, or 1h before the end")
 	f.Var(one(&n.Until, "", report.ParseMoment), "until", "list up to `TIME`; either flag adds the figures for that window")
 	f.Var(each(&n.Outcomes, oneOf(report.ScopeOutcomes[:]...)), "outcome", "list only scopes with this `OUTCOME`: closed, refused, unserved, cut, open or unknown")
 	f.Var(each(&n.Results, oneOf(dissect.WorkResults()...)), "result", "list only scopes with this `RESULT`, their own or a call's: ok, refused, error, unserved, abandoned, cut, pending or unknown")

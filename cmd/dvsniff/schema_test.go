@@ -38,6 +38,8 @@ func generateSchema(t *testing.T) []byte {
 		kinds = append(kinds, rule.Kind)
 	}
 	add(enum(kinds...))
+	add(enum(dissect.StateOngoing, dissect.StateOver, dissect.StateCeased, dissect.StateOutOfSight, dissect.StatePastWindow))
+	add(enum(report.FailsMore, report.Slower, report.FailsLess, report.Faster))
 	add(enum(dissect.WorkResults()...))
 	add(enum(dissect.Healthy, dissect.Degraded, dissect.HealthUnknown))
 	add(enum(dissect.AcceptorUp, dissect.AcceptorDown, dissect.AcceptorUnseen))
@@ -67,7 +69,7 @@ func generateSchema(t *testing.T) []byte {
 	// Stored reports of earlier releases lack these.
 	for _, name := range []string{"Summary", "Window", "Figures"} {
 		definition := schema.Definitions[name]
-		definition.Required = slices.DeleteFunc(definition.Required, func(member string) bool { return member == "results" || member == "work" })
+		definition.Required = slices.DeleteFunc(definition.Required, func(member string) bool { return member == "results" || member == "work" || member == "episodes" })
 	}
 	schema.Title = "dvsniff report"
 	text, err := json.MarshalIndent(schema, "", "  ")

@@ -48,7 +48,7 @@ type ListedConnection struct {
 	ScopesOmitted uint64           `json:"scopes_omitted,omitempty"`
 }
 
-// Summary holds the verdict and the exact counts. Narrowing adds Selection and Window, and changes nothing else.
+// Summary holds the verdict and the exact counts. Narrowing adds Selection and Window, and a window has the Headline and the Diagnosis be about itself.
 type Summary struct {
 	Verdict dissect.Verdict `json:"verdict"`
 	// Headline is the text report's first line, less its first word: the violations, or else the problem to look at first,
@@ -59,6 +59,12 @@ type Summary struct {
 	Health        dissect.Health `json:"health"`
 	// Diagnosis is the problem to look at first: a cause, and one that goes on if there is such.
 	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
+	// Episodes has the spans of time that had a violation or a problem, oldest first.
+	Episodes []Episode `json:"episodes"`
+	// EpisodesOmitted counts the earlier spans that a cap has left out.
+	EpisodesOmitted uint64 `json:"episodes_omitted,omitempty"`
+	// Comparison is there for two captures that are apart in time.
+	Comparison *Comparison `json:"comparison,omitempty"`
 
 	Packets              uint64 `json:"packets"`
 	TCPConnections       uint64 `json:"tcp_connections"`
@@ -97,15 +103,18 @@ type Summary struct {
 
 // Diagnosis repeats what matters most of one problem, since narrowing may leave it out of the list.
 type Diagnosis struct {
-	Problem int                 `json:"problem"`
-	Kind    dissect.ProblemKind `json:"kind"`
-	OwedBy  dissect.Party       `json:"owed_by,omitempty"`
-	Daemon  string              `json:"daemon,omitempty"`
-	Since   dissect.Time        `json:"since"`
-	Until   dissect.Time        `json:"until,omitempty"` // absent while it goes on
-	Message string              `json:"message"`
-	Next    string              `json:"next"`
-	Victims uint64              `json:"victims,omitempty"` // the other problems that it explains
+	Problem int                  `json:"problem"`
+	Kind    dissect.ProblemKind  `json:"kind"`
+	OwedBy  dissect.Party        `json:"owed_by,omitempty"`
+	Daemon  string               `json:"daemon,omitempty"`
+	Since   dissect.Time         `json:"since"`
+	Until   dissect.Time         `json:"until,omitempty"` // absent while it goes on
+	State   dissect.ProblemState `json:"state,omitempty"`
+	Count   uint64               `json:"count,omitempty"`
+	Message string               `json:"message"`
+	Next    string               `json:"next"`
+	Victims uint64               `json:"victims,omitempty"` // the other problems that it explains
+	Example *dissect.Example     `json:"example,omitempty"`
 }
 
 // Selection counts what narrowing selected, whether or not a cap left it out.

@@ -126,7 +126,10 @@ func diagnosis(problems []*dissect.Problem) *Diagnosis {
 		return nil
 	}
 	p := problems[max(0, slices.IndexFunc(problems, func(p *dissect.Problem) bool { return p.Ongoing && p.CausedBy == 0 }))]
-	d := &Diagnosis{Problem: p.ID, Kind: p.Kind, OwedBy: p.OwedBy, Daemon: p.Daemon, Since: p.Since, Until: p.Until, Message: p.Message, Next: p.Next}
+	d := &Diagnosis{Problem: p.ID, Kind: p.Kind, OwedBy: p.OwedBy, Daemon: p.Daemon, Since: p.Since, Until: p.Until, State: p.State, Count: p.Count, Message: p.Message, Next: p.Next}
+	if len(p.Examples) > 0 {
+		d.Example = &p.Examples[0]
+	}
 	causes := causesOf(problems)
 	for _, other := range problems {
 		// The count of links guards against a loop.

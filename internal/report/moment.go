@@ -9,15 +9,33 @@ import (
 	"dvsniff/dissect"
 )
 
-// Moment is a point in a capture. It may depend on when the capture starts.
+// Moment is a point in a capture. It may depend on when the capture starts, or ends.
 type Moment struct {
 	resolve func(start time.Time) time.Time
+	back    time.Duration // from the last packet, if resolve is nil
 	at      dissect.Time
 }
 
-var errMoment = errors.New("want a time such as 2026-09-21T14:13:20Z, 14:13:20 (UTC) or +1.5s (after the first packet)")
+// FromEnd reports whether a Moment, which may be nil, has to be given the capture's end.
+func (m *Moment) FromEnd() bool { return m != nil && m.resolve == nil }
 
-// ParseMoment reads a date and time, a time of day, an offset from the first packet, or seconds since the Unix epoch.
+// SetEnd gives the time of the last packet.
+func (m *Moment) SetEnd(end dissect.Time) {
+	if m.FromEnd() {
+		m.at = max(1, end-dissect.Time(m.back))
+	}
+}
+
+func (m *Moment) time() dissect.Time {
+	if m == nil {
+		return 0
+	}
+	return m.at
+}
+
+var errMoment = errors.New("want a time such as 2026-09-21T14:13:20Z, 14:13:20 (UTC), +1.5s (after the first packet) or 1h (before the last)")
+
+// ParseMoment reads a date and time, a time of day, an offset from the first packet or back from the last, or seconds since the Unix epoch.
 // Times without a zone are UTC, as the reports print them.
 func ParseMoment(text string) (*Moment, error) {
 	fixed := func(t time.Time) (*Moment, error) {
@@ -42,6 +60,9 @@ func ParseMoment(text string) (*Moment, error) {
 		return nil, errMoment
 	}
 	if offset, err := time.ParseDuration(text); err == nil && offset >= 0 {
+		if !strings.HasPrefix(text, "+") {
+			return &Moment{back: offset}, nil
+		}
 		return &Moment{resolve: func(start time.Time) time.Time { return start.Add(offset) }}, nil
 	}
 	return nil, errMoment

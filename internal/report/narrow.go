@@ -41,7 +41,7 @@ func (c Caller) has(host netip.Addr) bool { return c.Hosts.Contains(host.Unmap()
 
 func (n *Narrowing) begin(start dissect.Time) {
 	for _, m := range []*Moment{n.Since, n.Until} {
-		if m != nil {
+		if m != nil && !m.FromEnd() {
 			m.at = dissect.Time(m.resolve(start.UTC()).UnixNano())
 		}
 	}
@@ -122,6 +122,9 @@ func (n *Narrowing) slow(s *dissect.Scope) bool {
 // problem goes by what the problem itself names. It may also be selected through a scope that it held up.
 func (n *Narrowing) problem(p *dissect.Problem) bool {
 	inTime := (n.Since == nil || p.Ongoing || max(p.Since, p.Until) >= n.Since.at) && (n.Until == nil || p.Since <= n.Until.at)
+	if len(p.Spans) > 0 && (n.Since != nil || n.Until != nil) {
+		inTime = p.InWindow != nil // It may have paused for all that time.
+	}
 	if !inTime || !selects(n.Daemons, p.Daemon) || len(n.Outcomes)+len(n.Results) > 0 || n.SlowerThan > 0 && p.Worst.Duration() <= n.SlowerThan {
 		return false
 	}

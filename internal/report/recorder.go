@@ -67,6 +67,11 @@ func (r *Recorder) Begin(start dissect.Time, inputs []dissect.Input) {
 	r.clocks = ClocksOf(inputs)
 }
 
+// Window returns the times of --since and --until, or zeros, once Begin has been called.
+func (r *Recorder) Window() (since, until dissect.Time) {
+	return r.options.Narrowing.Since.time(), r.options.Narrowing.Until.time()
+}
+
 // End follows the last event. It passes on what narrowing has held back.
 func (r *Recorder) End() {
 	if r.held != nil {
@@ -290,6 +295,7 @@ func (r *Recorder) Document(run *Run) *Document {
 	if r.options.Frames && doc.Frames == nil {
 		doc.Frames = []*dissect.Frame{}
 	}
+	now.markVictims(doc, run.Problems)
 	problems := now.listProblems(run.Problems)
 	doc.Problems = problems[:min(len(problems), r.options.MaxListed)]
 	doc.ProblemsOmitted = uint64(len(problems) - len(doc.Problems))

@@ -34,6 +34,9 @@ type tally struct {
 	window *windowTally // nil without --since and --until
 	series seriesTally
 	errors errorTally
+
+	violations violationRuns
+	comparison *comparisonTally // nil unless two captures are apart; only work changes it, so a clone shares it
 }
 
 func newTally(maxDaemons int) tally {
@@ -47,7 +50,7 @@ func (t *tally) clone() tally {
 	return tally{
 		rules: maps.Clone(t.rules), quality: t.quality, tunnels: t.tunnels, builds: maps.Clone(t.builds), blamed: maps.Clone(t.blamed), accusedServers: maps.Clone(t.accusedServers),
 		announced: t.announced, longestInVain: t.longestInVain, whole: t.whole.clone(), window: t.window.clone(), series: t.series.clone(),
-		errors: t.errors.clone(),
+		errors: t.errors.clone(), violations: t.violations.clone(), comparison: t.comparison,
 	}
 }
 
@@ -57,6 +60,8 @@ func (t *tally) finding(f *dissect.Finding, at dissect.Time) {
 		return
 	}
 	t.series.at(at).violations++
+	t.violations.add(f, at)
+	t.window.violation(f, at)
 	if party := Blamed(f, nil); party == dissect.Server {
 		t.accusedServers[f.Connection] = true
 	} else {
@@ -88,6 +93,9 @@ func (t *tally) scope(s *dissect.Scope, start dissect.Time) {
 
 func (t *tally) work(w dissect.Work) {
 	t.whole.work.add(&w)
+	if t.comparison != nil {
+		t.comparison.add(&w)
+	}
 	t.series.at(w.Time).work(&w)
 	if t.window != nil {
 		t.window.at(w.Time).work.add(&w)
@@ -144,6 +152,9 @@ func (t *tally) summarise(run *Run) Summary {
 	}
 	s.Violations, s.Warnings, s.Notes, s.Ignored = run.Findings.Violations, run.Findings.Warnings, run.Findings.Notes, run.Findings.Ignored
 	s.Ignored, s.IgnoredProblems = s.Ignored+totals.IgnoredProblems, totals.IgnoredProblems
+	s.Episodes, s.EpisodesOmitted = episodes(run.Problems, t.violations)
+	s.Comparison = t.comparison.comparison()
 	s.Headline, s.VerdictReason = t.headline(&s)
+	t.window.lead(&s, run.Problems)
 	return s
 }

@@ -85,8 +85,9 @@ func (t *fareTally) fare() *Fare {
 // sliceTally is in the order of WorkKinds.
 type sliceTally [len(WorkKinds)]fareTally
 
-func (s *sliceTally) add(kind int, w *dissect.Work) {
-	t := &s[kind]
+func (s *sliceTally) add(kind int, w *dissect.Work) { s[kind].add(w) }
+
+func (t *fareTally) add(w *dissect.Work) {
 	*t.results.Of(w.Result)++
 	if w.Failed {
 		t.failures++

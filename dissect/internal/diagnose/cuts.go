@@ -85,7 +85,8 @@ func (e *Engine) countCut(s *Socket, end *Ending) {
 	}
 	for _, c := range series.early {
 		c.socket.cutIn = series
-		series.events++
+		e.countEvent(&series.symptom, c.end.At.Time, c.end.At.Time)
+		e.addVictimScope(&series.symptom, VictimScope{Socket: c.socket.ID, AllCut: true})
 		series.count(Cuts{c.socket.manner, 1, c.end.Sides[c.end.ender().Peer()].Size})
 	}
 	series.early, series.latest = nil, max(series.latest, end.At.Time)

@@ -40,7 +40,9 @@ type Outage struct {
 	Until int64 // 0 while it lasts
 
 	endedBy Party
-	socket  *Socket // only of the latest few
+	// These two are only of the latest few. The scopes are the accept scope, and the first connects that were refused.
+	socket *Socket
+	scopes []VictimScope
 }
 
 // ender returns who ended the accept scope of one of the latest outages.
@@ -118,9 +120,9 @@ func (e *Engine) wentDown(d *daemon, a *acceptor) {
 	if len(d.outages) == maxOutages {
 		d.outages = slices.Delete(d.outages, 0, 1)
 	}
-	d.outages = append(d.outages, Outage{From: a.Ended, endedBy: a.endedBy, socket: a.socket})
+	d.outages = append(d.outages, Outage{From: a.Ended, endedBy: a.endedBy, socket: a.socket, scopes: []VictimScope{a.victimScope()}})
 	if old := len(d.outages) - flaps - 1; old >= 0 {
-		d.outages[old].socket = nil
+		d.outages[old].socket, d.outages[old].scopes = nil, nil
 	}
 	d.outageCount++
 	e.rest(d)

@@ -33,17 +33,24 @@ func (e *Engine) noteOnScope(w *longWait) {
 		return
 	}
 	w.noted = true
+	s.note(key, &w.symptom)
+}
+
+func (s *Socket) note(key ScopeKey, added *symptom) {
 	if s.symptoms == nil {
 		s.symptoms = map[ScopeKey][]*symptom{}
 	}
 	noted := s.symptoms[key]
+	if slices.Contains(noted, added) {
+		return
+	}
 	if len(noted) == maxPerScope {
 		// One for each problem is enough.
 		slices.SortStableFunc(noted, func(a, b *symptom) int { return a.problemID() - b.problemID() })
 		noted = slices.CompactFunc(noted, func(a, b *symptom) bool { return a.problemID() == b.problemID() })
 	}
 	if len(noted) < maxPerScope {
-		noted = append(noted, &w.symptom)
+		noted = append(noted, added)
 	}
 	s.symptoms[key] = noted
 }
@@ -63,12 +70,14 @@ func (s *symptom) problemID() int {
 	return 0
 }
 
-// Problems yields the ID and the Kinds of each problem that a scope's waits count towards. One may come twice.
+// Problems yields the ID and the Kinds of each problem that a scope counts towards, and of their causes. One may come twice.
 func (s *Socket) Problems(key ScopeKey) iter.Seq2[int, []Kind] {
 	return func(yield func(int, []Kind) bool) {
 		for _, noted := range s.symptoms[key] {
-			if t := noted.listedAs(); t != nil && !yield(t.id, t.kinds()) {
-				return
+			for t := noted.listedAs(); t != nil; t = t.cause.nearestListed() {
+				if !yield(t.id, t.kinds()) {
+					return
+				}
 			}
 		}
 	}

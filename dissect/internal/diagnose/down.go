@@ -21,6 +21,13 @@ func (e *Engine) noteAnswer(x *end, at reassembly.Position) {
 	if x.Answer != model.Connected && x.Answer != model.Unanswered {
 		d.refused++
 	}
+	if f := d.flapping; x.Answer == model.Missing && d.acceptors.Len() == 0 && len(d.outages) > 0 {
+		if f != nil && f.goesOn() {
+			e.noteConnect(&f.symptom, x)
+		} else if o := &d.outages[len(d.outages)-1]; o.Until == 0 && len(o.scopes) <= leastFailures {
+			o.scopes = append(o.scopes, VictimScope{Socket: x.socket.ID, Number: x.Scope, At: x.Asked})
+		}
+	}
 	last := d.last
 	switch {
 	case last == nil || d.acceptors.Len() > 0 || x.Asked.Time < last.Ended.Time || !e.sameClock(x.socket, last.socket):
@@ -33,8 +40,10 @@ func (e *Engine) noteAnswer(x *end, at reassembly.Position) {
 			d.absence.engine, d.absence.detector = e, d.absence
 			d.absence.reading = reading{daemon: d, at: last.Ended, since: last.Ended.Time, socket: last.socket, peer: x.socket}
 			d.absence.facts = Facts{Party: last.endedBy, DaemonAt: last.Conn.Client}
+			e.addVictimScope(&d.absence.symptom, last.victimScope())
 		}
-		d.absence.events++
+		e.countEvent(&d.absence.symptom, at.Time, at.Time)
+		e.noteConnect(&d.absence.symptom, x)
 		if d.absence.missing = at.Time; !d.absence.counts() {
 			e.review(&d.absence.symptom)
 		}

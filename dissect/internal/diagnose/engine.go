@@ -77,6 +77,11 @@ type Engine struct {
 	symptoms, ended linked.List[symptom]
 	serial          uint64
 	problemTable
+	window       window
+	gaps         []gap
+	advanced     int64 // the Present at the last Announce
+	spans        int   // that the tallies keep
+	victimScopes int   // that were noted so far
 
 	ends      model.Table[*end]
 	work      model.Table[*wait]

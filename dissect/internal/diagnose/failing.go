@@ -29,7 +29,8 @@ type failing struct {
 }
 
 func (p *failing) add(f *failure) {
-	p.events, p.last = p.events+1, f.cell
+	within := p.engine.countEvent(&p.symptom, f.asked, f.ended)
+	p.last = f.cell
 	p.passed, p.recovering = p.passed+p.recovering, 0
 	p.since, p.latest, p.facts.Total = min(p.since, f.asked), max(p.latest, f.ended), p.events+p.passed
 	p.daemons.add(f.cell.daemon)
@@ -40,6 +41,9 @@ func (p *failing) add(f *failure) {
 	p.parties[f.standing.Result].add(f.party)
 	if f.standing.Reply == codec.Missing {
 		p.facts.Missing++
+		if within {
+			p.inWindow.missing++
+		}
 	}
 }
 
@@ -49,6 +53,7 @@ func (p *failing) pass(w *model.Work, c *cell) {
 		return
 	}
 	p.recovering++
+	p.engine.countPassed(&p.symptom, w.Asked.Time)
 	enough := 20 * (p.events + p.passed) / p.events
 	if p.passed == 0 {
 		enough = 3

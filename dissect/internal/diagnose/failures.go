@@ -20,6 +20,7 @@ type failure struct {
 	asked, ended int64
 	standing     model.Standing
 	party        Party
+	scope        VictimScope
 	// before is how much work each of the cell's slices had had.
 	before [len(slicings)]uint32
 }
@@ -55,11 +56,13 @@ func (e *Engine) Counted(w *model.Work) {
 		return
 	}
 	c.lately |= 1
-	f := failure{cell: c, asked: w.Asked.Time, ended: ended, standing: w.Standing, party: e.whoFailed(w, x, on)}
+	f := failure{cell: c, asked: w.Asked.Time, ended: ended, standing: w.Standing, party: e.whoFailed(w, x, on), scope: scopeOfWork(w, on)}
 	if claimant != nil {
 		if claimant.add(&f); claimant.events == leastFailures {
 			e.review(&claimant.symptom)
 		}
+		e.noteWork(&claimant.symptom, w, x, on)
+		e.exemplify(&claimant.symptom, w, x, on, ended)
 	} else if i := e.addUnclaimed(&f, on); i >= 0 {
 		e.beginFailing(i, w, x, on)
 	}
@@ -166,6 +169,7 @@ func (e *Engine) beginFailing(slicing int, w *model.Work, x *end, on *Socket) {
 	}
 	for _, f := range slices.Backward(failures) {
 		p.add(f)
+		e.addVictimScope(&p.symptom, f.scope)
 		for _, other := range f.cell.slices {
 			if other != nil {
 				b := other.bucketAt(f.ended)
@@ -175,4 +179,5 @@ func (e *Engine) beginFailing(slicing int, w *model.Work, x *end, on *Socket) {
 		f.cell = nil
 	}
 	e.review(&p.symptom)
+	e.noteWork(&p.symptom, w, x, on)
 }

@@ -36,7 +36,10 @@ func (e *Engine) countReturn(d *daemon) {
 	}
 	s := d.flapping
 	for _, o := range recent {
-		s.events++
+		e.countEvent(&s.symptom, o.From.Time, o.Until)
+		for _, v := range o.scopes {
+			e.addVictimScope(&s.symptom, v)
+		}
 		s.worst = max(s.worst, o.length())
 		ender := o.ender()
 		if s.ends[ender]++; s.ends[ender] >= s.ends[s.party] {

@@ -39,7 +39,8 @@ func (e *Engine) judgeIdentityRefusals() {
 			}}
 		}
 		s := *held
-		s.events++
+		e.countEvent(s, r.at.Time, r.at.Time)
+		e.addVictimScope(s, VictimScope{Socket: r.socket.ID, Number: r.detail.Scope, At: r.at})
 		s.latest, s.facts = r.at.Time, Facts{Earlier: stale.Ended, DaemonAt: r.socket.Conn.Client}
 		e.review(s)
 	}

@@ -38,6 +38,7 @@ func (e *Engine) findIdleCut(s *Socket, end *Ending) {
 		r.latest = until // A connector need not come back, so this ends as a series does.
 	}
 	s.endedBy = e.observe(r)
+	e.addVictimScope(s.endedBy, VictimScope{Socket: s.ID, AllCut: true})
 	if e.cutOff = append(e.cutOff, s.endedBy); len(e.cutOff) > maxScan {
 		e.endIdleCuts(end.At.Time, func(cut *symptom) bool { return cut == e.cutOff[0] })
 	}

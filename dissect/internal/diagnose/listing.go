@@ -21,6 +21,7 @@ const (
 
 // Announce tells the Host of the problems that have begun or ended. Call it after the timeline has advanced.
 func (e *Engine) Announce() {
+	e.noteGap()
 	e.ageGreetings()
 	e.shed()
 	e.announce(linger)
@@ -87,10 +88,21 @@ func (e *Engine) ListedKinds(yield func([]Kind) bool) {
 // Problems returns the problems so far: those without a cause first, and then oldest first.
 func (e *Engine) Problems() []Problem {
 	var problems []Problem
+	victimSpans := map[*tally][]problemSpan{}
 	for _, p := range e.all {
-		if t := p.listed(); t != nil {
-			problems = append(problems, e.problem(t))
+		if t := &p.tallies[victims]; !t.empty() {
+			victimSpans[t] = e.spansOf(t)
 		}
+	}
+	for _, p := range e.all {
+		t := p.listed()
+		if t == nil {
+			continue
+		}
+		r := e.problem(t)
+		e.addSpans(&r, t, victimSpans)
+		r.InWindow, r.VictimScopes = e.inWindow(p), e.victimScopesOf(t)
+		problems = append(problems, r)
 	}
 	slices.SortStableFunc(problems, func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(min(a.CausedBy, 1), min(b.CausedBy, 1)), cmp.Compare(a.Since, b.Since))
@@ -101,11 +113,7 @@ func (e *Engine) Problems() []Problem {
 func (e *Engine) problem(t *tally) Problem {
 	r := e.figures(t)
 	for _, s := range t.examples {
-		x := Example{At: s.at, Waited: e.length(s), Socket: s.socket, Peer: s.peer, Detail: s.detail}
-		if s.facts.Total > 0 {
-			x.Waited = s.detail.Waited
-		}
-		r.Examples = append(r.Examples, x)
+		r.Examples = append(r.Examples, e.example(s))
 	}
 	var candidates []*tally
 	for _, p := range e.all {
@@ -129,20 +137,28 @@ func (e *Engine) appendVictims(chain []Problem, cause *tally, candidates []*tall
 	return chain
 }
 
+func (e *Engine) example(s *symptom) Example {
+	x := Example{At: s.at, Waited: e.length(s), Socket: s.socket, Peer: s.peer, Detail: s.described()}
+	if s.facts.Total > 0 {
+		x.Waited = s.detail.Waited
+	}
+	return x
+}
+
 func (e *Engine) figures(t *tally) Problem {
 	sum := t.retired
-	for s := range t.ended.Oldest {
-		sum.add(s, e.length(s))
+	for s := range t.symptoms {
+		one := e.totalsOf(s)
+		sum.merge(&one)
 	}
-	var open totals
-	for s := range t.open.Oldest {
-		sum.add(s, e.length(s))
-		open.add(s, e.length(s))
-	}
+	return e.figuresOf(t, &sum)
+}
+
+func (e *Engine) figuresOf(t *tally, sum *totals) Problem {
 	r := Problem{
 		ID: t.id, Kind: t.kind, Party: t.party, Daemon: t.daemon, Count: sum.count, Several: sum.symptoms > 1,
-		Ongoing: t.open.Len() > 0, Since: sum.since, Worst: sum.worst, Kinds: t.kinds(), Facts: sum.facts,
-		Open: open.count, Oldest: open.worst,
+		Ongoing: sum.state == Ongoing, State: sum.state, Since: sum.since, Worst: sum.worst, Kinds: t.kinds(), Facts: sum.facts,
+		Open: sum.open, Oldest: sum.oldest,
 	}
 	if !r.Ongoing {
 		r.Until = cmp.Or(sum.until, e.now())

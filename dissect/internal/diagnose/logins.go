@@ -24,7 +24,7 @@ func (e *Engine) Rejected(socket *Socket, from netip.Addr, at reassembly.Positio
 		}}
 		e.logins[from] = s
 	}
-	s.events++
+	e.countEvent(s, at.Time, at.Time)
 	if s.latest = at.Time; s.events >= rejections {
 		e.review(s)
 	}

@@ -19,6 +19,7 @@ type Problem struct {
 	Count        uint64
 	Several      bool // it has more than one symptom, each of which may count many events
 	Ongoing      bool
+	State        State
 	Since, Until int64
 	Worst        time.Duration
 	// Open is how many of its symptoms go on, and Oldest how long the oldest of those has lasted.
@@ -31,6 +32,13 @@ type Problem struct {
 	// Victims are the problems that it explains, nearest first. Those that share their kind, party and daemon with
 	// one that has no cause appear only here.
 	Victims []Problem
+
+	// The rest comes only from Engine.Problems. Each of the Spans has one example, and a Toll.
+	Spans        []Problem
+	SpansOmitted uint64
+	Toll         Toll
+	InWindow     *Problem
+	VictimScopes []VictimScope
 }
 
 // Facts is what only some kinds have to tell.

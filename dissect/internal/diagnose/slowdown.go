@@ -33,6 +33,7 @@ type pace struct {
 type slowWork struct {
 	asked, wait int64
 	party       Party
+	scope       VictimScope
 }
 
 func binOf(wait int64) int {
@@ -86,14 +87,17 @@ func (e *Engine) timeAnswer(w *model.Work, x *end, on *Socket) {
 		if !p.slowed() {
 			p.earlier[binOf(wait)]++
 			p.usual++
-		} else if p.slowdown.facts.Total++; p.recent&(1<<leastSlow-1) == 0 {
+			return
+		}
+		e.countPassed(&p.slowdown.symptom, w.Asked.Time)
+		if p.slowdown.facts.Total++; p.recent&(1<<leastSlow-1) == 0 {
 			p.slowdown.facts.Total -= leastSlow
 			e.conclude(&p.slowdown.symptom, p.slowdown.latest)
 			p.recent = 0
 		}
 		return
 	}
-	answer := slowWork{w.Asked.Time, wait, Acceptor}
+	answer := slowWork{w.Asked.Time, wait, Acceptor, scopeOfWork(w, on)}
 	switch {
 	case e.networkHeld(x, on, w.Asked.Time, w.Answered.Time, p.median()):
 		answer.party = Network
@@ -104,6 +108,8 @@ func (e *Engine) timeAnswer(w *model.Work, x *end, on *Socket) {
 	}
 	if p.recent |= 1; p.slowed() {
 		p.slowdown.add(answer)
+		e.noteWork(&p.slowdown.symptom, w, x, on)
+		e.exemplify(&p.slowdown.symptom, w, x, on, w.Answered.Time)
 		return
 	}
 	copy(p.slow[:], p.slow[1:])
@@ -134,12 +140,13 @@ func (e *Engine) beginSlowdown(p *pace, w *model.Work, x *end, on *Socket) {
 	}
 	for _, answer := range p.slow {
 		s.add(answer)
+		e.addVictimScope(&s.symptom, answer.scope)
 	}
 	e.review(&s.symptom)
 }
 
 func (s *slowdown) add(answer slowWork) {
-	s.events++
+	s.engine.countEvent(&s.symptom, answer.asked, answer.asked+answer.wait)
 	s.facts.Total++
 	s.waits.Add(time.Duration(answer.wait))
 	s.parties.add(answer.party)

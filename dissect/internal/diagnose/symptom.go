@@ -31,7 +31,7 @@ type reading struct {
 	// sameAs is another view of the same thing. While that counts, this does not.
 	sameAs *symptom
 
-	// These are for a series of events, which ends by itself when none has come for the historyWindow.
+	// These are for a series of events, which ends by itself when none has come for a while.
 	events uint64
 	latest int64
 
@@ -76,6 +76,11 @@ type symptom struct {
 	tally   *tally // nil unless it counts
 	cause   *symptom
 	victims int
+
+	lastEvent    int64 // of those that countEvent took
+	lapsed       int64 // when a series ended by itself
+	inWindow     share
+	victimScopes []VictimScope
 }
 
 // counts reports whether a symptom, which may be nil, is part of a problem.
@@ -108,8 +113,8 @@ func (e *Engine) review(s *symptom) {
 	if s.detector != nil {
 		s.reading = s.detector.read()
 	}
-	if s.until == 0 && s.latest != 0 && e.now()-s.latest >= historyWindow {
-		s.until = s.latest
+	if s.until == 0 && s.latest != 0 && e.now()-s.latest >= s.patience() {
+		s.until, s.lapsed = s.latest, s.latest+s.patience()
 	}
 	if s.kind == "" || s.sameAs.counts() {
 		e.file(s, nil, nil)
@@ -151,7 +156,7 @@ func (e *Engine) schedule(s *symptom) {
 		next = due
 	}
 	if s.latest != 0 && s.until == 0 {
-		next = min(next, s.latest+historyWindow)
+		next = min(next, s.latest+s.patience())
 	}
 	if s.nextReview == 0 || next < s.nextReview {
 		s.nextReview = next
@@ -196,7 +201,7 @@ func (e *Engine) retire(s *symptom) {
 		e.memory.Add(-endedCost)
 		if s.counts() {
 			s.filed.Leave()
-			s.tally.retired.add(s, e.length(s))
+			e.keep(s)
 		}
 	}
 	e.memory.Add(-symptomCost)
@@ -219,6 +224,9 @@ func (e *Engine) length(s *symptom) time.Duration {
 		until = s.latest
 	default:
 		until = e.Horizon(s.socket)
+	}
+	if seen, lost := e.seenUntil(s); lost {
+		until = min(until, seen)
 	}
 	return time.Duration(max(0, until-s.since))
 }

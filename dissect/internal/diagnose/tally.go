@@ -51,43 +51,80 @@ type tally struct {
 	retired     totals
 	examples    []*symptom
 	newest      *symptom
+
+	// These are of the retired symptoms too.
+	retiredInWindow totals
+	spans           []problemSpan
+	spansOmitted    uint64
+	victimScopes    []VictimScope
 }
 
 // totals are the figures of some symptoms.
 type totals struct {
 	symptoms, count uint64
 	since, until    int64
+	state           State // of the last to end
 	worst           time.Duration
-	facts           Facts    // of the latest symptom, with the counts of all
-	example         *symptom // the latest
+	// open is the count of those that were not seen to end, and oldest the longest of those.
+	open           uint64
+	oldest         time.Duration
+	facts          Facts    // of the latest symptom, with the counts of all
+	first, example *symptom // the first to begin, and the latest to be filed
 }
 
-func (t *totals) add(s *symptom, length time.Duration) {
-	sum, facts := t.facts, t.facts
-	if t.example == nil || s.serial > t.example.serial {
-		t.example, facts = s, s.facts
+func (e *Engine) totalsOf(s *symptom) totals {
+	t := totals{symptoms: 1, count: max(s.events, 1), since: s.since, worst: e.length(s), facts: s.facts, first: s, example: s}
+	if t.state, t.until = e.ending(s); t.state == Ongoing || t.state == OutOfSight {
+		t.open, t.oldest = t.count, t.worst
 	}
-	facts.Refused, facts.Missing, facts.Total = sum.Refused+s.facts.Refused, sum.Missing+s.facts.Missing, sum.Total+s.facts.Total
-	facts.Owed = sum.Owed + s.facts.Owed
-	if facts.Dials != nil {
-		if t.example == s {
-			facts.Dials = sum.Dials.plus(s.facts.Dials)
-		} else {
-			facts.Dials = s.facts.Dials.plus(sum.Dials)
-		}
+	return t
+}
+
+func (t *totals) merge(more *totals) {
+	if t.symptoms == 0 {
+		*t = *more
+		return
 	}
-	if t.symptoms > 0 {
-		facts.Cuts = sum.Cuts.merge(s.facts.Cuts)
-		facts.DaemonAt, facts.Endpoint = ifSame(sum.DaemonAt, s.facts.DaemonAt), ifSame(sum.Endpoint, s.facts.Endpoint)
-		facts.Caller, facts.Listener = ifSame(sum.Caller, s.facts.Caller), ifSame(sum.Listener, s.facts.Listener)
-		facts.Mixed = sum.Mixed || s.facts.Mixed || sum.Standing != s.facts.Standing
+	earlier, later := t.facts, more.facts
+	if more.example.serial > t.example.serial {
+		t.example = more.example
+	} else {
+		earlier, later = later, earlier
 	}
-	if t.symptoms == 0 || s.since < t.since {
-		t.since = s.since
+	t.facts = earlier.plus(later)
+	if more.since < t.since {
+		t.since, t.first = more.since, more.first
 	}
-	t.symptoms++
-	t.count += max(s.events, 1)
-	t.facts, t.until, t.worst = facts, max(t.until, s.until, s.at.Time), max(t.worst, length)
+	switch {
+	case more.state == t.state && (t.state == Ongoing || max(t.until-more.until, more.until-t.until) <= SpanGap):
+		t.open, t.oldest = t.open+more.open, max(t.oldest, more.oldest)
+	case more.outlasts(t):
+		t.state, t.open, t.oldest = more.state, more.open, more.oldest
+	}
+	t.symptoms, t.count = t.symptoms+more.symptoms, t.count+more.count
+	t.until, t.worst = max(t.until, more.until), max(t.worst, more.worst)
+}
+
+// outlasts reports whether the state of some symptoms stands for others as well.
+func (t *totals) outlasts(other *totals) bool {
+	if t.state == Ongoing || other.state == Ongoing || t.until == other.until {
+		return t.state > other.state
+	}
+	return t.until > other.until
+}
+
+// plus returns the facts of a later symptom, with the counts of both.
+func (f Facts) plus(later Facts) Facts {
+	sum := later
+	sum.Refused, sum.Missing, sum.Total, sum.Owed = f.Refused+later.Refused, f.Missing+later.Missing, f.Total+later.Total, f.Owed+later.Owed
+	if later.Dials != nil {
+		sum.Dials = f.Dials.plus(later.Dials)
+	}
+	sum.Cuts = f.Cuts.merge(later.Cuts)
+	sum.DaemonAt, sum.Endpoint = ifSame(f.DaemonAt, later.DaemonAt), ifSame(f.Endpoint, later.Endpoint)
+	sum.Caller, sum.Listener = ifSame(f.Caller, later.Caller), ifSame(f.Listener, later.Listener)
+	sum.Mixed = f.Mixed || later.Mixed || f.Standing != later.Standing
+	return sum
 }
 
 func ifSame[T comparable](a, b T) (none T) {

@@ -78,6 +78,6 @@ func (e *Engine) describeWork(w *model.Work, x *end) *Detail {
 // timeConnect takes a connect's answer as that of any other work.
 func (e *Engine) timeConnect(x *end) {
 	if scope.Seen(x.Answered) && x.Answer != model.Missing { // That takes no acceptor, and is always quick.
-		e.timeAnswer(&model.Work{Kind: model.Connect, Conn: x.Conn, Asked: x.Asked, Answered: x.Answered}, x, x.socket)
+		e.timeAnswer(&model.Work{Kind: model.Connect, Conn: x.Conn, Number: x.Scope, Asked: x.Asked, Answered: x.Answered}, x, x.socket)
 	}
 }

@@ -34,6 +34,7 @@ type postMortem struct {
 func write(w io.Writer, doc *report.Document) error {
 	p := postMortem{doc: doc, groups: view.Groups(doc), connections: view.ConnectionsByID(doc)}
 	p.opening()
+	p.history()
 	p.heading(2, "What happened, and when")
 	p.table(chronology(doc, p.groups, p.connections), shownEvents)
 	p.debts()
@@ -60,6 +61,18 @@ func (p *postMortem) opening() {
 	}
 	if text := view.NothingSelected(&p.doc.Summary); text != "" {
 		p.paragraph(text)
+	}
+}
+
+func (p *postMortem) history() {
+	if t := view.Episodes(&p.doc.Summary); len(t.Rows) > 0 {
+		p.heading(2, t.Title)
+		p.table(t.Rows, shownEvents)
+	}
+	if t, sentences := view.Comparison(&p.doc.Summary); len(t.Rows) > 0 {
+		p.heading(2, t.Title)
+		p.paragraph(strings.Join(sentences, " "))
+		p.table(t.Rows, shownRows)
 	}
 }
 
@@ -97,7 +110,7 @@ func (p *postMortem) findings(severity dissect.Severity) {
 
 func (p *postMortem) problem(problem *dissect.Problem) {
 	p.heading(3, fmt.Sprintf("Problem %d: %s%s", problem.ID, problem.Kind, view.Whose(problem)))
-	p.paragraph(words.ProblemSentence(problem.Message, problem.Daemon) + " " + words.Sentence(view.When(problem.Since, problem.Until)))
+	p.paragraph(words.ProblemSentence(problem.Message, problem.Daemon) + " " + words.Sentence(view.Lasting(problem.Since, problem.Until, problem.State)))
 	if problem.CausedBy != 0 {
 		return
 	}

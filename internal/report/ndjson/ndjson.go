@@ -89,7 +89,10 @@ func (n *writer) write(line any) {
 // Finish writes the problems whose figures have moved since they were told, and the last line.
 func (n *writer) Finish(doc *report.Document) error {
 	for _, p := range doc.Problems {
-		if !reflect.DeepEqual(p, n.told[p.ID]) {
+		// Events have no history. One span only repeats the problem's own figures, and is not worth another line.
+		bare := *p
+		bare.Spans, bare.InWindow, bare.Victims = nil, nil, nil
+		if len(p.Spans) > 1 || !reflect.DeepEqual(&bare, n.told[p.ID]) {
 			n.problem("final", p)
 		}
 	}

@@ -62,15 +62,7 @@ func unfinished(c *dissect.Call, tunnel dissect.Outcome) string {
 }
 
 // CallFailed reports whether a call's result is worth pointing out.
-func CallFailed(c dissect.Call) bool { return failed(c.Result, c.Reason) }
-
-// failed leaves out abandoned work, which its wait ranks.
-func failed(result dissect.WorkResult, reason string) bool {
-	if result == dissect.ResultRefused {
-		return !slices.Contains([]string{"", "not_found", "exists", "cancelled"}, reason)
-	}
-	return result == dissect.ResultError || result == dissect.ResultUnserved || result == dissect.ResultCut
-}
+func CallFailed(c dissect.Call) bool { return c.Failed }
 
 func inFlight(s *dissect.Scope) bool {
 	return slices.ContainsFunc(s.Calls, func(c dissect.Call) bool { return !c.Finished })

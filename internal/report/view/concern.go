@@ -33,7 +33,7 @@ func ConcernOf(s *dissect.Scope, accused bool) Concern {
 		return Violated
 	case len(s.Problems) > 0:
 		return HeldUp
-	case report.Failed(s), s.Result != dissect.ResultCut && failed(s.Result, s.Reason), slices.ContainsFunc(s.Calls, CallFailed):
+	case report.Failed(s), s.Failed && s.Result != dissect.ResultCut && s.Result != dissect.ResultAbandoned, slices.ContainsFunc(s.Calls, CallFailed):
 		return TurnedDown
 	case report.Wait(s) != nil && report.Wait(s).Duration() >= time.Second:
 		return Slow
