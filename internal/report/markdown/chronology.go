@@ -11,8 +11,14 @@ import (
 	"dvsniff/internal/report/words"
 )
 
-// shownOutages is how many of one daemon's latest outages the chronology has.
+// shownOutages is how many of one daemon's latest outages the chronology has, and of one problem's latest spans.
 const shownOutages = 5
+
+var endings = map[dissect.ProblemState]string{
+	dissect.StateOver:       "Problem %d is over.",
+	dissect.StateCeased:     "The work behind problem %d ceases, with no recovery seen.",
+	dissect.StateOutOfSight: "The capture loses sight of problem %d.",
+}
 
 // chronology returns the titles, and the turning points in order, on the first input's clock.
 func chronology(doc *report.Document, groups []*view.Group, connections map[uint64]*report.ListedConnection) []view.Row {
@@ -29,8 +35,14 @@ func chronology(doc *report.Document, groups []*view.Group, connections map[uint
 	first, last := view.Extent(doc)
 	add(first, "The capture begins.")
 	for _, p := range doc.Problems[:min(len(doc.Problems), shownBlocks)] {
-		add(p.Since, "Problem %d begins: %s%s%s.", p.ID, p.Kind, forDaemon(p.Daemon), view.Whose(p))
-		add(p.Until, "Problem %d is over.", p.ID)
+		spans := p.Spans[max(0, len(p.Spans)-shownOutages):]
+		if len(spans) == 0 { // as in a report of an earlier release
+			spans = []dissect.ProblemSpan{{Since: p.Since, Until: p.Until, State: dissect.StateOver}}
+		}
+		for _, s := range spans {
+			add(s.Since, "Problem %d begins: %s%s%s.", p.ID, p.Kind, forDaemon(p.Daemon), view.Whose(p))
+			add(s.Until, endings[s.State], p.ID)
+		}
 	}
 	clocks := report.ClocksOf(doc.Inputs)
 	for _, g := range groups {
