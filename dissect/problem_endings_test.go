@@ -240,7 +240,10 @@ func TestAnIdleCutLastsUntilTheDaemonIsBack(t *testing.T) {
 				s := open(c, daemonPort(0))
 				c.Wait(time.Minute)
 				s.Shut(w.Listener)
-				if later(c, time.Hour); back {
+				for range 12 {
+					later(c, 5*time.Minute)
+				}
+				if back {
 					open(c, daemonPort(1))
 				}
 			}).end().Problems()

@@ -284,7 +284,7 @@ func TestAnIgnoredKindTakesItsVictimsAlong(t *testing.T) {
 		stopReading(c)
 	}
 	all := follow(dissect.Events{}, dissect.Options{}, script).end()
-	if p := all.Problems(); len(p) != 2 || p[1].CausedBy != p[0].ID || len(p[0].Chain) != 1 || !slices.Equal(all.connects()[0].Problems, []int{p[1].ID}) {
+	if p := all.Problems(); len(p) != 2 || p[1].CausedBy != p[0].ID || len(p[0].Chain) != 1 || !slices.Equal(all.connects()[0].Problems, []int{p[1].ID, p[0].ID}) {
 		t.Fatalf("got %+v", p)
 	}
 	began := func(p *dissect.Problem) { t.Errorf("%s was announced", p.Kind) }

@@ -56,7 +56,7 @@ func TestProblemsAndAcceptorsAreEvents(t *testing.T) {
 			got = append(got, e.Phase+e.State)
 		}
 	}
-	if want := []string{"up", "up", "began", "down", "began", "up", "ended", "final 6"}; !slices.Equal(got, want) {
+	if want := []string{"up", "up", "beganongoing", "down", "beganongoing", "up", "endedover", "final 6"}; !slices.Equal(got, want) {
 		t.Errorf("the events are %q, want %q", got, want)
 	}
 }
