@@ -184,7 +184,7 @@ func (a *analysis) connect() error {
 func (a *analysis) openOutputs() (err error) {
 	c := a.config
 	options := outputs.Options{
-		Stdout: a.console, Format: c.format, Colour: colourful(os.Stdout), Files: c.outputs, Mode: outfile.Public,
+		Stdout: a.console, Format: c.format, Colour: colourful(os.Stdout), Detail: c.detail(), Files: c.outputs, Mode: outfile.Public,
 		Inputs: c.dissect.Inputs, Live: a.streaming, Frames: c.frames, Report: c.report,
 	}
 	if c.dissect.Payloads || c.dissect.Errors {

@@ -27,8 +27,8 @@ type config struct {
 	flags []manual.Group
 	given []string // the flags that bear on the result, for the report
 
-	help, version, rules, schema, plugin, manPage, listInterfaces bool
-	completion                                                    manual.Form
+	help, shortHelp, version, rules, schema, plugin, manPage, listInterfaces bool
+	completion                                                               manual.Form
 
 	files []string
 
@@ -45,6 +45,7 @@ type config struct {
 	format   formats.Format
 	outputs  []string
 	failOn   []failLevel
+	full     bool
 	frames   bool
 	evidence string
 	force    bool
@@ -95,10 +96,11 @@ func (c *config) define() {
 	f.Var(one(&c.failOn, string(onViolation), parseFailOn), "fail-on", "`LEVEL` that earns exit status 1: violation, warning, problem, partial, a list of those, or never")
 	f.Var(eachItem(c.ignore), "ignore", "leave out the findings of a `RULE`, or a kind of problem (repeatable)")
 	f.Var(one(&c.dissect.Stall, dissect.DefaultStall.String(), parseTime), "stall", "`TIME` that a wait may last before it is a problem")
+	f.BoolVar(&c.full, "full", false, "print the whole text report, not just one screen")
 	f.BoolVar(&c.frames, "frames", false, "list every frame, too")
 	f.BoolVar(&c.dissect.Payloads, "show-payloads", false, "list frames with their payloads, credentials included")
 	f.BoolVar(&c.dissect.Errors, "show-errors", false, "show the bodies of errors, which may echo credentials")
-	f.StringVar(&c.evidence, "evidence", "", "write the packets behind violations and problems to `FILE` as commented pcapng")
+	f.StringVar(&c.evidence, "evidence", "", "write the packets behind violations and problems, or those that narrowing selects, to `FILE` as commented pcapng")
 	f.BoolVar(&c.scrub, "scrub", true, "leave every secret out of evidence and incidents; --scrub=false keeps the real packets")
 	f.BoolVar(&c.force, "force", false, "let -w or --evidence replace a capture, though never an input")
 	f.BoolVar(&c.dissect.Hash, "hash", false, "record each input's SHA-256")
@@ -141,11 +143,12 @@ func (c *config) define() {
 	f.BoolVar(&c.manPage, "man-page", false, "print the man page, as roff")
 	f.Var(one(&c.completion, "", oneOf(manual.Bash, manual.Zsh, manual.Fish)), "completion", "print completions for a `SHELL`: bash, zsh or fish")
 	f.BoolVar(&c.version, "version", false, "print the version")
-	f.BoolVarP(&c.help, "help", "h", false, "print this help")
+	f.BoolVarP(&c.shortHelp, "usage", "h", false, "print the flags of daily use")
+	f.BoolVar(&c.help, "help", false, "print every flag")
 }
 
 // unrecorded are the flags that only say where things come from or go, so that reports of one input stay comparable.
-var unrecorded = []string{"read", "format", "output"}
+var unrecorded = []string{"read", "format", "output", "full"}
 
 func parseFlags(args []string) (*config, error) {
 	c := &config{given: []string{}}
@@ -191,6 +194,13 @@ func parseFlags(args []string) (*config, error) {
 }
 
 func (c *config) memory() budget.Total { return budget.Total(c.dissect.MaxMemory) }
+
+func (c *config) detail() report.Detail {
+	if c.full {
+		return report.InFull
+	}
+	return c.report.Narrowing.Detail()
+}
 
 func (c *config) tool() report.Tool {
 	return report.Tool{Name: "dvsniff", Version: fullVersion(), Protocol: protocol, Flags: c.given}

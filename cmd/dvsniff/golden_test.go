@@ -108,7 +108,7 @@ func TestSamples(t *testing.T) {
 
 func TestTextReports(t *testing.T) {
 	for _, name := range []string{"healthy", "incident", "hang", "sealed"} {
-		golden(t, filepath.Join(samplesFolder, name+".txt"), output(t, name+".pcap", "--frames"))
+		golden(t, filepath.Join(samplesFolder, name+".txt"), output(t, name+".pcap", "--frames", "--full"))
 	}
 }
 

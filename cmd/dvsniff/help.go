@@ -12,9 +12,9 @@ import (
 func (c *config) manual() *manual.Program {
 	return &manual.Program{
 		Name: "dvsniff", Version: version, Groups: c.flags, Words: flagWords(),
-		Purpose: "checks Diverge Provider Protocol " + protocol + " traffic, and says who broke which rule and what is stuck",
+		Purpose: "checks Diverge Provider Protocol " + protocol + " traffic: who broke which rule, and what is stuck",
 		Usage: []manual.Entry{
-			{Term: "[flags] FILE...", Text: "read pcap or pcapng files, or a folder, as one timeline; - is standard input"},
+			{Term: "[flags] FILE...", Text: "read captures or a folder as one timeline; - is standard input"},
 			{Term: "[flags] -i IFACE", Text: "capture live until interrupted"},
 		},
 		Examples: []string{
@@ -25,6 +25,20 @@ func (c *config) manual() *manual.Program {
 			"sudo dvsniff -i eth0 --port 14979 -w saved.pcapng",
 			"sudo dvsniff -i any --port 14979 --serve 8080 --incidents incidents",
 			"ssh provider sudo tcpdump -U -w - port 14979 | dvsniff -",
+		},
+		Daily: []manual.Entry{
+			{Term: "interface", Text: "capture live until interrupted; any takes every interface"},
+			{Term: "port", Text: "look only at this TCP port"},
+			{Term: "write", Text: "save the packets, credentials included"},
+			{Term: "keylog", Text: "decrypt wss with these TLS secrets"},
+			{Term: "full", Text: "print the whole report, not just one screen"},
+			{Term: "since", Text: "look at the time from then on, such as 14:13:20 (UTC); also --until"},
+			{Term: "daemon", Text: "list the work of one daemon"},
+			{Term: "result", Text: "list the work that ended so: refused, error, cut, pending..."},
+			{Term: "frames", Text: "list every frame; with --connection ID --scope N, one tunnel's transcript"},
+			{Term: "output", Text: "also write a report: .html, .md, .json or .txt"},
+			{Term: "evidence", Text: "write the packets behind the report, without secrets"},
+			{Term: "rules", Text: "explain every rule and problem"},
 		},
 		Statuses: []manual.Entry{
 			{Term: "0", Text: "no violation (the verdict is clean, or partial if something could not be read)"},

@@ -38,6 +38,8 @@ func run(args []string) (int, error) {
 		return 0, fmt.Errorf("%w\nsee dvsniff --help", err)
 	case c.help:
 		return exitOK, c.manual().Write(os.Stdout, manual.Help)
+	case c.shortHelp:
+		return exitOK, c.manual().Write(os.Stdout, manual.ShortHelp)
 	case c.manPage:
 		return exitOK, c.manual().Write(os.Stdout, manual.Man)
 	case c.completion != "":
@@ -53,7 +55,7 @@ func run(args []string) (int, error) {
 	case c.listInterfaces:
 		return exitOK, listInterfaces(os.Stdout)
 	case c.iface == "" && len(c.files) == 0:
-		return 0, errors.New("nothing to read: name a capture file, - for standard input, or an interface with -i\nsee dvsniff --help")
+		return 0, errors.New("nothing to read: name a capture file, - for standard input, or an interface with -i\nsee dvsniff -h")
 	default:
 		return analyse(c)
 	}

@@ -3,6 +3,7 @@ package manual
 
 import (
 	"embed"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ type Program struct {
 	Usage         []Entry
 	Examples      []string
 	Groups        []Group
+	Daily         []Entry // the flags of the short help by name, each with a shorter meaning
 	Statuses      []Entry
 	Signals       []Entry
 	Environment   []Entry
@@ -43,11 +45,12 @@ type Form string
 
 // The forms.
 const (
-	Help Form = "help"
-	Man  Form = "man"
-	Bash Form = "bash"
-	Zsh  Form = "zsh"
-	Fish Form = "fish"
+	Help      Form = "help"
+	ShortHelp Form = "short"
+	Man       Form = "man"
+	Bash      Form = "bash"
+	Zsh       Form = "zsh"
+	Fish      Form = "fish"
 )
 
 // Flag is a flag as the templates see it.
@@ -80,6 +83,21 @@ func (p *Program) Flags() (flags []Flag) {
 		flags = append(flags, group.Flags()...)
 	}
 	return flags
+}
+
+// DailyFlags lists those of the short help.
+func (p *Program) DailyFlags() ([]Flag, error) {
+	all := p.Flags()
+	var flags []Flag
+	for _, entry := range p.Daily {
+		i := slices.IndexFunc(all, func(f Flag) bool { return f.Name == entry.Term })
+		if i < 0 {
+			return nil, fmt.Errorf("the short help names --%s, which is no flag", entry.Term)
+		}
+		all[i].Usage = entry.Text
+		flags = append(flags, all[i])
+	}
+	return flags, nil
 }
 
 // Spellings returns the flag as it can be typed.

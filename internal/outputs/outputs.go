@@ -19,6 +19,7 @@ type Options struct {
 	Stdout io.Writer // its errors are left to its owner to report
 	Format formats.Format
 	Colour bool
+	Detail report.Detail // on standard output; a file has it all
 
 	Files []string
 	Mode  fs.FileMode
@@ -54,6 +55,7 @@ func Open(options Options) (*Outputs, error) {
 	o := &Outputs{options: options, stdout: bufio.NewWriterSize(options.Stdout, stdoutBuffer), interim: make(chan struct{}, 1)}
 	settings := o.settings()
 	settings.Watched, settings.Live, settings.Colour = true, options.Live, options.Colour
+	settings.Detail = options.Detail
 	o.onStdout = options.Format.New(o.stdout, settings)
 
 	lists := options.Report

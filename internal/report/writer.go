@@ -21,7 +21,18 @@ type Settings struct {
 	Watched bool     // someone may read it as it is written, as on standard output
 	Live    bool     // the packets arrive as they are sent
 	Colour  bool
+	Detail  Detail
 }
+
+// Detail is how much a text report shows.
+type Detail uint8
+
+// The amounts of detail.
+const (
+	InFull         Detail = iota
+	OneScreen             // the verdict, its proof and the daemons
+	WhatIsSelected        // by the narrowing flags
+)
 
 // AtTheEnd is the Writer of a format that needs the whole Document.
 func AtTheEnd(w io.Writer, write func(io.Writer, *Document) error) Writer { return atTheEnd{w, write} }

@@ -110,7 +110,7 @@ var Rules = []struct{ ID, Severity, Meaning, Next string }{
 	{CaptureGap, Note, "Bytes of a Diverge connection are missing from the capture, or the kernel dropped packets.",
 		"Capture both directions with whole packets and a larger buffer: tcpdump -s 0 -B 65536, or --ring-size."},
 	{Midstream, Note, "A connection was open before the capture began. Its earlier scopes are inferred from what they carry.",
-		"To have everything judged, start the capture before the daemons connect."},
+		"Nothing: that is normal on a running system. Scopes that open during the capture are judged in full."},
 	{InputTruncated, Note, "A file is cut or damaged. Everything before that point is reported.",
 		"The note gives the likely cause. Stop tcpdump with Ctrl-C rather than by killing it, and copy captures as files."},
 	{LimitReached, Note, "One of dvsniff's limits was reached, so something was not read or not kept.",

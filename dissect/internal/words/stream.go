@@ -25,7 +25,7 @@ func StreamNote(n *stream.Note) (rule, sentence string) {
 		}
 		return rule, sentence
 	case stream.JoinedLate:
-		return Midstream, "the connection was open before the capture began, so its earlier scopes are only inferred; to have everything judged, start capturing before the daemons connect"
+		return Midstream, "the connection was open before the capture began, so its earlier scopes are only inferred"
 	case stream.RecognisedLate:
 		return LimitReached, "more than 128 messages went by before any showed the connection to be Diverge, and the earlier ones were not checked; start capturing before the daemons connect"
 	case stream.UpgradeRefused:

@@ -2,6 +2,7 @@ package text
 
 import (
 	"fmt"
+	"slices"
 
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
@@ -18,13 +19,10 @@ type connectionsByID = map[uint64]*report.ListedConnection
 func (t *terminal) findings(groups []*view.Group, connections connectionsByID) {
 	for _, g := range groups {
 		f := g.Findings[0]
-		c := connections[f.Connection]
 		t.line()
-		t.line(t.findingTitle(f, view.Record(c)))
-		if g.Repeat != nil {
-			t.wrap("  ", view.Strong, view.RepeatSentence(g.Repeat))
-		}
-		t.finding(f, c)
+		t.faultTitle(g, connections)
+		t.wrap("  ", view.Plain, words.Sentence(f.Message))
+		t.proof(f, connections[f.Connection], len(f.Context))
 		if g.Repeat == nil {
 			continue
 		}
@@ -62,15 +60,45 @@ func (t *terminal) findingTitle(f *dissect.Finding, c *dissect.Connection) strin
 	return title
 }
 
-func (t *terminal) finding(f *dissect.Finding, c *report.ListedConnection) {
-	t.wrap("  ", view.Plain, words.Sentence(f.Message))
+// proof writes where a finding is, and up to so many of the frames that led to it.
+func (t *terminal) proof(f *dissect.Finding, c *report.ListedConnection, steps int) {
 	if c != nil {
-		t.line("  ", t.paint(view.Quiet, view.Where(f, c)))
+		t.wrap("  ", view.Quiet, view.Where(f, c))
 	}
-	t.table("  ", t.steps(f.Context, severityTones[f.Severity], view.Record(c)))
+	t.table("  ", t.steps(fewSteps(f.Context, steps), severityTones[f.Severity], view.Record(c)))
 	if f.Severity != dissect.Note {
-		t.line("  ", t.paint(view.Quiet, "Wireshark: "+f.Filter))
+		t.filter(f.Filter)
 	}
+}
+
+// filter does not wrap it, so that it can be copied.
+func (t *terminal) filter(filter string) {
+	if filter != "" {
+		t.line("  ", t.paint(view.Quiet, "Wireshark: "+filter))
+	}
+}
+
+// fewSteps keeps n steps: the offending ones, the first, and then the latest. Each counts those left out before it.
+func fewSteps(steps []dissect.Step, n int) []dissect.Step {
+	if len(steps) <= n {
+		return steps
+	}
+	latestFirst := make([]int, len(steps))
+	for i := range steps {
+		latestFirst[i] = len(steps) - 1 - i
+	}
+	chosen := foremost(latestFirst, n, func(i int) bool { return i == 0 }, func(i int) bool { return steps[i].Offending })
+	var kept []dissect.Step
+	var omitted uint64
+	for i, step := range steps {
+		if !slices.Contains(chosen, i) {
+			omitted += 1 + step.Omitted
+			continue
+		}
+		step.Omitted += omitted
+		kept, omitted = append(kept, step), 0
+	}
+	return kept
 }
 
 func (t *terminal) steps(steps []dissect.Step, offending view.Tone, c *dissect.Connection) []view.Row {

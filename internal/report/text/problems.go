@@ -2,6 +2,7 @@ package text
 
 import (
 	"fmt"
+	"math"
 
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
@@ -16,8 +17,7 @@ func (t *terminal) problems(doc *report.Document, connections connectionsByID) {
 	shown := foremost(doc.Problems, shownProblems, leads)
 	for _, p := range shown {
 		t.line()
-		t.line(t.problemTitle(p), t.paint(view.Plain, ", "+view.When(p.Since, p.Until)))
-		t.wrap("  ", view.Plain, words.ProblemSentence(p.Message, p.Daemon))
+		t.problemHeading(p)
 		if p.CausedBy == 0 {
 			t.cause(p, connections)
 		}
@@ -26,6 +26,11 @@ func (t *terminal) problems(doc *report.Document, connections connectionsByID) {
 		t.line()
 		t.more("", hidden, "problem")
 	}
+}
+
+func (t *terminal) problemHeading(p *dissect.Problem) {
+	t.line(t.problemTitle(p), t.paint(view.Plain, ", "+view.When(p.Since, p.Until)))
+	t.wrap("  ", view.Plain, words.ProblemSentence(p.Message, p.Daemon))
 }
 
 func (t *terminal) problemTitle(p *dissect.Problem) string {
@@ -38,29 +43,36 @@ func (t *terminal) problemTitle(p *dissect.Problem) string {
 
 // cause writes what a problem held up, the frames that show it, and what to do.
 func (t *terminal) cause(p *dissect.Problem, connections connectionsByID) {
-	for _, link := range view.Chain(p) {
+	t.chain(p, len(p.Chain))
+	t.examples(p, connections, 1+shownRepeats, math.MaxInt)
+	t.wrap("  ", view.Plain, "Next: "+p.Next)
+	t.filter(p.Filter)
+}
+
+func (t *terminal) chain(p *dissect.Problem, links int) {
+	for _, link := range view.Chain(p)[:min(len(p.Chain), links)] {
 		t.wrap("  ", view.Plain, link)
 	}
-	for i := range min(len(p.Examples), 1+shownRepeats) {
+}
+
+// examples writes up to so many, the first with up to so many of its frames.
+func (t *terminal) examples(p *dissect.Problem, connections connectionsByID, examples, steps int) {
+	for i := range min(len(p.Examples), examples) {
 		e := &p.Examples[i]
 		text := t.packet(e.Input, e.Packet) + " at " + words.ShortTime(e.Time) + ": " + view.Place(e)
 		if e.Waited > 0 {
 			text += ", for " + words.Duration(e.Waited)
 		}
 		if i > 0 {
-			t.line("  ", t.paint(view.Quiet, "Also in "+text))
+			t.wrap("  ", view.Quiet, "Also in "+text)
 			continue
 		}
-		t.line("  ", t.paint(view.Quiet, "In "+text))
+		t.wrap("  ", view.Quiet, "In "+text)
 		c := view.Record(connections[e.Connection])
-		rows := t.steps(e.Context, view.Bad, c)
+		rows := t.steps(fewSteps(e.Context, steps), view.Bad, c)
 		if m := e.Missing; m != nil {
 			rows = append(rows, view.Row{Tone: view.Bad, Cells: []string{"?", "overdue", "", view.Direction(m.From, m.To, c), m.What}})
 		}
 		t.table("  ", rows)
-	}
-	t.wrap("  ", view.Plain, "Next: "+p.Next)
-	if p.Filter != "" {
-		t.line("  ", t.paint(view.Quiet, "Wireshark: "+p.Filter))
 	}
 }

@@ -10,47 +10,82 @@ import (
 
 // The text report is for reading, so it shows only this much and says what it left out.
 const (
-	shownInputs      = 5
+	shownInputs      = 10
 	shownConnections = 10
 	shownFigures     = 15 // rows of one table
 	shownResults     = 8
 )
 
-// report writes the document: what is wrong and what to do, the evidence for that, the connects, and then the rest.
-func (t *terminal) report(doc *report.Document) {
-	connections, groups := view.ConnectionsByID(doc), view.Groups(doc)
-	violations := 0
-	for violations < len(groups) && groups[violations].Findings[0].Severity == dissect.Violation {
-		violations++
-	}
-	t.opening(doc)
-	t.findings(groups[:violations], connections)
-	t.problems(doc, connections)
-	t.findings(groups[violations:], connections)
-	t.figures(view.ResultTables(&doc.Summary), shownResults)
-	t.figures(view.WindowTables(doc.Summary.Window), shownFigures)
-	t.series(doc.Summary.Series)
-	t.connects(doc, connections)
-	t.accepts(doc)
-	t.requests(doc)
-	t.figures(view.WholeTables(&doc.Summary), shownFigures)
+// full writes the document: what is wrong and what to do, the evidence for that, the connects, and then the rest.
+func (t *terminal) full(doc *report.Document) {
+	s := &doc.Summary
+	t.opening(doc, shownInputs)
+	t.everyFault(doc)
+	t.figures(view.ResultTables(s), shownResults)
+	t.figures(view.WithoutRepeats(view.WindowTables(s.Window)), shownFigures)
+	t.series(s.Series)
+	t.scopes(doc)
+	t.figures(view.WithoutRepeats(view.WholeTables(s)), shownFigures)
 	t.errorBodies(doc)
 	t.connections(doc)
 }
 
-func (t *terminal) opening(doc *report.Document) {
-	// These are not wrapped, so that the first three lines hold them whole.
-	for _, lead := range view.Leads(doc) {
+// selection writes what the narrowing flags select, without the tables that they do not touch.
+func (t *terminal) selection(doc *report.Document) {
+	t.opening(doc, screenInputs)
+	t.everyFault(doc)
+	if window := doc.Summary.Window; window != nil {
+		t.daemons(doc, t.rows+screenRows)
+		t.figures(view.WindowTables(window)[:1], shownFigures)
+	}
+	t.scopes(doc)
+	t.errorBodies(doc)
+	t.connections(doc)
+}
+
+func (t *terminal) everyFault(doc *report.Document) {
+	connections := view.ConnectionsByID(doc)
+	violations, warnings, notes := bySeverity(view.Groups(doc))
+	t.findings(violations, connections)
+	t.problems(doc, connections)
+	t.findings(warnings, connections)
+	for _, g := range notes {
+		if g.Findings[0].Rule == dissect.Midstream {
+			t.line()
+			t.lateStart(doc)
+		} else {
+			t.findings([]*view.Group{g}, connections)
+		}
+	}
+}
+
+func (t *terminal) scopes(doc *report.Document) {
+	t.connects(doc, view.ConnectionsByID(doc))
+	t.accepts(doc)
+	t.requests(doc)
+}
+
+// leads leaves whole the lines that open with a verdict, so that a script finds the headline on the first.
+func (t *terminal) leads(leads []view.Lead) {
+	for _, lead := range leads {
 		if lead.Word == "" {
-			t.line(t.paint(view.Plain, lead.Text))
+			t.hang(view.Plain, lead.Text)
 		} else {
 			t.line(t.paint(lead.Tone, lead.Word), "  ", t.paint(view.Strong, lead.Text))
 		}
 	}
-	for i := range min(len(doc.Inputs), shownInputs) {
-		t.line(t.paint(view.Quiet, view.InputLine(&doc.Inputs[i])))
+}
+
+// opening names each input, or sums them up if there are more than so many.
+func (t *terminal) opening(doc *report.Document, inputs int) {
+	t.leads(view.Leads(doc))
+	if len(doc.Inputs) > inputs {
+		t.hang(view.Quiet, view.InputsLine(doc))
+	} else {
+		for i := range doc.Inputs {
+			t.hang(view.Quiet, view.InputLine(&doc.Inputs[i]))
+		}
 	}
-	t.more("", uint64(max(0, len(doc.Inputs)-shownInputs)), "input")
 	if facts := view.Facts(&doc.Summary); len(facts) > 0 {
 		t.wrap("", view.Quiet, strings.Join(facts, ", "))
 	}
@@ -95,7 +130,11 @@ func (t *terminal) connections(doc *report.Document) {
 	t.table("  ", view.ConnectionRows(shown))
 	t.more("  ", uint64(len(doc.Connections)-len(shown))+doc.ConnectionsOmitted, "connection")
 	t.titledTable("TCP trouble", view.TCPRows(shown), 2*shownConnections, "end")
-	for _, c := range shown {
+	t.handshakes(shown)
+}
+
+func (t *terminal) handshakes(connections []*report.ListedConnection) {
+	for _, c := range connections {
 		if c.Handshake != nil {
 			t.heading(view.HandshakeTitle(c))
 			t.table("  ", view.HandshakeRows(c))

@@ -12,8 +12,10 @@ import (
 	"dvsniff/internal/report/words"
 )
 
-// wrapWidth is where sentences wrap.
-const wrapWidth = 100
+const (
+	wrapWidth       = 100 // where sentences wrap
+	narrowestColumn = 24  // that is worth wrapping in
+)
 
 var severityTones = map[dissect.Severity]view.Tone{dissect.Violation: view.Bad, dissect.Warning: view.Caution, dissect.Note: view.Strong}
 
@@ -24,6 +26,7 @@ type terminal struct {
 	out    io.Writer
 	err    error // the first from out
 	colour bool
+	rows   int // of the screen that the lines have taken
 	// onlyInput is the name of the run's input if it has just one. Packets of any other are given with their file.
 	onlyInput string
 }
@@ -38,9 +41,20 @@ func (t *terminal) paint(s view.Tone, text string) string {
 
 // line writes pieces that have been painted.
 func (t *terminal) line(painted ...string) {
+	text := strings.TrimRight(strings.Join(painted, ""), " ")
+	t.rows += rowsOf(text)
 	if t.err == nil {
-		_, t.err = fmt.Fprintln(t.out, strings.TrimRight(strings.Join(painted, ""), " "))
+		_, t.err = fmt.Fprintln(t.out, text)
 	}
+}
+
+// rowsOf returns how many rows a painted line takes on a terminal that is wrapWidth wide.
+func rowsOf(text string) int {
+	width := utf8.RuneCountInString(text)
+	for _, coloured := range strings.Split(text, "\x1b")[1:] {
+		width -= len("\x1b") + strings.IndexByte(coloured, 'm') + 1
+	}
+	return 1 + max(0, width-1)/wrapWidth
 }
 
 func (t *terminal) heading(title string) {
@@ -49,19 +63,25 @@ func (t *terminal) heading(title string) {
 }
 
 // wrap writes a sentence under an indent.
-func (t *terminal) wrap(indent string, s view.Tone, text string) {
+func (t *terminal) wrap(indent string, s view.Tone, text string) { t.flow(indent, indent, s, text) }
+
+// hang writes a sentence from the margin, and indents its further lines.
+func (t *terminal) hang(s view.Tone, text string) { t.flow("", "  ", s, text) }
+
+// flow writes a sentence after a prefix, and its further lines under an indent.
+func (t *terminal) flow(prefix, indent string, s view.Tone, text string) {
 	line := ""
 	for word := range strings.SplitSeq(report.Printable(text), " ") {
-		if line != "" && len(indent)+len(line)+len(word) >= wrapWidth {
-			t.line(indent, t.paint(s, strings.TrimRight(line, " ")))
-			line = ""
+		if line != "" && utf8.RuneCountInString(prefix+line+word) > wrapWidth {
+			t.line(t.paint(s, prefix+strings.TrimRight(line, " ")))
+			prefix, line = indent, ""
 		}
 		line += word + " "
 	}
-	t.line(indent, t.paint(s, strings.TrimRight(line, " ")))
+	t.line(t.paint(s, strings.TrimRight(prefix+line, " ")))
 }
 
-// table writes aligned columns.
+// table writes aligned columns. The last wraps within its own, if that leaves it enough room.
 func (t *terminal) table(indent string, rows []view.Row) {
 	var widths []int
 	for _, r := range rows {
@@ -77,12 +97,18 @@ func (t *terminal) table(indent string, rows []view.Row) {
 	}
 	for _, r := range rows {
 		var text strings.Builder
-		for i, cell := range r.Cells {
-			if widths[i] > 0 || cell != "" {
+		last := len(r.Cells) - 1
+		for i, cell := range r.Cells[:last] {
+			if widths[i] > 0 {
 				fmt.Fprintf(&text, "%-*s  ", widths[i], cell)
 			}
 		}
-		t.line(indent, t.paint(r.Tone, strings.TrimRight(text.String(), " ")))
+		prefix := indent + text.String()
+		if start := utf8.RuneCountInString(prefix); start <= wrapWidth-narrowestColumn {
+			t.flow(prefix, strings.Repeat(" ", start+2), r.Tone, r.Cells[last])
+		} else {
+			t.line(t.paint(r.Tone, strings.TrimRight(prefix+r.Cells[last], " ")))
+		}
 	}
 }
 

@@ -95,6 +95,13 @@ func (r *writer) Finish(doc *report.Document) error {
 	if !r.headed {
 		r.frames(doc)
 	}
-	r.report(doc)
+	switch r.settings.Detail {
+	case report.OneScreen:
+		r.screen(doc)
+	case report.WhatIsSelected:
+		r.selection(doc)
+	default:
+		r.full(doc)
+	}
 	return r.err
 }

@@ -35,7 +35,7 @@ func CallRows(calls []dissect.Call, tunnel dissect.Outcome) []Row {
 			fmt.Sprintf("call %d", c.InnerScope), EndpointName(c.Endpoint, c.Tag), Result(c.Result, c.Reason), unfinished(&c, tunnel), answer,
 			"sent " + words.Traffic(c.FromConnector), "received " + words.Traffic(c.FromAcceptor),
 		}}
-		if CallFailed(c) || !c.Finished && tunnel == dissect.Open {
+		if CallFailed(c) || stillRuns(&c, tunnel) {
 			r.Tone = Caution
 		}
 		rows = append(rows, r)
@@ -46,13 +46,18 @@ func CallRows(calls []dissect.Call, tunnel dissect.Outcome) []Row {
 	return rows
 }
 
+// stillRuns is false once either side has hung up, though the tunnel's finish may not have come.
+func stillRuns(c *dissect.Call, tunnel dissect.Outcome) bool {
+	return !c.Finished && tunnel == dissect.Open && c.Result != dissect.ResultAbandoned && c.Result != dissect.ResultCut
+}
+
 // unfinished is empty for a call that had its finish.
 func unfinished(c *dissect.Call, tunnel dissect.Outcome) string {
 	if c.Finished {
 		return ""
 	}
 	state, link := "unfinished", " after "
-	if tunnel == dissect.Open {
+	if stillRuns(c, tunnel) {
 		state, link = "IN FLIGHT", " for "
 	}
 	if c.Age == nil {

@@ -177,9 +177,16 @@ func breakdown(f *report.Figures, extent string) []Table {
 		daemons = nil
 	}
 	return filled(
-		Table{"Daemons asked for" + extent, daemonRows(daemons)},
+		Table{askedForTitle + extent, daemonRows(daemons)},
 		Table{"Time from a call to its first reply" + extent, latencyRows(f.Latencies)},
 		Table{"Time that frames spent in the provider" + extent, delayRows(f.RelayDelays)})
+}
+
+const askedForTitle = "Daemons asked for"
+
+// WithoutRepeats leaves out the table of connects by daemon, for a report that has ResultTables.
+func WithoutRepeats(tables []Table) []Table {
+	return slices.DeleteFunc(tables, func(t Table) bool { return strings.HasPrefix(t.Title, askedForTitle) })
 }
 
 func filled(tables ...Table) []Table {

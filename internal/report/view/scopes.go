@@ -15,13 +15,15 @@ import (
 const shownDaemon = 60
 
 // DaemonName fits a name into a table.
-func DaemonName(name string) string {
+func DaemonName(name string) string { return shortened(cmp.Or(name, "(not seen)"), shownDaemon) }
+
+func shortened(name string, length int) string {
 	runes := []rune(name)
-	if len(runes) > shownDaemon {
-		// Long names tend to differ at either end.
-		return string(runes[:shownDaemon/2-2]) + "..." + string(runes[len(runes)-shownDaemon/2+1:])
+	if len(runes) <= length {
+		return name
 	}
-	return cmp.Or(name, "(not seen)")
+	// Long names tend to differ at either end.
+	return string(runes[:length/2-2]) + "..." + string(runes[len(runes)-length/2+1:])
 }
 
 // ScopesOf returns the listed scopes of one endpoint.

@@ -100,6 +100,13 @@ func InputLine(input *dissect.Input) string {
 	return text
 }
 
+// InputsLine describes all the inputs at once.
+func InputsLine(doc *report.Document) string {
+	first, last := Extent(doc)
+	name := doc.Inputs[0].Name + " and " + words.Count(len(doc.Inputs)-1, "other input")
+	return InputLine(&dissect.Input{Name: name, Packets: doc.Summary.Packets, First: first, Last: last})
+}
+
 // shownHints bounds the names that NothingSelected offers.
 const shownHints = 8
 

@@ -78,10 +78,7 @@ func sliceRows(title string, s *report.Slices) []Row {
 // ResultTables returns the results of the window if there is one, and otherwise of the whole capture. A table by endpoint
 // or by caller is left out if it would only repeat the table before it.
 func ResultTables(s *report.Summary) []Table {
-	work, extent := &s.Work, wholeExtent(s)
-	if s.Window != nil {
-		work, extent = &s.Window.Work, windowExtent
-	}
+	work, extent := ShownWork(s)
 	tables := []Table{{"Results by daemon" + extent, sliceRows("DAEMON", &work.ByDaemon)}}
 	if len(work.ByEndpoint.Named) > 1 || work.Connects == nil {
 		tables = append(tables, Table{"Results by endpoint" + extent, sliceRows("ENDPOINT", &work.ByEndpoint)})
