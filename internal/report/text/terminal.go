@@ -14,7 +14,7 @@ import (
 
 const (
 	wrapWidth       = 100 // where sentences wrap
-	narrowestColumn = 24  // that is worth wrapping in
+	narrowestColumn = 32  // that is worth wrapping in
 )
 
 var severityTones = map[dissect.Severity]view.Tone{dissect.Violation: view.Bad, dissect.Warning: view.Caution, dissect.Note: view.Strong}
