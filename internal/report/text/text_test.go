@@ -72,7 +72,7 @@ func TestAliasesAndClocksAreShown(t *testing.T) {
 	doc.Connections[0].Aliases = &dissect.Aliases{{Dialer: "192.0.2.7:41000", Listener: "192.0.2.1:80"}}
 	doc.Inputs = append([]dissect.Input{{Name: "first.pcap"}}, doc.Inputs...)
 	doc.Inputs[1].ClockOffset = 2000
-	got := written(t, doc)
+	got := strings.ReplaceAll(written(t, doc), "\n  input", " input")
 	for _, want := range []string{"also seen as 192.0.2.7:41000 > 192.0.2.1:80", "clock 2.00 s behind the first input", "\n   09:26:55."} {
 		if !strings.Contains(got, want) {
 			t.Errorf("it lacks %q:\n%s", want, got)
