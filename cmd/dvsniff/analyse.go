@@ -184,7 +184,7 @@ func (a *analysis) connect() error {
 func (a *analysis) openOutputs() (err error) {
 	c := a.config
 	options := outputs.Options{
-		Stdout: a.console, Format: c.format, Colour: colourful(os.Stdout), Detail: c.detail(), Files: c.outputs, Mode: outfile.Public,
+		Stdout: a.console, Format: c.format, Colour: colourful(os.Stdout), Detail: c.detail(a.streaming), Files: c.outputs, Mode: outfile.Public,
 		Inputs: c.dissect.Inputs, Live: a.streaming, Frames: c.frames, Report: c.report,
 	}
 	if c.dissect.Payloads || c.dissect.Errors {
@@ -266,7 +266,7 @@ func (a *analysis) finish() (dissect.Result, error) {
 	if a.saved != nil {
 		errs = append(errs, a.saved.Close(savefile.Ending{Dropped: metrics.KernelDrops(&result), Omissions: a.reader.Omissions()}))
 	}
-	errs = append(errs, a.outputs.FinishFiles(doc), a.writeEvidence(result.Problems, doc.Problems))
+	errs = append(errs, a.outputs.FinishFiles(doc), a.writeEvidence(result.Problems, doc))
 	if a.incidents != nil {
 		errs = append(errs, a.incidents.Close())
 	}

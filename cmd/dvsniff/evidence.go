@@ -59,14 +59,18 @@ func (a *analysis) times() evidence.Times {
 	return evidence.Times{Offsets: a.reader.Offsets(), Correction: a.reader.Correction()}
 }
 
-func (a *analysis) writeEvidence(problems, listed []*dissect.Problem) error {
+func (a *analysis) writeEvidence(problems []*dissect.Problem, doc *report.Document) error {
 	name := a.config.evidence
 	if name == "" {
 		return nil
 	}
+	end := evidence.Conclusion{Problems: problems, Listed: doc.Problems, Times: a.times()}
+	if window := doc.Summary.Window; window != nil {
+		end.Since, end.Until = window.Since, window.Until
+	}
 	var result evidence.Result
 	err := outfile.Write(name, outfile.Private, func(w io.Writer) (err error) {
-		result, err = a.evidence.Write(w, evidence.Conclusion{Problems: problems, Listed: listed, Times: a.times()})
+		result, err = a.evidence.Write(w, end)
 		return err
 	})
 	if err == nil {

@@ -97,7 +97,7 @@ func (c *config) define() {
 	f.Var(eachItem(c.ignore), "ignore", "leave out the findings of a `RULE`, or a kind of problem (repeatable)")
 	f.Var(one(&c.dissect.Stall, dissect.DefaultStall.String(), parseTime), "stall", "`TIME` that a wait may last before it is a problem")
 	f.BoolVar(&c.full, "full", false, "print the whole text report, not just one screen")
-	f.BoolVar(&c.frames, "frames", false, "list every frame, too")
+	f.BoolVar(&c.frames, "frames", false, "list every frame, too; with one --connection and one --scope, give its transcript")
 	f.BoolVar(&c.dissect.Payloads, "show-payloads", false, "list frames with their payloads, credentials included")
 	f.BoolVar(&c.dissect.Errors, "show-errors", false, "show the bodies of errors, which may echo credentials")
 	f.StringVar(&c.evidence, "evidence", "", "write the packets behind violations and problems, or those that narrowing selects, to `FILE` as commented pcapng")
@@ -195,11 +195,17 @@ func parseFlags(args []string) (*config, error) {
 
 func (c *config) memory() budget.Total { return budget.Total(c.dissect.MaxMemory) }
 
-func (c *config) detail() report.Detail {
-	if c.full {
+// detail gives no transcript of packets that arrive as they are sent, since their frames are listed as they come.
+func (c *config) detail(streaming bool) report.Detail {
+	switch n := &c.report.Narrowing; {
+	case c.full:
 		return report.InFull
+	case c.frames && len(n.Connections) == 1 && len(n.Scopes) == 1 && !streaming:
+		return report.Transcript
+	case n.Active():
+		return report.WhatIsSelected
 	}
-	return c.report.Narrowing.Detail()
+	return report.OneScreen
 }
 
 func (c *config) tool() report.Tool {

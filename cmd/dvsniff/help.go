@@ -19,7 +19,7 @@ func (c *config) manual() *manual.Program {
 		},
 		Examples: []string{
 			"dvsniff incident.pcap -o report.json -o report.html",
-			"dvsniff incident.pcap --frames --scope 3",
+			"dvsniff incident.pcap --frames --connection 2 --scope 3",
 			"dvsniff incident.pcap --evidence vendor.pcapng",
 			"dvsniff --keylog sslkeys.log wss.pcap",
 			"sudo dvsniff -i eth0 --port 14979 -w saved.pcapng",

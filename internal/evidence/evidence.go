@@ -5,6 +5,7 @@
 package evidence
 
 import (
+	"cmp"
 	"io"
 	"maps"
 	"net/netip"
@@ -112,7 +113,15 @@ func (c *Case) Listed() dissect.Events {
 	if !c.options.Final {
 		return dissect.Events{}
 	}
-	return dissect.Events{Finding: c.finding, ProblemBegan: c.problem}
+	events := dissect.Events{Finding: c.finding, ProblemBegan: c.problem}
+	switch c.options.Listing {
+	case SomeConnections:
+		events.Connection = c.selectConnection
+	case SomeScopes:
+		events.Scope = c.selectScope
+	case Everything:
+	}
+	return events
 }
 
 // secrets takes a connection's TLS secrets, so that a file opens without the key log and holds no other session's.
@@ -193,10 +202,11 @@ func (c *Case) scope(s *dissect.Scope) {
 // Conclusion is what is known only once the analysis has ended.
 type Conclusion struct {
 	Problems, Listed []*dissect.Problem
+	Since, Until     dissect.Time // of the narrowing, or zero
 	Times
 }
 
-// Write writes the evidence for the findings and problems that were listed.
+// Write writes the evidence for the findings and problems that were listed, and for all that narrowing selected.
 func (c *Case) Write(w io.Writer, end Conclusion) (Result, error) {
 	for _, p := range end.Problems {
 		c.known.addProblem(p)
@@ -205,7 +215,9 @@ func (c *Case) Write(w io.Writer, end Conclusion) (Result, error) {
 		c.targets.addProblem(p)
 	}
 	// The analysis is over, so its memory is free.
-	return c.incident(c.targets, c.options.Listing, []store{c.fullest()}, totalMemory(&c.options), end.Times).Write(w)
+	i := c.incident(c.targets, c.options.Listing, []store{c.fullest()}, totalMemory(&c.options), end.Times)
+	i.period = window{max(i.span.from, int64(end.Since)), min(i.span.until, cmp.Or(int64(end.Until), i.span.until))}
+	return i.Write(w)
 }
 
 // Incident takes the evidence for some findings and problems as it stands, while the capture goes on. It copies no

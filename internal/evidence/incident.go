@@ -19,6 +19,7 @@ type Incident struct {
 	sockets  map[uint64]bool // those of the targets, and the other sockets of their relays and proxies
 	archives []archive       // the quickest first
 	span     window
+	period   window              // the part of it that narrowing selects
 	latest   reassembly.Position // of the capture's latest packet
 	times    Times
 	inputs   map[string]int // by name
@@ -28,7 +29,7 @@ type Incident struct {
 func (i *Incident) Write(w io.Writer) (Result, error) {
 	out := capture.NewWriterFor(w, capture.Evidence)
 	if len(i.sockets) == 0 {
-		return Result{Unshown: i.targets.unkept}, out.Flush()
+		return Result{Narrowed: i.options.Listing != Everything, Unshown: i.targets.unkept, ScopesUnshown: i.targets.scopes.unkept}, out.Flush()
 	}
 	chosen, result, err := i.choose()
 	if err != nil {
@@ -44,6 +45,7 @@ func (i *Incident) Write(w io.Writer) (Result, error) {
 		return Result{}, err
 	}
 	result.Unshown += i.targets.unkept
+	result.ScopesUnshown += i.targets.scopes.unkept
 	return result, out.Flush()
 }
 
@@ -60,7 +62,7 @@ func (i *Incident) choose() (r *replay, result Result, err error) {
 			r.close()
 			return nil, Result{}, err
 		}
-		if best == nil || cmp.Or(tried.Invented-result.Invented, tried.Unshown-result.Unshown, tried.Miscounted-result.Miscounted) < 0 {
+		if best == nil || cmp.Or(tried.Invented-result.Invented, tried.Unshown-result.Unshown, tried.ScopesUnshown-result.ScopesUnshown, tried.Miscounted-result.Miscounted) < 0 {
 			best, result = d, tried
 		}
 		if result.Faithful() {

@@ -46,7 +46,7 @@ func (r *replay) close() {
 // try analyses the packets as dvsniff will when it is given the file.
 func (r *replay) try() (Result, error) {
 	d := r.selection
-	result := Result{Connections: len(d.sockets), Part: d.windows != nil, Shifted: d.shifted, Scrubbed: r.options.Scrub}
+	result := Result{Connections: len(d.sockets), Part: d.windows != nil, Shifted: d.shifted, Scrubbed: r.options.Scrub, Narrowed: r.options.Listing != Everything}
 	for socket := range d.sockets {
 		result.Excerpt = result.Excerpt || d.archive.factsOf(socket).excerpt
 	}
@@ -65,6 +65,14 @@ func (r *replay) try() (Result, error) {
 		found.addIfIn(&r.targets.tally, f)
 		byRule.addRule(f)
 	}}
+	unshown := r.finishedScopes()
+	if len(unshown) > 0 {
+		events.Scope = func(s *dissect.Scope) {
+			if kind := (scopeKind{s.Scope, s.Outcome}); unshown[kind] > 0 {
+				unshown[kind]--
+			}
+		}
+	}
 	// A packet hook keeps the Reader on this goroutine, since the run itself may be using the other core.
 	reader, err := dissect.NewReader(file, events, r.analysisOptions(), dissect.Hooks{Packet: func(*reassembly.Packet, reassembly.Placement) {}})
 	if err != nil {
@@ -77,6 +85,9 @@ func (r *replay) try() (Result, error) {
 		byRule.addProblem(p)
 	}
 	result.Unshown, result.Invented = r.targets.beyond(&found), byRule.beyond(&r.known)
+	for _, n := range unshown {
+		result.ScopesUnshown += n
+	}
 	if d.archive.whole() && r.options.Listing == Everything {
 		result.Miscounted = r.targets.differing(&found)
 	}

@@ -13,19 +13,24 @@ type Result struct {
 	Part     bool // narrowing left packets of those connections out
 	Shifted  bool // times were moved onto the first input's clock
 	Scrubbed bool
+	Narrowed bool
 
 	// Unshown counts the violations and problems that dvsniff does not find again in the file, and Invented those that it
 	// finds only there.
 	Unshown, Invented int
 	Miscounted        int // problems that it finds again with other figures
+	ScopesUnshown     int // selected scopes that it does not find again
 }
 
 // Faithful reports whether dvsniff finds in the file just what it should.
-func (r Result) Faithful() bool { return r.Unshown+r.Invented+r.Miscounted == 0 }
+func (r Result) Faithful() bool { return r.Unshown+r.Invented+r.Miscounted+r.ScopesUnshown == 0 }
 
 func (r Result) String() string {
-	if r.Connections == 0 && r.Unshown == 0 {
-		return "has no packets, since there is no violation or problem"
+	if r.Connections == 0 && r.Faithful() {
+		if r.Narrowed {
+			return "has no packets, since nothing matches the narrowing flags"
+		}
+		return "has no packets, since there is no violation or problem; narrowing flags such as --daemon select packets without one"
 	}
 	text := fmt.Sprintf("has %d packets of %d connections", r.Packets, r.Connections)
 	if r.Connections == 1 {
@@ -43,6 +48,9 @@ func (r Result) String() string {
 	}
 	if r.Unshown > 0 {
 		clauses = append(clauses, fmt.Sprintf("dvsniff will not find %d of the violations and problems in it again, so send the report with it", r.Unshown))
+	}
+	if r.ScopesUnshown > 0 {
+		clauses = append(clauses, fmt.Sprintf("%d of the selected scopes are not whole in it", r.ScopesUnshown))
 	}
 	if r.Invented > 0 {
 		clauses = append(clauses, fmt.Sprintf("it seems to show %d violations or problems that the whole capture does not, so trust only those with a comment", r.Invented))

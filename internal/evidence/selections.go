@@ -112,7 +112,7 @@ func (i *Incident) socketsDuring(from archive, windows []window) map[uint64]bool
 }
 
 func (i *Incident) aroundTimestamps(margin time.Duration) []window {
-	var windows []window
+	windows := i.duringScopes()
 	for _, times := range i.targets.timestamps {
 		for _, m := range times {
 			windows = append(windows, window{i.corrected(m), i.corrected(m)})
@@ -122,7 +122,7 @@ func (i *Incident) aroundTimestamps(margin time.Duration) []window {
 }
 
 func (i *Incident) aroundTargets(margin time.Duration) []window {
-	var windows []window
+	windows := i.duringScopes()
 	for _, times := range i.targets.timestamps {
 		w := nowhere
 		for _, m := range times {

@@ -29,7 +29,7 @@ type timestamp struct {
 	time   dissect.Time
 }
 
-// targets are the violations and problems that a file has to show.
+// targets are the violations, problems and scopes that a file has to show.
 type targets struct {
 	tally
 	unkept    int // violations that came after the memory for them had run out
@@ -41,6 +41,7 @@ type targets struct {
 	listeners map[netip.AddrPort]bool
 	// timestamps has, for each violation and example, the times of the packets that it rests on.
 	timestamps [][]timestamp
+	scopes     selectedScopes
 }
 
 func newTargets() targets {

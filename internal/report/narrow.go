@@ -58,15 +58,8 @@ func (n *Narrowing) byScope() bool {
 // SplitsConnections reports whether a connection may be listed only in part.
 func (n *Narrowing) SplitsConnections() bool { return n.byScope() || n.Since != nil || n.Until != nil }
 
-// Detail returns what a text report shows unless all of it is asked for.
-func (n *Narrowing) Detail() Detail {
-	if n.active() {
-		return WhatIsSelected
-	}
-	return OneScreen
-}
-
-func (n *Narrowing) active() bool {
+// Active reports whether anything is narrowed.
+func (n *Narrowing) Active() bool {
 	return n.byScope() || len(n.Connections) > 0 || n.Since != nil || n.Until != nil
 }
 

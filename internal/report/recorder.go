@@ -97,7 +97,7 @@ func (r *Recorder) Events() dissect.Events {
 	}
 	// What the Recorder would only count, a subscriber may read in full.
 	takesRecords := all.Scope != nil || all.Connection != nil || selected.Scope != nil || selected.Connection != nil
-	if r.options.Lists && !r.options.Latest && !r.options.Narrowing.active() && !takesRecords {
+	if r.options.Lists && !r.options.Latest && !r.options.Narrowing.Active() && !takesRecords {
 		events.ListsScope = func(s *dissect.Scope) bool { return r.lists.placeOf(s) != noPlace }
 		events.ListsConnection = func(id uint64) bool { return r.lists.opened(id).listed }
 	}
@@ -140,7 +140,7 @@ func (r *Recorder) listFinding(f *dissect.Finding) {
 }
 
 func (r *Recorder) selectConnection(id uint64) {
-	if r.options.Narrowing.active() {
+	if r.options.Narrowing.Active() {
 		r.selected[id] = true
 	}
 }
@@ -306,7 +306,7 @@ func (r *Recorder) Document(run *Run) *Document {
 		doc.Summary.NarrowedOut += r.held.findingsDropped
 		doc.FramesOmitted += r.held.framesOmitted
 	}
-	if r.options.Narrowing.active() {
+	if r.options.Narrowing.Active() {
 		doc.Summary.Selection = new(now.selection)
 		doc.Summary.Selection.Problems = uint64(len(problems))
 	}

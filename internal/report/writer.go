@@ -32,6 +32,7 @@ const (
 	InFull         Detail = iota
 	OneScreen             // the verdict, its proof and the daemons
 	WhatIsSelected        // by the narrowing flags
+	Transcript            // the messages of one scope
 )
 
 // AtTheEnd is the Writer of a format that needs the whole Document.

@@ -72,11 +72,15 @@ func (t *terminal) connectDetail(s *dissect.Scope, c *dissect.Connection) {
 	const indent = "    "
 	t.line("  ", t.scopeTitle(s), t.paint(view.Plain, fmt.Sprintf(", from %s: sent %s, received %s",
 		t.packet(s.Input, s.FirstPacket), words.Traffic(s.FromClient), words.Traffic(s.FromServer))))
+	t.story(indent, s, c)
+	t.calls(indent, s.Outcome, s.Calls, s.CallsOmitted)
+}
+
+func (t *terminal) story(indent string, s *dissect.Scope, c *dissect.Connection) {
 	for _, text := range view.Story(s, c) {
 		t.wrap(indent, view.Plain, text)
 	}
 	t.table(indent+"  ", view.RelayRows(s.Relay))
-	t.calls(indent, s.Outcome, s.Calls, s.CallsOmitted)
 }
 
 func (t *terminal) calls(indent string, tunnel dissect.Outcome, calls []dissect.Call, omitted uint64) {

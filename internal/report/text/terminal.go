@@ -81,7 +81,7 @@ func (t *terminal) flow(prefix, indent string, s view.Tone, text string) {
 	t.line(t.paint(s, strings.TrimRight(prefix+line, " ")))
 }
 
-// table writes aligned columns. The last wraps within its own, if that leaves it enough room.
+// table writes aligned columns. The last wraps within its own, if that leaves it enough room. A row of one cell stays whole.
 func (t *terminal) table(indent string, rows []view.Row) {
 	var widths []int
 	for _, r := range rows {
@@ -104,7 +104,7 @@ func (t *terminal) table(indent string, rows []view.Row) {
 			}
 		}
 		prefix := indent + text.String()
-		if start := utf8.RuneCountInString(prefix); start <= wrapWidth-narrowestColumn {
+		if start := utf8.RuneCountInString(prefix); last > 0 && start <= wrapWidth-narrowestColumn {
 			t.flow(prefix, strings.Repeat(" ", start+2), r.Tone, r.Cells[last])
 		} else {
 			t.line(t.paint(r.Tone, strings.TrimRight(prefix+r.Cells[last], " ")))

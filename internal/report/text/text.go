@@ -29,6 +29,9 @@ func New(w io.Writer, settings report.Settings) report.Writer {
 
 func (r *writer) Events() dissect.Events {
 	var events dissect.Events
+	if r.settings.Detail == report.Transcript {
+		return events // It needs both copies of each frame.
+	}
 	if r.settings.Watched && r.settings.Frames {
 		events.Frame = r.frameLine
 	}
@@ -85,6 +88,10 @@ func (r *writer) acceptorLine(a *dissect.AcceptorChange) {
 func (r *writer) Finish(doc *report.Document) error {
 	if len(doc.Inputs) == 1 {
 		r.onlyInput = doc.Inputs[0].Name
+	}
+	if r.settings.Detail == report.Transcript {
+		r.transcript(doc)
+		return r.err
 	}
 	if r.headed && doc.Frames == nil {
 		r.more("", doc.FramesOmitted, "frame")

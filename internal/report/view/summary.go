@@ -85,6 +85,11 @@ func Leads(doc *report.Document) []Lead {
 	return append(problem, verdict)
 }
 
+// Overall sums up the whole capture in a sentence, for a report on a part of it.
+func Overall(s *report.Summary) string {
+	return fmt.Sprintf("The whole capture has %s and %s.", words.Count(s.Violations, "violation"), words.Count(s.Problems, "problem"))
+}
+
 // InputLine describes one input.
 func InputLine(input *dissect.Input) string {
 	text := input.Name + ": " + words.Count(input.Packets, "packet")
