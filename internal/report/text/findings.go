@@ -65,7 +65,7 @@ func (t *terminal) proof(f *dissect.Finding, c *report.ListedConnection, steps i
 	if c != nil {
 		t.wrap("  ", view.Quiet, view.Where(f, c))
 	}
-	t.table("  ", t.steps(fewSteps(f.Context, steps), severityTones[f.Severity], view.Record(c)))
+	t.table("  ", t.steps(fewSteps(f.Context, steps), f.Input, severityTones[f.Severity], view.Record(c)))
 	if f.Severity != dissect.Note {
 		t.filter(f.Filter)
 	}
@@ -101,9 +101,14 @@ func fewSteps(steps []dissect.Step, n int) []dissect.Step {
 	return kept
 }
 
-func (t *terminal) steps(steps []dissect.Step, offending view.Tone, c *dissect.Connection) []view.Row {
+// steps leaves out the name of their input if they are all from the one that has just been named.
+func (t *terminal) steps(steps []dissect.Step, named string, offending view.Tone, c *dissect.Connection) []view.Row {
 	var rows []view.Row
+	elsewhere := slices.ContainsFunc(steps, func(s dissect.Step) bool { return s.Input != named })
 	for _, step := range steps {
+		if !elsewhere {
+			step.Input = t.onlyInput
+		}
 		if step.Omitted > 0 {
 			rows = append(rows, view.Row{Tone: view.Quiet, Cells: []string{"", "", "", "", "... " + words.Count(step.Omitted, "more frame")}})
 		}

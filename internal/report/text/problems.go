@@ -69,7 +69,7 @@ func (t *terminal) examples(p *dissect.Problem, connections connectionsByID, exa
 		}
 		t.wrap("  ", view.Quiet, "In "+text)
 		c := view.Record(connections[e.Connection])
-		rows := t.steps(fewSteps(e.Context, steps), view.Bad, c)
+		rows := t.steps(fewSteps(e.Context, steps), e.Input, view.Bad, c)
 		if m := e.Missing; m != nil {
 			rows = append(rows, view.Row{Tone: view.Bad, Cells: []string{"?", "overdue", "", view.Direction(m.From, m.To, c), m.What}})
 		}

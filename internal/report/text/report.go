@@ -30,17 +30,21 @@ func (t *terminal) full(doc *report.Document) {
 	t.connections(doc)
 }
 
-// selection writes what the narrowing flags select, without the tables that they do not touch.
+// selection writes what the narrowing flags select, without the tables that they do not touch. A stretch of time may
+// hold as much as a capture, so it opens with a screen of its own.
 func (t *terminal) selection(doc *report.Document) {
-	t.opening(doc, screenInputs)
-	t.everyFault(doc)
 	if window := doc.Summary.Window; window != nil {
-		t.daemons(doc, t.rows+screenRows)
+		t.overview(doc)
 		t.figures(view.WindowTables(window)[:1], shownFigures)
+	} else {
+		t.opening(doc, screenInputs)
+		t.everyFault(doc)
 	}
 	t.scopes(doc)
 	t.errorBodies(doc)
 	t.connections(doc)
+	t.line()
+	t.line(t.paint(view.Quiet, "--full shows the rest."))
 }
 
 func (t *terminal) everyFault(doc *report.Document) {
@@ -65,13 +69,16 @@ func (t *terminal) scopes(doc *report.Document) {
 	t.requests(doc)
 }
 
-// leads leaves whole the lines that open with a verdict, so that a script finds the headline on the first.
+// leads leaves the first line whole, so that a script finds the headline there.
 func (t *terminal) leads(leads []view.Lead) {
-	for _, lead := range leads {
-		if lead.Word == "" {
+	for i, lead := range leads {
+		switch {
+		case lead.Word == "":
 			t.hang(view.Plain, lead.Text)
-		} else {
+		case i == 0:
 			t.line(t.paint(lead.Tone, lead.Word), "  ", t.paint(view.Strong, lead.Text))
+		default:
+			t.hang(lead.Tone, lead.Word+"  "+lead.Text)
 		}
 	}
 }

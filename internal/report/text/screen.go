@@ -24,8 +24,16 @@ const (
 	screenDaemons = 10
 )
 
-// screen writes the short report: the verdict, the proof of its cause, a few lines on each other fault, and the daemons.
+// screen writes the short report.
 func (t *terminal) screen(doc *report.Document) {
+	t.overview(doc)
+	t.errorBodies(doc)
+	t.line()
+	t.line(t.paint(view.Quiet, "--full shows the rest. --daemon NAME, --result RESULT or --since TIME lists a part."))
+}
+
+// overview writes the verdict, the proof of its cause, a few lines on each other fault, and the daemons.
+func (t *terminal) overview(doc *report.Document) {
 	t.rows = 0
 	t.opening(doc, screenInputs)
 	violations, warnings, notes := bySeverity(view.Groups(doc))
@@ -34,10 +42,7 @@ func (t *terminal) screen(doc *report.Document) {
 	if doc.Summary.Verdict == dissect.Unchecked {
 		t.handshakes(foremost(doc.Connections, 1, func(c *report.ListedConnection) bool { return c.Handshake != nil }))
 	}
-	t.daemons(doc, screenRows-footerRows)
-	t.errorBodies(doc)
-	t.line()
-	t.line(t.paint(view.Quiet, "--full shows the rest. --daemon NAME, --result RESULT or --since TIME lists a part."))
+	t.daemons(doc)
 }
 
 func bySeverity(groups []*view.Group) (violations, warnings, notes []*view.Group) {
@@ -144,8 +149,8 @@ func (t *terminal) lateStart(doc *report.Document) {
 	t.line(t.paint(view.Quiet, "note midstream: the capture began after "+late+" had opened, which is normal."))
 }
 
-// daemons writes a row for each daemon, and stops short of a row of the screen. The worst one is always there.
-func (t *terminal) daemons(doc *report.Document, endRow int) {
+// daemons writes a row for each daemon, while the screen has room. The worst one is always there.
+func (t *terminal) daemons(doc *report.Document) {
 	work, extent := view.ShownWork(&doc.Summary)
 	if text := view.OtherRequests(work); text != "" {
 		t.line()
@@ -158,7 +163,7 @@ func (t *terminal) daemons(doc *report.Document, endRow int) {
 	t.heading("Daemons, the worst first" + extent)
 	rows, shown := view.StandingTitles(), 0
 	// One row is kept for those that are left out.
-	for room := endRow - t.rows - len(rows) - 1; shown < min(len(standings), screenDaemons); shown++ {
+	for room := screenRows - footerRows - t.rows - len(rows) - 1; shown < min(len(standings), screenDaemons); shown++ {
 		next := standings[shown].Rows()
 		for _, r := range next {
 			room -= rowsOf("  " + r.Cells[0])

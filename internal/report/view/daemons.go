@@ -89,7 +89,7 @@ func StandingTitles() []Row {
 func (s *Standing) Rows() []Row {
 	connects, _, connectP99 := fareCells(s.Connects)
 	calls, median, p99 := fareCells(s.Calls)
-	rows := []Row{{Cells: []string{shortened(cmp.Or(s.Name, "(not known)"), briefDaemon), connects, connectP99, calls, median, p99, accepting(s.Availability)}}}
+	rows := []Row{{Cells: []string{shortened(cmp.Or(s.Name, "(not known)"), briefDaemon), connects, connectP99, calls, median, p99, s.accepting()}}}
 	if s.named {
 		rows[0].Tone = Caution
 	}
@@ -116,16 +116,19 @@ func fareCells(f *report.Fare) (succeeded, median, p99 string) {
 	return succeeded, words.Duration(f.Wait.Median), words.Duration(f.Wait.P99)
 }
 
-func accepting(a *dissect.Availability) string {
-	switch {
+func (s *Standing) accepting() string {
+	switch a := s.Availability; {
+	case s.Name == "":
+		return "-"
 	case a == nil:
 		return "not seen"
 	case a.State == dissect.AcceptorDown && len(a.Outages) > 0:
 		return "left " + a.Outages[len(a.Outages)-1].Start.UTC().Format("01-02 15:04:05")
 	case a.Reconnects > 0:
 		return string(a.State) + ", " + words.Count(a.Reconnects, "outage")
+	default:
+		return string(a.State)
 	}
-	return string(a.State)
 }
 
 // OtherRequests sums up the requests to the provider's other endpoints, or is empty if they add nothing to the daemons' rows.
