@@ -19,8 +19,9 @@ import (
 // run is one analysis, with the evidence that it wrote.
 type run struct {
 	evidence.Options
-	once  bool                        // keep packets as for a pipe
-	lists func(*dissect.Finding) bool // nil lists all
+	once    bool                        // keep packets as for a pipe
+	lists   func(*dissect.Finding) bool // nil lists all
+	selects func(*dissect.Scope) bool   // nil selects none
 	// onFinding is called between two packets, as a sensor takes an incident.
 	onFinding func(*evidence.Case, *dissect.Finding)
 
@@ -50,6 +51,13 @@ func (r run) on(t testing.TB, paths ...string) run {
 		}
 		if r.onFinding != nil && f.Severity == dissect.Violation {
 			due = append(due, f)
+		}
+	}
+	if learn := events.Scope; r.selects != nil {
+		events.Scope = func(s *dissect.Scope) {
+			if learn(s); r.selects(s) {
+				listed.Scope(s)
+			}
 		}
 	}
 	var reader *dissect.Reader

@@ -73,7 +73,7 @@ func (t *terminal) connectDetail(s *dissect.Scope, c *dissect.Connection) {
 	t.line("  ", t.scopeTitle(s), t.paint(view.Plain, fmt.Sprintf(", from %s: sent %s, received %s",
 		t.packet(s.Input, s.FirstPacket), words.Traffic(s.FromClient), words.Traffic(s.FromServer))))
 	t.story(indent, s, c)
-	t.calls(indent, s.Outcome, s.Calls, s.CallsOmitted)
+	t.calls(indent, view.ForCalls(s.Outcome, s.EndedBy), s.Calls, s.CallsOmitted)
 }
 
 func (t *terminal) story(indent string, s *dissect.Scope, c *dissect.Connection) {
@@ -111,7 +111,7 @@ func (t *terminal) accepted(s *dissect.Scope) {
 	for _, a := range shown {
 		t.line("    ", t.paint(view.Plain, view.AcceptedLine(a)))
 		if a.PeerScope == nil {
-			t.calls("      ", a.Outcome, a.Calls, a.CallsOmitted)
+			t.calls("      ", view.ForCalls(a.Outcome, a.EndedBy), a.Calls, a.CallsOmitted)
 		}
 	}
 	t.more("    ", uint64(len(s.Accepted)-len(shown))+s.AcceptedOmitted, "connection")

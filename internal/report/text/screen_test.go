@@ -100,3 +100,15 @@ func TestACallThatWasHungUpOnIsNotInFlight(t *testing.T) {
 		}
 	}
 }
+
+func TestACallOnATunnelThatEndedWithoutItsFinishIsNotInFlight(t *testing.T) {
+	doc := reporttest.Document(10, func(c *w.Capture) {
+		acceptor := c.Open(w.Acceptor).Accept("farm")
+		w.OpenRelay(c.Open(w.Connector), acceptor, 2, "farm").Up(w.Request(1, "\x05{}"))
+		acceptor.Close(w.Dialer)
+		c.Wait(time.Second)
+	})
+	if got := written(t, doc); strings.Contains(got, "IN FLIGHT") || !strings.Contains(got, "unfinished after") {
+		t.Errorf("it says:\n%s", got)
+	}
+}

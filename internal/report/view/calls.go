@@ -46,6 +46,14 @@ func CallRows(calls []dissect.Call, tunnel dissect.Outcome) []Row {
 	return rows
 }
 
+// ForCalls returns how a tunnel ended for its calls. It is over for them once a party has ended it, with or without a finish.
+func ForCalls(tunnel dissect.Outcome, endedBy dissect.Ender) dissect.Outcome {
+	if tunnel == dissect.Open && endedBy != "" {
+		return dissect.Closed
+	}
+	return tunnel
+}
+
 // stillRuns is false once either side has hung up, though the tunnel's finish may not have come.
 func stillRuns(c *dissect.Call, tunnel dissect.Outcome) bool {
 	return !c.Finished && tunnel == dissect.Open && c.Result != dissect.ResultAbandoned && c.Result != dissect.ResultCut

@@ -54,14 +54,15 @@ func Outcome(s *dissect.Scope) string {
 	return text
 }
 
-// OutcomeAndResult adds to Outcome a result other than ok that it does not imply, and that of the first listed call that failed.
+// OutcomeAndResult adds to Outcome a result other than ok that it does not imply, and that of the first listed call that
+// failed or was abandoned.
 func OutcomeAndResult(s *dissect.Scope) string {
 	text := Outcome(s)
 	implied := slices.Contains([]dissect.WorkResult{"", dissect.ResultOK, dissect.ResultPending, dissect.WorkResult(s.Outcome)}, s.Result)
 	if !implied && s.ErrorBytes == nil {
 		text += "; " + Result(s.Result, s.Reason)
 	}
-	if i := slices.IndexFunc(s.Calls, CallFailed); i >= 0 {
+	if i := slices.IndexFunc(s.Calls, func(c dissect.Call) bool { return CallFailed(c) || c.Result == dissect.ResultAbandoned }); i >= 0 {
 		text += "; call " + Result(s.Calls[i].Result, s.Calls[i].Reason)
 	}
 	return text
