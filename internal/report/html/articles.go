@@ -24,10 +24,11 @@ type article struct {
 	Where                 string
 	Links                 []link
 	Diagram               *diagram
+	Proof                 string // where there are no frames to draw
 	Next, Related, Filter string
 	Instances             []link
 	Omitted               string
-	Scopes                string // the text of the link to the listed scopes that it is about, if any
+	Scopes                int // how many listed scopes it is about
 }
 
 // articles returns the violations, then the problems, then the warnings.
@@ -52,9 +53,7 @@ func (a *atlas) articles() []*article {
 		}
 	}
 	for _, entry := range all {
-		if n := scopes[entry.ID]; n > 1 {
-			entry.Scopes = "its " + words.Count(n, "listed scope")
-		}
+		entry.Scopes = scopes[entry.ID]
 	}
 	return all
 }
@@ -127,12 +126,15 @@ func (a *atlas) problem(p *dissect.Problem) *article {
 		e := &p.Examples[i]
 		if i == 0 {
 			entry.Links = append(entry.Links, a.places(a.scopeOf(e), e.Connection, e.PeerConnection)...)
-			entry.Diagram = a.exampleDiagram(e)
+			entry.Diagram = a.problemDiagram(p, e)
 		}
-		if i > 0 || e.Connection == 0 {
+		if i > 0 {
 			text := fmt.Sprintf("Packet %s, %s: %s.", view.Packet(a.doc, e.Input, e.Packet), words.ShortTime(e.Time), view.Place(e))
 			entry.Instances = append(entry.Instances, a.instance(text, a.scopeOf(e), e.Connection))
 		}
+	}
+	if len(p.Examples) == 0 || len(p.Examples[0].Context) == 0 {
+		entry.Proof = a.proof(p)
 	}
 	entry.Links = append(entry.Links, link{"timeline", laneID(entry.ID)})
 	return entry

@@ -25,7 +25,8 @@ type atlas struct {
 	problems    map[int]*dissect.Problem
 	findingsOn  map[*dissect.Scope][]*dissect.Finding
 	problemsOn  map[*dissect.Scope][]int
-	lanes       []*dissect.Scope // the connects that have one
+	connectsVia map[*dissect.Scope][]*dissect.Scope // by their accept scope
+	lanes       []*dissect.Scope                    // the connects that have one
 }
 
 // link leads to an id on the page. One without a target is only text.
@@ -35,6 +36,7 @@ func newAtlas(doc *report.Document) *atlas {
 	a := &atlas{
 		doc: doc, clocks: report.ClocksOf(doc.Inputs), connections: view.ConnectionsByID(doc), problems: map[int]*dissect.Problem{},
 		findingsOn: map[*dissect.Scope][]*dissect.Finding{}, problemsOn: map[*dissect.Scope][]int{},
+		connectsVia: map[*dissect.Scope][]*dissect.Scope{},
 	}
 	for _, c := range doc.Connections {
 		a.scopes = append(a.scopes, c.Scopes...)
@@ -58,6 +60,9 @@ func newAtlas(doc *report.Document) *atlas {
 		for _, id := range s.Problems {
 			a.addProblem(s, id)
 		}
+		if accept := a.acceptScope(s); accept != nil {
+			a.connectsVia[accept] = append(a.connectsVia[accept], s)
+		}
 	}
 	for _, p := range doc.Problems {
 		for i := range p.Examples {
@@ -78,6 +83,10 @@ func (a *atlas) addProblem(s *dissect.Scope, id int) {
 }
 
 func (a *atlas) start(s *dissect.Scope) dissect.Time { return a.clocks.Common(s.Input, s.Start) }
+
+func (a *atlas) end(s *dissect.Scope) dissect.Time {
+	return a.start(s) + dissect.Time(s.Duration.Duration())
+}
 
 func (a *atlas) scopeOf(e *dissect.Example) *dissect.Scope {
 	return a.index.Find(e.Connection, e.Scope, a.clocks.Common(e.Input, e.Time))
@@ -120,9 +129,7 @@ func (a *atlas) places(s *dissect.Scope, connection, peer uint64) (links []link)
 	if s != nil {
 		links = append(links, scopeLink("", s))
 	}
-	if far := a.acceptScope(s); far != nil {
-		links = append(links, scopeLink("the acceptor's side: ", far))
-	}
+	links = append(links, a.acceptorSide(s)...)
 	for _, id := range slices.Compact([]uint64{connection, peer}) {
 		if id != 0 {
 			links = append(links, a.connectionLink(id))

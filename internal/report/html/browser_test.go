@@ -18,6 +18,7 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
+	cdppage "github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 )
@@ -127,6 +128,28 @@ func (b *tab) picture(name string) {
 	if err != nil {
 		b.t.Fatal(err)
 	}
+}
+
+// printed returns the text of each printed page.
+func (b *tab) printed(name string) []string {
+	b.t.Helper()
+	if _, err := exec.LookPath("pdftotext"); err != nil {
+		b.t.Skipf("needs pdftotext: %v", err)
+	}
+	pdf, err := chromedp.Call(b.ctx, cdppage.PrintToPDF, cdppage.PrintToPDFParams{})
+	if err == nil && *screenshots != "" {
+		err = os.WriteFile(filepath.Join(*screenshots, name+".pdf"), pdf.Data, 0o666)
+	}
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	convert := exec.CommandContext(b.ctx, "pdftotext", "-layout", "-", "-")
+	convert.Stdin = bytes.NewReader(pdf.Data)
+	text, err := convert.Output()
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	return strings.Split(string(text), "\f")
 }
 
 func (b *tab) click(selector string) {

@@ -16,6 +16,7 @@ type diagram struct {
 	Lanes   []dissect.Party
 	Sockets []link // one for each gap between lanes; empty where that socket is not known
 	Arrows  []arrow
+	LeftOut []string // the frames that no mark between the arrows stands for
 	Inputs  []string // what the letters beside packet numbers stand for
 }
 
@@ -24,9 +25,33 @@ type arrow struct {
 	What, Title     string
 	Class           string // which gaps it crosses, and which way
 	Skipped         string // the frames before it that are left out
-	Remark          string // on the one that it is all about
-	Overdue         bool
+	Remark          string
+	Kind            beatKind
 }
+
+// story is what a diagram is to show.
+type story struct {
+	beats     []beat
+	scope     *dissect.Scope // may be nil
+	own, peer uint64         // the scope's socket, and the other one of its tunnel
+}
+
+// beat is a frame, or an event if it has no receiver. One without an input has its time on the first input's clock.
+type beat struct {
+	dissect.Step
+	kind   beatKind
+	remark string
+}
+
+// beatKind is also the class of its row. It is empty for an ordinary frame.
+type beatKind string
+
+const (
+	atFault   beatKind = "marked"
+	cited     beatKind = "cited" // it begins work that failed or was slow, and is itself in order
+	overdue   beatKind = "marked overdue"
+	recovered beatKind = "marked good"
+)
 
 // laneOf puts whoever asks on the left, and whoever is behind the provider on the right.
 var laneOf = map[dissect.Party]int{
@@ -34,89 +59,75 @@ var laneOf = map[dissect.Party]int{
 	dissect.Acceptor: 2, dissect.FarSide: 2,
 }
 
-func (a *atlas) findingDiagram(f *dissect.Finding, s *dissect.Scope, meaning string) *diagram {
-	steps := slices.Clone(f.Context)
-	if !slices.ContainsFunc(steps, func(s dissect.Step) bool { return s.Offending }) {
-		// Its packet carries no frame of the scope.
-		what := "the packet of this finding"
-		if c := a.connections[f.Connection]; c != nil && c.End != "open" && f.Rule == dissect.ErrorWithoutFinish {
-			what = "the socket ends"
-		}
-		steps = append(steps, dissect.Step{Input: f.Input, Packet: f.Packet, Time: f.Time, What: what, Offending: true})
-	}
-	d := a.diagram(steps, nil, s, f.Connection, f.PeerConnection)
-	for i := range d.Arrows {
-		if d.Arrows[i].Remark != "" {
-			d.Arrows[i].Remark = meaning
-		}
-	}
-	return d
-}
-
-func (a *atlas) exampleDiagram(e *dissect.Example) *diagram {
-	if len(e.Context) == 0 && e.Missing == nil {
-		return nil
-	}
-	d := a.diagram(slices.Clone(e.Context), e.Missing, a.scopeOf(e), e.Connection, e.PeerConnection)
-	if e.Missing != nil {
-		last := &d.Arrows[len(d.Arrows)-1]
-		last.Remark = "This was due from the " + string(e.Missing.From)
-		if e.Waited > 0 {
-			last.Remark += ", and had not come after " + words.Duration(e.Waited)
-		}
-		last.Remark += "."
-	}
-	return d
-}
-
-// diagram draws steps on the sockets own and peer. The scope may be nil.
-func (a *atlas) diagram(steps []dissect.Step, missing *dissect.Awaited, s *dissect.Scope, own, peer uint64) *diagram {
-	steps = a.withAnnouncement(steps, s)
+func (a *atlas) storyOf(steps []dissect.Step, s *dissect.Scope, own, peer uint64) *story {
 	if s != nil && s.Relay != nil && s.Relay.Pairing == dissect.Certain {
 		peer = cmp.Or(peer, s.Relay.Connection)
 	}
+	story := &story{scope: s, own: own, peer: peer}
+	for _, step := range a.withAnnouncement(slices.Clone(steps), s) {
+		story.beats = append(story.beats, beat{Step: step})
+	}
+	return story
+}
+
+func (a *atlas) timeOf(b beat) dissect.Time {
+	if b.Input == "" {
+		return b.Time
+	}
+	return a.clocks.Common(b.Input, b.Time)
+}
+
+// insert puts a beat in its place in time.
+func (a *atlas) insert(s *story, b beat) {
+	later := slices.IndexFunc(s.beats, func(other beat) bool { return a.timeOf(other) > a.timeOf(b) })
+	if later < 0 {
+		later = len(s.beats)
+	}
+	s.beats = slices.Insert(s.beats, later, b)
+}
+
+func (a *atlas) diagram(s *story) *diagram {
 	var inputs []string
-	for _, step := range steps {
-		if !slices.Contains(inputs, step.Input) {
-			inputs = append(inputs, step.Input)
+	for _, b := range s.beats {
+		if b.Input != "" && !slices.Contains(inputs, b.Input) {
+			inputs = append(inputs, b.Input)
 		}
 	}
-	d, layout := &diagram{}, lanes{record: view.Record(a.connections[own])}
+	d, layout := &diagram{}, lanes{record: view.Record(a.connections[s.own])}
 	letter := func(input string) string { return string(rune('A' + slices.Index(inputs, input))) }
-	for _, step := range steps {
-		next := layout.arrow(step.From, step.To, step.What, step.Connection)
-		next.Packet = fmt.Sprint(step.Packet)
-		if len(inputs) > 1 {
-			next.Packet += " " + letter(step.Input)
+	for _, b := range s.beats {
+		next := layout.arrow(b.From, b.To, b.What, b.Connection)
+		next.Kind, next.Remark = b.kind, b.remark
+		if b.Input != "" {
+			next.Packet = fmt.Sprint(b.Packet)
+			if len(inputs) > 1 {
+				next.Packet += " " + letter(b.Input)
+			}
 		}
-		if since := a.clocks.Common(step.Input, step.Time) - a.clocks.Common(steps[0].Input, steps[0].Time); since >= 0 {
+		if since := a.timeOf(b) - a.timeOf(s.beats[0]); b.kind == overdue {
+			next.Packet = "overdue"
+		} else if since >= 0 {
 			next.Elapsed = "+" + words.Duration(dissect.Millis(since)/1e6)
 		}
-		if step.Omitted > 0 {
-			next.Skipped = words.Count(step.Omitted, "more frame")
-		}
-		if step.Offending {
-			next.Remark = "This is the packet."
+		if b.Omitted > 0 {
+			next.Skipped = fmt.Sprintf("%s on connection %d left out", words.Count(b.Omitted, "earlier frame"), b.Connection)
 		}
 		// A frame that crossed to another tunnel is on a third socket.
-		if gap := layout.gapOf(step.From, step.To); step.Connection != 0 && gap >= 0 && layout.sockets[gap] != step.Connection {
-			next.What += fmt.Sprintf(" (on connection %d)", step.Connection)
+		if gap := layout.gapOf(b.From, b.To); b.Connection != 0 && gap >= 0 && layout.sockets[gap] != b.Connection {
+			next.What += fmt.Sprintf(" (on connection %d)", b.Connection)
 		}
 		d.Arrows = append(d.Arrows, next)
 	}
-	if missing != nil {
-		next := layout.arrow(missing.From, missing.To, missing.What, 0)
-		next.Packet, next.Overdue = "overdue", true
-		d.Arrows = append(d.Arrows, next)
-	}
-	d.Lanes = layout.names()
-	for _, id := range layout.socketsWith(own, peer)[:len(d.Lanes)-1] {
+	var sockets []uint64
+	d.Lanes, sockets = layout.columns(s.own, s.peer)
+	for _, id := range sockets {
 		var socket link
 		if id != 0 {
 			socket = link{fmt.Sprint("connection ", id), a.connectionLink(id).Target}
 		}
 		d.Sockets = append(d.Sockets, socket)
 	}
+	d.LeftOut = s.leftOut(sockets)
 	for _, input := range inputs {
 		if len(inputs) > 1 {
 			d.Inputs = append(d.Inputs, letter(input)+" is "+input)
@@ -125,6 +136,30 @@ func (a *atlas) diagram(steps []dissect.Step, missing *dissect.Awaited, s *disse
 		}
 	}
 	return d
+}
+
+// leftOut keeps an empty stretch of a diagram from reading as silence.
+func (s *story) leftOut(sockets []uint64) (notes []string) {
+	for _, id := range sockets {
+		var told uint64
+		for _, b := range s.beats {
+			if b.Connection == id && b.kind != overdue {
+				told += 1 + b.Omitted
+			}
+		}
+		switch {
+		case id == 0 && len(sockets) > 1:
+			notes = append(notes, "the tunnel's other socket is not known, so its frames are left out")
+		case id == 0:
+		case s.scope != nil && id == s.scope.Connection:
+			if s.scope.FromClient.Frames+s.scope.FromServer.Frames > told {
+				notes = append(notes, fmt.Sprintf("other frames of scope %d on connection %d are left out", s.scope.Scope, id))
+			}
+		default:
+			notes = append(notes, fmt.Sprintf("any other frames on connection %d are left out", id))
+		}
+	}
+	return notes
 }
 
 // withAnnouncement adds the tunnel's start on the acceptor's socket to steps that are all on the connector's.
@@ -165,11 +200,13 @@ func (l *lanes) gapOf(from, to dissect.Party) int {
 }
 
 func (l *lanes) arrow(from, to dissect.Party, what string, connection uint64) arrow {
-	if from == "" || laneOf[from] == laneOf[to] {
-		return arrow{What: what, Class: "event"}
-	}
 	for _, party := range []dissect.Party{from, to} {
-		l.parties[laneOf[party]] = cmp.Or(l.parties[laneOf[party]], report.Role(party, l.record))
+		if party != "" {
+			l.parties[laneOf[party]] = cmp.Or(l.parties[laneOf[party]], report.Role(party, l.record))
+		}
+	}
+	if from == "" || to == "" || laneOf[from] == laneOf[to] {
+		return arrow{What: what, Class: "event"}
 	}
 	next := arrow{What: what, Title: view.Direction(from, to, l.record), Class: "across"}
 	if gap := l.gapOf(from, to); gap >= 0 {
@@ -182,11 +219,16 @@ func (l *lanes) arrow(from, to dissect.Party, what string, connection uint64) ar
 	return next
 }
 
-func (l *lanes) names() []dissect.Party {
-	if l.parties[0] == dissect.Connector || l.parties[2] != "" {
-		return []dissect.Party{cmp.Or(l.parties[0], dissect.Connector), cmp.Or(l.parties[1], dissect.Provider), cmp.Or(l.parties[2], dissect.Acceptor)}
+// columns returns the parties from left to right, and the socket in each gap between them.
+func (l *lanes) columns(own, peer uint64) ([]dissect.Party, []uint64) {
+	left, middle, right := l.parties[0], l.parties[1], l.parties[2]
+	switch {
+	case left == "" && right != "" && peer == 0:
+		return []dissect.Party{cmp.Or(middle, dissect.Provider), right}, l.sockets[1:]
+	case right != "", left == dissect.Connector && peer != 0:
+		return []dissect.Party{cmp.Or(left, dissect.Connector), cmp.Or(middle, dissect.Provider), cmp.Or(right, dissect.Acceptor)}, l.socketsWith(own, peer)
 	}
-	return []dissect.Party{cmp.Or(l.parties[0], dissect.Client), cmp.Or(l.parties[1], dissect.Server)}
+	return []dissect.Party{cmp.Or(left, dissect.Client), cmp.Or(middle, dissect.Server)}, l.sockets[:1]
 }
 
 // socketsWith fills a gap that no arrow named, if the other gap has one of the two sockets.

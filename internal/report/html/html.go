@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"slices"
 	"strings"
 
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/view"
+	"dvsniff/internal/report/words"
 )
 
 var (
@@ -38,17 +40,25 @@ type page struct {
 	Facts    []string
 	Quality  []view.Row
 	Articles []*article
-	Unlisted string // the problems that have no article
+	Unlisted string   // the problems that have no article
+	Results  *section // the first table of them; the others are among the sections
 	Timeline *timeline
 	Scopes   *scopeTable
 	Sections []section
+}
+
+// Troubled tells whether any listed scope has a finding or a problem.
+func (p page) Troubled() bool {
+	return slices.ContainsFunc(p.Articles, func(a *article) bool { return a.Scopes > 0 })
 }
 
 // New returns a writer of the format.
 func New(w io.Writer, _ report.Settings) report.Writer { return report.AtTheEnd(w, write) }
 
 func write(w io.Writer, doc *report.Document) error {
-	t, err := template.New("page").Funcs(template.FuncMap{"join": strings.Join, "tone": func(t view.Tone) string { return toneClasses[t] }}).Parse(pageTemplate)
+	t, err := template.New("page").Funcs(template.FuncMap{
+		"join": strings.Join, "count": words.Count[int], "tone": func(t view.Tone) string { return toneClasses[t] },
+	}).Parse(pageTemplate)
 	if err != nil {
 		return err
 	}
@@ -58,6 +68,9 @@ func write(w io.Writer, doc *report.Document) error {
 		Policy: fmt.Sprintf("default-src 'none'; img-src data:; style-src %s; script-src %s", hashSource(pageStyle), hashSource(pageScript)),
 		Title:  view.Title(doc), Leads: view.Leads(doc), Facts: view.Facts(&doc.Summary), Quality: view.QualityRows(doc),
 		Articles: a.articles(), Timeline: a.timeline(), Scopes: a.scopeTable(), Sections: a.sections(),
+	}
+	if results := a.results(); len(results) > 0 {
+		p.Results, p.Sections = &results[0], slices.Concat(results[1:], p.Sections)
 	}
 	p.Unlisted = omitted(uint64(len(doc.Problems)-len(a.problems))+doc.ProblemsOmitted, "more problem")
 	if warning := view.SecretsWarning(doc); warning != "" {

@@ -24,29 +24,69 @@ function linkOrText(parent, text, target) {
   else parent.textContent = text;
 }
 
-function showBatch(batch) {
-  const section = batch.closest("section");
-  batch.replaceWith(batch.content);
-  section.querySelector(".more").hidden = !section.querySelector("template");
+// label prepares a cell: a narrow screen shows its title beside it, and only a long word may break.
+function label(td, title) {
+  if (title) td.dataset.title = title;
+  const text = td.textContent;
+  if (/[^\s-]{30}/.test(text)) td.classList.add("long");
+  else if (/^(\S{1,24}|[\d.,]+ \S+)$/.test(text)) td.classList.add("word");
 }
 
-// find also looks in the batches that are not shown yet, and shows those up to the one that has the id.
+// Listing is a table that shows one batch of its rows at a time.
+class Listing {
+  constructor(section) {
+    this.table = section.querySelector("table");
+    this.titles = [...section.querySelectorAll("th")].map((th) => th.textContent);
+    this.batches = [this.table.tBodies[0], ...[...section.querySelectorAll("template")].map((batch) => batch.content.firstElementChild)];
+    this.buttons = [...section.querySelectorAll(".controls button")];
+    this.range = section.querySelector(".controls span");
+    this.buttons.forEach((button, i) => button.addEventListener("click", () => {
+      this.turnTo(this.page + (i > 0 ? 1 : -1));
+      arrive(section);
+    }));
+    this.turnTo(0);
+  }
+
+  draw(batches) {
+    for (const body of [...this.table.tBodies]) body.remove();
+    this.table.append(...batches);
+    for (const row of batches.flatMap((batch) => [...batch.rows])) {
+      for (const td of row.cells) label(td, row.cells.length > 1 && this.titles[td.cellIndex]);
+    }
+  }
+
+  turnTo(page) {
+    this.page = page;
+    this.draw([this.batches[page]]);
+    if (!this.range) return;
+    const rowsBefore = (end) => this.batches.slice(0, end).reduce((sum, batch) => sum + batch.rows.length, 0);
+    this.range.textContent = `Rows ${rowsBefore(page) + 1} to ${rowsBefore(page + 1)} of ${rowsBefore(this.batches.length)}`;
+    this.buttons[0].disabled = page === 0;
+    this.buttons[1].disabled = page === this.batches.length - 1;
+  }
+
+  reveal(id) {
+    const page = this.batches.findIndex((batch) => [...batch.rows].some((row) => row.id === id));
+    if (page >= 0) this.turnTo(page);
+  }
+}
+
+// find also looks in the batches that are not shown, and turns to the one that has the id.
 function find(id) {
-  const holder = [...document.querySelectorAll("template")].find((batch) => batch.content.getElementById(id));
-  const body = holder?.parentElement;
-  while (holder?.isConnected) showBatch(body.querySelector("template"));
-  return document.getElementById(id);
+  if (!control(id)) for (const listing of listings) listing.reveal(id);
+  return control(id);
 }
 
 class ScopeTable {
   static pageSize = 100;
-  static filters = ["search", "daemon", "outcome", "about"];
+  static tunnelsShown = 50;
+  static filters = ["search", "within", "daemon", "outcome", "about"];
 
   constructor({ titles, rows, texts, omitted }) {
     Object.assign(this, { titles, rows, texts, omitted });
     this.head = document.querySelector("#scopes thead tr");
     this.body = document.querySelector("#scopes tbody");
-    this.byID = new Map(rows.map((row) => [row.id, row]));
+    this.byID = new Map(rows.flatMap((row) => [row, ...(row.tunnels ?? [])].map(({ id }) => [id, row])));
     const distinct = (of) => [...new Set(rows.map(of))].filter(Boolean).sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
     const daemons = distinct((row) => this.cell(row, "DAEMON"));
     this.names = new Set([...daemons, ...distinct((row) => this.cell(row, "CALLER"))].map((name) => name.toLowerCase()));
@@ -60,9 +100,14 @@ class ScopeTable {
         this.change({ [name]: control(name).value }, typing);
       });
     }
-    titles.forEach((title) => element(element(this.head, "th"), "button", title).addEventListener("click", () => {
-      this.change({ sort: title, descending: view.params.get("sort") === title && !view.params.has("descending") ? "1" : "" });
-    }));
+    for (const title of titles) {
+      const th = element(this.head, "th");
+      // A browser does not repeat a button on later printed pages.
+      element(th, "span", title, "printed");
+      element(th, "button", title).addEventListener("click", () => {
+        this.change({ sort: title, descending: view.params.get("sort") === title && !view.params.has("descending") ? "1" : "" });
+      });
+    }
     control("clear").addEventListener("click", () => go({ target: "scopes", params: new URLSearchParams() }));
     control("previous").addEventListener("click", () => this.turn(-1));
     control("next").addEventListener("click", () => this.turn(1));
@@ -70,8 +115,16 @@ class ScopeTable {
 
   cell(row, title) { return this.texts[row.cells[this.titles.indexOf(title)]]; }
 
-  change(changes, replace) {
+  // paramsWith returns those of the view, with these rows open.
+  paramsWith(open) {
     const params = new URLSearchParams(view.params);
+    params.delete("open");
+    for (const id of open) params.append("open", id);
+    return params;
+  }
+
+  change(changes, replace) {
+    const params = this.paramsWith(this.open);
     for (const [name, value] of Object.entries({ page: "", ...changes })) {
       if (value) params.set(name, value);
       else params.delete(name);
@@ -81,34 +134,41 @@ class ScopeTable {
 
   turn(by) {
     this.change({ page: String(this.page + by + 1) });
-    control("scopes").scrollIntoView();
+    arrive(control("scopes"));
   }
 
   toggle(row) {
     const open = new Set(this.open);
     const closing = open.delete(row.id);
-    const params = new URLSearchParams(view.params);
-    params.delete("open");
-    for (const id of open) params.append("open", id);
+    const params = this.paramsWith(open);
     if (this.page > 0) params.set("page", this.page + 1);
     go({ target: closing ? "scopes" : row.id, params }, true);
     document.getElementById(row.id)?.querySelector("button").focus({ preventScroll: true });
   }
 
   // A word that is the name of a daemon or a caller finds only that one, and not those whose names begin with it.
-  has(row, word) {
+  shows(row, word) {
     if (this.names.has(word)) return ["DAEMON", "CALLER"].some((title) => this.cell(row, title).toLowerCase() === word);
-    row.text ??= [...row.cells, ...row.details.map(([text]) => text), ...(row.tables ?? []).flat().flatMap((r) => r.cells)]
-      .map((i) => this.texts[i]).join(" ").toLowerCase();
-    return row.text.includes(word);
+    row.shown ??= this.joined(row.cells);
+    return row.shown.includes(word);
   }
+
+  // Details are sentences, in which single words are too common to go by.
+  tells(row, phrase) {
+    const tunnels = row.tunnels ?? [];
+    const rows = [...(row.tables ?? []).flat(), ...tunnels.flatMap((tunnel) => tunnel.calls ?? [])];
+    row.told ??= this.joined([...row.details.map(([text]) => text), ...tunnels.map((tunnel) => tunnel.line), ...rows.flatMap((r) => r.cells)]);
+    return row.told.includes(phrase);
+  }
+
+  joined(indices) { return indices.map((i) => this.texts[i]).join(" ").toLowerCase(); }
 
   // conditions returns the filters that are on, each with the words that describe it.
   conditions(params) {
     const clock = (ms) => new Date(Number(ms)).toJSON()?.slice(11, 23);
     const words = (params.get("search") ?? "").toLowerCase().split(" ").filter(Boolean);
     return Object.entries({
-      search: (v) => [`matching “${v}”`, (row) => words.every((word) => this.has(row, word))],
+      search: (v) => [`matching “${v}”`, (row) => words.every((word) => this.shows(row, word)) || (params.has("within") && this.tells(row, words.join(" ")))],
       daemon: (v) => [`for ${v}`, (row) => this.cell(row, "DAEMON") === v],
       outcome: (v) => [v, (row) => this.texts[row.outcome] === v],
       about: (v) => [`with ${control("about").selectedOptions[0]?.text ?? v}`, (row) => row.about?.some((id) => v === "any" || this.texts[id] === v)],
@@ -146,12 +206,12 @@ class ScopeTable {
     const size = printing ? Math.max(1, matching.length) : ScopeTable.pageSize;
     const pages = Math.max(1, Math.ceil(matching.length / size));
     this.page = place >= 0 ? Math.floor(place / size) : Math.min(pages - 1, Math.max(0, (parseInt(params.get("page"), 10) || 1) - 1));
-    this.open = new Set([...params.getAll("open"), ...(wanted ? [target] : [])]);
+    this.open = new Set([...params.getAll("open"), ...(wanted ? [wanted.id] : [])]);
     const first = this.page * size;
     const shown = matching.slice(first, first + size);
     const outside = wanted && place < 0;
     this.body.replaceChildren();
-    for (const row of outside ? [wanted, ...shown] : shown) this.drawRow(row);
+    for (const row of outside ? [wanted, ...shown] : shown) this.drawRow(row, target);
 
     const sentences = [shown.length > 0 ? `Showing ${first + 1} to ${first + shown.length} of ${matching.length}` : "No scope matches"];
     if (conditions.length > 0) sentences[0] += `, out of ${this.rows.length}: ${conditions.map(([words]) => words).join(", ")}`;
@@ -165,37 +225,62 @@ class ScopeTable {
     control("previous").hidden = control("next").hidden = pages === 1;
   }
 
-  drawRow(row) {
+  drawRow(row, target) {
     const tr = element(this.body, "tr", undefined, `summary ${row.tone ?? ""}`);
     tr.id = row.id;
     row.cells.forEach((text, i) => {
       const td = element(tr, "td", i > 0 ? this.texts[text] : undefined);
-      td.dataset.title = this.titles[i];
       if (i === 0) element(td, "button", this.texts[text]).ariaExpanded = String(this.open.has(row.id));
+      label(td, this.titles[i]);
     });
-    tr.addEventListener("click", () => getSelection().isCollapsed && this.toggle(row));
+    tr.addEventListener("click", (event) => {
+      const selecting = !getSelection().isCollapsed && tr.contains(getSelection().anchorNode);
+      if (event.target.closest("button") || !selecting) this.toggle(row);
+    });
     if (!this.open.has(row.id)) return;
 
     const cell = element(element(this.body, "tr", undefined, "details"), "td");
     cell.colSpan = row.cells.length;
-    for (const [text, target] of row.details) linkOrText(element(cell, "p"), this.texts[text], this.texts[target]);
-    for (const rows of row.tables ?? []) {
-      const body = element(element(cell, "table"), "tbody");
-      for (const { cells, tone, target } of rows) {
-        const inner = element(body, "tr", undefined, tone);
-        for (const text of cells) {
-          const td = element(inner, "td");
-          td.colSpan = cells.length === 1 ? 7 : 1;
-          linkOrText(td, this.texts[text], this.texts[target]);
-        }
+    for (const [text, leadsTo] of row.details) linkOrText(element(cell, "p"), this.texts[text], this.texts[leadsTo]);
+    for (const rows of row.tables ?? []) this.drawTable(cell, rows);
+    if (row.tunnels) this.drawTunnels(cell, row.tunnels, target);
+  }
+
+  drawTable(parent, rows) {
+    const body = element(element(parent, "table"), "tbody");
+    for (const { cells, tone } of rows) {
+      const tr = element(body, "tr", undefined, tone);
+      for (const text of cells) {
+        const td = element(tr, "td", this.texts[text]);
+        td.colSpan = cells.length === 1 ? 7 : 1;
+        label(td);
       }
     }
+  }
+
+  // drawTunnels shows the part of the list that has the target, and the calls of that tunnel alone.
+  drawTunnels(parent, tunnels, target) {
+    const size = ScopeTable.tunnelsShown;
+    const first = Math.floor(Math.max(0, tunnels.findIndex(({ id }) => id === target)) / size) * size;
+    if (first > 0) linkOrText(element(parent, "p"), `Earlier tunnels (${first})`, tunnels[first - 1].id);
+    for (const { id, line, connect, calls } of tunnels.slice(first, first + size)) {
+      const item = element(parent, "div", undefined, "tunnel");
+      item.id = id;
+      const links = element(item, "p", undefined, "links");
+      element(links, "span", this.texts[line]);
+      if (connect) linkOrText(links, "the connector's side", this.texts[connect]);
+      if (calls && (id === target || tunnels.length === 1)) this.drawTable(item, calls);
+      else if (calls) linkOrText(links, "its calls", id);
+    }
+    const later = tunnels.length - first - size;
+    if (later > 0) linkOrText(element(parent, "p"), `Later tunnels (${later})`, tunnels[first + size].id);
   }
 }
 
 function control(id) { return document.getElementById(id); }
 
 let view = readAddress(location.hash);
+const listings = [...document.querySelectorAll(".listing")].map((section) => new Listing(section));
 const table = control("scope-data") && new ScopeTable(JSON.parse(control("scope-data").textContent));
 
 // show draws the view, and returns its target if that is on the page.
@@ -215,8 +300,10 @@ function go(next, replace) {
 
 function arrive(target) {
   if (!target) return;
-  target.scrollIntoView({ block: target.matches("section, article") ? "start" : "center" });
-  target.querySelector("a[href], button")?.focus({ preventScroll: true });
+  target.scrollIntoView({ block: target.matches("section, article, .tunnel") ? "start" : "center" });
+  // The next Tab goes on from here, also where the target has nothing to press.
+  const focused = target.matches(".summary") ? target.querySelector("button") : Object.assign(target, { tabIndex: -1 });
+  focused.focus({ preventScroll: true });
 }
 
 // A link keeps the filters, unless it brings its own.
@@ -238,15 +325,17 @@ function followAddress() {
 }
 
 function preparePrint() {
-  for (const batch of document.querySelectorAll("template")) showBatch(batch);
+  for (const listing of listings) listing.draw(listing.batches);
   for (const details of document.querySelectorAll("details")) details.open = true;
   show(true);
 }
 
-for (const button of document.querySelectorAll(".more")) {
-  button.addEventListener("click", () => showBatch(button.parentElement.querySelector("template")));
+function endPrint() {
+  for (const listing of listings) listing.turnTo(listing.page);
+  show();
 }
+
 addEventListener("popstate", followAddress);
 addEventListener("beforeprint", preparePrint);
-addEventListener("afterprint", () => show());
+addEventListener("afterprint", endPrint);
 followAddress();

@@ -3,14 +3,12 @@ package html
 import (
 	"bytes"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	cdppage "github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
 	"dvsniff/codec"
@@ -26,8 +24,11 @@ const (
 	targetID    = `$(".target")?.id`
 	// deadLinks follows no link, but looks for each target where the script would.
 	deadLinks = `$$("a[href]").map(a => a.getAttribute("href").slice(1).split("?")[0]).filter(id => !table.byID.has(id) && !find(id))`
-	// overflowing has what sticks out of the screen, other than in a table that scrolls by itself.
-	overflowing = `$$("header *, article *, .lane > *, #scopes *").filter(e => e.getBoundingClientRect().right > innerWidth).map(e => e.tagName)`
+	// clipped has what sticks out of the screen or of its own box, also where that could be scrolled to.
+	clipped = `$$("body *:not(svg, svg *, option, select)").filter(e => e.getBoundingClientRect().right > innerWidth || e.scrollWidth > e.clientWidth + 1 && e.clientWidth)
+		.map(e => e.tagName + " " + e.textContent.slice(0, 30))`
+	// untitled has the values that a narrow screen shows without their column's title.
+	untitled = `$$(".listing:has(th) td:not(:empty, .wide)").filter(td => !getComputedStyle(td, "::before").content.includes(td.closest("table").tHead.rows[0].cells[td.cellIndex].textContent)).length`
 )
 
 func document(maxListed int, script func(*w.Capture)) *report.Document {
@@ -101,6 +102,77 @@ func TestPageLeadsFromEachPartToTheOthers(t *testing.T) {
 	}
 }
 
+func TestPageControls(t *testing.T) {
+	doc := document(report.DefaultMaxListed, reporttest.Outage)
+	doc.Problems = append(doc.Problems, &dissect.Problem{ID: 9, Kind: dissect.PathLossy, Message: "on no scope"})
+	b := open(t, doc)
+
+	// Every choice finds something.
+	for _, id := range strings.Split(b.evaluate(`$$("#about option").map(o => o.value)`), ",") {
+		b.choose("about", id)
+		b.expect(shownScopes+".length > 0", "true")
+	}
+	b.choose("about", "")
+
+	b.choose("search", "no answer")
+	b.expect(shownScopes, "3,5,7,9,11,13")
+	b.choose("search", "agents::list")
+	b.expect(shownRange, "No scope matches")
+	b.choose("within", "details")
+	b.expect(shownScopes+`.includes("2")`, "true")
+	b.click("#clear")
+
+	// The click selects the filter's text.
+	b.click("code.filter")
+	b.click("#scopes tr.summary button")
+	b.click("#scopes tr.summary:last-child button")
+	const opened = `$$("#scopes [aria-expanded=true]").length`
+	b.expect(opened, "2")
+	b.click("#scopes th:nth-child(3) button")
+	b.expect(opened, "2")
+
+	for _, id := range strings.Split(b.evaluate(`$$("nav a").map(a => a.hash)`), ",") {
+		b.click(`nav a[href="` + id + `"]`)
+		b.expect(`"#" + document.activeElement.id`, id)
+	}
+
+	b.click(`#results a[href$="worker-10"]`)
+	b.expect(shownRange, "Showing 1 to 9 of 9")
+}
+
+// crowd has more tunnels to one daemon than its accept scope lists, each from a socket of its own and with a few calls.
+func crowd(c *w.Capture) {
+	acceptor := c.Open(w.Acceptor).Accept("farm")
+	for i := range uint32(250) {
+		r := w.OpenRelay(c.Open(fmt.Sprint("192.0.2.10:", 40000+i)), acceptor, i+1, "farm")
+		for call := range uint32(3) {
+			r.Up(w.Request(call+1, fmt.Sprint("\x05", i)))
+			r.Down(w.Response(call+1, fmt.Sprint("\x00", i)), w.Finish(call+1))
+		}
+		r.Close()
+		c.Wait(time.Second)
+	}
+}
+
+func TestALinkShowsItsTargetAndLittleElse(t *testing.T) {
+	b := open(t, document(report.DefaultMaxListed, crowd))
+	for _, connection := range []string{"2", "251"} {
+		b.evaluate(`go(readAddress("#scopes?connection=` + connection + `"))`)
+		b.click("#scopes tr.summary")
+		connect := b.evaluate(targetID)
+		b.click(`#scopes .details a[href^="#scope-1-1-"]`)
+		b.expect(`$(".tunnel.target a").hash`, "#"+connect)
+		b.expect(`$$(".tunnel").length <= 50 && $$(".tunnel table").length <= 1`, "true")
+	}
+	b.expect(`$$(".tunnel.target tr").filter(tr => tr.textContent.includes("agents::list")).length`, "3")
+
+	b.evaluate(`go(readAddress("#connection-251"))`)
+	b.expect(targetID, "connection-251")
+	b.expect(`$$("#connections tbody tr").length`, "51")
+	b.click("#connections .controls button")
+	b.expect(`$("#connections .controls span").textContent`, "Rows 101 to 200 of 251")
+}
+
 func TestPageDrawsHangsAndViolationsWhereTheyAre(t *testing.T) {
 	a := newAtlas(document(report.DefaultMaxListed, reporttest.Outage))
 	groups := a.timeline().Groups
@@ -119,7 +191,11 @@ func TestPageDrawsHangsAndViolationsWhereTheyAre(t *testing.T) {
 }
 
 func TestPageAdaptsToItsMedium(t *testing.T) {
-	b := open(t, document(report.DefaultMaxListed, reporttest.Outage))
+	doc := reporttest.Document(report.DefaultMaxListed, reporttest.Outage)
+	doc.Findings = append(doc.Findings, &dissect.Finding{
+		Rule: dissect.LimitReached, Severity: dissect.Note, Input: strings.Repeat("/a_long_folder", 8), Message: strings.Repeat("a long sentence ", 12),
+	})
+	b := open(t, doc)
 	b.click("#scopes tr.summary.bad")
 	const textIsDark = `getComputedStyle(document.body).color.match(/\d+/)[0] < 128`
 	for _, c := range []struct{ media, scheme, dark string }{{"screen", "light", "true"}, {"print", "dark", "true"}, {"screen", "dark", "false"}} {
@@ -130,8 +206,11 @@ func TestPageAdaptsToItsMedium(t *testing.T) {
 	}
 	b.do(chromedp.EmulateViewport(390, 700))
 	b.expect(`document.documentElement.scrollWidth <= innerWidth`, "true")
-	b.expect(overflowing, "")
+	b.expect(clipped, "")
+	b.expect(untitled, "0")
 	b.picture("phone")
+	b.click(`#scopes .details a[href^="#scope-1-1-"]`)
+	b.expect(clipped, "")
 }
 
 // storm has 10,000 refused connects in 100 s. Every second one gets a frame after its finish.
@@ -170,12 +249,20 @@ func TestPageWithTenThousandScopes(t *testing.T) {
 	b.expect(shownScopes+".slice(0, 2)", "9992,9978")
 
 	b.evaluate(`addEventListener("beforeprint", () => { window.printed = document.querySelectorAll("tr.summary").length + " " + range.textContent; })`)
-	pdf, err := chromedp.Call(b.ctx, cdppage.PrintToPDF, cdppage.PrintToPDFParams{})
-	if err == nil && *screenshots != "" {
-		err = os.WriteFile(filepath.Join(*screenshots, "long.pdf"), pdf.Data, 0o666)
+	var pages int
+	for _, page := range b.printed("long") {
+		if rows := regexp.MustCompile(`(?m)^.*▸.*$`).FindAllString(page, -1); len(rows) > 0 {
+			pages++
+			if !regexp.MustCompile(`TIME +CONN +SCOPE ↓ +CALLER +DAEMON`).MatchString(page) {
+				t.Errorf("page %d of the scopes has no titles", pages)
+			}
+			if i := slices.IndexFunc(rows, func(row string) bool { return !strings.Contains(row, "farm-3") || !strings.Contains(row, "198.51.100.7") }); i >= 0 {
+				t.Errorf("a name is broken in %q", rows[i])
+			}
+		}
 	}
-	if err != nil {
-		t.Fatal(err)
+	if pages < 2 {
+		t.Errorf("the scopes take %d pages", pages)
 	}
 	b.expect(`/^714 .*for farm-3/.test(printed)`, "true")
 	b.eventually(shownRange, "Showing 1 to 100 of 714")

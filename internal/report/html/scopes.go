@@ -37,15 +37,15 @@ type scopeRow struct {
 	About   []text       `json:"about,omitempty"` // the ids of articles
 	Details []detail     `json:"details"`
 	Tables  [][]tableRow `json:"tables,omitempty"`
+	Tunnels []tunnelRow  `json:"tunnels,omitempty"`
 }
 
 // detail is a sentence, and the id that it leads to if that is not empty.
 type detail [2]text
 
 type tableRow struct {
-	Cells  []text `json:"cells"`
-	Tone   string `json:"tone,omitempty"`
-	Target text   `json:"target,omitempty"`
+	Cells []text `json:"cells"`
+	Tone  string `json:"tone,omitempty"`
 }
 
 func (t *scopeTable) text(s string) text {
@@ -112,10 +112,14 @@ func (a *atlas) scopeTable() *scopeTable {
 		for _, l := range a.details(s) {
 			r.Details = append(r.Details, detail{t.text(l.Text), t.text(l.Target)})
 		}
-		for _, rows := range [][]tableRow{t.rows(view.RelayRows(s.Relay), 0), t.rows(view.CallRows(s.Calls, s.Outcome), s.CallsOmitted), a.acceptedRows(t, s)} {
+		for _, rows := range [][]tableRow{t.rows(view.RelayRows(s.Relay), 0), t.rows(view.CallRows(s.Calls, s.Outcome), s.CallsOmitted)} {
 			if len(rows) > 0 {
 				r.Tables = append(r.Tables, rows)
 			}
+		}
+		r.Tunnels = a.tunnelRows(t, s)
+		if all := uint64(len(s.Accepted)) + s.AcceptedOmitted; all > uint64(len(r.Tunnels)) {
+			r.Details = append(r.Details, detail{t.text(omitted(all-uint64(len(r.Tunnels)), "earlier tunnel") + ".")})
 		}
 		t.Rows = append(t.Rows, r)
 	}
@@ -139,37 +143,9 @@ func (a *atlas) details(s *dissect.Scope) (details []link) {
 	if slices.Contains(a.lanes, s) {
 		details = append(details, link{"timeline", laneID(scopeID(s))})
 	}
-	if far := a.acceptScope(s); far != nil {
-		details = append(details, scopeLink("the acceptor's side: ", far))
-	}
+	details = append(details, a.acceptorSide(s)...)
 	for _, sentence := range view.Story(s, a.connections[s.Connection].Connection) {
 		details = append(details, link{Text: sentence})
 	}
 	return details
-}
-
-func (a *atlas) acceptedRows(t *scopeTable, s *dissect.Scope) (rows []tableRow) {
-	for _, accepted := range s.Accepted {
-		r := tableRow{Cells: t.texts(view.AcceptedLine(accepted))}
-		if connect := a.connectOf(s, accepted); connect != nil {
-			r.Target = t.text(scopeID(connect))
-		}
-		rows = append(append(rows, r), t.rows(view.CallRows(accepted.Calls, accepted.Outcome), accepted.CallsOmitted)...)
-	}
-	if s.AcceptedOmitted > 0 {
-		rows = append(rows, tableRow{Cells: t.texts(omitted(s.AcceptedOmitted, "earlier connection"))})
-	}
-	return rows
-}
-
-// connectOf returns the listed connect whose tunnel an accepted connection carries, or nil.
-func (a *atlas) connectOf(accept *dissect.Scope, accepted *dissect.Accepted) *dissect.Scope {
-	if accepted.PeerScope == nil {
-		return nil
-	}
-	s := a.index.Near(accepted.PeerConnection, *accepted.PeerScope, a.clocks.Common(accepted.Input, accepted.Start))
-	if a.acceptScope(s) != accept || s.Relay.ConnectionID != accepted.ConnectionID {
-		return nil
-	}
-	return s
 }

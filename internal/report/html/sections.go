@@ -2,14 +2,16 @@ package html
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
 
 	"dvsniff/dissect"
+	"dvsniff/internal/report"
 	"dvsniff/internal/report/view"
 	"dvsniff/internal/report/words"
 )
 
-// Past rowsPerBatch, rows come in inert batches that a button reveals, so that a long report opens at once.
+// Past rowsPerBatch, rows come in inert batches that are shown one at a time, so that no view is slow to draw.
 const rowsPerBatch = 100
 
 type section struct {
@@ -24,24 +26,47 @@ type sectionRow struct {
 	Href string // where its first cell leads
 }
 
+// newSection takes rows that begin with the titles. The function, if any, completes each of the others.
+func newSection(id, title string, rows []view.Row, complete func(int, *sectionRow)) section {
+	body := make([]sectionRow, len(rows)-1)
+	for i := range body {
+		body[i].Row = rows[i+1]
+		if complete != nil {
+			complete(i, &body[i])
+		}
+	}
+	return section{id, title, rows[0].Cells, slices.Collect(slices.Chunk(body, rowsPerBatch))}
+}
+
+// results returns the tables of how work fared. A daemon's name leads to its scopes.
+func (a *atlas) results() (all []section) {
+	listed := map[string]string{}
+	for _, s := range a.scopes {
+		if s.Daemon != "" {
+			listed[view.DaemonName(s.Daemon)] = report.Printable(s.Daemon)
+		}
+	}
+	for i, t := range view.ResultTables(&a.doc.Summary) {
+		all = append(all, newSection(fmt.Sprint("results-", i+1), t.Title, t.Rows, func(_ int, r *sectionRow) {
+			if name, ok := listed[r.Cells[0]]; ok && t.Rows[0].Cells[0] == "DAEMON" {
+				r.Href = "#scopes?daemon=" + url.QueryEscape(name)
+			}
+		}))
+	}
+	return all
+}
+
+// sections returns the tables that follow the scopes.
 func (a *atlas) sections() []section {
 	doc := a.doc
 	var all []section
-	// add takes rows that begin with the titles. The function, if any, completes each of the others.
 	add := func(id, title string, rows []view.Row, complete func(int, *sectionRow)) {
-		body := make([]sectionRow, len(rows)-1)
-		for i := range body {
-			body[i].Row = rows[i+1]
-			if complete != nil {
-				complete(i, &body[i])
-			}
-		}
-		if len(body) > 0 {
-			all = append(all, section{id, title, rows[0].Cells, slices.Collect(slices.Chunk(body, rowsPerBatch))})
+		if len(rows) > 1 {
+			all = append(all, newSection(id, title, rows, complete))
 		}
 	}
 	add("notes", "Notes on the capture", a.noteRows(), nil)
-	for i, t := range view.FigureTables(&doc.Summary) {
+	for i, t := range slices.Concat(view.WindowTables(doc.Summary.Window), view.WholeTables(&doc.Summary)) {
 		add(fmt.Sprint("figures-", i+1), t.Title, t.Rows, nil)
 	}
 	bodies := []view.Row{{}}

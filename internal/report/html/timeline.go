@@ -22,14 +22,15 @@ const (
 // timeline has lanes on one axis, which is the whole capture on the first input's clock.
 type timeline struct {
 	first, last dissect.Time
+	Work        laneGroup // stands with the results
 	Groups      []laneGroup
-	Start, End  string
 }
 
 type laneGroup struct {
-	Title  string
-	Legend []legendEntry
-	Lanes  []lane
+	Title      string
+	Legend     []legendEntry
+	Lanes      []lane
+	Start, End string // of the axis
 }
 
 type legendEntry struct{ Class, Text string }
@@ -55,22 +56,20 @@ type mark struct {
 	Tone             view.Tone
 }
 
-// timeline returns nil if there is nothing to draw.
 func (a *atlas) timeline() *timeline {
 	t := new(timeline)
 	t.first, t.last = view.Extent(a.doc)
 	t.last = max(t.last, t.first+1)
-	t.Start, t.End = words.Date(t.first)+" "+words.ShortTime(t.first)+" UTC", words.ShortTime(t.last)
+	start, end := words.Date(t.first)+" "+words.ShortTime(t.first)+" UTC", words.ShortTime(t.last)
 	if words.Date(t.last) != words.Date(t.first) {
-		t.End = words.Date(t.last) + " " + t.End
+		end = words.Date(t.last) + " " + end
 	}
+	t.Work = a.workLanes(t)
+	t.Work.Start, t.Work.End = start, end
 	for _, group := range []laneGroup{a.faultLanes(t), a.seriesLanes(t), a.acceptorLanes(t), a.connectLanes(t)} {
-		if len(group.Lanes) > 0 {
+		if group.Start, group.End = start, end; len(group.Lanes) > 0 {
 			t.Groups = append(t.Groups, group)
 		}
-	}
-	if len(t.Groups) == 0 {
-		return nil
 	}
 	return t
 }
@@ -147,6 +146,16 @@ var connectLayers = []layer{
 	connectLayer("closed", "closed", func(p *report.Point) uint64 { return p.Connects[dissect.Closed] }),
 }
 
+func (a *atlas) workLanes(t *timeline) laneGroup {
+	series := a.doc.Summary.Series
+	if !view.Worthwhile(series) {
+		return laneGroup{}
+	}
+	group := laneGroup{Title: "Results over time, in steps of " + words.Duration(series.Step)}
+	group.chart(t, view.ColumnsOf(series, report.MaxSteps), "connects, calls and requests", []layer{{"hung", view.Failed}, {"closed", view.Succeeded}})
+	return group
+}
+
 func (a *atlas) seriesLanes(t *timeline) laneGroup {
 	series := a.doc.Summary.Series
 	if series == nil || !view.Worthwhile(series) && len(a.lanes) > 0 {
@@ -154,7 +163,6 @@ func (a *atlas) seriesLanes(t *timeline) laneGroup {
 	}
 	columns := view.ColumnsOf(series, report.MaxSteps)
 	group := laneGroup{Title: "All traffic, listed or not, in steps of " + words.Duration(series.Step)}
-	group.chart(t, columns, "all work", []layer{{"hung", view.Failed}, {"closed", view.Succeeded}})
 	group.chart(t, columns, "connects by outcome", connectLayers)
 	for _, m := range view.Measures {
 		if m.Kind != view.Count {
@@ -224,8 +232,7 @@ func (a *atlas) connectLanes(t *timeline) laneGroup {
 	group := laneGroup{Title: "Each connect"}
 	for _, s := range slices.SortedStableFunc(slices.Values(a.lanes), func(x, y *dissect.Scope) int { return cmp.Compare(a.start(x), a.start(y)) }) {
 		l := thinLane(laneID(scopeID(s)), link{fmt.Sprintf("%d/%d %s", s.Connection, s.Scope, view.DaemonName(s.Daemon)), scopeID(s)}, view.Outcome(s))
-		start := a.start(s)
-		end := start + dissect.Time(s.Duration.Duration())
+		start, end := a.start(s), a.end(s)
 		if s.Outcome == dissect.Open {
 			end = t.last
 		}

@@ -153,7 +153,7 @@ func QualityRows(doc *report.Document) []Row {
 			cut++
 		}
 	}
-	rows := []Row{{Tone: Plain, Cells: []string{words.Number(s.Packets), "packets"}}}
+	rows := []Row{counted(Plain, s.Packets, "packet{s}")}
 	// Where something was not read, a row of zeros would read as a sound capture.
 	checked := s.FramesChecked > 0
 	if !checked {
@@ -164,20 +164,29 @@ func QualityRows(doc *report.Document) []Row {
 		what   string
 		always bool
 	}{
-		{s.Capture.Gaps, "gaps", true}, {s.Capture.MissingBytes, "bytes missing", false}, {s.Capture.KernelDrops, "kernel drops", true},
-		{s.Capture.Midstream, "joined midstream", true}, {s.Frames - s.FramesChecked, "frames not checked", true},
-		{s.Capture.Unrecognised, "unrecognised midstream connections", false}, {s.Notes, "notes on what was not read", false},
-		{undecoded, "packets undecoded", true}, {cut, "inputs cut", false}, {s.Rules[dissect.TLSUndecrypted], "TLS undecrypted", false},
-		{s.Rules[dissect.LimitReached], "limits reached", false}, {omitted, "findings not listed", false},
-		{doc.ConnectionsOmitted, "connections not listed", false}, {doc.ScopesOmitted, "scopes not listed", false}, {doc.FramesOmitted, "frames not listed", false},
+		{s.Capture.Gaps, "gap{s}", true}, {s.Capture.MissingBytes, "byte{s} missing", false}, {s.Capture.KernelDrops, "kernel drop{s}", true},
+		{s.Capture.Midstream, "joined midstream", true}, {s.Frames - s.FramesChecked, "frame{s} not checked", true},
+		{s.Capture.Unrecognised, "unrecognised midstream connection{s}", false}, {s.Notes, "note{s} on what was not read", false},
+		{undecoded, "packet{s} undecoded", true}, {cut, "input{s} cut", false}, {s.Rules[dissect.TLSUndecrypted], "TLS undecrypted", false},
+		{s.Rules[dissect.LimitReached], "limit{s} reached", false}, {omitted, "finding{s} not listed", false},
+		{doc.ConnectionsOmitted, "connection{s} not listed", false}, {doc.ScopesOmitted, "scope{s} not listed", false}, {doc.FramesOmitted, "frame{s} not listed", false},
 	} {
 		if measure.n > 0 {
-			rows = append(rows, Row{Tone: Caution, Cells: []string{words.Number(measure.n), measure.what}})
+			rows = append(rows, counted(Caution, measure.n, measure.what))
 		} else if measure.always && checked && s.Notes == 0 && s.Verdict != dissect.Partial {
-			rows = append(rows, Row{Tone: Plain, Cells: []string{"0", measure.what}})
+			rows = append(rows, counted(Plain, 0, measure.what))
 		}
 	}
 	return rows
+}
+
+// counted gives a number and what it counts, in which {s} stands for the ending of a plural.
+func counted(tone Tone, n uint64, what string) Row {
+	ending := "s"
+	if n == 1 {
+		ending = ""
+	}
+	return Row{tone, []string{words.Number(n), strings.Replace(what, "{s}", ending, 1)}}
 }
 
 // Title names a report by its inputs.
