@@ -3,6 +3,7 @@ package html
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
@@ -115,7 +116,7 @@ func problemTone(p *dissect.Problem) view.Tone {
 func (a *atlas) problem(p *dissect.Problem) *article {
 	entry := &article{
 		ID: problemID(p.ID), Tone: problemTone(p), Label: fmt.Sprint("problem ", p.ID), Name: string(p.Kind), Whose: view.Whose(p),
-		Paragraphs: append([]string{words.ProblemSentence(p.Message, p.Daemon)}, view.Chain(p)...), Where: words.Capital(view.When(p.Since, p.Until)), Filter: p.Filter,
+		Paragraphs: append([]string{words.ProblemSentence(p.Message, p.Daemon)}, view.Chain(p)...), Where: a.when(p), Filter: p.Filter,
 	}
 	if a.problems[p.CausedBy] != nil {
 		entry.Links = append(entry.Links, link{fmt.Sprint("its cause: problem ", p.CausedBy), problemID(p.CausedBy)})
@@ -138,6 +139,15 @@ func (a *atlas) problem(p *dissect.Problem) *article {
 	}
 	entry.Links = append(entry.Links, link{"timeline", laneID(entry.ID)})
 	return entry
+}
+
+// when dates a problem where the capture has more than one day.
+func (a *atlas) when(p *dissect.Problem) string {
+	text := view.Lasting(p.Since, p.Until, p.State)
+	if first, last := view.Extent(a.doc); words.Date(first) != words.Date(last) && !strings.Contains(text, words.Date(p.Since)) {
+		return words.Date(p.Since) + ", " + text
+	}
+	return words.Capital(text)
 }
 
 // instance leads to a scope, or failing that to its connection.

@@ -39,6 +39,7 @@ type page struct {
 	Alerts   []string
 	Facts    []string
 	Quality  []view.Row
+	History  []section
 	Articles []*article
 	Unlisted string   // the problems that have no article
 	Results  *section // the first table of them; the others are among the sections
@@ -67,7 +68,7 @@ func write(w io.Writer, doc *report.Document) error {
 		Tool: doc.Tool, Style: template.CSS(pageStyle), Script: template.JS(pageScript),
 		Policy: fmt.Sprintf("default-src 'none'; img-src data:; style-src %s; script-src %s", hashSource(pageStyle), hashSource(pageScript)),
 		Title:  view.Title(doc), Leads: view.Leads(doc), Facts: view.Facts(&doc.Summary), Quality: view.QualityRows(doc),
-		Articles: a.articles(), Timeline: a.timeline(), Scopes: a.scopeTable(), Sections: a.sections(),
+		History: a.history(), Articles: a.articles(), Timeline: a.timeline(), Scopes: a.scopeTable(), Sections: a.sections(),
 	}
 	if results := a.results(); len(results) > 0 {
 		p.Results, p.Sections = &results[0], slices.Concat(results[1:], p.Sections)

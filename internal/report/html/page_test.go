@@ -173,6 +173,35 @@ func TestALinkShowsItsTargetAndLittleElse(t *testing.T) {
 	b.expect(`$("#connections .controls span").textContent`, "Rows 101 to 200 of 251")
 }
 
+// twoBadHours has the same daemon decline thirty connects twice, with an hour of successes between.
+func twoBadHours(c *w.Capture) {
+	acceptor, connector := c.Open(w.Acceptor).Accept("farm"), c.Open(w.Connector)
+	for scope := uint32(1); scope <= 120; scope++ {
+		if scope > 30 && scope <= 90 {
+			w.OpenRelay(connector, acceptor, scope, "farm").Close()
+			c.Wait(time.Minute)
+			continue
+		}
+		connector.Connect(scope, "farm")
+		connector.Refuse(scope, codec.KindDenied)
+		c.Wait(time.Second)
+	}
+}
+
+func TestPageOpensWithItsHistory(t *testing.T) {
+	doc := document(report.DefaultMaxListed, twoBadHours)
+	doc.Summary.Comparison = &report.Comparison{Change: "Nothing changed."}
+	b := open(t, doc)
+	b.expect(`$$("main > section").slice(0, 2).map(s => s.id)`, "episodes,comparison")
+	b.expect(`$("#comparison p").textContent`, "Nothing changed.")
+	b.expect(`$$("#lane-problem-1 rect").length`, "2")
+	b.click("#episodes tr:last-child a")
+	b.expect(targetID, "problem-1")
+	b.click(`#problem-1 a[href^="#scopes?about"]`)
+	b.expect(shownRange, "Showing 1 to 60 of 60")
+	b.expect(`$$("#scopes tr.caution").length`, "60")
+}
+
 func TestPageDrawsHangsAndViolationsWhereTheyAre(t *testing.T) {
 	a := newAtlas(document(report.DefaultMaxListed, reporttest.Outage))
 	groups := a.timeline().Groups
@@ -256,7 +285,9 @@ func TestPageWithTenThousandScopes(t *testing.T) {
 			if !regexp.MustCompile(`TIME +CONN +SCOPE ↓ +CALLER +DAEMON`).MatchString(page) {
 				t.Errorf("page %d of the scopes has no titles", pages)
 			}
-			if i := slices.IndexFunc(rows, func(row string) bool { return !strings.Contains(row, "farm-3") || !strings.Contains(row, "198.51.100.7") }); i >= 0 {
+			if i := slices.IndexFunc(rows, func(row string) bool {
+				return !strings.Contains(row, "farm-3") || !strings.Contains(row, "198.51.100.7")
+			}); i >= 0 {
 				t.Errorf("a name is broken in %q", rows[i])
 			}
 		}

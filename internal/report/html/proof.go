@@ -76,8 +76,10 @@ func (a *atlas) problemDiagram(p *dissect.Problem, e *dissect.Example) *diagram 
 		due.remark += "."
 		story.beats = append(story.beats, due)
 	}
-	if after, ok := a.sequel(p, e, s); ok {
+	if after, ok := a.sequel(p, e, s); ok && e.Missing != nil {
 		story.beats = append(story.beats, after)
+	} else if ok {
+		a.insert(story, after)
 	}
 	return a.diagram(story)
 }
@@ -117,8 +119,9 @@ func (a *atlas) sequel(p *dissect.Problem, e *dissect.Example, s *dissect.Scope)
 	if acceptEnded(p.Kind) {
 		return a.acceptsAgain(p.Daemon, began)
 	}
+	last := lastSign(p, began)
 	if e.Missing == nil {
-		return beat{}, false
+		return last, last.Time != 0
 	}
 	came := func(start dissect.Time, wait dissect.Millis, to dissect.Party, what string) (beat, bool) {
 		step := dissect.Step{Time: start + dissect.Time(wait.Duration()), From: dissect.Provider, To: to, What: what}
@@ -140,17 +143,30 @@ func (a *atlas) sequel(p *dissect.Problem, e *dissect.Example, s *dissect.Scope)
 		return came(a.start(s), *s.TimeToFirstResponse, dissect.Client, "the first reply")
 	}
 	if p.Kind == dissect.ListenerDown {
-		if next, ok := a.nextConnection(e.Listener, waitEnds); ok {
+		if next, ok := a.nextConnection(e.Listener, waitEnds); ok && a.timeOf(next) <= waitEnds+dissect.Time(dissect.SpanGap) {
 			return next, true
 		}
 	}
-	switch {
-	case s != nil && s.Outcome != dissect.Open && s.Outcome != dissect.Unknown && (p.Until == 0 || a.end(s) <= p.Until):
+	if s != nil && s.Outcome != dissect.Open && s.Outcome != dissect.Unknown && (last.Time == 0 || a.end(s) <= last.Time) {
 		return beat{Step: dissect.Step{Time: a.end(s), What: "the scope ends: " + view.Outcome(s)}}, true
-	case p.Until != 0:
-		return beat{Step: dissect.Step{Time: p.Until, What: "the problem is not seen after this"}}, true
 	}
-	return beat{}, false
+	return last, last.Time != 0
+}
+
+var endings = map[dissect.ProblemState]string{
+	dissect.StateOver:       "the problem is over",
+	dissect.StateCeased:     "the work ceases, with no recovery seen",
+	dissect.StateOutOfSight: "the capture loses sight of the problem",
+}
+
+// lastSign returns the end of the span that a time falls in. It has no time if that goes on, or is not listed.
+func lastSign(p *dissect.Problem, at dissect.Time) beat {
+	for _, span := range spansOf(p) {
+		if span.Since <= at && at <= span.Until {
+			return beat{Step: dissect.Step{Time: span.Until, What: endings[span.State]}}
+		}
+	}
+	return beat{}
 }
 
 // acceptsAgain returns the end of the listed outage that a time falls in.
@@ -171,7 +187,7 @@ func (a *atlas) nextConnection(listener string, at dissect.Time) (next beat, fou
 	const handshake = dissect.Time(1e9) // An outage ends with the answer to a dial, and a connection begins with the dial.
 	for _, c := range a.doc.Connections {
 		start := a.clocks.Common(c.Input, c.Start)
-		if c.Listener == listener && !c.Midstream && start >= at-handshake && (!found || start < next.Time) {
+		if c.Listener == listener && !c.Midstream && start >= at-handshake && (!found || start < a.timeOf(next)) {
 			step := dissect.Step{Input: c.Input, Packet: c.FirstPacket, Time: c.Start, From: dissect.Dialer, To: dissect.Listener, What: fmt.Sprintf("connection %d is opened", c.ID)}
 			next, found = beat{step, recovered, "A dial gets through again."}, true
 		}
@@ -182,10 +198,10 @@ func (a *atlas) nextConnection(listener string, at dissect.Time) (next beat, fou
 // proof says in words what a problem rests on.
 func (a *atlas) proof(p *dissect.Problem) string {
 	rule, _ := p.Kind.Rule()
-	text := rule.Meaning
-	if len(p.Examples) > 0 {
-		e := &p.Examples[0]
-		text += fmt.Sprintf(" See packet %s, at %s UTC: %s.", view.Packet(a.doc, e.Input, e.Packet), words.ShortTime(e.Time), view.Place(e))
+	text := "What counts as " + string(p.Kind) + ": " + rule.Meaning
+	if len(p.Examples) == 0 {
+		return text
 	}
-	return text
+	e := &p.Examples[0]
+	return fmt.Sprintf("See packet %s, at %s UTC: %s. %s", view.Packet(a.doc, e.Input, e.Packet), words.ShortTime(e.Time), view.Place(e), text)
 }

@@ -15,9 +15,10 @@ import (
 const rowsPerBatch = 100
 
 type section struct {
-	ID, Title string
-	Titles    []string
-	Batches   [][]sectionRow
+	ID, Title  string
+	Paragraphs []string
+	Titles     []string
+	Batches    [][]sectionRow
 }
 
 type sectionRow struct {
@@ -35,7 +36,7 @@ func newSection(id, title string, rows []view.Row, complete func(int, *sectionRo
 			complete(i, &body[i])
 		}
 	}
-	return section{id, title, rows[0].Cells, slices.Collect(slices.Chunk(body, rowsPerBatch))}
+	return section{ID: id, Title: title, Titles: rows[0].Cells, Batches: slices.Collect(slices.Chunk(body, rowsPerBatch))}
 }
 
 // results returns the tables of how work fared. A daemon's name leads to its scopes.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
@@ -117,11 +118,25 @@ func (a *atlas) faultLanes(t *timeline) laneGroup {
 	}
 	for _, p := range a.doc.Problems[:min(len(a.doc.Problems), maxProblems)] {
 		l := thinLane(laneID(problemID(p.ID)), link{fmt.Sprintf("%d %s", p.ID, p.Kind), problemID(p.ID)}, p.Daemon)
-		l.Bars = []bar{t.span(p.Since, cmp.Or(p.Until, t.last), "hung", p.Message)}
-		l.Bars[0].Href = "#" + problemID(p.ID)
+		if p.SpansOmitted > 0 {
+			l.Detail = strings.TrimSpace(l.Detail + " (" + omitted(p.SpansOmitted, "earlier span") + ")")
+		}
+		for _, span := range spansOf(p) {
+			b := t.span(span.Since, cmp.Or(span.Until, t.last), "hung", span.Message)
+			b.Href = "#" + problemID(p.ID)
+			l.Bars = append(l.Bars, b)
+		}
 		group.Lanes = append(group.Lanes, l)
 	}
 	return group
+}
+
+// spansOf gives one span to a problem that has none, as in an event or a report of an earlier release.
+func spansOf(p *dissect.Problem) []dissect.ProblemSpan {
+	if len(p.Spans) > 0 {
+		return p.Spans
+	}
+	return []dissect.ProblemSpan{{Since: p.Since, Until: p.Until, State: cmp.Or(p.State, dissect.StateOver), Message: p.Message}}
 }
 
 func (a *atlas) mark(t *timeline, f *dissect.Finding) mark {
