@@ -144,7 +144,7 @@ func (a *atlas) problem(p *dissect.Problem) *article {
 // when dates a problem where the capture has more than one day.
 func (a *atlas) when(p *dissect.Problem) string {
 	text := view.Lasting(p.Since, p.Until, p.State)
-	if first, last := view.Extent(a.doc); words.Date(first) != words.Date(last) && !strings.Contains(text, words.Date(p.Since)) {
+	if a.severalDays && !strings.Contains(text, words.Date(p.Since)) {
 		return words.Date(p.Since) + ", " + text
 	}
 	return words.Capital(text)

@@ -9,6 +9,7 @@ import (
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/view"
+	"dvsniff/internal/report/words"
 )
 
 // maxConnectLanes is the most connects that get a lane each. With more, the series alone shows them.
@@ -18,6 +19,7 @@ const maxConnectLanes = 30
 type atlas struct {
 	doc         *report.Document
 	clocks      report.Clocks
+	severalDays bool // A time of day is then not enough.
 	connections map[uint64]*report.ListedConnection
 	scopes      []*dissect.Scope
 	index       report.ScopeIndex
@@ -38,6 +40,8 @@ func newAtlas(doc *report.Document) *atlas {
 		findingsOn: map[*dissect.Scope][]*dissect.Finding{}, problemsOn: map[*dissect.Scope][]int{},
 		connectsVia: map[*dissect.Scope][]*dissect.Scope{},
 	}
+	first, last := view.Extent(doc)
+	a.severalDays = words.Date(first) != words.Date(last)
 	for _, c := range doc.Connections {
 		a.scopes = append(a.scopes, c.Scopes...)
 	}

@@ -329,6 +329,22 @@ func TestADiagramMarksACloseAndNamesEachFileOnce(t *testing.T) {
 	}
 }
 
+func TestScopesOfSeveralDaysHaveDates(t *testing.T) {
+	table := newAtlas(document(10, func(c *w.Capture) {
+		c.Open(w.Connector).Connect(1, "farm")
+		c.Wait(48 * time.Hour)
+		c.Open(w.Acceptor).Accept("farm")
+	})).scopeTable()
+	var days []string
+	for _, row := range table.Rows {
+		day, _, _ := strings.Cut(table.Texts[row.Cells[0]], " ")
+		days = append(days, day)
+	}
+	if slices.Sort(days); !slices.Equal(slices.Compact(days), []string{"2026-03-14", "2026-03-16"}) {
+		t.Errorf("the rows begin with %q", days)
+	}
+}
+
 func TestTheHeaderWarns(t *testing.T) {
 	doc := reporttest.Document(10, reporttest.HostileRelay)
 	if strings.Contains(written(t, doc), "--show-payloads") {

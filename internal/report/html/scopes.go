@@ -92,10 +92,13 @@ func (a *atlas) scopeTable() *scopeTable {
 		if s.Endpoint == codec.EndpointConnect && daemon == "" {
 			daemon = view.DaemonName("")
 		}
-		wait := report.Wait(s)
+		wait, began := report.Wait(s), words.ShortTime(a.start(s))
+		if a.severalDays {
+			began = words.Date(a.start(s)) + " " + began
+		}
 		r := scopeRow{
 			ID: scopeID(s), Outcome: t.text(string(s.Outcome)), About: t.texts(a.about(s)...),
-			Cells: t.texts(words.ShortTime(a.start(s)), fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), callers[s.Connection], daemon,
+			Cells: t.texts(began, fmt.Sprint(s.Connection), fmt.Sprint(s.Scope), callers[s.Connection], daemon,
 				strings.TrimPrefix(view.EndpointName(s.Endpoint, s.Tag), "daemons::"), view.OutcomeAndResult(s), string(s.EndedBy),
 				words.OptionalDuration(wait), words.Duration(s.Duration), words.Size(s.FromClient.Bytes), words.Size(s.FromServer.Bytes)),
 			Keys: []*float64{
