@@ -79,7 +79,7 @@ type Engine struct {
 	problemTable
 	window       window
 	gaps         []gap
-	advanced     int64 // the Present at the last Announce
+	advanced     int64 // the Present at the last look for a gap
 	spans        int   // that the tallies keep
 	victimScopes int   // that were noted so far
 

@@ -58,7 +58,7 @@ func (e *Engine) ending(s *symptom) (State, int64) {
 		return OutOfSight, s.until
 	case s.lapsed != 0 && s.facts.Total > 0:
 		return Ceased, s.until
-	case lost && (s.until == 0 || s.until >= seen && s.latest == 0):
+	case lost && (s.until == 0 || s.until >= seen && s.until > s.latest):
 		return OutOfSight, cmp.Or(s.latest, seen)
 	case s.until == 0:
 		return Ongoing, e.now()

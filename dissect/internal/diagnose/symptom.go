@@ -110,6 +110,7 @@ func (e *Engine) review(s *symptom) {
 		return
 	}
 	s.inReview = true
+	e.noteGap() // Timers fire before Announce.
 	if s.detector != nil {
 		s.reading = s.detector.read()
 	}
