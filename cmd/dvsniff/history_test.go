@@ -133,3 +133,21 @@ func TestBeforeAndAfter(t *testing.T) {
 		t.Errorf("rotated files are compared: %+v", c)
 	}
 }
+
+func TestReportsOpenWithTheHistory(t *testing.T) {
+	files := []string{scripted(t, 0, refusing("198.51.100.7:40001", 12)), scripted(t, 2*day, refusing("198.51.100.7:40002", 30))}
+	for _, format := range []string{"--format=text", "--format=markdown"} {
+		whole := string(output(t, append([]string{format}, files...)...))
+		for _, want := range []string{"Episodes", "out of sight from", "12 failed", "Before and after"} {
+			if !strings.Contains(whole, want) {
+				t.Errorf("%q is not in:\n%s", want, whole)
+			}
+		}
+		if late := string(output(t, append([]string{format, "--full", "--since=1h"}, files...)...)); strings.Contains(late, "42 of 42") || !strings.Contains(late, "30 of 30") {
+			t.Errorf("the last hour is:\n%s", late)
+		}
+		if calm := string(output(t, append([]string{format, "--full", "--since=+1h", "--until=1h"}, files...)...)); !strings.Contains(calm, "ELSEWHERE") {
+			t.Errorf("the time between is:\n%s", calm)
+		}
+	}
+}

@@ -84,10 +84,9 @@ func (n *Narrowing) finding(f *dissect.Finding, at dissect.Time) bool {
 	return onConnection && n.onScope(f.Scope, f.Daemon) && n.during(at, 0)
 }
 
-// scope takes one that was never finished to last until the end of the capture.
+// scope takes one that was never finished to last for as long as the capture shows its socket, as its Duration does.
 func (n *Narrowing) scope(s *dissect.Scope, start dissect.Time) bool {
-	inTime := n.during(start, s.Duration) || s.Outcome == dissect.Open && (n.Until == nil || start <= n.Until.at)
-	return inTime && selects(n.Connections, s.Connection) && n.onScope(&s.Scope, s.Daemon) && selects(n.Outcomes, s.Outcome) && n.from(s) && n.slow(s)
+	return n.during(start, s.Duration) && selects(n.Connections, s.Connection) && n.onScope(&s.Scope, s.Daemon) && selects(n.Outcomes, s.Outcome) && n.from(s) && n.slow(s)
 }
 
 // result goes by the scope's own result, and by those of the calls that it lists.
@@ -123,9 +122,6 @@ func (n *Narrowing) slow(s *dissect.Scope) bool {
 // problem goes by what the problem itself names. It may also be selected through a scope that it held up.
 func (n *Narrowing) problem(p *dissect.Problem) bool {
 	inTime := (n.Since == nil || p.Ongoing || max(p.Since, p.Until) >= n.Since.at) && (n.Until == nil || p.Since <= n.Until.at)
-	if len(p.Spans) > 0 && (n.Since != nil || n.Until != nil) {
-		inTime = p.InWindow != nil // It may have paused for all that time.
-	}
 	if !inTime || !selects(n.Daemons, p.Daemon) || len(n.Outcomes)+len(n.Results) > 0 || n.SlowerThan > 0 && p.Worst.Duration() <= n.SlowerThan {
 		return false
 	}

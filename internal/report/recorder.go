@@ -276,7 +276,8 @@ func (r *Recorder) selectsProblem(p *dissect.Problem) bool {
 func (r *Recorder) listProblems(all []*dissect.Problem) []*dissect.Problem {
 	causes, listed := causesOf(all), map[int]bool{}
 	for _, p := range all {
-		if !r.selectsProblem(p) {
+		// What was ongoing when it began may have ended before the window, or paused for all of it.
+		if !r.selectsProblem(p) || r.tally.window != nil && p.InWindow == nil {
 			continue
 		}
 		for id := p.ID; id != 0 && !listed[id]; id = causes[id] {

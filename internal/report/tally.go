@@ -155,6 +155,6 @@ func (t *tally) summarise(run *Run) Summary {
 	s.Episodes, s.EpisodesOmitted = episodes(run.Problems, t.violations)
 	s.Comparison = t.comparison.comparison()
 	s.Headline, s.VerdictReason = t.headline(&s)
-	t.window.lead(&s, run.Problems)
+	t.leadWithWindow(&s, run.Problems)
 	return s
 }

@@ -17,8 +17,9 @@ func (w *windowTally) violation(f *dissect.Finding, at dissect.Time) {
 	}
 }
 
-// lead has a summary's headline and diagnosis be about the window, if there is one.
-func (w *windowTally) lead(s *Summary, problems []*dissect.Problem) {
+// leadWithWindow has a summary's headline and diagnosis be about the window, if there is one.
+func (t *tally) leadWithWindow(s *Summary, problems []*dissect.Problem) {
+	w := t.window
 	if w == nil {
 		return
 	}
@@ -32,7 +33,10 @@ func (w *windowTally) lead(s *Summary, problems []*dissect.Problem) {
 	if s.Verdict == dissect.Unchecked && s.Problems == 0 {
 		return
 	}
-	reason, during := w.verdictReason(s), "In the window " + s.Window.Period()
+	reason, during := w.verdictReason(s), "In the window "+s.Window.Period()
+	if s.Verdict == dissect.Partial {
+		reason += t.unread(s)
+	}
 	if d := s.Diagnosis; d != nil && w.violations == 0 {
 		s.Headline, s.VerdictReason = fmt.Sprintf("%s: %s.", during, d.Message), reason+s.Window.outside(s)
 	} else {
@@ -44,10 +48,7 @@ func (w *windowTally) verdictReason(s *Summary) string {
 	if f := w.firstViolation; f != nil {
 		return fmt.Sprintf("%s, the first by the %s.", words.Count(w.violations, "violation"), Blamed(f, nil))
 	}
-	part := Summary{Figures: s.Window.Figures}
-	for kind, fare := range part.Work.Each {
-		*part.Results.Of(kind) = fare.Results
-	}
+	part := Summary{Figures: s.Window.Figures, Results: s.Window.Results()}
 	work := "No connect, call or request was seen to begin."
 	if part.Results.All().Total() > 0 {
 		work = successes(&part)
@@ -56,6 +57,14 @@ func (w *windowTally) verdictReason(s *Summary) string {
 		return work
 	}
 	return "no violation or problem was seen. " + work
+}
+
+// Results counts the work that began in the window.
+func (w *Window) Results() (results dissect.Results) {
+	for kind, fare := range w.Work.Each {
+		*results.Of(kind) = fare.Results
+	}
+	return results
 }
 
 // Period words the window's times, with their dates.

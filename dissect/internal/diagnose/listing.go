@@ -115,22 +115,32 @@ func (e *Engine) problem(t *tally) Problem {
 	for _, s := range t.examples {
 		r.Examples = append(r.Examples, e.example(s))
 	}
+	r.Victims = e.victimsOf(t, func(v *tally) (Problem, bool) { return e.figures(v), true })
+	return r
+}
+
+// victimsOf returns those for which there are figures.
+func (e *Engine) victimsOf(t *tally, figures func(*tally) (Problem, bool)) (chain []Problem) {
 	var candidates []*tally
 	for _, p := range e.all {
 		if v := &p.tallies[victims]; !v.empty() {
 			candidates = append(candidates, v)
 		}
 	}
-	r.Victims = e.appendVictims(nil, t, candidates)
-	return r
+	for _, v := range appendVictims(nil, t, candidates) {
+		if p, ok := figures(v); ok {
+			chain = append(chain, p)
+		}
+	}
+	return chain
 }
 
 // appendVictims follows each chain to its end, those through a full socket first.
-func (e *Engine) appendVictims(chain []Problem, cause *tally, candidates []*tally) []Problem {
+func appendVictims(chain []*tally, cause *tally, candidates []*tally) []*tally {
 	for _, full := range [...]bool{true, false} {
 		for _, t := range candidates {
 			if t.cause == cause && (t.kind == PeerNotReading) == full {
-				chain = e.appendVictims(append(chain, e.figures(t)), t, candidates)
+				chain = appendVictims(append(chain, t), t, candidates)
 			}
 		}
 	}

@@ -89,6 +89,7 @@ func (e *Engine) inWindow(p *problem) *Problem {
 	for i := range p.tallies {
 		if t := &p.tallies[i]; t.stands() {
 			if r, within := e.figuresInWindow(t); within {
+				r.Victims = e.victimsOf(t, e.figuresInWindow)
 				return &r
 			}
 		}

@@ -81,7 +81,7 @@ func (p *postMortem) debts() {
 	before := p.Len()
 	p.findings(dissect.Violation)
 	for _, problem := range p.doc.Problems[:min(len(p.doc.Problems), shownBlocks)] {
-		p.problem(problem)
+		p.problem(view.Shown(problem))
 	}
 	p.more(uint64(max(0, len(p.doc.Problems)-shownBlocks))+p.doc.ProblemsOmitted, "problem")
 	p.findings(dissect.Warning)

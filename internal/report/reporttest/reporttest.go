@@ -28,6 +28,9 @@ func Record(recorder *report.Recorder, script func(*w.Capture)) *report.Document
 	recorder.Begin(dissect.Time(source[0].At.Time), nil)
 	// None of these can fail without options, key logs or files.
 	reader, _ := dissect.NewReader(&source, recorder.Events(), dissect.Options{}, dissect.Hooks{})
+	if since, until := recorder.Window(); since != 0 || until != 0 {
+		reader.Dissector().SetWindow(since, until)
+	}
 	_ = reader.Read(context.Background())
 	result, _ := reader.Close()
 	recorder.End()

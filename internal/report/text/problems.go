@@ -13,9 +13,12 @@ import (
 const shownProblems = 15
 
 func (t *terminal) problems(doc *report.Document, connections connectionsByID) {
-	leads := func(p *dissect.Problem) bool { return p.ID == doc.Summary.Diagnosis.Problem }
+	leads := func(p *dissect.Problem) bool {
+		return doc.Summary.Diagnosis != nil && p.ID == doc.Summary.Diagnosis.Problem
+	}
 	shown := foremost(doc.Problems, shownProblems, leads)
 	for _, p := range shown {
+		p = view.Shown(p)
 		t.line()
 		t.problemHeading(p)
 		if p.CausedBy == 0 {
@@ -29,7 +32,7 @@ func (t *terminal) problems(doc *report.Document, connections connectionsByID) {
 }
 
 func (t *terminal) problemHeading(p *dissect.Problem) {
-	t.line(t.problemTitle(p), t.paint(view.Plain, ", "+view.When(p.Since, p.Until)))
+	t.line(t.problemTitle(p), t.paint(view.Plain, ", "+view.Lasting(p.Since, p.Until, p.State)))
 	t.wrap("  ", view.Plain, words.ProblemSentence(p.Message, p.Daemon))
 }
 

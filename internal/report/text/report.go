@@ -14,12 +14,14 @@ const (
 	shownConnections = 10
 	shownFigures     = 15 // rows of one table
 	shownResults     = 8
+	shownEpisodes    = 50
 )
 
 // full writes the document: what is wrong and what to do, the evidence for that, the connects, and then the rest.
 func (t *terminal) full(doc *report.Document) {
 	s := &doc.Summary
 	t.opening(doc, shownInputs)
+	t.history(s, shownEpisodes)
 	t.everyFault(doc)
 	t.figures(view.ResultTables(s), shownResults)
 	t.figures(view.WithoutRepeats(view.WindowTables(s.Window)), shownFigures)

@@ -22,6 +22,7 @@ const (
 	screenSteps   = 5
 	screenLinks   = 2
 	screenDaemons = 10
+	screenHistory = 4 // episodes, or rows of a comparison
 )
 
 // screen writes the short report.
@@ -36,6 +37,9 @@ func (t *terminal) screen(doc *report.Document) {
 func (t *terminal) overview(doc *report.Document) {
 	t.rows = 0
 	t.opening(doc, screenInputs)
+	if doc.Summary.Window == nil {
+		t.history(&doc.Summary, screenHistory)
+	}
 	violations, warnings, notes := bySeverity(view.Groups(doc))
 	t.faults(doc, violations, warnings)
 	t.notes(doc, notes)
@@ -68,6 +72,7 @@ func (t *terminal) faults(doc *report.Document, violations, warnings []*view.Gro
 	}
 	var causes []*dissect.Problem
 	for _, p := range doc.Problems {
+		p = view.Shown(p)
 		if diagnosis != nil && p.ID == diagnosis.Problem {
 			t.line()
 			t.line(t.problemTitle(p))

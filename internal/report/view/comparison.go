@@ -16,7 +16,7 @@ func Comparison(s *report.Summary) (t Table, sentences []string) {
 	if c == nil {
 		return t, nil
 	}
-	t = Table{"Before and after", titles("WORK", "OK BEFORE", "OK AFTER", "MEDIAN BEFORE", "AFTER", "P99 BEFORE", "AFTER", "CHANGE")}
+	t = Table{"Before and after", titles("WORK", "OK BEFORE", "AFTER", "MEDIAN", "AFTER", "P99", "AFTER", "CHANGE")}
 	for _, w := range c.Rows {
 		before, after := sideCells(w.Before), sideCells(w.After)
 		row := Row{Plain, []string{w.Name(), before[0], after[0], before[1], after[1], before[2], after[2], strings.ReplaceAll(string(w.Trend), "-", " ")}}

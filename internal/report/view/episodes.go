@@ -11,11 +11,6 @@ import (
 	"dvsniff/internal/report/words"
 )
 
-var stateWords = map[dissect.ProblemState]string{
-	dissect.StateOngoing: "ongoing", dissect.StateOver: "over", dissect.StateCeased: "ceased, with no recovery seen",
-	dissect.StateOutOfSight: "then out of sight", dissect.StatePastWindow: "went on after the window",
-}
-
 // Episodes returns a row for each episode, oldest first. It has no rows unless there are several.
 func Episodes(s *report.Summary) Table {
 	if len(s.Episodes) < 2 {
@@ -76,9 +71,4 @@ func episodeToll(e *report.Episode) string {
 	add(e.Toll.Dials, words.Count(e.Toll.Dials, "failed dial"))
 	add(e.Violations, words.Count(e.Violations, "violation"))
 	return cmp.Or(strings.Join(parts, ", "), "none counted")
-}
-
-// Lasting is When for a problem whose state is known.
-func Lasting(since, until dissect.Time, state dissect.ProblemState) string {
-	return strings.Replace(When(since, until), "(over)", "("+cmp.Or(stateWords[state], "over")+")", 1)
 }

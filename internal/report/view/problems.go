@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -27,13 +28,25 @@ func Whose(p *dissect.Problem) string {
 	return OwedBy(p.OwedBy)
 }
 
-// When gives the time of a problem, which has no end while it goes on.
-func When(since, until dissect.Time) string {
-	if until == 0 {
-		return "since " + words.ShortTime(since) + " UTC (ongoing)"
-	}
-	return Period(since, until) + " (over)"
+var stateWords = map[dissect.ProblemState]string{
+	dissect.StateCeased: "ceased, with no recovery seen", dissect.StateOutOfSight: "then out of sight", dissect.StatePastWindow: "went on after the window",
 }
+
+// Lasting gives the date and time of a problem, and how the capture leaves it.
+func Lasting(since, until dissect.Time, state dissect.ProblemState) string {
+	start := words.Date(since) + " " + words.ShortTime(since)
+	if until == 0 {
+		return "since " + start + " UTC (ongoing)"
+	}
+	period := Period(since, until)
+	if words.Date(since) == words.Date(until) {
+		period = strings.Replace(period, words.ShortTime(since), start, 1)
+	}
+	return period + " (" + cmp.Or(stateWords[state], "over") + ")"
+}
+
+// Shown returns a problem as it was in the window, if there is one.
+func Shown(p *dissect.Problem) *dissect.Problem { return cmp.Or(p.InWindow, p) }
 
 // Place says where an example of a problem is.
 func Place(e *dissect.Example) string {

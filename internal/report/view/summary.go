@@ -55,6 +55,16 @@ func Leads(doc *report.Document) []Lead {
 	if s.Health == dissect.HealthUnknown && (s.Verdict == dissect.Clean || s.Verdict == dissect.Partial) {
 		verdict.Tone, verdict.Word = Caution, "UNKNOWN"
 	}
+	violations, problems := s.Violations, s.Problems
+	if w := s.Window; w != nil {
+		violations, problems = w.Violations, w.Problems
+		if all := w.Results().All(); violations+problems == 0 && all.Total() > 0 && all.OK == 0 {
+			verdict.Tone, verdict.Word = Caution, "UNKNOWN"
+		}
+		if violations == 0 && (s.Violations > 0 || problems == 0 && s.Problems > 0) {
+			verdict.Tone, verdict.Word = Caution, "ELSEWHERE" // Neither the capture's verdict nor CLEAN would be true of both.
+		}
+	}
 	d := s.Diagnosis
 	if d == nil {
 		if len(doc.Findings) == 0 || doc.Findings[0].Severity != dissect.Violation {
@@ -63,23 +73,23 @@ func Leads(doc *report.Document) []Lead {
 		f := doc.Findings[0]
 		rule, _ := f.Rule.Rule()
 		first := fmt.Sprintf("%s, at %s UTC: %s.", f.Rule, words.ShortTime(f.Time), f.Message)
-		if s.Violations > 1 {
+		if violations > 1 {
 			first = "The first listed is " + first
 		}
 		return []Lead{verdict, {Text: first}, {Text: "Next: " + rule.Next}}
 	}
-	when := string(d.Kind) + OwedBy(d.OwedBy) + ", " + When(d.Since, d.Until) + "."
+	when := string(d.Kind) + OwedBy(d.OwedBy) + ", " + Lasting(d.Since, d.Until, d.State) + "."
 	if d.Victims > 0 {
 		when += " It caused " + words.Count(d.Victims, "other problem") + "."
 	}
-	if apart := s.Problems - 1 - d.Victims; apart > 0 {
+	if apart := problems - 1 - d.Victims; apart > 0 {
 		when += " See also " + words.Count(apart, "separate problem") + "."
 	}
 	problem := []Lead{{Bad, "DEGRADED", words.ProblemSentence(d.Message, d.Daemon)}, {Text: "Next: " + d.Next}, {Text: "This is " + when}}
-	switch s.Verdict {
-	case dissect.Violations:
+	if violations > 0 {
 		return append([]Lead{verdict}, problem...)
-	case dissect.Clean:
+	}
+	if problem[0].Text = s.Headline; s.Verdict == dissect.Clean || s.Verdict == dissect.Violations {
 		verdict = Lead{Text: "No violation. " + verdict.Text}
 	}
 	return append(problem, verdict)
