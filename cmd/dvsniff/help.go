@@ -32,7 +32,7 @@ func (c *config) manual() *manual.Program {
 			{Term: "write", Text: "save the packets, credentials included"},
 			{Term: "keylog", Text: "decrypt wss with these TLS secrets"},
 			{Term: "full", Text: "print the whole report, not just one screen"},
-			{Term: "since", Text: "look at the time from then on, such as 14:13:20 (UTC) or the last 1h; also --until"},
+			{Term: "since", Text: "look from then on: 14:13:20 (UTC), or 1h for the last hour; also --until"},
 			{Term: "daemon", Text: "list the work of one daemon"},
 			{Term: "result", Text: "list the work that ended so: refused, error, cut, pending..."},
 			{Term: "frames", Text: "list every frame; with --connection ID --scope N, one tunnel's transcript"},

@@ -86,10 +86,13 @@ func Leads(doc *report.Document) []Lead {
 		when += " See also " + words.Count(apart, "separate problem") + "."
 	}
 	problem := []Lead{{Bad, "DEGRADED", words.ProblemSentence(d.Message, d.Daemon)}, {Text: "Next: " + d.Next}, {Text: "This is " + when}}
-	if violations > 0 {
+	if s.Verdict == dissect.Violations && (s.Window == nil || violations > 0) {
 		return append([]Lead{verdict}, problem...)
 	}
-	if problem[0].Text = s.Headline; s.Verdict == dissect.Clean || s.Verdict == dissect.Violations {
+	if s.Window != nil {
+		problem[0].Text = s.Headline // It names the window.
+	}
+	if s.Verdict == dissect.Clean || s.Verdict == dissect.Violations {
 		verdict = Lead{Text: "No violation. " + verdict.Text}
 	}
 	return append(problem, verdict)
