@@ -206,3 +206,12 @@ func TestAMissingFinishIsWarnedOfOnce(t *testing.T) {
 		t.Errorf("got %+v", findings)
 	}
 }
+
+func TestAnExampleOfFailingWorkEndsWithItsReply(t *testing.T) {
+	for name, want := range map[string]string{"one daemon": ": error", "volumes": "volumes::stat: error"} {
+		steps := follow(dissect.Events{}, dissect.Options{}, failingScripts[name].script).end().Problems()[0].Examples[0].Context
+		if last := steps[len(steps)-1]; !strings.HasSuffix(last.What, want) || last.From != dissect.Provider {
+			t.Errorf("%s: it ends with %+v", name, last)
+		}
+	}
+}

@@ -159,6 +159,7 @@ func (e *Engine) beginFailing(slicing int, w *model.Work, x *end, on *Socket) {
 	p.engine, p.detector, s.failing = e, p, p
 	p.reading = reading{at: w.Asked, since: first.asked, shownBy: failures[0].ended, socket: on}
 	p.detail = e.describeWork(w, x)
+	p.detail.addReply(w)
 	p.detail.Waited = time.Duration(failures[0].ended - w.Asked.Time)
 	if x != nil && x.Side == model.Connector {
 		if a := e.acceptorOf(x); a != nil {

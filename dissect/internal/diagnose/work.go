@@ -2,7 +2,10 @@ package diagnose
 
 import (
 	"cmp"
+	"slices"
 
+	"dvsniff/codec"
+	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 )
@@ -73,6 +76,24 @@ func (e *Engine) describeWork(w *model.Work, x *end) *Detail {
 		d.InnerScope, d.Tag = new(w.Number), w.Tag
 	}
 	return d
+}
+
+// addReply ends an example with the response that gave some work its result. The trail lacks a frame that is still
+// being read.
+func (d *Detail) addReply(w *model.Work) {
+	step := endpoint.Step{At: w.Ended, Sender: codec.Server, Type: codec.Response, Tag: w.Tag, Reply: w.Reply}
+	switch {
+	case w.Kind == model.Connect:
+		step.Meaning = endpoint.ToldError
+	case w.End != nil:
+		step.Meaning, step.InnerType, step.InnerScope = endpoint.Relayed, codec.Response, w.Number
+	}
+	told := func(s endpoint.Step) bool {
+		return s.At.Time > step.At.Time || s.At == step.At && s.Meaning == step.Meaning
+	}
+	if w.Reply != 0 && (w.End == nil || w.End.Side == model.Connector) && d.Near.Socket != nil && !slices.ContainsFunc(d.Near.Steps, told) {
+		d.Near.Steps = append(d.Near.Steps, step)
+	}
 }
 
 // timeConnect takes a connect's answer as that of any other work.
