@@ -63,7 +63,7 @@ func (c *conn) ageCalls(calls []Call, t *endpoint.Tunnel, until int64) {
 	}
 	for i, call := range t.Calls() {
 		if !call.Finished && call.Origin == scope.Requested {
-			calls[i].Age, calls[i].Failed = new(elapsed(call.First.Time, until)), call.Standing.Failed(until-call.First.Time)
+			calls[i].Age, calls[i].Failed = new(elapsed(call.First.Time, until)), call.Failed(until-call.First.Time)
 		}
 	}
 }

@@ -271,7 +271,7 @@ func (c *conn) callRecord(k *endpoint.Call) Call {
 		FromConnector: Traffic(k.Traffic[codec.Client]), FromAcceptor: Traffic(k.Traffic[codec.Server]),
 	}
 	r.Result, r.Reason = describeStanding(k.Standing)
-	r.Failed = k.Standing.Failed(k.Last.Time - k.First.Time)
+	r.Failed = k.Failed(k.Last.Time - k.First.Time)
 	_, r.FirstPacket = c.d.locate(k.First)
 	_, r.LastPacket = c.d.locate(k.Last)
 	if k.Tag.Known {

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"dvsniff/dissect"
 )
@@ -13,9 +14,11 @@ const (
 	// maxCauses bounds the causes that one episode names.
 	maxCauses  = 8
 	episodeGap = dissect.Time(dissect.SpanGap)
+	// episodePause is the longest calm between two causes of one episode.
+	episodePause = dissect.Time(time.Minute)
 )
 
-// Episode is a span of time that had a violation, or a problem that no other explains. Those that overlap are one episode.
+// Episode is a span of time that had a violation, or a problem that no other explains. Those that begin together are one.
 type Episode struct {
 	Since dissect.Time         `json:"since"`
 	Until dissect.Time         `json:"until,omitempty"` // absent while it goes on
@@ -90,7 +93,7 @@ func episodes(problems []*dissect.Problem, violations violationRuns) (all []Epis
 	slices.SortStableFunc(parts, func(a, b Episode) int { return cmp.Compare(a.Since, b.Since) })
 	all = []Episode{}
 	for _, part := range parts {
-		if last := len(all) - 1; last >= 0 && (all[last].Until == 0 || part.Since <= all[last].Until) {
+		if last := len(all) - 1; last >= 0 && all[last].takes(&part) {
 			all[last].extend(&part)
 		} else {
 			part.Cause = part.Causes[0].Message
@@ -99,6 +102,11 @@ func episodes(problems []*dissect.Problem, violations violationRuns) (all []Epis
 	}
 	extra := max(0, len(all)-maxEpisodes)
 	return all[extra:], omitted + uint64(extra)
+}
+
+// takes reports whether a later part belongs to an episode. A fault that lasts all week must not hide the others.
+func (e *Episode) takes(part *Episode) bool {
+	return part.Since <= e.Since+episodeGap && (e.Until == 0 || part.Since <= e.Until+episodePause)
 }
 
 func (e *Episode) extend(part *Episode) {
