@@ -149,7 +149,7 @@ func TestACallIsInFlightOnlyOnAnOpenTunnel(t *testing.T) {
 	})
 	for i, want := range []string{"cut|unfinished", "pending|IN FLIGHT"} {
 		s := doc.Connections[0].Scopes[i]
-		if row := strings.Join(view.CallRows(s.Calls, s.Outcome)[0].Cells, "|"); !strings.Contains(row, want) {
+		if row := strings.Join(view.CallRows(s.Calls, s.Outcome, s.EndedBy)[0].Cells, "|"); !strings.Contains(row, want) {
 			t.Errorf("the call on the %s tunnel is %q", s.Outcome, row)
 		}
 	}

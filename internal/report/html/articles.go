@@ -44,7 +44,7 @@ func (a *atlas) articles() []*article {
 	}
 	for _, p := range a.doc.Problems {
 		if a.problems[p.ID] != nil {
-			problems = append(problems, a.problem(p))
+			problems = append(problems, a.problem(view.Shown(p)))
 		}
 	}
 	all, scopes := slices.Concat(violations, problems, warnings), map[string]int{}

@@ -373,3 +373,15 @@ func TestThePageCountsTheProblemsThatItLeavesOut(t *testing.T) {
 		t.Error("it does not say that it leaves out 7")
 	}
 }
+
+func TestThePageTellsAProblemAsItWasInTheWindow(t *testing.T) {
+	doc := document(10, reporttest.HostileRelay)
+	inWindow := &dissect.Problem{ID: 1, Kind: dissect.IdleCut, Message: "2 sockets were cut", Chain: []string{"3 calls were lost"}}
+	doc.Problems = []*dissect.Problem{{ID: 1, Kind: dissect.IdleCut, Message: "9 sockets were cut", InWindow: inWindow}}
+	page := written(t, doc)
+	for _, want := range []string{"2 sockets were cut.", "As a result, 3 calls were lost."} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %q", want)
+		}
+	}
+}

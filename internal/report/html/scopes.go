@@ -115,7 +115,8 @@ func (a *atlas) scopeTable() *scopeTable {
 		for _, l := range a.details(s) {
 			r.Details = append(r.Details, detail{t.text(l.Text), t.text(l.Target)})
 		}
-		for _, rows := range [][]tableRow{t.rows(view.RelayRows(s.Relay), 0), t.rows(view.CallRows(s.Calls, s.Outcome), s.CallsOmitted)} {
+		calls := t.rows(view.CallRows(s.Calls, s.Outcome, s.EndedBy), s.CallsOmitted)
+		for _, rows := range [][]tableRow{t.rows(view.RelayRows(s.Relay), 0), calls} {
 			if len(rows) > 0 {
 				r.Tables = append(r.Tables, rows)
 			}

@@ -36,7 +36,7 @@ func (a *atlas) tunnelRows(t *scopeTable, accept *dissect.Scope) []tunnelRow {
 	for i, accepted := range accept.Accepted {
 		r := tunnelRow{
 			ID: fmt.Sprint(scopeID(accept), "-tunnel-", i), Line: t.text(view.AcceptedLine(accepted)),
-			Calls: t.rows(view.CallRows(accepted.Calls, accepted.Outcome), accepted.CallsOmitted),
+			Calls: t.rows(view.CallRows(accepted.Calls, accepted.Outcome, accepted.EndedBy), accepted.CallsOmitted),
 		}
 		if connect := a.connectOf(accept, accepted); connect != nil && !seen[connect] {
 			r.ID, r.Connect, seen[connect] = tunnelID(accept, connect), t.text(scopeID(connect)), true

@@ -73,7 +73,7 @@ func (t *terminal) connectDetail(s *dissect.Scope, c *dissect.Connection) {
 	t.line("  ", t.scopeTitle(s), t.paint(view.Plain, fmt.Sprintf(", from %s: sent %s, received %s",
 		t.packet(s.Input, s.FirstPacket), words.Traffic(s.FromClient), words.Traffic(s.FromServer))))
 	t.story(indent, s, c)
-	t.calls(indent, view.ForCalls(s.Outcome, s.EndedBy), s.Calls, s.CallsOmitted)
+	t.calls(indent, s.Outcome, s.EndedBy, s.Calls, s.CallsOmitted)
 }
 
 func (t *terminal) story(indent string, s *dissect.Scope, c *dissect.Connection) {
@@ -83,10 +83,10 @@ func (t *terminal) story(indent string, s *dissect.Scope, c *dissect.Connection)
 	t.table(indent+"  ", view.RelayRows(s.Relay))
 }
 
-func (t *terminal) calls(indent string, tunnel dissect.Outcome, calls []dissect.Call, omitted uint64) {
+func (t *terminal) calls(indent string, tunnel dissect.Outcome, endedBy dissect.Ender, calls []dissect.Call, omitted uint64) {
 	shown := foremost(calls, shownCalls, func(c dissect.Call) bool { return !c.Finished }, view.CallFailed,
 		func(c dissect.Call) bool { return c.Result != dissect.ResultOK })
-	t.table(indent, view.CallRows(shown, tunnel))
+	t.table(indent, view.CallRows(shown, tunnel, endedBy))
 	t.more(indent, uint64(len(calls)-len(shown))+omitted, "call")
 }
 
@@ -111,7 +111,7 @@ func (t *terminal) accepted(s *dissect.Scope) {
 	for _, a := range shown {
 		t.line("    ", t.paint(view.Plain, view.AcceptedLine(a)))
 		if a.PeerScope == nil {
-			t.calls("      ", view.ForCalls(a.Outcome, a.EndedBy), a.Calls, a.CallsOmitted)
+			t.calls("      ", a.Outcome, a.EndedBy, a.Calls, a.CallsOmitted)
 		}
 	}
 	t.more("    ", uint64(len(s.Accepted)-len(shown))+s.AcceptedOmitted, "connection")

@@ -22,7 +22,11 @@ func EndpointName(endpoint string, tag *uint8) string {
 }
 
 // CallRows gives a row for each call of a tunnel that ended so, and one under it for who held its wait.
-func CallRows(calls []dissect.Call, tunnel dissect.Outcome) []Row {
+func CallRows(calls []dissect.Call, tunnel dissect.Outcome, endedBy dissect.Ender) []Row {
+	// A tunnel is over for its calls once a party has ended it, with or without a finish.
+	if tunnel == dissect.Open && endedBy != "" {
+		tunnel = dissect.Closed
+	}
 	var rows []Row
 	for _, c := range calls {
 		answer := "no response"
@@ -44,14 +48,6 @@ func CallRows(calls []dissect.Call, tunnel dissect.Outcome) []Row {
 		}
 	}
 	return rows
-}
-
-// ForCalls returns how a tunnel ended for its calls. It is over for them once a party has ended it, with or without a finish.
-func ForCalls(tunnel dissect.Outcome, endedBy dissect.Ender) dissect.Outcome {
-	if tunnel == dissect.Open && endedBy != "" {
-		return dissect.Closed
-	}
-	return tunnel
 }
 
 // stillRuns is false once either side has hung up, though the tunnel's finish may not have come.

@@ -78,7 +78,7 @@ func problemNumbers(ids []int) string {
 func Chain(p *dissect.Problem) []string {
 	var links []string
 	for _, link := range p.Chain {
-		links = append(links, "Then "+link+".")
+		links = append(links, "As a result, "+link+".")
 	}
 	return links
 }
