@@ -285,6 +285,8 @@ func closer(x, y mismatch) int {
 func (a *Auditor) pairClosest(unassigned *end, group []*end) {
 	mismatches := a.mismatches(group)
 	slices.SortStableFunc(mismatches, closer)
+	// Any one of them that went to another daemon would leave room for the rest.
+	rivalMisrouted := slices.ContainsFunc(group[1:], (*end).fitsAnotherDaemon)
 	for _, m := range mismatches {
 		if m.announcement.assigned != nil && !new(search).vacate(m.announcement) {
 			continue
@@ -294,7 +296,7 @@ func (a *Auditor) pairClosest(unassigned *end, group []*end) {
 		otherFault := func(o mismatch) bool {
 			return o.connect == m.connect && o.wanted == 0 && !o.connect.connectedBefore(o.announcement)
 		}
-		if m.connect.fitsAnotherDaemon() || m.connect.connectedBefore(m.announcement) && slices.ContainsFunc(mismatches, otherFault) {
+		if rivalMisrouted || unassigned.fitsAnotherDaemon() || m.connect.connectedBefore(m.announcement) && slices.ContainsFunc(mismatches, otherFault) {
 			why = byGuess
 		}
 		a.anyConnect(m.announcement, func(other *end) bool {
@@ -310,7 +312,7 @@ func (a *Auditor) pairClosest(unassigned *end, group []*end) {
 		}
 		return
 	}
-	if len(mismatches) == 0 {
+	if len(mismatches) == 0 && !rivalMisrouted {
 		unassigned.reportUnannounced()
 	}
 }
@@ -347,6 +349,15 @@ func (a *Auditor) mismatches(group []*end) (found []mismatch) {
 		}
 	}
 	return found
+}
+
+// mayFollowMisroute reports whether another daemon has taken a connection of a connect's burst that no connect accounts
+// for. If that was misrouted, each of the others may have been left with its neighbour's announcement.
+func (e *end) mayFollowMisroute() bool {
+	near := e.auditor.between(e.group, model.Acceptor, e.Asked.Time-int64(plausibleDelay), e.Answered.Time)
+	return slices.ContainsFunc(near[:min(len(near), maxScanned)], func(m member) bool {
+		return m.free() && m.assigned == nil && m.Answer == model.Connected && e.misroutedTo(m.end)
+	})
 }
 
 // fitsAnotherDaemon reports whether a connect may have been misrouted, in frames too common to prove it.

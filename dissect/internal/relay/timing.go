@@ -169,7 +169,7 @@ func (e *end) unexplainedFinish() bool {
 	if !e.onClockOf(e.peer().Accept, 0) || e.pair != nil && e.pair.found > 0 {
 		return false
 	}
-	if (e.pair == nil || e.pair.basis != byContent) && (e.fitsAnotherDaemon() || e.auditor.orphaned[e.Mode%orphanSlots]) {
+	if (e.pair == nil || e.pair.basis != byContent) && (e.mayFollowMisroute() || e.auditor.orphaned[e.Mode%orphanSlots]) {
 		return false // It may have been misrouted, and ended by that other daemon.
 	}
 	soon, end := e.Finished.Time+int64(peerCloseTimeout), e.Conn.End

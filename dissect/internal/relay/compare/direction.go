@@ -218,7 +218,15 @@ func (d *Direction) explain(out *Record) bool {
 		}
 		return true
 	}
-	return (d.entered.Len() >= lookAhead || d.context.Waited(out, ForEntry)) && d.takeUnmatched(out)
+	return (d.entered.Len() >= lookAhead || d.enteredInGap() || d.context.Waited(out, ForEntry)) && d.takeUnmatched(out)
+}
+
+// enteredInGap reports whether the first frame to have left is older than the first to have entered since a gap.
+func (d *Direction) enteredInGap() bool {
+	if !d.unaligned || d.entered.Len() == 0 || !d.context.Rare(d.entered.head()) {
+		return false
+	}
+	return slices.ContainsFunc(d.left.All()[:min(d.left.Len(), lookAhead)], func(out Record) bool { return d.entered.head().Same(&out) })
 }
 
 // resumesAt reports whether the second of the frames that have left is the one at a place among those that have entered.
