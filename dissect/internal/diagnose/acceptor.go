@@ -93,7 +93,7 @@ func (e *Engine) AcceptScopeEnded(m *model.AcceptScope) {
 	case scope.Seen(m.Ended):
 		e.learnName(a)
 		a.state, a.endedBy = ended, Provider
-		if scope.Seen(m.Stopped) || end != nil && (end.By == codec.Client || !end.Deliberate()) {
+		if scope.Seen(m.Stopped) && !m.Conn.ClosedBefore(codec.Server, m.Stopped) || end != nil && (end.By == codec.Client || !end.Deliberate()) {
 			a.endedBy = Acceptor
 		}
 		e.stopped(a)

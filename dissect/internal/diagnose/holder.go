@@ -4,6 +4,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/model"
+	"dvsniff/dissect/internal/scope"
 )
 
 // maxHeld bounds the record of work that acceptors have been slow over.
@@ -110,7 +111,11 @@ func (e *Engine) whoDenied(connect *end) Party {
 
 // ender returns who ended an accepted connection.
 func (x *end) ender() Party {
-	if x.Cause.ByAcceptor() || x.Cause == model.AcceptorStopped || x.Cause == model.AcceptSocketEnded && x.Conn.End.By == codec.Client {
+	switch {
+	case x.Conn.ClosedBefore(codec.Server, x.CauseAt):
+	case x.Cause.ByAcceptor(), x.Cause == model.AcceptorStopped,
+		x.Cause == model.AcceptScopeFinished && scope.Seen(x.Accept.Stopped), // Its announcement crossed the stop.
+		x.Cause == model.AcceptSocketEnded && x.Conn.End.By == codec.Client:
 		return Acceptor
 	}
 	return Provider

@@ -58,6 +58,9 @@ func (k *Socket) takeLate(f *Frame) LateChannel {
 			return 0
 		}
 		return t.LateChannels[sender]
+	case f.Type == codec.ChannelRequest && f.Sender == codec.Client && codec.IsStop(f.Payload) && l != nil && l.accept != nil:
+		l.accept.Stopped = cmp.Or(l.accept.Stopped, f.At)
+		return 0
 	case t != nil && f.Type == codec.ChannelResponse:
 	case shows && inner.Type.AllowedFrom(sender):
 		t = k.joinChannel(x, channel, f)

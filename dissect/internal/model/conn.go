@@ -43,6 +43,12 @@ func (e *ConnEnd) Deliberate() bool {
 	return e != nil && (e.Cause == reassembly.Closed || e.Cause == reassembly.Reset)
 }
 
+// ClosedBefore reports whether a party had ended the connection before a packet, which then crossed its FIN or RST.
+// That is known only once the connection is over.
+func (c *Conn) ClosedBefore(by codec.Role, at reassembly.Position) bool {
+	return c.End.Deliberate() && c.End.By == by && c.End.At.Time < at.Time
+}
+
 // SameProvider reports whether two connections reach one address. NAT may give one provider several.
 func SameProvider(a, b *Conn) bool {
 	x, y := a.Provider, b.Provider

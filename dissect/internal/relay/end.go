@@ -177,7 +177,8 @@ func (e *end) timeForPeer() time.Duration {
 func (e *end) linger() bool {
 	a := e.auditor
 	worthKeeping := e.Answer == model.Connected && (e.frameCount() > 0 || e.Side == model.Acceptor && a.sawSide[model.Connector]) ||
-		e.Side == model.Connector && e.refusalAwaitsTraffic()
+		e.Side == model.Connector && e.refusalAwaitsTraffic() ||
+		e.Side == model.Acceptor && !a.sawSide[model.Connector] && a.timeline.SeveralClocks() // Its caller knows its result better.
 	if !a.mayWaitForSkew() || !worthKeeping || e.waited(timeline.MaxOffset, e.overSince) {
 		return false
 	}

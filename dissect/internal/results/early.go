@@ -1,7 +1,6 @@
 package results
 
 import (
-	"net/netip"
 	"time"
 
 	"dvsniff/codec"
@@ -9,47 +8,66 @@ import (
 	"dvsniff/dissect/internal/timeline"
 )
 
-// maxRoutes bounds the record of early connects.
-const maxRoutes = 256
+// maxLikenesses bounds the record of early work.
+const maxLikenesses = 4096
 
-// route is what both sockets show of a connect that has carried no frame.
-type route struct {
-	caller netip.Addr
-	daemon string
+// likeness is what both sockets show of a connect or a call. NAT may hide the caller's address, so that is no part of it.
+type likeness struct {
+	daemon uint64 // the digest of its name, or 0
+	what   uint64 // the digest of a connect's mode, or of a call's request
+	kind   model.WorkKind
 	ok     bool
 }
 
-// earlyConnects were counted on acceptors' sockets, which happens only until a connector's shows. If that is on a
-// second clock, it then shows the same ones.
-type earlyConnects struct {
-	counts map[route]uint32
+func likenessOf(w *model.Work) likeness {
+	l := likeness{w.End.Daemon().Digest, w.Digest, w.Kind, w.Result == model.OK}
+	if w.Kind == model.Connect {
+		l.what = w.End.Mode
+	}
+	return l
+}
+
+// earlyWork was counted on acceptors' sockets, since no connector's had shown it. One that is on a second clock shows
+// the same work later.
+type earlyWork struct {
+	counts map[likeness]uint32
 	latest time.Duration
 }
 
-// countedBefore takes each connect that is about to count, and reports whether its announcement has.
-func (e *earlyConnects) countedBefore(w *model.Work, t *timeline.Timeline) bool {
-	if w.End.Side == model.Acceptor {
-		e.add(route{w.End.Address, w.End.Daemon().Text, w.Result == model.OK}, t.Now())
-		return false
-	}
-	if e.counts == nil || t.Passed(timeline.MaxOffset, e.latest) {
+// countedBefore takes each piece of a tunnel's work that is about to count, and reports whether it has on the other socket.
+func (e *earlyWork) countedBefore(w *model.Work, t *timeline.Timeline) bool {
+	if e.counts != nil && t.Passed(timeline.MaxOffset, e.latest) {
 		e.counts = nil
+	}
+	if w.End.Side == model.Acceptor {
+		e.add(likenessOf(w), t.Now())
 		return false
 	}
-	r := route{w.Conn.Client, w.End.Daemon().Text, w.Result == model.OK}
-	if e.counts[r] == 0 || w.Reply == codec.Missing { // A missing daemon was told of nothing.
+	if len(e.counts) == 0 || w.End.Side != model.Connector || w.Reply == codec.Missing { // A missing daemon was told of nothing.
 		return false
 	}
-	e.counts[r]--
-	return true
+	named := likenessOf(w)
+	unnamed := named
+	unnamed.daemon = 0
+	return e.take(named) || e.take(unnamed)
 }
 
-func (e *earlyConnects) add(r route, now time.Duration) {
+func (e *earlyWork) add(l likeness, now time.Duration) {
 	if e.counts == nil {
-		e.counts = map[route]uint32{}
+		e.counts = map[likeness]uint32{}
 	}
-	if _, known := e.counts[r]; known || len(e.counts) < maxRoutes {
-		e.counts[r]++
+	if len(e.counts) < maxLikenesses || e.counts[l] > 0 {
+		e.counts[l]++
 		e.latest = now
 	}
+}
+
+func (e *earlyWork) take(l likeness) bool {
+	count := e.counts[l]
+	if count > 1 {
+		e.counts[l]--
+	} else {
+		delete(e.counts, l)
+	}
+	return count > 0
 }

@@ -46,7 +46,7 @@ type Counter struct {
 	open       model.Table[*model.Work] // nil for work that its connector's socket shows
 	held       model.Table[*heldWork]
 	waiting    linked.List[heldWork]
-	early      earlyConnects
+	early      earlyWork
 	connect    model.Work
 }
 
@@ -179,6 +179,9 @@ func (c *Counter) release(h *heldWork) {
 	h.link.Leave()
 	for i := range h.work {
 		if w := &h.work[i]; !c.countsElsewhere(w) {
+			if w.Result == model.Cut && w.End.Side == model.Connector && w.Conn.ClosedBefore(codec.Client, w.Ended) {
+				w.Standing, w.Ended = model.Standing{Result: model.Abandoned}, w.Conn.End.At
+			}
 			c.count(w)
 		}
 	}
@@ -187,7 +190,7 @@ func (c *Counter) release(h *heldWork) {
 }
 
 func (c *Counter) count(w *model.Work) {
-	if w.Kind == model.Connect && c.early.countedBefore(w, c.timeline) {
+	if w.End != nil && c.early.countedBefore(w, c.timeline) {
 		return
 	}
 	c.final[w.Kind][w.Result]++
