@@ -57,6 +57,8 @@ func (e *Engine) blameLateCall(w *longWait, a *acceptor) verdict {
 		// Whatever the acceptor has been given since was for other tunnels.
 		return verdict{kind: RelayStalled, far: a, sameAs: w.end.countOnce(w)}
 	case requests == nil:
+	case w.from.Time < requests.Asked.Time && w.from.Time <= e.strayLeft && requests.AnsweredBy == nil:
+		// It may have left among the doubtful frames that came before its channel was found.
 	case requests.carried.Time < w.from.Time || e.pairings.Overtaken(w.end.TunnelEnd, w.from.Time):
 		return verdict{kind: RelayStalled, far: a, sameAs: w.end.countOnce(w)}
 	case replies != nil:

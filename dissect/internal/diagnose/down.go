@@ -62,7 +62,7 @@ func (s *absence) read() reading {
 	e, r := s.engine, s.reading
 	r.facts.Cuts.Manner = s.ended.manner()
 	due := r.since + e.stall
-	if s.missing >= due || cmp.Or(r.until, e.now()-e.margin) >= due && e.silenceShows(s.ended.socket, due) {
+	if s.missing >= due && e.sameClock(s.peer, s.socket) || cmp.Or(r.until, e.now()-e.margin) >= due && e.silenceShows(s.ended.socket, due) {
 		r.kind = DaemonDown
 	}
 	return r

@@ -95,6 +95,7 @@ type Engine struct {
 	unclaimed    fifo.Queue[failure]
 	held         fifo.Queue[heldWork]
 	sawConnector bool
+	parts        mergedParts
 
 	acceptScopes map[*model.AcceptScope]*acceptor
 	unnamed      linked.List[acceptor] // open accept scopes whose identity is not known
@@ -125,6 +126,7 @@ func New(host Host, config Config) *Engine {
 		stall: int64(config.Stall), margin: settle, table: table(),
 		acceptScopes: map[*model.AcceptScope]*acceptor{}, daemons: map[string]*daemon{}, credentials: map[uint64]*daemon{},
 		listeners: map[netip.AddrPort]*listener{}, logins: map[netip.Addr]*symptom{}, holds: holdIndex{},
+		parts:        mergedParts{hosts: map[netip.Addr]*callerHost{}},
 		cuts:         map[netip.Addr]*cutSeries{},
 		dialers:      map[netip.Addr]bool{},
 		sliceTable:   sliceTable{cells: map[workKey]*cell{}, slices: map[workKey]*slice{}},

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"math/bits"
 	"time"
 
@@ -107,7 +108,9 @@ func (e *Engine) timeAnswer(w *model.Work, x *end, on *Socket) {
 		answer.party = e.sightOf(x, w.Asked.Time)
 	}
 	if p.recent |= 1; p.slowed() {
-		p.slowdown.add(answer)
+		if p.slowdown.add(answer); p.slowdown.kind == "" {
+			e.review(&p.slowdown.symptom)
+		}
 		e.noteWork(&p.slowdown.symptom, w, x, on)
 		e.exemplify(&p.slowdown.symptom, w, x, on, w.Answered.Time)
 		return
@@ -124,13 +127,16 @@ type slowdown struct {
 	key     workKey
 	waits   quantile.Sketch
 	parties shares[Party]
+	// Until some slow work is asked for after the first has been answered, one pause may have held it all: a lost
+	// segment, or a short step of the clock.
+	firstAnswered, lastAsked int64
 }
 
 func (e *Engine) beginSlowdown(p *pace, w *model.Work, x *end, on *Socket) {
 	s := &slowdown{key: on.cell.only(ByDaemon | ByEndpoint)}
 	s.engine, s.detector, s.detail, p.slowdown = e, s, e.describeWork(w, x), s
 	s.detail.Waited = time.Duration(w.Answered.Time - w.Asked.Time)
-	s.reading = reading{kind: Slowdown, daemon: s.key.daemon, at: w.Asked, since: w.Asked.Time, shownBy: w.Answered.Time, socket: on}
+	s.reading = reading{daemon: s.key.daemon, at: w.Asked, since: w.Asked.Time, shownBy: w.Answered.Time, socket: on}
 	s.facts = Facts{Work: w.Kind, Endpoint: s.key.endpoint.name(), Before: p.median()}
 	s.facts.Total = uint64(bits.Len32(p.recent) - leastSlow)
 	if x != nil && x.Side == model.Connector {
@@ -150,6 +156,7 @@ func (s *slowdown) add(answer slowWork) {
 	s.facts.Total++
 	s.waits.Add(time.Duration(answer.wait))
 	s.parties.add(answer.party)
+	s.firstAnswered, s.lastAsked = cmp.Or(s.firstAnswered, answer.asked+answer.wait), max(s.lastAsked, answer.asked)
 	s.since, s.latest, s.worst = min(s.since, answer.asked), max(s.latest, answer.asked+answer.wait), s.waits.Worst()
 }
 
@@ -157,6 +164,9 @@ func (s *slowdown) read() reading {
 	e, r := s.engine, s.reading
 	if s.stage == over {
 		return r
+	}
+	if s.lastAsked >= s.firstAnswered {
+		r.kind = Slowdown
 	}
 	r.facts.After = s.waits.At(0.5)
 	if r.party, _ = s.parties.most(); r.party == holderInSight || r.party == holderUnseen {

@@ -214,13 +214,13 @@ func (e *Engine) Horizon(s *Socket) int64 {
 
 // silenceShows reports whether a socket that has shown no packet since a time can be trusted to have had none then.
 func (e *Engine) silenceShows(s *Socket, time int64) bool {
-	return e.Horizon(s) >= time && !e.timeline.IsSplit() && !e.timeline.LossyBy(&s.Conn.Socket, time, time+lossShowsWithin)
+	return e.Horizon(s) >= time && !e.timeline.IsSplit() && !e.inParts() && !e.timeline.LossyBy(&s.Conn.Socket, time, time+lossShowsWithin)
 }
 
 // sameClock reports whether the times on two sockets can be compared.
 func (e *Engine) sameClock(a, b *Socket) bool {
 	_, related := e.timeline.Slack(a.Conn.At(a.heard), b.Conn.At(b.heard))
-	return related
+	return related && (!e.inParts() || a.Conn.Client == b.Conn.Client)
 }
 
 // captured says whether both directions of a socket were seen between two times.

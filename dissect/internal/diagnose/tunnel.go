@@ -153,6 +153,9 @@ func (e *Engine) EndOpened(m *model.TunnelEnd) {
 			e.startWait(&x.wait, debt{awaited: forDecision, from: m.Asked, on: s, end: x}, nil)
 		}
 	}
+	if m.Announced() {
+		e.noteCaller(x)
+	}
 	*e.ends.At(m.Slot) = x
 	e.memory.Add(endCost)
 }

@@ -70,9 +70,10 @@ type longWait struct {
 	// farWhole is the acceptor's socket, once later traffic has shown that none of it is missing.
 	farWhole *Socket
 	// twin is the acceptor's wait that explains a connector's, or the other way round.
-	twin  *longWait
-	index [2]linked.Link[longWait] // for the holdIndex
-	noted bool                     // on its scope
+	twin   *longWait
+	index  [2]linked.Link[longWait] // for the holdIndex
+	noted  bool                     // on its scope
+	warned bool                     // of a finish that is overdue
 }
 
 // verdict says what a wait is a symptom of. The zero value is of nothing.
@@ -250,7 +251,9 @@ func (w *longWait) read() reading {
 	}
 	r.kind, r.party, r.facts.Up, r.shownBy = v.kind, v.party, v.up, cmp.Or(r.shownBy, r.until, w.engine.now())
 	r.facts.Answered = w.awaited == forChannel || w.awaited == forLastFinish
-	if w.awaited == forLastFinish && !w.noted {
+	// A warning cannot be taken back, and in a file the socket's end may yet show a loss.
+	if w.awaited == forLastFinish && !w.warned && (w.proven || w.end.Over || w.stopped != 0 || w.engine.timeline.IsLive()) {
+		w.warned = true
 		w.engine.host.Unfinished(w.end.TunnelEnd)
 	}
 	if w.end != nil {

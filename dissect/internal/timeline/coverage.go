@@ -52,6 +52,9 @@ func (t *Timeline) SetCoverage(inputs []Coverage) {
 // SetLive says that every input runs for as long as the clock does.
 func (t *Timeline) SetLive() { t.live = true }
 
+// IsLive reports whether SetLive has been called.
+func (t *Timeline) IsLive() bool { return t.live }
+
 func (r *recording) cover(s span) {
 	if r.until == 0 {
 		r.span = s
