@@ -73,7 +73,7 @@ func (r *Result) BearsOut(c Claim) bool {
 func (c Claim) blames(k *Work) bool {
 	switch c.Kind {
 	case "slowdown":
-		return c.OwedBy == FarSide || c.OwedBy == k.holder()
+		return c.OwedBy == FarSide || c.OwedBy == k.holder() || c.OwedBy == Network && k.socket.daemon.NetworkLoss > 0
 	case "connects-refused":
 		return k.tunnel.Refusal != "" && (c.OwedBy == "" || k.failedBy(c.OwedBy))
 	}

@@ -32,6 +32,7 @@ const (
 	FarSide   Party = "far-side" // the provider or the acceptor
 	Connector Party = "connector"
 	Acceptor  Party = "acceptor"
+	Network   Party = "network"
 )
 
 // Socket is one WebSocket between a daemon and the provider, however many addresses it has.
@@ -53,6 +54,7 @@ type Socket struct {
 	work            []*Work // that its daemon asked for
 	scopeWork       map[uint32]*Work
 	droppedByDaemon bool
+	cutByProvider   bool    // its end gave the socket up before the daemon had
 	damaged         bool    // a capture lacks one of its packets
 	lostLast        [2]bool // by side: see LostItsLast
 	captured        [2]int  // messages from each side since the capture began

@@ -102,10 +102,22 @@ func (k *Work) Outcomes() []Outcome {
 	if k.Kind == Calls && caller == Pending && provider == Unasked && k.tunnel.relay.state == finished {
 		return []Outcome{caller, provider, Cut} // Captures of both hosts have the request and the finish.
 	}
+	if k.crossedDrop() {
+		return []Outcome{caller, provider, Cut}
+	}
 	return slices.Compact([]Outcome{caller, provider})
 }
 
-func (k *Work) failed() bool { return k.at[atCaller].failed() || k.at[atProvider].failed() }
+// crossedDrop tells whether the work was on its way when the provider dropped the socket. That cut it, even if its caller
+// left too, or the run ended, before it could know.
+func (k *Work) crossedDrop() bool {
+	caller, s := k.at[atCaller], k.socket
+	return k.at[atProvider].outcome == Unasked && (caller.outcome == Pending && !s.server.open() || caller.bySocket && s.cutByProvider)
+}
+
+func (k *Work) failed() bool {
+	return k.at[atCaller].failed() || k.at[atProvider].failed() || k.crossedDrop()
+}
 
 func (s *Socket) newWork(kind WorkKind, t *tunnel) *Work {
 	k := &Work{Kind: kind, socket: s, tunnel: t}
@@ -159,6 +171,7 @@ func (s *Socket) endWork(p place) {
 	if s.droppedByDaemon {
 		outcome = Abandoned
 	}
+	s.cutByProvider = s.cutByProvider || p == atProvider && outcome == Cut
 	for _, k := range s.work {
 		k.answer(p, reply{outcome: outcome, bySocket: true})
 	}
@@ -179,7 +192,7 @@ func (k *Work) holder() Party {
 
 // failedBy tells whether a party answered, ended or held the work. In a race, two did.
 func (k *Work) failedBy(party Party) bool {
-	return slices.ContainsFunc(k.at[:], func(s standing) bool {
+	return k.crossedDrop() && (party == Provider || party == FarSide) || slices.ContainsFunc(k.at[:], func(s standing) bool {
 		switch t := k.tunnel; {
 		case !s.failed():
 			return false
