@@ -45,9 +45,11 @@ func (a *Assembler) noteLargeTimeout(c *connection, s *arrival, since Position) 
 		if size < LargeSegment && !tooBig || s.offset > h.acked {
 			return false
 		}
-		// A duplicate acknowledgement answers a later segment, which has therefore arrived.
+		// A duplicate acknowledgement answers a later segment, which has therefore arrived. That no longer speaks for small
+		// segments once one has been repeated in vain.
 		counts, _ := c.loss.sum()
-		h.obstacle = &obstacle{start: s.offset, end: s.end, since: since, bypassed: h.lacked && h.top > s.end && !counts.mostlyTwice()}
+		bypassed := h.lacked && h.top > s.end && !counts.mostlyTwice() && h.stall.timeouts == 1
+		h.obstacle = &obstacle{start: s.offset, end: s.end, since: since, bypassed: bypassed}
 	}
 	o := h.obstacle
 	o.timeouts++
