@@ -94,6 +94,7 @@ func (c *conn) finish(end reassembly.End) {
 	for role := range c.scopes.Drained {
 		c.scopes.Drained[role] = end.Drained[c.stream.Recogniser.Side(codec.Role(role))]
 	}
+	c.scopes.Locate(&c.stream, end)
 	c.d.timeline.Unacknowledged(&c.scopes.Socket, end)
 	c.reportAllLateFrames()
 	if c.stream.ProbablyRejected() {

@@ -142,6 +142,11 @@ func TestFleetRareCases(t *testing.T) {
 		"lookalike calls that a daemon holds":          troubled(ownSeed(600565, sim.Masquerade), sim.Masquerade),
 		"held calls among doubtful frames":             troubled(ownSeed(600123, sim.Late|sim.After), sim.Late|sim.After),
 		"a frame that entered before the capture":      troubled(ownSeed(600575, sim.Late|sim.After), sim.Late|sim.After),
+		"a merged file without handshakes":             sim.Faithful(650215, sim.Mixed(650215)),
+		"a merged file where the provider dials":       healthy(ownSeed(650458, sim.Merged), sim.Merged),
+		"repeats that grow large for a dead peer":      troubled(ownSeed(650061, sim.Overlay), sim.Overlay),
+		"a dead acceptor behind a proxy":               troubled(600217, sim.Combined(600217)),
+		"connects that cross a drop":                   sim.Faithful(ownSeed(601310, sim.Late), sim.Late),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

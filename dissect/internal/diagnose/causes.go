@@ -23,7 +23,7 @@ func (e *Engine) causeOf(s *symptom, r *row) *symptom {
 
 // onItsSockets finds trouble on either socket of the victim's tunnel.
 func onItsSockets(e *Engine, victim *symptom, kinds []Kind) *symptom {
-	for _, s := range [...]*Socket{victim.socket, victim.peer} {
+	for _, s := range [...]*Socket{victim.socket, victim.peer, victim.socket.beyondProxy(), victim.peer.beyondProxy()} {
 		for t := range s.troubles {
 			if found := e.troubleBehind(victim, t, kinds); found != nil {
 				return found

@@ -1,6 +1,8 @@
 package diagnose
 
 import (
+	"time"
+
 	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/timeline"
@@ -11,6 +13,9 @@ const (
 	maxHoldScan = 16 * maxScan
 	maxVacated  = 16
 )
+
+// throughProxy is how long a proxy on the provider's host may take to pass a frame on.
+const throughProxy = int64(2 * time.Millisecond)
 
 // holdIndex has the waits on acceptors that have lasted half the stall time. Each can explain one connector's wait, and
 // the two then count once. Which of several alike it really is does not matter to a count.
@@ -77,6 +82,22 @@ func (x holdIndex) leave(w *longWait, link int) {
 func (x holdIndex) take(h, w *longWait) {
 	x.push(h, amongAll, h.takenKey())
 	w.twin, h.twin = h, w
+}
+
+// findOtherLeg looks for a socket to another listener that was given the same work at the same moment. The legs of a
+// proxy are known to be one socket only by the client's frames, and a client that is cut off sends none.
+func (e *Engine) findOtherLeg(w *longWait) {
+	list := e.holds[w.holdKey(nil)]
+	if list == nil || w.on.otherLeg != nil {
+		return
+	}
+	for h := range list.Newest(maxVacated) {
+		apart := max(h.from.Time-w.from.Time, w.from.Time-h.from.Time)
+		if apart < throughProxy && !model.SameProvider(h.on.Conn, w.on.Conn) && !h.end.Daemon().Differs(w.end.Daemon()) {
+			w.on.otherLeg, h.on.otherLeg = h.on, w.on
+			return
+		}
+	}
 }
 
 // currentTwin returns the wait on the other socket that is counted as one with this, or nil.

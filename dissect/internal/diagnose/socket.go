@@ -85,6 +85,8 @@ type Socket struct {
 	endedBy  *symptom
 	manner   Manner // of its end
 	cutIn    *cutSeries
+	// otherLeg has held the same work at the same moment. It may be this socket, on the other side of a proxy.
+	otherLeg *Socket
 
 	unproven linked.List[longWait] // overdue, and not yet shown to be so by later data
 	symptoms map[ScopeKey][]*symptom
@@ -92,6 +94,14 @@ type Socket struct {
 
 // Listener returns the address that was dialled.
 func (s *Socket) Listener() netip.AddrPort { return s.Endpoints[s.Dialer.Peer()] }
+
+// beyondProxy returns the other leg of a socket, which may be nil.
+func (s *Socket) beyondProxy() *Socket {
+	if s == nil {
+		return nil
+	}
+	return s.otherLeg
+}
 
 func (s *Socket) client() reassembly.Side { return s.Server.Peer() }
 

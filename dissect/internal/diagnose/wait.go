@@ -158,6 +158,7 @@ func (e *Engine) lengthen(w *wait) {
 	w.long = &longWait{symptom: symptom{detail: detail}, debt: w.debt}
 	w.long.engine, w.long.detector = e, w.long
 	if w.onAcceptor() {
+		e.findOtherLeg(w.long)
 		e.holds.add(w.long)
 	}
 }

@@ -3,11 +3,13 @@ package endpoint
 import (
 	"errors"
 	"net/netip"
+	"time"
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/stream"
 	"dvsniff/dissect/internal/timeline"
+	"dvsniff/reassembly"
 )
 
 // Opening is how a connection began, which hints at its protocol.
@@ -29,6 +31,16 @@ const proxyLinkPath = "/daemon"
 func (k *Socket) Describe(c *stream.Conn) {
 	k.Client, k.Provider, k.Opening = c.Address(codec.Client).Addr(), c.Address(codec.Server), openingOf(c)
 	k.AtClient = c.TCP.NearFirst && c.Recogniser.Side(codec.Client) == c.Dialer()
+}
+
+// Locate goes by a socket's round trips, where no handshake from the client has shown at whose host it was captured.
+func (k *Socket) Locate(c *stream.Conn, end reassembly.End) {
+	const withinHost, acrossNetwork = 250 * time.Microsecond, 500 * time.Microsecond
+	side := c.Recogniser.Side(codec.Client)
+	client, server := end.Health[side].RoundTrip, end.Health[side.Peer()].RoundTrip
+	if !c.TCP.Handshake || side != c.Dialer() {
+		k.AtClient = client > 0 && client < withinHost && server > max(acrossNetwork, 4*client)
+	}
 }
 
 func openingOf(c *stream.Conn) Opening {
