@@ -147,6 +147,8 @@ func TestFleetRareCases(t *testing.T) {
 		"repeats that grow large for a dead peer":      troubled(ownSeed(650061, sim.Overlay), sim.Overlay),
 		"a dead acceptor behind a proxy":               troubled(600217, sim.Combined(600217)),
 		"connects that cross a drop":                   sim.Faithful(ownSeed(601310, sim.Late), sim.Late),
+		"a scope that is followed anew after a loss":   faulty(ownSeed(660490, sim.Lossy), sim.Lossy),
+		"a misroute that takes a denial's cause":       faulty(ownSeed(660003, sim.Sidecar), sim.Sidecar),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

@@ -36,8 +36,12 @@ func (d *difference) traceSource(f *indexedFrame) bool {
 
 // distinct reports whether the source of a frame is surely another tunnel. After a loss, one tunnel may have two ends on
 // one socket.
-func (e *end) distinct(sender codec.Role) bool {
-	return e.describe().Announced || e.describe().Connect != nil || e.direction(sender) != nil
+func (e *end) distinct(from *direction) bool {
+	connect := from.pair.connect
+	if e.TunnelEnd != nil && e.Start == model.JoinedLate && e.Conn == connect.Conn && e.Scope == connect.Scope {
+		return false
+	}
+	return e.describe().Announced || e.describe().Connect != nil || e.direction(from.sender) != nil
 }
 
 // searchSource is traceSource for a frame that many tunnels carry, such as a finish. It looks for another tunnel that has

@@ -130,7 +130,7 @@ func (p *pair) verdict(d *difference) Verdict {
 			return otherTunnel
 		}
 		return Unproven
-	case d.source != nil && !d.source.distinct(d.direction.sender), balanced && p.basis == byLeastDifference && p.connect.connectedBefore(p.accepted):
+	case d.source != nil && !d.source.distinct(d.direction), balanced && p.basis == byLeastDifference && p.connect.connectedBefore(p.accepted):
 		return otherTunnel
 	case missing && !a.timeline.Concurrent(p.connect.At(p.connect.Asked), p.accepted.At(p.accepted.Asked)) && !a.vouchedFor(p):
 		return TwoRuns

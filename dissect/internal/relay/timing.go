@@ -131,7 +131,7 @@ func (a *Auditor) surelyBefore(x, y timeline.Stamp) bool {
 // unexplainedRefusal reports whether a connect was refused although its daemon was accepting from before the request
 // until well after the answer and, if it was denied, declined nothing that could be this connect.
 func (e *end) unexplainedRefusal() bool {
-	if e.Answer != model.Missing && (e.Answer != model.Denied || e.set.state != explained) || !e.Announced() {
+	if e.Answer != model.Missing && (e.Answer != model.Denied || e.set.state != explained || e.mayFollowMisroute()) || !e.Announced() {
 		return false
 	}
 	a, s := e.auditor, e.auditor.acceptScopes.of(e)
