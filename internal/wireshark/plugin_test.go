@@ -2,6 +2,7 @@ package wireshark_test
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,16 +21,23 @@ func tshark(t *testing.T, capture, filter string, fields []string, flags ...stri
 	if _, err := exec.LookPath("tshark"); err != nil {
 		t.Skip("tshark is not installed")
 	}
-	plugin := filepath.Join(t.TempDir(), "diverge.lua")
-	if err := os.WriteFile(plugin, []byte(wireshark.Plugin()), 0o600); err != nil {
+	packets, err := os.ReadFile(capture)
+	if err != nil {
 		t.Fatal(err)
 	}
+	plugin, capture := publish(t, "diverge.lua", []byte(wireshark.Plugin())), publish(t, "capture", packets)
 	args := slices.Concat(flags, []string{"-n", "-X", "lua_script:" + plugin, "-r", capture, "-Y", "(" + filter + ") || _ws.lua.error", "-T", "fields", "-E", "separator=|"})
 	for _, field := range append(fields, "_ws.lua.error") {
 		args = append(args, "-e", field)
 	}
 	var stderr bytes.Buffer
 	command := exec.Command("tshark", args...)
+	if os.Geteuid() == 0 { // Newer versions of tshark load no script for root.
+		if _, err := exec.LookPath("setpriv"); err != nil {
+			t.Skip("as root, this needs setpriv")
+		}
+		command = exec.Command("setpriv", slices.Concat([]string{"--reuid=65534", "--regid=65534", "--clear-groups", "env", "HOME=/nonexistent"}, command.Args)...)
+	}
 	command.Stderr = &stderr
 	out, err := command.Output()
 	if err != nil || strings.Contains(stderr.String(), "Lua") {
@@ -44,6 +52,21 @@ func tshark(t *testing.T, capture, filter string, fields []string, flags ...stri
 		lines = append(lines, line)
 	}
 	return lines
+}
+
+// publish writes a file that any user can read, which none under t.TempDir is.
+func publish(t *testing.T, name string, content []byte) string {
+	t.Helper()
+	file, err := os.CreateTemp("", "*-"+name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.Remove(file.Name()) })
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Chmod(0o644), file.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return file.Name()
 }
 
 func save(t *testing.T, segments []wiretest.Segment) string {
