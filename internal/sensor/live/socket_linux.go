@@ -63,7 +63,9 @@ func newPacketSocket(d device) (packetSocket, error) {
 	if d.cooked {
 		kind = unix.SOCK_DGRAM
 	}
-	fd, err := unix.Socket(unix.AF_PACKET, kind|unix.SOCK_CLOEXEC, 0)
+	var fd int
+	var err error
+	withNetRaw(func() { fd, err = unix.Socket(unix.AF_PACKET, kind|unix.SOCK_CLOEXEC, 0) })
 	switch {
 	case errors.Is(err, os.ErrPermission):
 		return 0, permissionError()
