@@ -242,6 +242,7 @@ type Gauges struct {
 	PendingConnects int           // connects with no answer yet
 	OldestWait      time.Duration // of those
 	AcceptorsUp     int
+	AcceptorsDown   int            // seen to leave, and not to come back; an acceptor that was never seen is neither
 	Daemons         []DaemonGauges // by name
 }
 

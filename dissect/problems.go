@@ -62,13 +62,15 @@ func (c *conn) problemIDs(x *endpoint.Exchange) (listed []int) {
 
 // Gauges returns what stands open now.
 func (d *Dissector) Gauges() Gauges {
-	g := Gauges{AcceptorsUp: d.diagnosis.Unnamed()}
+	g := Gauges{AcceptorsUp: d.diagnosis.Unnamed(), AcceptorsDown: d.diagnosis.UnnamedDown()}
 	for _, s := range d.diagnosis.Daemons() {
 		g.Daemons = append(g.Daemons, DaemonGauges{s.Name, acceptorState(&s), s.Pending, s.OldestWait})
 		g.PendingConnects += s.Pending
 		g.OldestWait = max(g.OldestWait, s.OldestWait)
 		if s.Up {
 			g.AcceptorsUp++
+		} else if s.Down {
+			g.AcceptorsDown++
 		}
 	}
 	return g

@@ -17,8 +17,26 @@ groups:
           summary: "Connects hang on {{ $labels.instance }}: {{ $labels.kind }}, owed by the {{ $labels.owed_by }}"
           description: The sensor's report names the daemon, and says what to look at next.
 
+      # So has the daemon's absence.
+      - alert: DivergeDaemonDown
+        expr: dvsniff_problems_ongoing{kind="daemon-down"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A daemon has left {{ $labels.instance }}, and connects to it are refused"
+          description: The sensor's report names the daemon. Check whether it runs, and read the end of its log.
+
+      # This takes ten failures. It goes by their beginning too, since a burst can be over between two scrapes.
+      - alert: DivergeWorkFailing
+        expr: >
+          dvsniff_problems_ongoing{kind=~"(connects|calls|requests)-failing"} > 0
+          or increase(dvsniff_problems_total{kind=~"(connects|calls|requests)-failing"}[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.kind }} at {{ $labels.instance }} (owed by: {{ $labels.owed_by }})"
+          description: The sensor's incidents folder says whose work failed, and how.
+
       - alert: DivergeProblem
-        expr: dvsniff_problems_ongoing{kind!~"connect-un.*"} > 0
+        expr: dvsniff_problems_ongoing{kind!~"connect-un.*|daemon-down|(connects|calls|requests)-failing"} > 0
         for: 30s
         labels: {severity: critical}
         annotations:
@@ -32,20 +50,24 @@ groups:
           summary: "{{ $labels.kind }} keeps coming back at {{ $labels.instance }} (owed by: {{ $labels.owed_by }})"
           description: It began three times in half an hour. The sensor's incidents folder has its beginning.
 
+      # A sensor that has just started does not see an idle acceptor, so this needs one that was seen to leave.
       - alert: DivergeNoAcceptor
-        expr: dvsniff_acceptors_up == 0 and max_over_time(dvsniff_acceptors_up[1h]) > 0
+        expr: dvsniff_acceptors_down > 0 and dvsniff_acceptors_up == 0
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "Every acceptor has left {{ $labels.instance }}"
+          summary: "Every acceptor that was seen at {{ $labels.instance }} has left"
           description: Check the provider, and the network between it and its daemons.
 
+      # The threshold has to be a bucket's edge. A quantile between two edges would be a guess.
       - alert: DivergeRelaySlow
-        expr: histogram_quantile(0.99, rate(dvsniff_relay_delay_seconds_bucket[5m])) > 0.25
+        expr: >
+          1 - rate(dvsniff_relay_delay_seconds_bucket{le="0.25"}[5m])
+          / ignoring (le) rate(dvsniff_relay_delay_seconds_count[5m]) > 0.01
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "One frame in a hundred spends {{ $value | humanizeDuration }} in the provider at {{ $labels.instance }}"
+          summary: "{{ $value | humanizePercentage }} of frames spend over 250 ms in the provider at {{ $labels.instance }}"
           description: Time behind a full socket is left out, so look at the provider's own load.
 
   - name: dvsniff
@@ -56,7 +78,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The sensor at {{ $labels.instance }} does not answer"
-          description: See journalctl -u dvsniff on that host.
+          description: See journalctl -u dvsniff on that host, or the log of its pod.
 
       - alert: DvsniffDropsPackets
         expr: increase(dvsniff_kernel_drops_total[10m]) > 0

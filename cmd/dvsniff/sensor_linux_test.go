@@ -241,3 +241,68 @@ func TestServedReportNeverShowsPayloads(t *testing.T) {
 		t.Error("standard output shows no payload, so this test proves nothing")
 	}
 }
+
+func TestOutageStaysInTheMetricsUntilTheDaemonIsBack(t *testing.T) {
+	t.Parallel()
+	const down = `problems_ongoing{kind="daemon-down",owed_by="acceptor"}`
+	for name, c := range map[string]struct {
+		idle  time.Duration
+		leave func(*w.Socket)
+		root  string
+	}{
+		"closed":           {0, func(s *w.Socket) { s.Close(w.Dialer) }, down},
+		"reset":            {0, func(s *w.Socket) { s.Reset(w.Dialer) }, down},
+		"closed when idle": {time.Minute, func(s *w.Socket) { s.Close(w.Dialer) }, down},
+		"reset when idle":  {time.Minute, func(s *w.Socket) { s.Reset(w.Dialer) }, `problems_ongoing{kind="idle-cut",owed_by="none"}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := startSensor(t, nil, "dvsniff", "--metrics", "0")
+			connector, acceptor := s.script.Open(w.Connector), s.script.Open(w.Acceptor).Accept("render-farm")
+			s.script.Wait(c.idle)
+			c.leave(acceptor)
+			s.script.Wait(time.Second)
+			connector.Connect(1, "render-farm")
+			connector.FromServer(w.Response(1, "\x01"+`{"kind":"missing"}`), w.Finish(1))
+			for minute := range 180 { // An interface's clock goes on in small steps, where a pipe's needs packets.
+				s.script.Wait(time.Minute)
+				s.script.Dial(fmt.Sprint("198.51.100.20:", 44000+minute), "198.51.100.1:22")
+			}
+			s.awaitMetrics("tcp_connections_total 182", "acceptors_up 0", "acceptors_down 1", c.root+" 1")
+			s.script.Open("198.51.100.9:42001").Accept("render-farm")
+			s.awaitMetrics("acceptors_up 1", "acceptors_down 0", c.root+" 0")
+			s.signal(syscall.SIGTERM).exits(exitOK)
+		})
+	}
+}
+
+func TestAcceptorOlderThanTheSensorIsSeenToLeave(t *testing.T) {
+	t.Parallel()
+	s := startSensor(t, nil, "dvsniff", "--metrics", "0")
+	sink := s.script.Sink
+	s.script.Sink = func(*w.Segment) {}
+	connector, acceptor := s.script.Open(w.Connector), s.script.Open(w.Acceptor).Accept("render-farm")
+	s.script.Sink = sink
+	for id := range uint32(3) {
+		acceptor.Announce(id+1, connector).Take().Deliver(w.Request(1, listAgents))
+	}
+	s.awaitMetrics("acceptors_up 1", "acceptors_down 0")
+	acceptor.Close(w.Dialer)
+	s.awaitMetrics("acceptors_up 0", "acceptors_down 1")
+	s.script.Open("198.51.100.9:42001").Accept("render-farm")
+	s.awaitMetrics("acceptors_up 1", "acceptors_down 0")
+	s.signal(syscall.SIGTERM).exits(exitOK)
+}
+
+// awaitMetrics waits for one scrape that has all the series.
+func (s *sensor) awaitMetrics(series ...string) {
+	s.t.Helper()
+	address := s.said(`metrics at (\S+)\n`)
+	var page []byte
+	eventually(s.t, func() bool {
+		page, _ = fetch(http.DefaultClient, address)
+		return !slices.ContainsFunc(series, func(line string) bool { return !bytes.Contains(page, []byte("\ndvsniff_"+line+"\n")) })
+	}, func() string {
+		return fmt.Sprintf("want %q, and these are not zero:\n%s", series, bytes.Join(regexp.MustCompile(`(?m)^dvsniff_.* [1-9]\d*\n`).FindAll(page, -1), nil))
+	})
+}

@@ -62,6 +62,7 @@ func (e *Engine) acceptor(m *model.AcceptScope, at reassembly.Position) *accepto
 		a = &acceptor{AcceptScope: m, socket: e.host.Socket(m.Conn), opened: at}
 		e.acceptScopes[m], a.socket.acceptor = a, a
 		e.unnamed.Push(&a.link, a)
+		e.unnamedDown = max(0, e.unnamedDown-1)
 		e.memory.Add(acceptorCost)
 	}
 	return a
@@ -124,6 +125,8 @@ func (e *Engine) stopped(a *acceptor) {
 	if d := a.daemon; d != nil {
 		e.wentDown(d, a)
 		e.host.Changed(Change{Daemon: d.name, Socket: a.socket, Scope: a.Scope, At: a.Ended, EndedBy: a.endedBy})
+	} else {
+		e.unnamedDown++
 	}
 }
 

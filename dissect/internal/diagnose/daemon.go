@@ -145,6 +145,9 @@ type Status struct {
 // Unnamed returns how many accept scopes are open under a name that is not known.
 func (e *Engine) Unnamed() int { return e.unnamed.Len() }
 
+// UnnamedDown returns how many of those have ended, less the accept scopes that have shown since and may be their return.
+func (e *Engine) UnnamedDown() int { return e.unnamedDown }
+
 // Daemons returns every daemon's status, by name.
 func (e *Engine) Daemons() []Status {
 	all := make([]Status, 0, len(e.daemons))

@@ -99,6 +99,7 @@ type Engine struct {
 
 	acceptScopes map[*model.AcceptScope]*acceptor
 	unnamed      linked.List[acceptor] // open accept scopes whose identity is not known
+	unnamedDown  int
 	departed     linked.List[acceptor] // ended ones whose credential is not known
 	asking       linked.List[end]      // connects without an answer
 

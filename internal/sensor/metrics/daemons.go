@@ -16,7 +16,7 @@ type daemons struct {
 	byName map[string]*daemon
 
 	up, pending, oldestWait *prometheus.GaugeVec
-	refusals                *prometheus.CounterVec
+	refusals, results       *prometheus.CounterVec
 	callLatency             *prometheus.HistogramVec
 	unlabelled              prometheus.Gauge
 }
@@ -25,6 +25,7 @@ type daemon struct {
 	label               string
 	pending, oldestWait prometheus.Gauge
 	callLatency         prometheus.Observer
+	results             resultCounters
 }
 
 func newDaemons(factory promauto.Factory, limit int) *daemons {
@@ -41,6 +42,7 @@ func newDaemons(factory promauto.Factory, limit int) *daemons {
 		pending:    gauge("daemon_pending_connects", "Connects to the daemon that have had no answer yet."),
 		oldestWait: gauge("daemon_oldest_wait_seconds", "How long the oldest of those has waited."),
 		refusals:   counterVec(factory, "daemon_refusals_total", "Connects to the daemon that were not connected.", "daemon", "kind"),
+		results:    counterVec(factory, "daemon_results_total", "The daemon's share of results_total.", "daemon", "work", "result"),
 		callLatency: factory.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "daemon_call_latency_seconds", Help: "From a call to the daemon to the first frame in reply.", Buckets: waitBuckets,
 		}, byDaemon),
@@ -60,6 +62,7 @@ func (d *daemons) admit(name string) *daemon {
 	d.byName[name] = &daemon{
 		label: label, pending: d.pending.WithLabelValues(label), oldestWait: d.oldestWait.WithLabelValues(label),
 		callLatency: d.callLatency.WithLabelValues(label),
+		results:     newResultCounters(d.results.MustCurryWith(prometheus.Labels{"daemon": label})),
 	}
 	return d.byName[name]
 }
@@ -105,5 +108,14 @@ func (d *daemons) connectAnswered(answer dissect.ConnectAnswer) {
 func (d *daemons) callAnswered(call dissect.CallLatency) {
 	if series := d.byName[call.Daemon]; series != nil {
 		series.callLatency.Observe(call.Latency.Seconds())
+	}
+}
+
+func (d *daemons) work(w *dissect.Work) {
+	if w.Kind == dissect.ConnectWork && w.Result == dissect.ResultOK {
+		d.admit(w.Daemon)
+	}
+	if series := d.byName[w.Daemon]; series != nil {
+		series.results[workResult{w.Kind, w.Result}].Inc()
 	}
 }

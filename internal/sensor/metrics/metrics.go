@@ -21,8 +21,8 @@ import (
 var (
 	// From half a millisecond to 16 s.
 	waitBuckets = prometheus.ExponentialBuckets(0.0005, 2, 16)
-	// From 50 µs to 13 s.
-	relayBuckets = prometheus.ExponentialBuckets(0.00005, 4, 10)
+	// From 50 µs to 13 s, and the threshold of the alert DivergeRelaySlow, which only an edge can measure.
+	relayBuckets = slices.Sorted(slices.Values(append(prometheus.ExponentialBuckets(0.00005, 4, 10), 0.25)))
 
 	refusalKinds = []dissect.Answer{dissect.AnswerMissing, dissect.AnswerDenied, dissect.AnswerError, dissect.AnswerUnserved}
 )
@@ -41,7 +41,8 @@ type Metrics struct {
 
 	findings, connects, refusals, problems *prometheus.CounterVec
 	timeToConnect, callLatency, relayDelay prometheus.Histogram
-	results                                map[workResult]prometheus.Counter
+	results                                resultCounters
+	held                                   *held
 	writeFailures                          prometheus.Counter
 	daemons                                *daemons
 }
@@ -49,6 +50,19 @@ type Metrics struct {
 type workResult struct {
 	work   dissect.WorkKind
 	result dissect.WorkResult
+}
+
+type resultCounters map[workResult]prometheus.Counter
+
+// newResultCounters makes a series for each work and result, in a vector that has only those two labels left.
+func newResultCounters(vector *prometheus.CounterVec) resultCounters {
+	counters := resultCounters{}
+	for _, work := range report.WorkKinds {
+		for _, result := range dissect.WorkResults() {
+			counters[workResult{work, result}] = vector.WithLabelValues(string(work), string(result))
+		}
+	}
+	return counters
 }
 
 // New returns metrics in which every series without a daemon's name exists, since Prometheus cannot see the first
@@ -60,8 +74,9 @@ func New(maxDaemons int) *Metrics {
 	factory := promauto.With(prometheus.WrapRegistererWithPrefix("dvsniff_", m.registry))
 	m.registerState(factory)
 	m.registerEvents(factory)
-	m.registerResults(factory)
 	m.registerProblems(factory)
+	m.results = newResultCounters(counterVec(factory, "results_total", "Connects, calls and requests whose result is final.", "work", "result"))
+	m.held = newHeld(factory)
 	m.daemons = newDaemons(factory, maxDaemons)
 	return m
 }
@@ -85,7 +100,9 @@ func (m *Metrics) registerState(factory promauto.Factory) {
 	gauge("open_connections", "Diverge connections that are open.", func(s *State) int { return s.Result.Totals.OpenConnections })
 	gauge("open_connects", "Connect scopes that are open.", func(s *State) int { return s.Result.Totals.OpenConnects })
 	gauge("pending_connects", "Connects that have had no answer yet.", func(s *State) int { return s.Gauges.PendingConnects })
-	gauge("acceptors_up", "Daemons that have an accept scope open.", func(s *State) int { return s.Gauges.AcceptorsUp })
+	gauge("acceptors_up", "Daemons that were seen to have an accept scope open. One that has been idle since before the capture is not seen.",
+		func(s *State) int { return s.Gauges.AcceptorsUp })
+	gauge("acceptors_down", "Daemons whose accept scope was seen to end, and not to come back.", func(s *State) int { return s.Gauges.AcceptorsDown })
 	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "oldest_wait_seconds", Help: "How long the oldest pending connect has waited."},
 		func() float64 { return m.latest.Load().Gauges.OldestWait.Seconds() })
 }
@@ -110,6 +127,9 @@ func (m *Metrics) registerEvents(factory promauto.Factory) {
 	m.findings = counterVec(factory, "findings_total", "Findings, by rule and severity.", "rule", "severity")
 	for _, rule := range dissect.Rules() {
 		m.findings.WithLabelValues(string(rule.ID), string(rule.Severity))
+		if rule.Severity == dissect.Violation { // It is a warning where missing bytes could explain it.
+			m.findings.WithLabelValues(string(rule.ID), string(dissect.Warning))
+		}
 	}
 	m.connects = counterVec(factory, "connects_total", "Connect scopes that have ended, by outcome.", "outcome")
 	for _, outcome := range []dissect.Outcome{dissect.Closed, dissect.Refused, dissect.Unserved, dissect.Cut, dissect.Unknown} {
@@ -118,16 +138,6 @@ func (m *Metrics) registerEvents(factory promauto.Factory) {
 	m.refusals = counterVec(factory, "refusals_total", "Connects that were not connected, by what they were told.", "kind")
 	for _, kind := range refusalKinds {
 		m.refusals.WithLabelValues(string(kind))
-	}
-}
-
-func (m *Metrics) registerResults(factory promauto.Factory) {
-	results := counterVec(factory, "results_total", "Connects, calls and requests whose result is final.", "work", "result")
-	m.results = map[workResult]prometheus.Counter{}
-	for _, work := range report.WorkKinds {
-		for _, result := range dissect.WorkResults() {
-			m.results[workResult{work, result}] = results.WithLabelValues(string(work), string(result))
-		}
 	}
 }
 
@@ -146,7 +156,7 @@ func (m *Metrics) registerProblems(factory promauto.Factory) {
 		for _, party := range slices.Concat(rule.OwedBy, []dissect.Party{""}) {
 			m.problems.WithLabelValues(string(rule.Kind), partyLabel(party))
 			factory.NewGaugeFunc(prometheus.GaugeOpts{
-				Name: "problems_ongoing", Help: "Problems that are going on, less those that another explains.",
+				Name: "problems_ongoing", Help: "Problems that are going on, less those that another such problem explains.",
 				ConstLabels: prometheus.Labels{"kind": string(rule.Kind), "owed_by": partyLabel(party)},
 			}, func() float64 { return float64(m.ongoing(rule.Kind, party)) })
 		}
@@ -154,12 +164,18 @@ func (m *Metrics) registerProblems(factory promauto.Factory) {
 }
 
 func (m *Metrics) ongoing(kind dissect.ProblemKind, party dissect.Party) (count int) {
-	for _, p := range m.latest.Load().Result.Problems {
-		if p.Ongoing && p.CausedBy == 0 && p.Kind == kind && p.OwedBy == party {
+	problems := m.latest.Load().Result.Problems
+	for _, p := range problems {
+		if p.Ongoing && p.Kind == kind && p.OwedBy == party && !causeGoesOn(p, problems) {
 			count++
 		}
 	}
 	return count
+}
+
+// causeGoesOn is false for a victim that has outlasted its cause, since nothing else would then show the outage.
+func causeGoesOn(victim *dissect.Problem, problems []*dissect.Problem) bool {
+	return victim.CausedBy != 0 && slices.ContainsFunc(problems, func(p *dissect.Problem) bool { return p.ID == victim.CausedBy && p.Ongoing })
 }
 
 // Handler serves the metrics.
@@ -186,6 +202,7 @@ func (m *Metrics) Events() dissect.Events {
 		Scope: func(scope *dissect.Scope) {
 			if scope.Endpoint == codec.EndpointConnect {
 				m.connects.WithLabelValues(string(scope.Outcome)).Inc()
+				m.held.observeTunnel(scope)
 			}
 		},
 		ProblemBegan: func(p *dissect.Problem) {
@@ -193,7 +210,10 @@ func (m *Metrics) Events() dissect.Events {
 				m.problems.WithLabelValues(string(p.Kind), partyLabel(p.OwedBy)).Inc()
 			}
 		},
-		Work: func(w dissect.Work) { m.results[workResult{w.Kind, w.Result}].Inc() },
+		Work: func(w dissect.Work) {
+			m.results[workResult{w.Kind, w.Result}].Inc()
+			m.daemons.work(&w)
+		},
 		ConnectAnswered: func(answer dissect.ConnectAnswer) {
 			if answer.Answer == dissect.AnswerConnected {
 				m.timeToConnect.Observe(answer.Wait.Seconds())

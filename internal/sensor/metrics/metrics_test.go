@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"dvsniff/codec"
 	"dvsniff/dissect"
 )
 
@@ -44,7 +45,7 @@ func busy(maxDaemons int, firstName string) *Metrics {
 			dissect.DaemonGauges{Daemon: madeUp, State: dissect.AcceptorUnseen}, dissect.DaemonGauges{Daemon: fmt.Sprint("worker-", i), State: dissect.AcceptorUp})
 	}
 	state.Result.Problems = []*dissect.Problem{
-		{Kind: dissect.PeerNotReading, OwedBy: dissect.Connector, Ongoing: true},
+		{ID: 1, Kind: dissect.PeerNotReading, OwedBy: dissect.Connector, Ongoing: true},
 		{Kind: dissect.RelayStalled, OwedBy: dissect.Provider, Ongoing: true, CausedBy: 1},
 		{Kind: dissect.IdleCut},
 	}
@@ -62,6 +63,7 @@ func TestFiguresNameNoDaemonUnlessAsked(t *testing.T) {
 	page := scrape(busy(0, "archive"))
 	expectSeries(t, page, "pending_connects 3", "oldest_wait_seconds 1.5", "acceptors_up 100",
 		`refusals_total{kind="missing"} 100`, `refusals_total{kind="denied"} 1`, "call_latency_seconds_sum 1", "relay_delay_seconds_sum 0.25",
+		`relay_delay_seconds_bucket{le="0.2048"} 0`, `relay_delay_seconds_bucket{le="0.25"} 1`,
 		`problems_ongoing{kind="peer-not-reading",owed_by="connector"} 1`, `problems_ongoing{kind="relay-stalled",owed_by="provider"} 0`,
 		`problems_ongoing{kind="idle-cut",owed_by="none"} 0`, `problems_total{kind="idle-cut",owed_by="none"} 1`)
 	if strings.Contains(page, "daemon=") {
@@ -130,4 +132,36 @@ func TestEveryResultHasASeriesFromTheStart(t *testing.T) {
 	}
 	m.Events().Work(dissect.Work{Kind: dissect.CallWork, Result: dissect.ResultError})
 	expectSeries(t, scrape(m), `results_total{result="error",work="call"} 1`, `results_total{result="error",work="connect"} 0`)
+}
+
+func TestEveryViolationHasItsWarningSeriesFromTheStart(t *testing.T) {
+	page := scrape(New(0))
+	for _, rule := range dissect.Rules() {
+		if rule.Severity != dissect.Note {
+			expectSeries(t, page, fmt.Sprintf(`findings_total{rule=%q,severity="warning"} 0`, rule.ID))
+		}
+	}
+}
+
+func TestVictimShowsOnceItsCauseIsOver(t *testing.T) {
+	m := New(0)
+	for causeGoesOn, want := range map[bool]string{true: "0", false: "1"} {
+		m.Update(&State{Result: dissect.Result{Problems: []*dissect.Problem{
+			{ID: 1, Kind: dissect.SocketsCut, OwedBy: dissect.Acceptor, Ongoing: causeGoesOn},
+			{ID: 2, Kind: dissect.DaemonDown, OwedBy: dissect.Acceptor, Ongoing: true, CausedBy: 1},
+		}}})
+		expectSeries(t, scrape(m), `problems_ongoing{kind="daemon-down",owed_by="acceptor"} `+want)
+	}
+}
+
+func TestWaitsAreCountedByWhoHeldThem(t *testing.T) {
+	m, ms := New(0), func(n time.Duration) dissect.Millis { return dissect.MillisOf(n * time.Millisecond) }
+	m.Events().Scope(&dissect.Scope{
+		Endpoint: codec.EndpointConnect, Split: &dissect.ConnectSplit{Announcing: ms(250), Deciding: ms(2000), Answering: new(ms(500))},
+		Calls: []dissect.Call{{}, {Split: &dissect.CallSplit{ToAcceptor: ms(125), Acceptor: ms(1000), ToConnector: ms(125), Blocked: ms(3000), Network: ms(4000)}}},
+	})
+	expectSeries(t, scrape(m), `held_seconds_sum{held_by="provider",work="connect"} 0.75`, `held_seconds_sum{held_by="acceptor",work="connect"} 2`,
+		`held_seconds_sum{held_by="provider",work="call"} 0.25`, `held_seconds_sum{held_by="acceptor",work="call"} 1`,
+		`held_seconds_sum{held_by="full-socket",work="call"} 3`, `held_seconds_sum{held_by="network",work="call"} 4`,
+		`held_seconds_count{held_by="network",work="call"} 1`)
 }
