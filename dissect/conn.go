@@ -90,6 +90,7 @@ func (c *conn) giveSecrets() {
 func (c *conn) finish(end reassembly.End) {
 	c.giveSecrets()
 	c.d.totals.OpenConnections--
+	c.countGreeting()
 	c.scopes.End = &model.ConnEnd{Cause: end.Cause, By: c.stream.Recogniser.Role(end.By), At: end.At}
 	for role := range c.scopes.Drained {
 		c.scopes.Drained[role] = end.Drained[c.stream.Recogniser.Side(codec.Role(role))]

@@ -29,6 +29,7 @@ type Dissector struct {
 	options Options
 	events  Events
 	totals  Totals
+	checks  checkTally
 
 	// What the connections share, layer by layer.
 	timeline    timeline.Timeline

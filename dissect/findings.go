@@ -78,6 +78,7 @@ func (f *Finding) downgrade(why string) {
 }
 
 func (d *Dissector) emit(f *Finding) {
+	d.checks.finding(f)
 	if d.events.Finding != nil {
 		d.events.Finding(f)
 	}
@@ -87,6 +88,9 @@ func (d *Dissector) emit(f *Finding) {
 func (d *Dissector) emitOn(x *endpoint.Exchange, f *Finding) {
 	if x != nil && f.Severity == Violation && !slices.Contains(d.options.Ignore, f.Rule) {
 		x.Violations++
+	}
+	if x != nil && x.Connect != nil {
+		d.checks.connectFinding(x, f)
 	}
 	d.emit(f)
 }

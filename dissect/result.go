@@ -28,6 +28,8 @@ type Result struct {
 	Health       Health
 	Problems     []*Problem // causes first
 	Availability []Availability
+
+	Checks []Check // what the run has exercised
 }
 
 // FindingCounts counts findings by severity. Those that Options.Ignore left out count only as Ignored.
@@ -60,6 +62,7 @@ type Input struct {
 func (r *Reader) Result() Result {
 	result := Result{Findings: r.findings.counts, Totals: r.dissector.Totals(), Packets: r.assembler.Stats()}
 	result.Problems, result.Availability = r.dissector.Problems(), r.dissector.Availability()
+	result.Checks = r.dissector.checks.list(r.options.Ignore)
 	result.Health = HealthOf(len(result.Problems), result.Totals)
 	incomplete := r.findings.partial
 	for i, in := range r.source.Inputs() {

@@ -50,8 +50,9 @@ func (d *Dissector) peer(e *model.TunnelEnd) *model.TunnelEnd {
 	return cmp.Or(d.auditor.Peer(e, codec.Client), d.auditor.Peer(e, codec.Server))
 }
 
-// forget frees what was kept to report a scope.
+// forget counts what a scope has tried, and frees what was kept to report it.
 func (d *Dissector) forget(x *endpoint.Exchange) {
+	d.countTrial(x)
 	connOf(x.Socket).diagnosis.Forget(scopeKey(x))
 	switch {
 	case x.Connect != nil:

@@ -21,8 +21,11 @@ type Exchange struct {
 	Refusal *Refusal
 	// Subject is the volume or image that its request names, or "".
 	Subject string
-	// Violations is for the Observer to keep.
+	// These two are for the Observer to keep.
 	Violations int
+	Ending     EndingFault
+	// Shown is complete once the scope has ended.
+	Shown Shown
 
 	open     *scope.State // nil once it has ended
 	work     *work        // the same, and if it has none
@@ -34,6 +37,16 @@ type Exchange struct {
 	cost     int                   // in the ledger
 	link     linked.Link[Exchange] // among its socket's unsettled ones
 }
+
+// EndingFault is the worst finding about how a connect ended.
+type EndingFault uint8
+
+// The faults, in order.
+const (
+	EndingFaultless EndingFault = iota
+	EndingSuspect
+	EndingBroken
+)
 
 // reading is how much of a scope's request was read.
 type reading uint8

@@ -210,6 +210,7 @@ func (k *Socket) ScopeEnded(s *tracked, outcome scope.Outcome) {
 	if x.Connect != nil {
 		v = x.Connect.violationAtEnd(outcome)
 	}
+	x.Shown = k.shownBy(s, outcome)
 	x.outcome = s.Data.grammar.ended(s, outcome)
 	x.summary, x.open = s.Summary, nil
 	k.late.close(s.Number, outcome, s.Finish)

@@ -109,6 +109,7 @@ func (x *Exchange) checkResponse(s *tracked, f *Frame, listed bool, r *Result) {
 	if !w.Row.Is(codec.Pinned) || w.faulted || k.layoutSource == fromItsProvider || f.Doubtful || s.Confidence != scope.Observed || k.Losses.AnySince(s.Opening) {
 		return
 	}
+	x.Shown |= ShownPinnedResponse
 	var kind violation.Kind
 	switch single := w.Row.Shape == codec.One || w.Row.Shape == codec.HeldOpen; {
 	case w.stage == workEnded:

@@ -16,6 +16,7 @@ type Report struct {
 	// Legs is by inner sender. It is set for a connect.
 	Legs   *[2]Counts
 	Ending Ending
+	Tried  Tried // for a connect
 }
 
 // Counts is the outcome for the frames of one direction.
@@ -95,6 +96,7 @@ func (a *Auditor) Report(m *model.TunnelEnd) Report {
 	if r.Ending = e.connectEnding(); r.Pairing != Unpaired {
 		r.Legs = &[2]Counts{e.counts(codec.Client), e.counts(codec.Server)}
 	}
+	r.Tried = e.tried(&r)
 	return r
 }
 
