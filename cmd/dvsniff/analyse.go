@@ -16,6 +16,7 @@ import (
 	"dvsniff/internal/outfile"
 	"dvsniff/internal/outputs"
 	"dvsniff/internal/report"
+	"dvsniff/internal/report/words"
 	"dvsniff/internal/sensor/incidents"
 	"dvsniff/internal/sensor/live"
 	"dvsniff/internal/sensor/metrics"
@@ -48,6 +49,7 @@ type analysis struct {
 	ended          chan struct{} // closed when no more requests are taken
 
 	// Each of these is nil unless it was asked for.
+	gate      *gate
 	saved     *savefile.Saver
 	evidence  *evidence.Case
 	metrics   *metrics.Metrics
@@ -65,7 +67,9 @@ func analyse(c *config) (int, error) {
 	a := &analysis{config: c, reportRequests: reportRequests(), pageRequests: make(chan chan<- *report.Document), ended: make(chan struct{})}
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	stopOnSignal(stop)
+	if c.command == nil {
+		stopOnSignal(stop)
+	}
 	if err := a.openSource(); err != nil {
 		return 0, err
 	}
@@ -76,13 +80,18 @@ func analyse(c *config) (int, error) {
 	status, err := a.run(ctx, stop)
 	if err != nil {
 		a.sayError(err)
-		return exitFailure, nil
+		return a.gate.statusOr(exitFailure), nil
 	}
 	return status, nil
 }
 
 func (a *analysis) run(ctx context.Context, stop func()) (int, error) {
 	c := a.config
+	if c.command != nil {
+		if err := prepareCommand(c.command[0]); err != nil {
+			return 0, err
+		}
+	}
 	if err := a.connect(); err != nil {
 		return 0, err
 	}
@@ -94,6 +103,12 @@ func (a *analysis) run(ctx context.Context, stop func()) (int, error) {
 	if c.iface != "" {
 		a.console.Say("listening on " + report.Printable(c.iface))
 	}
+	if c.command != nil {
+		if err := a.startCommand(stop); err != nil {
+			a.outputs.Discard()
+			return 0, err
+		}
+	}
 	if c.duration > 0 {
 		time.AfterFunc(c.duration, stop)
 	}
@@ -102,6 +117,7 @@ func (a *analysis) run(ctx context.Context, stop func()) (int, error) {
 	}
 	err := a.reader.Read(ctx)
 	close(a.ended)
+	ended := a.gate.finish()
 	if c.iface != "" {
 		stop() // However a capture ends, its reader gets only so long.
 	}
@@ -109,8 +125,8 @@ func (a *analysis) run(ctx context.Context, stop func()) (int, error) {
 		a.outputs.Discard()
 		return 0, err
 	}
-	result, finishErr := a.finish()
-	return exitStatus(&result, c.failOn), errors.Join(err, finishErr)
+	result, finishErr := a.finish(ended)
+	return exitStatus(&result, ended, c.failOn), errors.Join(err, finishErr)
 }
 
 func (a *analysis) openSource() (err error) {
@@ -135,7 +151,7 @@ func (a *analysis) openSource() (err error) {
 }
 
 func (a *analysis) openConsole(stopped <-chan struct{}) {
-	options := console.Options{Stdout: os.Stdout, Stderr: os.Stderr, Stopped: stopped, Notice: a.config.format.Dropped}
+	options := console.Options{Stdout: os.Stdout, Stderr: os.Stderr, Stopped: stopped, Notice: a.config.format.Dropped, NoStatus: a.config.command != nil}
 	switch {
 	case !a.streaming:
 		options.Patience = console.Forever
@@ -185,7 +201,7 @@ func (a *analysis) openOutputs() (err error) {
 	c := a.config
 	options := outputs.Options{
 		Stdout: a.console, Format: c.format, Colour: colourful(os.Stdout), Detail: c.detail(a.streaming), Files: c.outputs, Mode: outfile.Public,
-		Inputs: c.dissect.Inputs, Live: a.streaming, Frames: c.frames, Report: c.report,
+		Inputs: c.dissect.Inputs, Live: a.streaming, Frames: c.frames, Shared: c.command != nil, FailOn: c.failOn, Report: c.report,
 	}
 	if c.dissect.Payloads || c.dissect.Errors {
 		options.Mode = outfile.Private
@@ -217,6 +233,9 @@ func (a *analysis) take(batch *capture.Batch) {
 		}
 	}
 	a.packets += uint64(len(batch.Packets))
+	if a.gate != nil {
+		a.gate.packets.Store(a.packets)
+	}
 }
 
 // caughtUp puts out what has been found so far. It returns false once nobody wants more.
@@ -226,7 +245,7 @@ func (a *analysis) caughtUp() bool {
 	if a.incidents != nil {
 		a.incidents.Poll()
 	}
-	return a.outputs.Flush() || a.config.hasOutputBesideStdout()
+	return a.outputs.Flush() || a.config.hasOutputBesideStdout() || a.gate != nil
 }
 
 // refresh updates what shows the run's progress, a few times a second.
@@ -257,11 +276,11 @@ func (a *analysis) soFar() *report.Run {
 }
 
 // finish writes the files first, so that none of them depends on the reader of standard output.
-func (a *analysis) finish() (dissect.Result, error) {
+func (a *analysis) finish(ended *report.Command) (dissect.Result, error) {
 	a.console.Status("")
 	result, err := a.reader.Close()
 	a.outputs.Recorder.End()
-	doc := a.outputs.Recorder.Document(&report.Run{Tool: a.config.tool(), Result: result})
+	doc := a.outputs.Recorder.Document(&report.Run{Tool: a.config.tool(), Command: ended, Result: result})
 	errs := []error{err}
 	if a.saved != nil {
 		errs = append(errs, a.saved.Close(savefile.Ending{Dropped: metrics.KernelDrops(&result), Omissions: a.reader.Omissions()}))
@@ -269,6 +288,9 @@ func (a *analysis) finish() (dissect.Result, error) {
 	errs = append(errs, a.outputs.FinishFiles(doc), a.writeEvidence(result.Problems, doc))
 	if a.incidents != nil {
 		errs = append(errs, a.incidents.Close())
+	}
+	if drops := metrics.KernelDrops(&result); ended != nil && drops > 0 {
+		a.say("the kernel dropped %s, so a violation may have gone unseen; raise --ring-size, and add --fail-on partial to fail on this", words.Count(drops, "packet"))
 	}
 	a.console.Conclude()
 	errs = append(errs, a.outputs.FinishStdout(doc))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"dvsniff/dissect"
+	"dvsniff/internal/report"
 )
 
 const (
@@ -14,38 +15,27 @@ const (
 	exitUnchecked = 3
 )
 
-// failLevel is something that --fail-on can ask to fail on.
-type failLevel string
-
-// Each but the last includes violations.
-const (
-	onViolation failLevel = "violation"
-	onWarning   failLevel = "warning"
-	onProblem   failLevel = "problem"
-	onPartial   failLevel = "partial"
-	never       failLevel = "never"
-)
-
-var failLevels = []failLevel{onViolation, onWarning, onProblem, onPartial, never}
-
-func parseFailOn(text string) ([]failLevel, error) {
-	var levels []failLevel
-	if err := each(&levels, oneOf(failLevels...)).Set(text); err != nil {
+func parseFailOn(text string) (report.FailOn, error) {
+	var levels []report.FailLevel
+	if err := each(&levels, oneOf(report.FailLevels...)).Set(text); err != nil {
 		return nil, err
 	}
-	if len(levels) > 1 && slices.Contains(levels, never) {
+	if len(levels) > 1 && slices.Contains(levels, report.Never) {
 		return nil, errors.New("never cannot be in a list")
 	}
 	return levels, nil
 }
 
-func exitStatus(r *dissect.Result, failOn []failLevel) int {
-	on := func(level failLevel) bool { return slices.Contains(failOn, level) }
+// exitStatus takes a nil command if none was run.
+func exitStatus(r *dissect.Result, command *report.Command, failOn report.FailOn) int {
+	on := failOn.Takes
 	switch {
+	case command != nil && command.Status != exitOK:
+		return command.Status
 	case r.Verdict == dissect.Unchecked:
 		return exitUnchecked
-	case !on(never) && r.Findings.Violations > 0, on(onWarning) && r.Findings.Warnings > 0,
-		on(onProblem) && r.Health == dissect.Degraded, on(onPartial) && r.Verdict == dissect.Partial:
+	case on(report.OnViolation) && r.Findings.Violations > 0, on(report.OnWarning) && r.Findings.Warnings > 0,
+		on(report.OnProblem) && r.Health == dissect.Degraded, on(report.OnPartial) && r.Verdict == dissect.Partial:
 		return exitFindings
 	}
 	return exitOK

@@ -30,7 +30,8 @@ type config struct {
 	help, shortHelp, version, rules, schema, plugin, manPage, listInterfaces bool
 	completion                                                               manual.Form
 
-	files []string
+	files   []string
+	command []string // to capture during, with its arguments
 
 	iface, expression string
 	promiscuous       bool
@@ -44,7 +45,7 @@ type config struct {
 
 	format   formats.Format
 	outputs  []string
-	failOn   []failLevel
+	failOn   report.FailOn
 	full     bool
 	frames   bool
 	evidence string
@@ -71,7 +72,7 @@ func (c *config) define() {
 	f.Var(one(&c.dissect.Layout, "", oneOf(codec.L18, codec.L23)), "layout", "name endpoints by this tag `LAYOUT`: L18 or L23")
 
 	f = c.group("Live capture")
-	f.StringVarP(&c.iface, "interface", "i", "", "capture on `IFACE` until interrupted; lo and any work too")
+	f.StringVarP(&c.iface, "interface", "i", "", "capture on `IFACE` until interrupted, or while a command runs; lo and any work too")
 	f.BoolVarP(&c.listInterfaces, "list-interfaces", "D", false, "list the interfaces")
 	f.DurationVar(&c.duration, "duration", 0, "stop after this `TIME`, such as 90s or 2h")
 	f.Uint64VarP(&c.dissect.MaxPackets, "count", "c", 0, "stop after `COUNT` packets")
@@ -93,7 +94,7 @@ func (c *config) define() {
 	f = c.group("Output")
 	f.Var(one(&c.format, "text", formats.Named), "format", "`FORMAT` of standard output: "+formats.Names())
 	f.StringArrayVarP(&c.outputs, "output", "o", nil, "also write a report to `FILE`: "+formats.Extensions()+" (repeatable)")
-	f.Var(one(&c.failOn, string(onViolation), parseFailOn), "fail-on", "`LEVEL` that earns exit status 1: violation, warning, problem, partial, a list of those, or never")
+	f.Var(one(&c.failOn, string(report.OnViolation), parseFailOn), "fail-on", "`LEVEL` that earns exit status 1: violation, warning, problem, partial, a list of those, or never")
 	f.Var(eachItem(c.ignore), "ignore", "leave out the findings of a `RULE`, or a kind of problem (repeatable)")
 	f.Var(one(&c.dissect.Stall, dissect.DefaultStall.String(), parseTime), "stall", "`TIME` that a wait may last before it is a problem")
 	f.BoolVar(&c.full, "full", false, "print the whole text report, not just one screen")
@@ -171,12 +172,19 @@ func parseFlags(args []string) (*config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.files = append(c.files, all.Args()...)
+	names := all.Args()
+	if dash := all.ArgsLenAtDash(); dash >= 0 && c.iface != "" {
+		names, c.command = names[:dash], names[dash:]
+		if len(c.command) == 0 {
+			return nil, errors.New("no command follows --; name one, as in dvsniff -i lo -- npm test, or leave the -- out")
+		}
+	}
+	c.files = append(c.files, names...)
 	c.frames = c.frames || c.dissect.Payloads
 	c.report.Memory, c.report.NoLimitNote = c.memory().Report(), slices.Contains(c.dissect.Ignore, dissect.LimitReached)
 	switch {
 	case c.iface != "" && len(c.files) > 0:
-		return nil, fmt.Errorf("-i %s and the file %s cannot be read together; to filter a live capture, use --port or --host", c.iface, c.files[0])
+		return nil, fmt.Errorf("-i %s and the file %s cannot be read together; to filter a live capture, use --port or --host; to run a command, put -- before it", c.iface, c.files[0])
 	case c.iface == "" && (c.expression != "" || c.promiscuous || all.Changed("ring-size")):
 		return nil, errors.New("-f, --promiscuous and --ring-size are for live capture with -i; to filter a file, use --port or --host")
 	case c.save.Size > 0 && c.save.Name == "", c.save.Count > 0 && c.save.Size == 0:

@@ -15,7 +15,7 @@ func TestPresetsParse(t *testing.T) {
 		t.Fatal(err)
 	}
 	if c.ringBytes != live.DefaultRingBytes || c.dissect.MaxMessage != dissect.DefaultMaxMessage ||
-		c.report.MaxListed != report.DefaultMaxListed || c.format.Name != "text" || c.failOn[0] != onViolation || c.dissect.Stall != dissect.DefaultStall {
+		c.report.MaxListed != report.DefaultMaxListed || c.format.Name != "text" || c.failOn[0] != report.OnViolation || c.dissect.Stall != dissect.DefaultStall {
 		t.Errorf("the defaults are %+v", c)
 	}
 }

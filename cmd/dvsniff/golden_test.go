@@ -97,7 +97,7 @@ func TestSamples(t *testing.T) {
 					t.Error(err)
 				}
 			}
-			for _, format := range []string{"text", "json", "ndjson", "html", "markdown"} {
+			for _, format := range []string{"text", "json", "ndjson", "html", "markdown", "junit"} {
 				if bytes.Contains(output(t, append(args, "--frames", "--format", format)...), []byte(wiretest.Secret)) {
 					t.Errorf("the %s report holds a secret", format)
 				}

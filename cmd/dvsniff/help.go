@@ -14,8 +14,9 @@ func (c *config) manual() *manual.Program {
 		Name: "dvsniff", Version: version, Groups: c.flags, Words: flagWords(),
 		Purpose: "checks Diverge Provider Protocol " + protocol + " traffic: who broke which rule, and what is stuck",
 		Usage: []manual.Entry{
-			{Term: "[flags] FILE...", Text: "read captures or a folder as one timeline; - is standard input"},
+			{Term: "[flags] FILE...", Text: "read captures or a folder as one timeline; - is stdin"},
 			{Term: "[flags] -i IFACE", Text: "capture live until interrupted"},
+			{Term: "[flags] -i IFACE -- COMMAND...", Text: "capture while COMMAND runs, as a gate for its tests"},
 		},
 		Examples: []string{
 			"dvsniff incident.pcap -o report.json -o report.html",
@@ -24,6 +25,7 @@ func (c *config) manual() *manual.Program {
 			"dvsniff --keylog sslkeys.log wss.pcap",
 			"sudo dvsniff -i eth0 --port 14979 -w saved.pcapng",
 			"sudo dvsniff -i any --port 14979 --serve 8080 --incidents incidents",
+			"sudo dvsniff -i lo -o dvsniff.xml -- make test",
 			"ssh provider sudo tcpdump -U -w - port 14979 | dvsniff -",
 		},
 		Daily: []manual.Entry{
@@ -36,7 +38,7 @@ func (c *config) manual() *manual.Program {
 			{Term: "daemon", Text: "list the work of one daemon"},
 			{Term: "result", Text: "list the work that ended so: refused, error, cut, pending..."},
 			{Term: "frames", Text: "list every frame; with --connection ID --scope N, one tunnel's transcript"},
-			{Term: "output", Text: "also write a report: .html, .md, .json or .txt"},
+			{Term: "output", Text: "also write a report: .html, .md, .json, .xml or .txt"},
 			{Term: "evidence", Text: "write the packets behind the report, without secrets"},
 			{Term: "rules", Text: "explain every rule and problem"},
 		},
@@ -45,12 +47,17 @@ func (c *config) manual() *manual.Program {
 			{Term: "1", Text: "at least one violation; see --fail-on"},
 			{Term: "2", Text: "could not do the job"},
 			{Term: "3", Text: "no Diverge frame could be checked"},
+			{Term: "any", Text: "that of a COMMAND that failed, or 128 plus the signal that ended it"},
 		},
 		Signals: []manual.Entry{
 			{Term: "INT, TERM, HUP", Text: "stop, and write every report; a second INT or TERM ends the program at once"},
+			{Term: "with COMMAND", Text: "INT, TERM, HUP and QUIT go to it; a second one kills it, and the reports are written"},
 			{Term: "USR1", Text: "write the -o reports as they stand, and go on"},
 		},
-		Environment: []manual.Entry{{Term: "NO_COLOR", Text: "if not empty, turns colour off"}},
+		Environment: []manual.Entry{
+			{Term: "NO_COLOR", Text: "if not empty, turns colour off"},
+			{Term: "SUDO_UID", Text: "with SUDO_GID, the user who runs a COMMAND and owns the files"},
+		},
 		Files: []manual.Entry{
 			{Term: "/etc/default/dvsniff", Text: "sets DVSNIFF_CAPTURE and DVSNIFF_OUTPUTS, the flags of dvsniff.service"},
 			{Term: "/var/lib/dvsniff", Text: "the service's reports and incidents"},
@@ -75,7 +82,7 @@ func flagWords() map[string][]string {
 	for _, rule := range dissect.ProblemRules() {
 		words["RULE"] = append(words["RULE"], string(rule.Kind))
 	}
-	for _, level := range failLevels {
+	for _, level := range report.FailLevels {
 		words["LEVEL"] = append(words["LEVEL"], string(level))
 	}
 	for _, outcome := range report.ScopeOutcomes {

@@ -40,6 +40,7 @@ func generateSchema(t *testing.T) []byte {
 	add(enum(kinds...))
 	add(enum(dissect.StateOngoing, dissect.StateOver, dissect.StateCeased, dissect.StateOutOfSight, dissect.StatePastWindow))
 	add(enum(report.FailsMore, report.Slower, report.FailsLess, report.Faster))
+	add(enum(dissect.Met, dissect.Broken, dissect.Suspect, dissect.Untried))
 	add(enum(dissect.WorkResults()...))
 	add(enum(dissect.Healthy, dissect.Degraded, dissect.HealthUnknown))
 	add(enum(dissect.AcceptorUp, dissect.AcceptorDown, dissect.AcceptorUnseen))

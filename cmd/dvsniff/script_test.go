@@ -10,10 +10,12 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"dvsniff/internal/testkit/providertest"
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"dvsniff": main})
+	testscript.Main(m, map[string]func(){"dvsniff": main, "provider-tests": providertest.Main})
 }
 
 func TestScripts(t *testing.T) {

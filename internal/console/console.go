@@ -31,6 +31,8 @@ type Options struct {
 	Patience time.Duration
 	// Stopped is closed when the run has been told to end. Waiting is bounded from then on.
 	Stopped <-chan struct{}
+	// NoStatus leaves the status line out, for a terminal that another program writes to.
+	NoStatus bool
 	// Notice, if not nil, words the line that stands in standard output where others were dropped.
 	Notice func(lines uint64) string
 }
@@ -49,7 +51,7 @@ type Console struct {
 
 // New starts a Console.
 func New(options Options) *Console {
-	c := &Console{stdout: options.Stdout, status: newStatusLine(options.Stderr)}
+	c := &Console{stdout: options.Stdout, status: newStatusLine(options.Stderr, !options.NoStatus)}
 	c.messages = (&queue{
 		to: c.status.guard(options.Stderr), limit: messageQueueBytes, stopped: options.Stopped, grace: messageGrace,
 		notice: func(lines uint64) string { return fmt.Sprintf("dvsniff: %d messages were dropped here", lines) },

@@ -22,9 +22,9 @@ type statusLine struct {
 	shown  bool
 }
 
-func newStatusLine(stderr *os.File) *statusLine {
+func newStatusLine(stderr *os.File, wanted bool) *statusLine {
 	s := &statusLine{changed: make(chan struct{}, 1)}
-	if IsTerminal(stderr) {
+	if wanted && IsTerminal(stderr) {
 		s.terminal = stderr
 		go func() {
 			for range s.changed {

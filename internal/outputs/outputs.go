@@ -20,6 +20,9 @@ type Options struct {
 	Format formats.Format
 	Colour bool
 	Detail report.Detail // on standard output; a file has it all
+	// Shared says that a command writes to standard output too, so that the report has to wait for the end.
+	Shared bool
+	FailOn report.FailOn
 
 	Files []string
 	Mode  fs.FileMode
@@ -54,7 +57,7 @@ type file struct {
 func Open(options Options) (*Outputs, error) {
 	o := &Outputs{options: options, stdout: bufio.NewWriterSize(options.Stdout, stdoutBuffer), interim: make(chan struct{}, 1)}
 	settings := o.settings()
-	settings.Watched, settings.Live, settings.Colour = true, options.Live, options.Colour
+	settings.Watched, settings.Live, settings.Colour = !options.Shared, options.Live, options.Colour
 	settings.Detail = options.Detail
 	o.onStdout = options.Format.New(o.stdout, settings)
 
@@ -83,7 +86,7 @@ func Open(options Options) (*Outputs, error) {
 }
 
 func (o *Outputs) settings() report.Settings {
-	return report.Settings{Inputs: o.options.Inputs, Frames: o.options.Frames}
+	return report.Settings{Inputs: o.options.Inputs, Frames: o.options.Frames, FailOn: o.options.FailOn}
 }
 
 func (o *Outputs) openFile(name string) (*file, error) {

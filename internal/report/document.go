@@ -20,6 +20,7 @@ type Document struct {
 	SchemaVersion      int                       `json:"schema_version"`
 	Summary            Summary                   `json:"summary"`
 	Tool               Tool                      `json:"tool"`
+	Command            *Command                  `json:"command,omitempty"`
 	Inputs             []dissect.Input           `json:"inputs"`
 	Findings           []*dissect.Finding        `json:"findings"` // by severity, then in capture order
 	FindingsOmitted    map[dissect.RuleID]uint64 `json:"findings_omitted,omitempty"`
@@ -39,6 +40,14 @@ type Tool struct {
 	Version  string   `json:"version"`
 	Protocol string   `json:"protocol"` // the revision that is checked
 	Flags    []string `json:"flags"`
+}
+
+// Command is how the command ended during which an interface was captured. Its arguments may hold secrets, and are left out.
+type Command struct {
+	Name string `json:"name"`
+	// Status is its exit status, or 128 plus the number of the Signal that ended it.
+	Status int    `json:"status"`
+	Signal string `json:"signal,omitempty"`
 }
 
 // ListedConnection is a Diverge connection with its scopes, in the order in which they opened.
@@ -88,6 +97,12 @@ type Summary struct {
 
 	// Results counts each connect, call and request once, as its caller saw it. Open work counts as it stands.
 	Results dissect.Results `json:"results"`
+
+	Exercised *Exercised `json:"exercised,omitempty"`
+	// Checks is the same in order, with the counts.
+	Checks []dissect.Check `json:"-"`
+	// ProblemKinds counts the problems by kind.
+	ProblemKinds map[dissect.ProblemKind]uint64 `json:"problems_by_kind,omitempty"`
 
 	Capture Quality                   `json:"capture"`
 	Rules   map[dissect.RuleID]uint64 `json:"findings_by_rule"`

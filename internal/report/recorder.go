@@ -291,7 +291,7 @@ func (r *Recorder) listProblems(all []*dissect.Problem) []*dissect.Problem {
 // another goroutine may write it while the run goes on.
 func (r *Recorder) Document(run *Run) *Document {
 	now := r.withOpen(run)
-	doc := &Document{SchemaVersion: SchemaVersion, Summary: now.tally.summarise(run), Tool: run.Tool, Inputs: run.Inputs, Repeats: r.repeats.list()}
+	doc := &Document{SchemaVersion: SchemaVersion, Summary: now.tally.summarise(run), Tool: run.Tool, Command: run.Command, Inputs: run.Inputs, Repeats: r.repeats.list()}
 	now.lists.fill(doc, r.clocks)
 	if r.options.Frames && doc.Frames == nil {
 		doc.Frames = []*dissect.Frame{}

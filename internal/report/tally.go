@@ -9,7 +9,8 @@ import (
 
 // Run is what the Recorder does not learn from events.
 type Run struct {
-	Tool Tool
+	Tool    Tool
+	Command *Command // nil unless one was run, and has ended
 	dissect.Result
 	// These two are for a report in the middle of a run: what has not been given as an event yet.
 	OpenScopes      []*dissect.Scope
@@ -153,8 +154,17 @@ func (t *tally) summarise(run *Run) Summary {
 	s.Violations, s.Warnings, s.Notes, s.Ignored = run.Findings.Violations, run.Findings.Warnings, run.Findings.Notes, run.Findings.Ignored
 	s.Ignored, s.IgnoredProblems = s.Ignored+totals.IgnoredProblems, totals.IgnoredProblems
 	s.Episodes, s.EpisodesOmitted = episodes(run.Problems, t.violations)
+	s.Exercised, s.Checks, s.ProblemKinds = exercisedOf(run.Checks), run.Checks, problemKinds(run.Problems)
 	s.Comparison = t.comparison.comparison()
 	s.Headline, s.VerdictReason = t.headline(&s)
 	t.leadWithWindow(&s, run.Problems)
 	return s
+}
+
+func problemKinds(problems []*dissect.Problem) map[dissect.ProblemKind]uint64 {
+	kinds := map[dissect.ProblemKind]uint64{}
+	for _, p := range problems {
+		kinds[p.Kind]++
+	}
+	return kinds
 }

@@ -22,6 +22,7 @@ type Settings struct {
 	Live    bool     // the packets arrive as they are sent
 	Colour  bool
 	Detail  Detail
+	FailOn  FailOn
 }
 
 // Detail is how much a text report shows.

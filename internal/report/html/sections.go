@@ -90,6 +90,10 @@ func (a *atlas) sections() []section {
 		}
 	}
 	add("handshakes", "Handshakes of later builds", handshakes, nil)
+	if t, sentence := view.Exercised(&doc.Summary); len(t.Rows) > 0 {
+		add("exercised", t.Title, t.Rows, nil)
+		all[len(all)-1].Paragraphs = []string{sentence}
+	}
 	add("frames", "Frames", view.FrameRows(doc), nil)
 
 	inputs := []view.Row{{Cells: []string{"NAME", "SIZE", "PACKETS", "FIRST (UTC)", "LAST (UTC)", "CLOCK", "SHA-256"}}}

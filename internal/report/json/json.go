@@ -51,6 +51,9 @@ func writeLong(w io.Writer, doc *report.Document) error {
 	o.member("schema_version", doc.SchemaVersion)
 	o.member("summary", doc.Summary)
 	o.member("tool", doc.Tool)
+	if doc.Command != nil {
+		o.member("command", doc.Command)
+	}
 	o.member("inputs", doc.Inputs)
 	list(&o, "findings", doc.Findings, whole)
 	if len(doc.FindingsOmitted) > 0 {

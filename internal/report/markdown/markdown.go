@@ -40,6 +40,7 @@ func write(w io.Writer, doc *report.Document) error {
 	p.debts()
 	p.impact()
 	p.errorBodies()
+	p.exercised()
 	p.quality()
 	p.frames()
 	p.repeat()
@@ -174,6 +175,14 @@ func (p *postMortem) errorBodies() {
 		}
 		p.paragraph(body.Where + ":")
 		p.verbatim("text", body.Text)
+	}
+}
+
+func (p *postMortem) exercised() {
+	if t, sentence := view.Exercised(&p.doc.Summary); len(t.Rows) > 0 {
+		p.heading(2, t.Title)
+		p.paragraph(sentence)
+		p.table(t.Rows, len(t.Rows))
 	}
 }
 

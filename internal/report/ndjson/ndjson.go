@@ -100,7 +100,8 @@ func (n *writer) Finish(doc *report.Document) error {
 		event
 		SchemaVersion int `json:"schema_version"`
 		report.Summary
-		Tool   report.Tool     `json:"tool"`
-		Inputs []dissect.Input `json:"inputs"`
-	}{event{"summary"}, doc.SchemaVersion, doc.Summary, doc.Tool, doc.Inputs})
+		Tool    report.Tool     `json:"tool"`
+		Command *report.Command `json:"command,omitempty"`
+		Inputs  []dissect.Input `json:"inputs"`
+	}{event{"summary"}, doc.SchemaVersion, doc.Summary, doc.Tool, doc.Command, doc.Inputs})
 }

@@ -30,6 +30,7 @@ func (t *terminal) full(doc *report.Document) {
 	t.figures(view.WithoutRepeats(view.WholeTables(s)), shownFigures)
 	t.errorBodies(doc)
 	t.connections(doc)
+	t.exercised(doc)
 }
 
 // selection writes what the narrowing flags select, without the tables that they do not touch. A stretch of time may
@@ -45,6 +46,9 @@ func (t *terminal) selection(doc *report.Document) {
 	t.scopes(doc)
 	t.errorBodies(doc)
 	t.connections(doc)
+	if doc.Command != nil {
+		t.exercised(doc)
+	}
 	t.line()
 	t.line(t.paint(view.Quiet, "--full shows the rest."))
 }
@@ -107,6 +111,14 @@ func (t *terminal) opening(doc *report.Document, inputs int) {
 func (t *terminal) figures(tables []view.Table, shown int) {
 	for _, table := range tables {
 		t.titledTable(table.Title, table.Rows, shown, "row")
+	}
+}
+
+func (t *terminal) exercised(doc *report.Document) {
+	if table, sentence := view.Exercised(&doc.Summary); len(table.Rows) > 0 {
+		t.heading(table.Title)
+		t.wrap("  ", view.Strong, sentence)
+		t.table("  ", table.Rows[1:])
 	}
 }
 

@@ -29,6 +29,9 @@ const (
 func (t *terminal) screen(doc *report.Document) {
 	t.overview(doc)
 	t.errorBodies(doc)
+	if doc.Command != nil {
+		t.exercised(doc)
+	}
 	t.line()
 	t.line(t.paint(view.Quiet, "--full shows the rest. --daemon NAME, --result RESULT or --since TIME lists a part."))
 }

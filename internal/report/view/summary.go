@@ -48,8 +48,24 @@ type Lead struct {
 var verdictTones = map[dissect.Verdict]Tone{dissect.Clean: Good, dissect.Partial: Caution, dissect.Violations: Bad, dissect.Unchecked: Caution}
 
 // Leads says what is wrong and what to do next. Violations come first and then problems, and the word CLEAN is kept
-// for a capture that has neither, and in which some of the work, if there was any, succeeded.
+// for a capture that has neither, and in which some of the work, if there was any, succeeded. A command's failure comes before all.
 func Leads(doc *report.Document) []Lead {
+	leads := trafficLeads(doc)
+	if c := doc.Command; c != nil && c.Status != 0 {
+		return append([]Lead{{Bad, "FAILED", CommandEnd(c) + "."}}, leads...)
+	}
+	return leads
+}
+
+// CommandEnd says how a command ended.
+func CommandEnd(c *report.Command) string {
+	if c.Signal != "" {
+		return fmt.Sprintf("the command %s was ended by a signal (%s)", c.Name, c.Signal)
+	}
+	return fmt.Sprintf("the command %s exited with status %d", c.Name, c.Status)
+}
+
+func trafficLeads(doc *report.Document) []Lead {
 	s := &doc.Summary
 	verdict := Lead{verdictTones[s.Verdict], strings.ToUpper(string(s.Verdict)), cmp.Or(s.VerdictReason, s.Headline)}
 	if s.Health == dissect.HealthUnknown && (s.Verdict == dissect.Clean || s.Verdict == dissect.Partial) {

@@ -1,0 +1,8 @@
+//go:build unix && !linux
+
+package command
+
+import "syscall"
+
+// dieWithParent cannot be asked for here.
+func dieWithParent(*syscall.SysProcAttr) {}
