@@ -55,6 +55,7 @@ type Dissector struct {
 func New(events Events, options Options) *Dissector {
 	limit := func(given, usual int) int { return cmp.Or(max(given, 0), usual) }
 	d := &Dissector{options: options, events: events, unreported: map[uint64]*conn{}, settled: map[*model.TunnelEnd]settledEnd{}}
+	d.checks.trials = map[trial]uint64{}
 	d.memory = budget.NewLedger(options.memory().Dissector(len(options.Inputs)))
 	layers := stream.Options{
 		Live: options.Live, SeparateLegs: options.SeparateLegs, Note: d.streamNote, Wire: events.Wire, ConsumerCost: budget.SizeOf[conn](),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"dvsniff/codec"
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
@@ -24,11 +25,9 @@ func (c *checkCount) blame(severity Severity) {
 // checkTally counts as scopes are settled and findings are made, and never for a frame.
 type checkTally struct {
 	sequence [len(sequenceRows)]checkCount
-	endings  [len(endingRows)]checkCount
 	rules    [len(ruleRows)]checkCount
-	// plain counts the scopes other than connects by what they have shown, which is all that a row can ask of them.
-	plain [endpoint.ShownResponse]uint64
-	trial trial // of the connect being counted
+	// trials counts the scopes by what they have shown. There are few kinds, and list holds each against the rows.
+	trials map[trial]uint64
 }
 
 // of returns nil for a note.
@@ -68,34 +67,45 @@ func (t *checkTally) connectFinding(x *endpoint.Exchange, f *Finding) {
 
 // countTrial takes a scope that is settled.
 func (d *Dissector) countTrial(x *endpoint.Exchange) {
-	tally := &d.checks
-	if x.Connect == nil || x.Shown == 0 {
-		tally.plain[x.Shown]++
-		return
-	}
-	report, t := d.auditOf(x.Connect.End), &tally.trial
-	*t = trial{x.Shown, report.Tried, report.Ending.Cause, x.Connect.End.Answer, x.Socket.End}
-	for i := range sequenceRows {
-		if sequenceRows[i].tried(t) {
-			tally.sequence[i].tried++
+	t := trial{Shown: x.Shown}
+	if x.Connect != nil && x.Shown != 0 {
+		report := d.auditOf(x.Connect.End)
+		t.Tried, t.cause, t.answer, t.fault = report.Tried, report.Ending.Cause, x.Connect.End.Answer, x.Ending
+		t.clientLeft = t.cause == relay.SocketEnded && x.Socket.End.By == codec.Client
+		if d.finishOverdue(x, report.Ending) {
+			t.fault = max(t.fault, endpoint.EndingSuspect)
 		}
 	}
-	for i := range ruleRows {
-		if ruleRows[i].tried(t) {
-			tally.rules[i].tried++
+	d.checks.trials[t]++
+}
+
+// withTrials returns the counts of each row.
+func (t *checkTally) withTrials() (sequence, endings, rules []checkCount) {
+	sequence, endings, rules = slices.Clone(t.sequence[:]), make([]checkCount, len(endingRows)), slices.Clone(t.rules[:])
+	for kind, n := range t.trials {
+		for i, row := range sequenceRows {
+			if row.tried(&kind) {
+				sequence[i].tried += n
+			}
+		}
+		for i, row := range ruleRows {
+			if row.tried(&kind) {
+				rules[i].tried += n
+			}
+		}
+		for i, row := range endingRows {
+			switch {
+			case !row.began(&kind):
+			case kind.fault == endpoint.EndingBroken:
+				endings[i].violations += n
+			case kind.fault == endpoint.EndingSuspect:
+				endings[i].warnings += n
+			case row.done(&kind):
+				endings[i].tried += n
+			}
 		}
 	}
-	for i := range endingRows {
-		switch row, count := &endingRows[i], &tally.endings[i]; {
-		case !row.began(t):
-		case x.Ending == endpoint.EndingBroken:
-			count.violations++
-		case x.Ending == endpoint.EndingSuspect || d.finishOverdue(x, report.Ending):
-			count.warnings++
-		case row.done(t):
-			count.tried++
-		}
-	}
+	return sequence, endings, rules
 }
 
 // countGreeting takes a socket that has ended.
@@ -128,22 +138,16 @@ func (t *checkTally) list(ignore []RuleID) []Check {
 		checks = append(checks, c)
 		return &checks[len(checks)-1]
 	}
+	sequence, endings, rules := t.withTrials()
 	for i, row := range sequenceRows {
-		add(SequenceChecks, row.name, row.needs, t.sequence[i], Violation)
+		add(SequenceChecks, row.name, row.needs, sequence[i], Violation)
 	}
 	for i, row := range endingRows {
-		add(EndingChecks, row.name, row.needs, t.endings[i], Violation)
+		add(EndingChecks, row.name, row.needs, endings[i], Violation)
 	}
-	var plain trial
 	for i, row := range ruleRows {
-		count := t.rules[i]
-		for shown, n := range t.plain {
-			if plain.Shown = endpoint.Shown(shown); row.tried(&plain) {
-				count.tried += n
-			}
-		}
 		rule, _ := row.rule.Rule()
-		add(RuleChecks, string(row.rule), row.needs, count, rule.Severity).Ignored = slices.Contains(ignore, row.rule)
+		add(RuleChecks, string(row.rule), row.needs, rules[i], rule.Severity).Ignored = slices.Contains(ignore, row.rule)
 	}
 	return checks
 }

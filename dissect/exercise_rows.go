@@ -1,7 +1,6 @@
 package dissect
 
 import (
-	"dvsniff/codec"
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/relay"
@@ -11,9 +10,11 @@ import (
 type trial struct {
 	endpoint.Shown
 	relay.Tried
-	cause  model.Cause    // of a connect's end
-	answer model.Answer   // of a connect
-	end    *model.ConnEnd // of its socket, if that cut it
+	cause  model.Cause  // of a connect's end
+	answer model.Answer // of a connect
+	fault  endpoint.EndingFault
+	// clientLeft says that its client ended the socket under it.
+	clientLeft bool
 }
 
 func showing(all endpoint.Shown) func(*trial) bool { return func(t *trial) bool { return t.Has(all) } }
@@ -68,7 +69,7 @@ var endingRows = [...]struct {
 	{"accept-scope-ended", "a tunnel that is finished after its accept scope ends, seen on both sockets",
 		func(t *trial) bool { return t.connected() && t.acceptScopeEnded() }, (*trial).finished},
 	{"connector-gone", "a connector that closes its socket under a tunnel, and an acceptor that is told",
-		func(t *trial) bool { return t.connected() && t.cause == relay.SocketEnded && t.end.By == codec.Client }, func(t *trial) bool { return t.HalfOver }},
+		func(t *trial) bool { return t.connected() && t.clientLeft }, func(t *trial) bool { return t.HalfOver }},
 }
 
 // endingRules are those by which the provider can end a connect in the wrong way.
