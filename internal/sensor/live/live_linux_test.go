@@ -371,6 +371,7 @@ func TestOpenWithoutPermission(t *testing.T) {
 	var sets [2]unix.CapUserData
 	must(t, unix.Capget(&header, &sets[0]))
 	sets[0].Effective &^= 1 << unix.CAP_NET_RAW
+	sets[0].Permitted &^= 1 << unix.CAP_NET_RAW
 	must(t, unix.Capset(&header, &sets[0]))
 	wantOpenError(t, ns, Options{Interface: "lo"}, "on lo", "permission denied", "sudo", "setcap cap_net_raw+ep")
 }
