@@ -1,6 +1,7 @@
 package live
 
 import (
+	"os"
 	"testing"
 
 	"dvsniff/capture"
@@ -12,8 +13,11 @@ func TestDropsAreToldAfterTheOlderPackets(t *testing.T) {
 		t.Run(then, func(t *testing.T) {
 			// On loopback, libpcap's ring takes each packet twice, and counts both drops.
 			a, b := nettest.Pair(t)
-			a.IP("link", "set", nettest.Veth, "mtu", "65000")
-			b.IP("link", "set", nettest.Veth, "mtu", "65000")
+			for _, ns := range []*nettest.Namespace{a.Namespace, b.Namespace} {
+				ns.IP("link", "set", nettest.Veth, "mtu", "65000")
+				// A new link's IPv6 announcements would count among the packets.
+				ns.Do(func() { must(t, os.WriteFile("/proc/sys/net/ipv6/conf/all/disable_ipv6", []byte("1"), 0)) })
+			}
 			send := datagrams(t, a.Namespace, b.Namespace, b.IPv4)
 			send("so that ARP is done")
 			s := open(t, b.Namespace, Options{Interface: nettest.Veth, RingBytes: 1})
