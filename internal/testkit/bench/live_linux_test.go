@@ -14,7 +14,7 @@ import (
 
 // BenchmarkLiveRate replays captures at ten times their size, which is many times what the ring holds.
 func BenchmarkLiveRate(b *testing.B) {
-	b.Run("fleet", func(b *testing.B) { replay(b, fleet(simulate.Direct)) })
+	b.Run("fleet", func(b *testing.B) { replay(b, fleet(simulate.Direct, fleetTunnels)) })
 	b.Run("chatty", func(b *testing.B) { replay(b, chatty) })
 }
 

@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	binary   = pflag.String("binary", "", "the dvsniff to time; by default ./cmd/dvsniff is built")
+	program  = pflag.String("binary", "", "the dvsniff to time; by default ./cmd/dvsniff is built")
 	released = pflag.String("released", "", "also time this earlier dvsniff")
 	folder   = pflag.String("keep", "", "keep the captures in this folder, and use those that are there")
 	profile  = pflag.String("profile", "", "time nothing, but write a CPU profile for cmd/dvsniff/default.pgo to this file")
@@ -66,8 +66,8 @@ func run(only []string) error {
 	if *profile != "" {
 		return profileShapes(chosen, cmp.Or(*folder, scratch))
 	}
-	if *binary == "" && *runs > 0 {
-		*binary, err = build(scratch)
+	if *program == "" && *runs > 0 {
+		*program, err = build(scratch)
 		if err != nil {
 			return err
 		}
@@ -118,7 +118,7 @@ func (r *row) measure(scratch string) (err error) {
 		return err
 	}
 	arguments := []string{"--format", "json", "--fail-on", "never", path}
-	ours := append([]string{*binary}, arguments...)
+	ours := append([]string{*program}, arguments...)
 	for _, flag := range r.outputs {
 		ours = append(ours, flag, filepath.Join(scratch, flag))
 	}

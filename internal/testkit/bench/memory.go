@@ -147,5 +147,5 @@ func stuckDaemons(c *w.Capture, _ int) {
 
 // longSocket has two million frames on the socket with the violation, all of which go into the evidence.
 func longSocket(c *w.Capture, _ int) {
-	chatter(tunnels(c, 1), 2_000_000, func() {})
+	chatter(tunnels(c, 1), 2_000_000)
 }

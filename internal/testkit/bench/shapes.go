@@ -27,13 +27,13 @@ type shape struct {
 }
 
 var shapes = []shape{
-	{name: "fleet", write: pcap(fleet(simulate.Direct)), floor: 40, ceiling: 100, certain: fleetTunnels},
+	{name: "mixed", write: pcap(mixed), floor: 40, ceiling: 100, certain: mixedTunnels},
+	{name: "fleet", write: pcap(fleet(simulate.Direct, fleetTunnels)), floor: 40, ceiling: 100, certain: fleetTunnels},
 	{name: "churn", write: pcap(churn), floor: 40, ceiling: 100},
 	{name: "chatty", write: pcap(chatty), floor: 60, ceiling: 100},
 	{name: "bulk", write: pcap(bulk), floor: 60, ceiling: 100},
-	{name: "fleet-nat", write: pcap(fleet(simulate.DNAT)), certain: fleetTunnels},
+	{name: "fleet-nat", write: pcap(fleet(simulate.DNAT, fleetTunnels)), certain: fleetTunnels},
 	{name: "relay", write: pcap(relay), certain: 100},
-	{name: "unrelated", write: pcap(unrelated)},
 	{name: "reversed", write: pcap(reversed)},
 	{name: "one-byte", write: pcap(oneByte)},
 	{name: "scopes", write: pcap(manyScopes)},
@@ -70,16 +70,17 @@ func create(path string, write func(io.Writer) error) error {
 	return errors.Join(write(out), out.Flush(), file.Sync(), file.Close())
 }
 
-const fleetTunnels = 9000
+// The violation is in one of the lastTunnels.
+const fleetTunnels, lastTunnels = 9000, 75
 
-// fleet is a provider's own host: 40 daemons connect to two acceptors, 150 times a second, in bursts of up to 20.
-func fleet(vantage simulate.Vantage) script {
+// fleet is a provider's own host: 40 daemons connect to two acceptors, so many times a minute, in bursts of up to 20.
+func fleet(vantage simulate.Vantage, tunnels int) script {
 	return func(c *w.Capture, scale int) {
 		duration := time.Duration(scale) * time.Minute
 		simulate.Run(simulate.Config{
-			Seed: 1, Connectors: 40, Acceptors: 2, Connects: fleetTunnels * scale, Burst: 20, Calls: 3, Reference: true,
+			Seed: 1, Connectors: 40, Acceptors: 2, Connects: tunnels * scale, Burst: 20, Calls: 3, Reference: true,
 			Duration: duration, Linger: time.Second, Vantage: vantage, Sink: c.Sink,
-			Fault: simulate.ConnectedTwice, Faults: 1, Onset: duration - 500*time.Millisecond,
+			Fault: simulate.ConnectedTwice, Faults: 1, Onset: duration - lastTunnels*time.Minute/time.Duration(tunnels),
 		})
 	}
 }
@@ -111,17 +112,15 @@ func smallCall(number uint32) (request string, answers [4]string) {
 }
 
 // chatter spreads small calls over the sockets, one frame of each socket after another.
-func chatter(sockets []*w.Socket, frames int, between func()) {
+func chatter(sockets []*w.Socket, frames int) {
 	for number := range uint32(frames / framesPerCall / len(sockets)) {
 		request, answers := smallCall(number + 1)
 		for _, s := range sockets {
 			s.Up(1, request)
-			between()
 		}
 		for _, answer := range answers {
 			for _, s := range sockets {
 				s.Down(1, answer)
-				between()
 			}
 		}
 	}
@@ -130,7 +129,7 @@ func chatter(sockets []*w.Socket, frames int, between func()) {
 
 func chatty(c *w.Capture, scale int) {
 	c.ACKEvery = 1
-	chatter(tunnels(c, 200), 250_000*scale, func() {})
+	chatter(tunnels(c, 200), 250_000*scale)
 }
 
 func noise(size int) string {
@@ -184,41 +183,6 @@ func relay(c *w.Capture, scale int) {
 	}
 	relays[0].Connector.Up(1, w.Request(0, "\x05{}"))
 	relays[0].Deliver(w.Request(0, "\x06{}"))
-}
-
-// unrelated gives 95% of its packets to HTTP downloads, TLS, and binary streams that began before the capture.
-func unrelated(c *w.Capture, scale int) {
-	c.ACKEvery = 1
-	sink, content := c.Sink, []byte(noise(1<<20))
-	c.Sink = func(*w.Segment) {}
-	var old []*w.Socket
-	for i := range 200 {
-		old = append(old, c.Dial(dialer(2<<20+i), "10.9.0.1:5432"))
-	}
-	c.Sink = sink
-	rng, n := rand.New(rand.NewPCG(1, 1)), 0
-	some := func(size int) []byte { return content[rng.IntN(len(content)-size):][:size] }
-	chatter(tunnels(c, 20), 12_500*scale, func() {
-		// Each branch takes 38 packets, against the two of a Diverge frame.
-		n++
-		switch n % 3 {
-		case 0:
-			s := c.Dial(dialer(3<<20+n), "10.9.0.2:80")
-			s.Write(w.Dialer, []byte("GET /file HTTP/1.1\r\nHost: files.example\r\n\r\n"))
-			s.Write(w.Listener, slices.Concat([]byte("HTTP/1.1 200 OK\r\nContent-Length: 22000\r\n\r\n"), some(22000)))
-			s.Reset(w.Dialer)
-		case 1:
-			s := old[rng.IntN(len(old)/2)]
-			for range 19 {
-				s.Write(w.Listener, append([]byte("\x17\x03\x03\x02\x00"), some(512)...))
-			}
-		default:
-			s := old[len(old)/2+rng.IntN(len(old)/2)]
-			for range 19 {
-				s.Write(w.Listener, some(100+rng.IntN(900)))
-			}
-		}
-	})
 }
 
 // reversed captures one long run of segments backwards.

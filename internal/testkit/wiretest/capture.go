@@ -44,6 +44,7 @@ type Segment struct {
 	VNI      uint32 // if not 0, the segment travels inside VXLAN
 	Snap     int    // the snap length, or 0
 	Time     int64
+	Datagram bool // it is UDP, and has no numbers, flags or window
 }
 
 // Capture is a script's packets. The zero value is ready to use.
@@ -108,15 +109,24 @@ func (s *Segment) appendVXLAN(dst []byte) []byte {
 // appendFrame appends the Ethernet frame, and returns its length on the wire. The TCP checksum is left at zero, as it
 // is in captures from a host with checksum offload.
 func (s *Segment) appendFrame(dst []byte) ([]byte, int) {
-	const tcp = 6
+	const tcp, udp = 6, 17
 	be, start := binary.BigEndian, len(dst)
 	if s.VNI != 0 {
 		dst = s.appendVXLAN(dst)
 	}
-	dst = appendIP(dst, s.Src.Addr().As4(), s.Dst.Addr().As4(), tcp, s.Hops, 20+len(s.Payload))
-	dst = be.AppendUint32(be.AppendUint32(be.AppendUint16(be.AppendUint16(dst, s.Src.Port()), s.Dst.Port()), s.Seq), s.Ack)
-	dst = be.AppendUint16(append(dst, 5<<4, s.Flags), MaxWindow-s.Unread)
-	dst = append(append(dst, 0, 0, 0, 0), s.Payload...)
+	protocol, size := byte(tcp), 20+len(s.Payload)
+	if s.Datagram {
+		protocol, size = udp, 8+len(s.Payload)
+	}
+	dst = appendIP(dst, s.Src.Addr().As4(), s.Dst.Addr().As4(), protocol, s.Hops, size)
+	dst = be.AppendUint16(be.AppendUint16(dst, s.Src.Port()), s.Dst.Port())
+	if s.Datagram {
+		dst = append(be.AppendUint16(dst, uint16(size)), 0, 0)
+	} else {
+		dst = append(be.AppendUint32(be.AppendUint32(dst, s.Seq), s.Ack), 5<<4, s.Flags)
+		dst = append(be.AppendUint16(dst, MaxWindow-s.Unread), 0, 0, 0, 0)
+	}
+	dst = append(dst, s.Payload...)
 	length := len(dst) - start
 	if s.Snap > 0 {
 		dst = dst[:start+min(length, s.Snap)]
