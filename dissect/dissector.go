@@ -58,7 +58,7 @@ func New(events Events, options Options) *Dissector {
 	d.checks.trials = map[trial]uint64{}
 	d.memory = budget.NewLedger(options.memory().Dissector(len(options.Inputs)))
 	layers := stream.Options{
-		Live: options.Live, SeparateLegs: options.SeparateLegs, Note: d.streamNote, Wire: events.Wire, ConsumerCost: budget.SizeOf[conn](),
+		Live: options.Live, SeparateLegs: options.SeparateLegs, DivergePorts: options.DivergePorts, Note: d.streamNote, Wire: events.Wire, ConsumerCost: budget.SizeOf[conn](),
 		MaxMessage: limit(options.MaxMessage, DefaultMaxMessage), MaxBuffered: limit(options.MaxBuffered, DefaultMaxBuffered),
 	}
 	if options.Payloads {
@@ -120,7 +120,7 @@ func (d *Dissector) FollowKeyLog(path string) error { return d.streams.Keys.Foll
 func (d *Dissector) Totals() Totals {
 	t, relays := d.totals, d.auditor.Totals()
 	t.WebSockets, t.WebSocketMessages = d.streams.WebSockets, d.streams.WebSocketMessages
-	t.TLSConnections, t.Unrecognised = d.streams.TLSConnections, d.streams.Unrecognised
+	t.TLSConnections, t.TLSUndecrypted, t.Unrecognised = d.streams.TLSConnections, d.streams.TLSUndecrypted, d.streams.Unrecognised
 	t.ConnectScopes, t.OpenConnects = d.endpoints.Connects, d.endpoints.OpenConnects
 	t.Relays, t.RelaysCertain, t.RelaysAudited = relays.Relays, relays.Certain, relays.Audited
 	t.IgnoredProblems, t.Results = d.ignoredProblems(), resultsOf(d.results.Counts())

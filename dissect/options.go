@@ -44,7 +44,8 @@ type Options struct {
 	Stall time.Duration
 	// IgnoreProblems leaves these kinds out, and the problems that they cause.
 	IgnoreProblems []ProblemKind
-	// DivergePorts are taken to serve Diverge, so that their TCP health is followed even where nothing can be read.
+	// DivergePorts are taken to serve Diverge, so that their TCP health is followed even where nothing can be read,
+	// and each of their undecrypted connections gets a note.
 	DivergePorts []uint16
 
 	// MaxMemory is the bytes that a run may take. The Dissector keeps to its share, and ReadFiles gives the files and
@@ -130,6 +131,7 @@ type Totals struct {
 	RelaysCertain      uint64 // those whose two ends are paired for certain
 	RelaysAudited      uint64 // those whose frames were compared: the certain ones, and members of whole groups
 	TLSConnections     uint64
+	TLSUndecrypted     uint64 // those among them that were not decrypted, or not wholly
 	Unrecognised       uint64 // connections whose start was missed and in which no Diverge was found
 	IgnoredProblems    uint64 // left out by Options.IgnoreProblems
 

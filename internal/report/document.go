@@ -148,6 +148,7 @@ type Quality struct {
 	Midstream        uint64            `json:"midstream_connections"`
 	Unrecognised     uint64            `json:"unrecognised_midstream_connections"`
 	TLSConnections   uint64            `json:"tls_connections"`
+	TLSUndecrypted   uint64            `json:"tls_undecrypted,omitempty"` // of those, with a note or without
 	PacketsNotTCP    uint64            `json:"packets_not_tcp"`
 	PacketsFiltered  uint64            `json:"packets_filtered"`
 	PacketsUndecoded map[string]uint64 `json:"packets_undecoded"` // by reason

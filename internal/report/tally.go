@@ -146,7 +146,7 @@ func (t *tally) summarise(run *Run) Summary {
 	s.ConnectScopes, s.Relays, s.Results = totals.ConnectScopes, totals.Relays, totals.Results
 	s.RelaysCertain, s.RelaysAudited = totals.RelaysCertain, totals.RelaysAudited
 	quality := &s.Capture
-	quality.Unrecognised, quality.TLSConnections = totals.Unrecognised, totals.TLSConnections
+	quality.Unrecognised, quality.TLSConnections, quality.TLSUndecrypted = totals.Unrecognised, totals.TLSConnections, totals.TLSUndecrypted
 	quality.PacketsNotTCP, quality.PacketsFiltered, quality.PacketsUndecoded = run.Packets.NotTCP, run.Packets.Filtered, run.Packets.Undecoded
 	for _, input := range run.Inputs {
 		quality.KernelDrops += input.KernelDrops

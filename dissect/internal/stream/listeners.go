@@ -40,7 +40,7 @@ func (c *Conn) whyUnreadable() *Note {
 	case c.socket.HTTP2():
 		return &Note{Kind: HTTP2}
 	case c.undecrypted, c.content == lateTLS:
-		// It has a note of its own, and does not count towards the verdict.
+		// It is counted apart, and does not count towards the verdict.
 	case c.socket.PlainHTTP():
 	case c.JoinedLate():
 		return &Note{Kind: JoinedLate}
@@ -89,6 +89,7 @@ func (p *Pool) servesDiverge(address netip.AddrPort) {
 		return
 	}
 	l.serving[address] = new(listener)
+	p.noteEarlierTLS(address)
 	if u := l.unreadable[address]; u != nil {
 		delete(l.unreadable, address)
 		p.noteUnreadable(l.serving[address], address, u)

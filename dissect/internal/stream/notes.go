@@ -19,8 +19,8 @@ const (
 	JoinedLate                     // it was open before the capture began
 	RecognisedLate                 // its first messages were not held
 	UpgradeRefused                 // Count is the status
-	Undecrypted                    // Reason, ServerName
-	LateTLS                        // its handshake was not captured
+	Undecrypted                    // Reason, ServerName, LastOfItsKind
+	LateTLS                        // LastOfItsKind: its handshake was not captured
 	NoRoomForTLS
 	UnknownBuild // it may be Diverge
 	HTTP2
@@ -67,7 +67,9 @@ func (o obstacle) note(at reassembly.Position) Note {
 }
 
 // note names the connection in a note, and passes that on.
-func (c *Conn) note(n Note) {
+func (c *Conn) note(n Note) { c.pool.options.Note(new(c.named(n))) }
+
+func (c *Conn) named(n Note) Note {
 	if c.Diverge() {
 		n.Connection = c.TCP.ID
 	} else {
@@ -77,7 +79,7 @@ func (c *Conn) note(n Note) {
 		n.Dialer, n.Listener = c.TCP.Endpoints[c.Dialer()], c.TCP.Endpoints[c.Dialer().Peer()]
 	}
 	n.FromDialer = n.From == c.Dialer()
-	c.pool.options.Note(&n)
+	return n
 }
 
 // noteIfDiverge holds a note back until the connection is recognised.
@@ -125,7 +127,7 @@ func (c *Conn) noteUnrecognised() {
 	case c.TLS != nil:
 	case c.content == lateTLS:
 		c.pool.TLSConnections++
-		c.note(Note{Kind: LateTLS, At: c.TCP.Start})
+		c.noteUndecrypted(Note{Kind: LateTLS, At: c.TCP.Start})
 	case c.content == unknownContent && !c.TCP.Handshake:
 		c.pool.Unrecognised++
 	}

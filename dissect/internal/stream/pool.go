@@ -3,6 +3,7 @@
 package stream
 
 import (
+	"net/netip"
 	"time"
 
 	"dvsniff/codec"
@@ -22,8 +23,9 @@ type Options struct {
 	SeparateLegs bool // each leg of a proxy is read
 	MaxMessage   int
 	MaxBuffered  int
-	Keep         int // bytes of every message that are wanted
-	ConsumerCost int // the bytes that a Conn and its Consumer take together
+	Keep         int      // bytes of every message that are wanted
+	ConsumerCost int      // the bytes that a Conn and its Consumer take together
+	DivergePorts []uint16 // are taken to serve Diverge
 
 	Note func(*Note)
 	Wire func(*wire.Event) // may be nil
@@ -31,9 +33,9 @@ type Options struct {
 
 // Counts is what a Pool has seen. Messages are added as their connections end.
 type Counts struct {
-	WebSockets, WebSocketMessages uint64
-	TLSConnections                uint64
-	Unrecognised                  uint64 // connections whose start was missed, and in which no Diverge was found
+	WebSockets, WebSocketMessages  uint64
+	TLSConnections, TLSUndecrypted uint64
+	Unrecognised                   uint64 // connections whose start was missed, and in which no Diverge was found
 }
 
 // Pool is what the connections of one capture share, layer by layer.
@@ -49,12 +51,14 @@ type Pool struct {
 	proxies     proxy.Pool
 	recognisers recognise.Pool
 	listeners   listeners
+	otherTLS    otherTLS
 	header      codec.Frame // lent to Consumer.Needs
 }
 
 // NewPool returns a Pool without connections.
 func NewPool(t *timeline.Timeline, memory *budget.Ledger, options Options) *Pool {
 	p := &Pool{options: options, clock: &t.Clock, memory: memory, listeners: newListeners()}
+	p.otherTLS.first = map[netip.AddrPort]*heldNote{}
 	p.Keys.Live, p.decryptor.Keys = options.Live, &p.Keys
 	p.sockets.Memory, p.sockets.MaxMessage, p.sockets.MaxBuffered = memory, options.MaxMessage, options.MaxBuffered
 	p.proxies.Timeline, p.recognisers.Clock, p.recognisers.Memory = t, &t.Clock, memory

@@ -59,8 +59,7 @@ func (c tlsObserver) Undecrypted(reason, serverName string, final bool, at reass
 	case c.outcome == tlsstream.Completed && c.Upgrade == nil:
 		c.consumer.Admitted(c.Last)
 	}
-	c.undecrypted = true
-	c.note(Note{Kind: Undecrypted, At: at, Reason: reason, ServerName: serverName, Partial: c.Diverge()})
+	c.noteUndecrypted(Note{Kind: Undecrypted, At: at, Reason: reason, ServerName: serverName, Partial: c.Diverge()})
 	if final && !c.Diverge() {
 		messageHandler(c).Foreign()
 	}

@@ -31,9 +31,9 @@ func StreamNote(n *stream.Note) (rule, sentence string) {
 	case stream.UpgradeRefused:
 		return UpgradeRefused, fmt.Sprintf("the WebSocket upgrade on %s was refused with HTTP status %d", ends, n.Count)
 	case stream.Undecrypted:
-		return TLSUndecrypted, undecrypted(ends, n.ServerName, n.Reason)
+		return TLSUndecrypted, undecrypted(n, ends, n.Reason)
 	case stream.LateTLS:
-		return TLSUndecrypted, undecrypted(ends, "", "its handshake is not in the capture; start capturing before the connection opens")
+		return TLSUndecrypted, undecrypted(n, ends, "its handshake is not in the capture; start capturing before the connection opens")
 	case stream.NoRoomForTLS:
 		return LimitReached, "on " + ends + ", memory was used up (--max-memory), so the decryption was given up; raise the limit"
 	case stream.UnknownBuild:
@@ -71,9 +71,12 @@ func obstacle(n *stream.Note) string {
 	return fmt.Sprintf("not everything from the %s was read: %s", sender(n), n.Reason)
 }
 
-func undecrypted(ends, serverName, reason string) string {
-	if serverName != "" {
-		ends += fmt.Sprintf(" (server name %q)", model.Clip(serverName))
+func undecrypted(n *stream.Note, ends, reason string) string {
+	if n.ServerName != "" {
+		ends += fmt.Sprintf(" (server name %q)", model.Clip(n.ServerName))
+	}
+	if n.LastOfItsKind {
+		reason += "; others like it are only counted, unless --port names their port"
 	}
 	return fmt.Sprintf("TLS on %s was not decrypted: %s", ends, reason)
 }

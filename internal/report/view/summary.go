@@ -21,7 +21,7 @@ func Facts(s *report.Summary) []string {
 		{s.FramesChecked, "frame", " checked"}, {s.Relays, "tunnel", " seen on both sockets"}, {s.Relays - s.RelaysCertain, "pairing", " not certain"},
 		{s.Warnings, "warning", ""}, {s.Notes, "note", ""},
 		{s.Capture.Gaps, "gap", ""}, {s.Capture.KernelDrops, "kernel drop", ""},
-		{s.Rules[dissect.TLSUndecrypted], "TLS connection", " not decrypted"},
+		{s.Capture.TLSUndecrypted, "TLS connection", " not decrypted"},
 		{s.Ignored - s.IgnoredProblems, "finding", " ignored"}, {s.IgnoredProblems, "problem", " ignored"},
 		{s.NarrowedOut, "finding", " outside the selection"},
 	} {
@@ -196,7 +196,7 @@ func QualityRows(doc *report.Document) []Row {
 		{s.Capture.Gaps, "gap{s}", true}, {s.Capture.MissingBytes, "byte{s} missing", false}, {s.Capture.KernelDrops, "kernel drop{s}", true},
 		{s.Capture.Midstream, "joined midstream", true}, {s.Frames - s.FramesChecked, "frame{s} not checked", true},
 		{s.Capture.Unrecognised, "unrecognised midstream connection{s}", false}, {s.Notes, "note{s} on what was not read", false},
-		{undecoded, "packet{s} undecoded", true}, {cut, "input{s} cut", false}, {s.Rules[dissect.TLSUndecrypted], "TLS undecrypted", false},
+		{undecoded, "packet{s} undecoded", true}, {cut, "input{s} cut", false}, {s.Capture.TLSUndecrypted, "TLS undecrypted", false},
 		{s.Rules[dissect.LimitReached], "limit{s} reached", false}, {omitted, "finding{s} not listed", false},
 		{doc.ConnectionsOmitted, "connection{s} not listed", false}, {doc.ScopesOmitted, "scope{s} not listed", false}, {doc.FramesOmitted, "frame{s} not listed", false},
 	} {
