@@ -10,6 +10,7 @@ import (
 )
 
 const (
+	// maxComments bounds the memory for comments. The second half is kept for violations.
 	maxComments       = 50_000
 	maxTimestampLists = 10_000
 )

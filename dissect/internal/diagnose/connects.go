@@ -11,6 +11,7 @@ import (
 	"dvsniff/reassembly"
 )
 
+// maxDecisions bounds an acceptor's recent decisions. The oldest is forgotten.
 const maxDecisions = 1 << 16
 
 var decisionCost = 2 * budget.SizeOf[decision]() // The list doubles as it grows.

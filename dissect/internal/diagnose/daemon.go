@@ -10,7 +10,9 @@ import (
 )
 
 const (
+	// maxDaemons bounds the names that peers can invent. The oldest that neither accepts nor is waited for is forgotten.
 	maxDaemons = 10_000
+	// maxOutages is how many of a daemon's latest outages are kept.
 	maxOutages = 32
 )
 

@@ -5,6 +5,7 @@ import (
 	"dvsniff/reassembly"
 )
 
+// maxIdentityRefusals bounds the refusals that wait to be judged. Further ones are not judged.
 const maxIdentityRefusals = 4096
 
 // identityRefusal is an accept that was refused as held. It waits in case the earlier socket's end is still to be told.

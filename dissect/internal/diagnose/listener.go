@@ -10,6 +10,7 @@ import (
 )
 
 const (
+	// maxListeners bounds the addresses with failed dials. Those not known to serve Diverge are forgotten first.
 	maxListeners = 4096
 	// maxFailures is how many of a listener's outages are remembered, to explain why its daemons were away.
 	maxFailures      = 4

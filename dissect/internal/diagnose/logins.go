@@ -7,6 +7,7 @@ import (
 )
 
 const (
+	// maxAddresses bounds each table of hosts, which a scan could fill. A full table starts anew.
 	maxAddresses = 4096
 	// rejections is how many rejected credentials from one address are a problem.
 	rejections = 3

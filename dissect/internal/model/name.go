@@ -6,6 +6,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
+// maxNameText bounds what is kept and shown of a name, since a peer chooses its length.
 const maxNameText = 256
 
 // Name is a daemon's identity. A long one is kept only as its start and a digest. The zero value is unknown.

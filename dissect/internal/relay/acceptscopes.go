@@ -9,6 +9,7 @@ import (
 )
 
 const (
+	// maxIdentities bounds the names that peers can invent. Past it, purge makes room.
 	maxIdentities     = 1 << 16
 	scopesPerIdentity = 4
 	// leastPurged is how many scopes are worth a purge.

@@ -17,7 +17,7 @@ const (
 	peerCloseTimeout = time.Second
 	// narrowingTime is how long after its request a connect looks again whether others have left its set.
 	narrowingTime = 4 * time.Second
-	// maxLingering bounds the ends that wait for a second clock within one input.
+	// maxLingering bounds the ends that wait for a second clock within one input. Past it, the oldest is not audited.
 	maxLingering = 512
 )
 

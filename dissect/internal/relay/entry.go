@@ -10,7 +10,7 @@ import (
 	"dvsniff/dissect/internal/timeline"
 )
 
-// maxChecks bounds the questions that wait on one end.
+// maxChecks bounds the questions that wait on one end. Further ones are answered at once.
 const maxChecks = 256
 
 // entryCheck is a question about a frame that left the provider.

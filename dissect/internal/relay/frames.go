@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// maxUnpairedFrames bounds the frames that one direction of an end keeps while it has no pair.
+	// maxUnpairedFrames bounds the frames that one direction of an end keeps while it has no pair. Past it,
+	// the older half counts as lost.
 	maxUnpairedFrames = 4096
 	// openingFrames is how many frames an end keeps in any case, and shortLog how many when memory is spent.
 	openingFrames = 32

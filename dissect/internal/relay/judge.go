@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// maxUnjudged bounds the differences of one pair that wait for more evidence.
+	// maxUnjudged bounds the differences of one pair that wait for more evidence. Past it, the oldest is judged.
 	maxUnjudged = 256
 	// leastVouching is how many other tunnels show that two inputs are of the same time.
 	leastVouching = 2

@@ -12,6 +12,7 @@ import (
 )
 
 const (
+	// maxProblems keeps the page small enough to open. It counts the rest.
 	maxProblems  = 200
 	maxInstances = 10 // besides the one with the diagram
 )

@@ -201,6 +201,7 @@ func (l *Leg) Unread(captureEnded bool) int {
 }
 
 const (
+	// maxHeld bounds a leg's backlog. Past either bound, the leg is judged on what is known.
 	maxHeld      = 64
 	maxHeldBytes = 16 << 20 // over all legs
 )

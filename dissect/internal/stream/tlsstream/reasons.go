@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// The reasons that Observer.Undecrypted gives. Each has a row in docs/tls.md.
+// The reasons that Observer.Undecrypted gives. Each says what to do, since the manual does not list them.
 const (
 	reasonNoKeylog = "no key log was given; run the client or server with SSLKEYLOGFILE set and pass that file with --keylog"
 	reasonNoEntry  = "the key log has no entry for this session; use the one that its client or server wrote during the capture"
