@@ -25,13 +25,22 @@ func unprintable(r rune) bool { return !unicode.IsGraphic(r) || r == utf8.RuneEr
 
 func appendEscaped(dst, text []byte, escape func(rune) bool) []byte {
 	for _, r := range string(text) {
-		if !escape(r) {
+		if escape(r) {
+			dst = AppendPrintable(dst, r)
+		} else {
 			dst = utf8.AppendRune(dst, r)
-			continue
 		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			dst = fmt.Appendf(dst, `\u%04x`, unit)
-		}
+	}
+	return dst
+}
+
+// AppendPrintable appends one character as Printable gives it.
+func AppendPrintable(dst []byte, r rune) []byte {
+	if !unprintable(r) {
+		return utf8.AppendRune(dst, r)
+	}
+	for _, unit := range utf16.AppendRune(nil, r) {
+		dst = fmt.Appendf(dst, `\u%04x`, unit)
 	}
 	return dst
 }
@@ -54,14 +63,12 @@ func printableJSON(encoded []byte) []byte {
 
 // NewJSONEncoder returns an encoder whose output is safe to show in a terminal.
 func NewJSONEncoder(w io.Writer) *json.Encoder {
-	encoder := json.NewEncoder(PrintableJSON(w))
+	encoder := json.NewEncoder(printableWriter{w})
 	encoder.SetEscapeHTML(false)
 	return encoder
 }
 
-// PrintableJSON returns a writer that takes whole JSON values, and escapes in them what Printable would.
-func PrintableJSON(w io.Writer) io.Writer { return printableWriter{w} }
-
+// printableWriter takes whole JSON values, and escapes in them what Printable would.
 type printableWriter struct{ w io.Writer }
 
 func (p printableWriter) Write(encoded []byte) (int, error) {

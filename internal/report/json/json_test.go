@@ -6,63 +6,13 @@ import (
 	"errors"
 	"io"
 	"math"
-	"math/rand/v2"
-	"reflect"
 	"slices"
 	"testing"
 
-	"dvsniff/codec"
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
 	"dvsniff/internal/report/reporttest"
 )
-
-// filler gives every member of a value, at any depth, its text and number, or leaves it empty now and then.
-type filler struct {
-	rng    *rand.Rand
-	text   string
-	number float64
-}
-
-func (f filler) fill(v reflect.Value, depth int) {
-	kind := v.Type()
-	switch {
-	case depth > 0 && v.Kind() != reflect.Struct && f.rng.IntN(4) == 0:
-	case kind == reflect.TypeFor[json.RawMessage]():
-		raw, _ := json.Marshal(f.text) // A string always has an encoding.
-		if codec.PortableJSON([]byte(f.text)) {
-			raw = []byte(f.text)
-		}
-		v.SetBytes(raw)
-	case v.Kind() == reflect.Struct:
-		for member, field := range v.Fields() {
-			if member.Tag.Get("json") != "-" {
-				f.fill(field, depth)
-			}
-		}
-	case v.Kind() == reflect.Pointer:
-		v.Set(reflect.New(kind.Elem()))
-		f.fill(v.Elem(), depth+1)
-	case v.Kind() == reflect.Slice:
-		v.Set(reflect.MakeSlice(kind, 2, 2))
-		for i := range 2 {
-			f.fill(v.Index(i), 0)
-		}
-	case v.Kind() == reflect.Map:
-		v.Set(reflect.MakeMap(kind))
-		v.SetMapIndex(reflect.ValueOf(f.text).Convert(kind.Key()), reflect.Zero(kind.Elem()))
-	case v.Kind() == reflect.String:
-		v.SetString(f.text)
-	case v.Kind() == reflect.Bool:
-		v.SetBool(true)
-	case v.CanFloat():
-		v.SetFloat(f.number)
-	case v.CanInt():
-		v.SetInt(f.rng.Int64())
-	default:
-		v.SetUint(f.rng.Uint64() | 1)
-	}
-}
 
 func expectTheSameValue(t *testing.T, doc *report.Document) {
 	t.Helper()
@@ -94,7 +44,7 @@ func TestLongListsAreTheSameValueInParts(t *testing.T) {
 	doc := reporttest.Document(report.DefaultMaxListed, reporttest.Refusals(1))
 	c := doc.Connections[0]
 	accept := &dissect.Scope{Error: json.RawMessage(`{"accepted":[],"scopes":[]}`), AcceptedOmitted: 7}
-	for id := range uint32(5 * batchEntries) {
+	for id := range uint32(2000) {
 		accept.Accepted = append(accept.Accepted, &dissect.Accepted{ConnectionID: id, Connector: `"accepted":[`})
 	}
 	c.Scopes, c.ScopesOmitted = append(c.Scopes, accept, c.Scopes[0]), 3
@@ -114,11 +64,23 @@ func FuzzTheLongForm(f *testing.F) {
 			t.Skip()
 		}
 		var doc report.Document
-		filler{rand.New(rand.NewPCG(seed, 0)), text, number}.fill(reflect.ValueOf(&doc).Elem(), 0)
-		// A listed connection always has its record.
-		doc.Connections = slices.DeleteFunc(doc.Connections, func(c *report.ListedConnection) bool { return c.Connection == nil })
+		reporttest.Fill(&doc, seed, text, number)
 		expectTheSameValue(t, &doc)
 	})
+}
+
+type failingWriter struct{ writes int }
+
+func (w *failingWriter) Write([]byte) (int, error) {
+	w.writes++
+	return 0, io.ErrClosedPipe
+}
+
+func TestAFailedWriteEndsTheReport(t *testing.T) {
+	var w failingWriter
+	if err := writeLong(&w, reporttest.Document(report.DefaultMaxListed, reporttest.Refusals(300))); !errors.Is(err, io.ErrClosedPipe) || w.writes != 1 {
+		t.Errorf("%d writes gave %v", w.writes, err)
+	}
 }
 
 func BenchmarkTenThousandConnections(b *testing.B) {

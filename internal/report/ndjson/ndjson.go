@@ -2,16 +2,20 @@
 package ndjson
 
 import (
-	"encoding/json"
+	"cmp"
 	"io"
 	"reflect"
 
 	"dvsniff/dissect"
 	"dvsniff/internal/report"
+	"dvsniff/internal/report/encode"
 )
 
 type writer struct {
-	encoder *json.Encoder
+	w       io.Writer
+	encoder encode.Encoder
+	line    []byte // the last one, for its capacity
+	err     error  // the first
 	frames  bool
 	// told has each problem as it was last written.
 	told map[int]*dissect.Problem
@@ -19,7 +23,7 @@ type writer struct {
 
 // New returns a writer of the format.
 func New(w io.Writer, settings report.Settings) report.Writer {
-	return &writer{report.NewJSONEncoder(w), settings.Frames, map[int]*dissect.Problem{}}
+	return &writer{w: w, frames: settings.Frames, told: map[int]*dissect.Problem{}}
 }
 
 type event struct {
@@ -29,24 +33,9 @@ type event struct {
 // Events returns the stream's input.
 func (n *writer) Events() dissect.Events {
 	events := dissect.Events{
-		Finding: func(f *dissect.Finding) {
-			n.write(struct {
-				event
-				*dissect.Finding
-			}{event{"finding"}, f})
-		},
-		Scope: func(s *dissect.Scope) {
-			n.write(struct {
-				event
-				*dissect.Scope
-			}{event{"scope"}, s})
-		},
-		Connection: func(c *dissect.Connection) {
-			n.write(struct {
-				event
-				*dissect.Connection
-			}{event{"connection"}, c})
-		},
+		Finding:      func(f *dissect.Finding) { record(n, "finding", f, n.encoder.Finding) },
+		Scope:        func(s *dissect.Scope) { record(n, "scope", s, n.encoder.Scope) },
+		Connection:   func(c *dissect.Connection) { record(n, "connection", c, n.encoder.Connection) },
 		ProblemBegan: func(p *dissect.Problem) { n.problem("began", p) },
 		ProblemEnded: func(p *dissect.Problem) { n.problem("ended", p) },
 		Acceptor: func(a *dissect.AcceptorChange) {
@@ -55,20 +44,10 @@ func (n *writer) Events() dissect.Events {
 				*dissect.AcceptorChange
 			}{event{"acceptor"}, a})
 		},
-		Overflow: func(o *dissect.Overflow) {
-			n.write(struct {
-				event
-				*dissect.Overflow
-			}{event{"overflow"}, o})
-		},
+		Overflow: func(o *dissect.Overflow) { record(n, "overflow", o, n.encoder.Overflow) },
 	}
 	if n.frames {
-		events.Frame = func(f *dissect.Frame) {
-			n.write(struct {
-				event
-				*dissect.Frame
-			}{event{"frame"}, f})
-		}
+		events.Frame = func(f *dissect.Frame) { record(n, "frame", f, n.encoder.Frame) }
 	}
 	return events
 }
@@ -82,8 +61,25 @@ func (n *writer) problem(phase string, p *dissect.Problem) {
 	}{event{"problem"}, phase, p})
 }
 
-func (n *writer) write(line any) {
-	_ = n.encoder.Encode(line) // Finish returns the writer's error.
+// record writes an event that has the members of a record. Each kind has one that is never left out.
+func record[T any](n *writer, name string, r T, appendRecord func([]byte, T) []byte) {
+	line := append(append(append(n.line[:0], `{"event":"`...), name...), '"')
+	brace := len(line)
+	line = appendRecord(line, r)
+	line[brace] = ','
+	n.put(line)
+}
+
+func (n *writer) write(value any) { n.put(n.encoder.Value(n.line[:0], value)) }
+
+// put writes a line in one call, since a full output drops whole writes. It leaves out one that could not be encoded.
+func (n *writer) put(line []byte) {
+	n.line = append(line, '\n')
+	if err := n.encoder.Err; err != nil {
+		n.err, n.encoder.Err = cmp.Or(n.err, err), nil
+	} else if _, err := n.w.Write(n.line); n.err == nil {
+		n.err = err
+	}
 }
 
 // Finish writes the problems whose figures have moved since they were told, and the last line.
@@ -96,7 +92,7 @@ func (n *writer) Finish(doc *report.Document) error {
 			n.problem("final", p)
 		}
 	}
-	return n.encoder.Encode(struct {
+	n.write(struct {
 		event
 		SchemaVersion int `json:"schema_version"`
 		report.Summary
@@ -104,4 +100,5 @@ func (n *writer) Finish(doc *report.Document) error {
 		Command *report.Command `json:"command,omitempty"`
 		Inputs  []dissect.Input `json:"inputs"`
 	}{event{"summary"}, doc.SchemaVersion, doc.Summary, doc.Tool, doc.Command, doc.Inputs})
+	return n.err
 }
