@@ -100,7 +100,9 @@ func (p *parser) parse(data []byte, batch *Batch, after outlook) (int, error) {
 			n = min(p.skip, len(rest))
 			p.skip -= n
 		case p.format == "pcap":
-			n, err = p.pcapRecord(rest, batch, after)
+			if n = p.ordinaryRecords(rest, batch); n == 0 {
+				n, err = p.pcapRecord(rest, batch, after)
+			}
 		default:
 			n, err = p.pcapngBlock(rest, batch)
 		}

@@ -1,12 +1,16 @@
 package capture
 
 import (
+	"encoding/binary"
 	"slices"
 	"time"
+
+	"dvsniff/reassembly"
 )
 
 const (
-	pcapHeaderSize = 24
+	pcapHeaderSize  = 24
+	usualRecordSize = 16
 
 	magicMicro    = 0xa1b2c3d4
 	magicNano     = 0xa1b23c4d
@@ -24,14 +28,42 @@ func pcapMagic(data []byte) (pcapHeader, bool) {
 	for _, order := range [...]byteOrder{false, true} {
 		switch order.u32(data) {
 		case magicMicro:
-			return pcapHeader{order: order, unit: time.Microsecond, recordSize: 16}, true
+			return pcapHeader{order: order, unit: time.Microsecond, recordSize: usualRecordSize}, true
 		case magicNano:
-			return pcapHeader{order: order, unit: time.Nanosecond, recordSize: 16}, true
+			return pcapHeader{order: order, unit: time.Nanosecond, recordSize: usualRecordSize}, true
 		case magicModified:
 			return pcapHeader{order: order, unit: time.Microsecond, recordSize: 24}, true
 		}
 	}
 	return pcapHeader{}, false
+}
+
+// ordinaryRecords adds the records at the start of data for which pcapRecord would have nothing to decide, and returns their
+// size. It reads only the usual kind of file.
+func (p *parser) ordinaryRecords(data []byte, batch *Batch) int {
+	if p.pcap.recordSize != usualRecordSize || p.pcap.order {
+		return 0
+	}
+	le, rest, packets := binary.LittleEndian, data, batch.Packets
+	for len(rest) >= 2*usualRecordSize && len(packets) < cap(packets) {
+		seconds, fraction, captured := le.Uint32(rest), le.Uint32(rest[4:]), le.Uint32(rest[8:])
+		if seconds>>16 == magicMicro>>16 || fraction > uint32(time.Second) || captured == 0 || captured > MaxRecord {
+			break
+		}
+		end := usualRecordSize + int(captured)
+		if end+usualRecordSize > len(rest) || le.Uint32(rest[end:]) == 0 {
+			break
+		}
+		p.number++
+		p.time = int64(seconds)*int64(time.Second) + int64(fraction)*int64(p.pcap.unit)
+		packets = packets[:len(packets)+1]
+		packet := &packets[len(packets)-1]
+		packet.Data, packet.Length, packet.Link = rest[usualRecordSize:end:end], int(le.Uint32(rest[12:])), p.pcap.link
+		packet.At = reassembly.Position{Input: p.input, Packet: p.number, Time: p.time}
+		rest = rest[end:]
+	}
+	batch.Packets = packets
+	return len(data) - len(rest)
 }
 
 // pcapRecord returns the size of the record at the start of data, or 0 if it is not all there.

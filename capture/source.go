@@ -67,9 +67,11 @@ func (in *Input) Count(packets []reassembly.Packet) {
 	if in.Last == 0 && len(packets) > 0 {
 		in.First, in.Last = packets[0].At.Time, packets[0].At.Time
 	}
+	first, last := in.First, in.Last
 	for i := range packets {
-		in.First, in.Last = min(in.First, packets[i].At.Time), max(in.Last, packets[i].At.Time)
+		first, last = min(first, packets[i].At.Time), max(last, packets[i].At.Time)
 	}
+	in.First, in.Last = first, last
 	in.Packets += uint64(len(packets))
 }
 
