@@ -1,6 +1,7 @@
 package reassembly
 
 import (
+	"slices"
 	"time"
 
 	"dvsniff/reassembly/internal/decode"
@@ -20,8 +21,9 @@ type Assembler struct {
 
 	decoder    decode.Decoder
 	segment    decode.Segment
-	icmp       ICMP   // the latest about a connection
-	icmpPacket uint64 // and which of the packets that was
+	arrival    arrival // that segment, if it was predicted
+	icmp       ICMP    // the latest about a connection
+	icmpPacket uint64  // and which of the packets that was
 	table      table
 	gopacket   *gopacketAssembler // nil before the first byte, and after Close
 	clock      clock
@@ -45,9 +47,10 @@ type Assembler struct {
 // NewAssembler returns an Assembler that delivers to handler.
 func NewAssembler(handler Handler, options Options) *Assembler {
 	a := &Assembler{options: options.withDefaults(), handler: handler, table: newTable(), spare: new(chunk)}
+	a.arrival.Segment = &a.segment
 	a.dials, _ = handler.(DialHandler)
 	if options.Concurrent {
-		a.async = &asyncHandler{handler: handler}
+		a.async = &asyncHandler{handler: handler, segment: &a.segment}
 	}
 	return a
 }
@@ -72,55 +75,64 @@ type Placement struct {
 
 // Packet takes the next packet of the capture.
 func (a *Assembler) Packet(p *Packet) Placement {
-	a.packets++
-	at := p.At
-	if at.Packet == 0 {
-		at.Packet = a.packets
+	c, result := a.take(p)
+	if c == nil {
+		return Placement{Fragment: result == decode.Fragment}
 	}
-	if at.Input != a.latest.Input && a.latest.Packet != 0 {
+	return Placement{Conn: c.ID, Pinned: a.async == nil && c.pinned}
+}
+
+// take returns the packet's connection, if it has one.
+func (a *Assembler) take(p *Packet) (*connection, decode.Result) {
+	at := &a.latest
+	a.packets++
+	if p.At.Input != at.Input && at.Packet != 0 {
 		a.reportProgress()
 	}
-	a.latest = at
-	a.releaseIgnored()
+	if *at = p.At; at.Packet == 0 {
+		at.Packet = a.packets
+	}
+	if a.async != nil && len(a.async.ignored) > 0 {
+		a.releaseIgnored()
+	}
 	a.clock.observe(at.Time)
 	if a.clock.now >= a.nextTick || a.packets == 1 { // Idle time may have put the first tick off.
 		a.tick()
 	}
 	s := &a.segment
-	result := a.decoder.Decode(p.Link, p.Data, p.Length, decode.Origin(at), s)
-	if result != decode.TCP {
-		if result == decode.ICMP {
+	if !a.decoder.Plain(p.Link, p.Data, s) {
+		switch result := a.decoder.Decode(p.Link, p.Data, p.Length, decode.Origin(*at), s); result {
+		case decode.TCP:
+		case decode.ICMP:
 			a.results[decode.NotTCP]++
-			return a.placement(a.receiveICMP(s, at))
+			return a.receiveICMP(s, *at), result
+		default:
+			a.results[result]++
+			return nil, result
 		}
-		a.results[result]++
-		return Placement{Fragment: result == decode.Fragment}
+	}
+	// A connection exists only for a tuple that is selected.
+	if c := a.predict(s, at); c != nil {
+		return c, decode.TCP
 	}
 	if !a.options.selects(s) {
 		a.filtered++
-		return Placement{}
+		return nil, decode.TCP
 	}
-	return a.placement(a.route(s, at, nil))
-}
-
-func (a *Assembler) placement(c *connection) Placement {
-	if c == nil {
-		return Placement{}
-	}
-	return Placement{Conn: c.ID, Pinned: a.async == nil && c.pinned}
+	return a.route(s, *at, nil), decode.TCP
 }
 
 // Borrow takes a run of packets whose bytes stay as they are until it has called giveBack, perhaps later and on another
 // goroutine. Under Options.Concurrent, that spares it a copy of large segments.
 func (a *Assembler) Borrow(packets []Packet, giveBack func()) {
-	for i := range packets {
-		if i%fetchedAtOnce == 0 {
-			a.fetch(packets[i:min(i+fetchedAtOnce, len(packets))])
+	if a.async != nil {
+		a.async.onLoan = true
+	}
+	for run := range slices.Chunk(packets, fetchedAtOnce) {
+		a.fetch(run)
+		for i := range run {
+			a.take(&run[i])
 		}
-		if a.async != nil {
-			a.async.packet = packets[i].Data
-		}
-		a.Packet(&packets[i])
 	}
 	if a.async != nil {
 		a.async.endLoan(giveBack)
@@ -134,8 +146,8 @@ func (a *Assembler) Borrow(packets []Packet, giveBack func()) {
 func (a *Assembler) fetch(packets []Packet) {
 	sum := a.fetched
 	for i := range packets {
-		if data := packets[i].Data; len(data) > 0 {
-			sum += data[0] + data[min(len(data), usualHeaders)-1]
+		if data := packets[i].Data; len(data) >= usualHeaders {
+			sum += data[0] + data[usualHeaders-1]
 		}
 	}
 	a.fetched = sum

@@ -3,6 +3,8 @@ package reassembly
 import (
 	"net/netip"
 	"time"
+
+	"dvsniff/reassembly/internal/decode"
 )
 
 const (
@@ -14,6 +16,9 @@ const (
 	batchesInFlight = 8
 	// worthBorrowing is the size from which bytes are better left in their packet than copied.
 	worthBorrowing = 512
+	// An Ignore takes some thousands of calls to come back, which is longer than many connections last. So after a batch
+	// with manyIgnores, the calls are made at once, until callsInStep of them pass with fewer.
+	manyIgnores, callsInStep = 4, 4 * batchCalls
 )
 
 // asyncHandler records the calls to a Handler and its Streams in batches, and makes them on another goroutine.
@@ -27,8 +32,12 @@ type asyncHandler struct {
 	underWay, delivered chan *batch   // nil while there is no second goroutine
 	ignored             []*connection // since the Assembler last looked
 
-	packet    []byte // the latest, while packets are borrowed
-	borrowing bool   // a batch points into one
+	// inStep counts down the calls that are made at once, and ignores those among them that ignored a connection.
+	inStep, ignores int
+
+	segment   *decode.Segment // the Assembler's latest
+	onLoan    bool            // it is of a borrowed packet
+	borrowing bool            // a batch points into one
 }
 
 type batch struct {
@@ -118,8 +127,17 @@ func stow[T any](list *[]T, argument T) int64 {
 
 func (s *asyncStream) Data(from Side, data []byte, at Position) {
 	v := s.async
-	// Bytes that have waited, or came in fragments, are not the packet's.
-	if len(data) >= worthBorrowing && len(v.packet) > 0 && &data[len(data)-1] == &v.packet[len(v.packet)-1] {
+	if v.inStep > 0 {
+		s.stream.Data(from, data, at)
+		if s.conn.ignored {
+			s.ignored = true
+			v.learn(s.conn)
+		}
+		v.stepped()
+		return
+	}
+	// Bytes that have waited are not the segment's.
+	if own := v.segment.Payload; len(data) >= worthBorrowing && v.onLoan && len(own) > 0 && &data[len(data)-1] == &own[len(own)-1] {
 		v.borrowing = true
 		v.add(call{s, at, stow(&v.filling().borrowed, data), borrowedCall, from})
 		return
@@ -152,9 +170,29 @@ func (s *asyncStream) SeenIn(input int) {
 func (v *asyncHandler) add(c call) {
 	l := v.filling()
 	l.calls = append(l.calls, c)
-	if len(l.calls) >= batchCalls || len(l.bytes) >= batchBytes {
+	switch {
+	case v.inStep > 0:
+		v.wait()
+		v.stepped()
+	case len(l.calls) >= batchCalls || len(l.bytes) >= batchBytes:
 		v.send()
+		v.keepStep()
 	}
+}
+
+// stepped counts a call that was made at once.
+func (v *asyncHandler) stepped() {
+	if v.inStep--; v.inStep == 0 {
+		v.keepStep()
+	}
+}
+
+func (v *asyncHandler) keepStep() {
+	if v.ignores >= manyIgnores {
+		v.wait()
+		v.inStep = callsInStep
+	}
+	v.ignores = 0
 }
 
 // endLoan gives the borrowed packets back, as soon as no batch needs them.
@@ -165,7 +203,7 @@ func (v *asyncHandler) endLoan(giveBack func()) {
 	} else {
 		giveBack()
 	}
-	v.packet, v.borrowing = nil, false
+	v.onLoan, v.borrowing = false, false
 }
 
 func (v *asyncHandler) send() {
@@ -193,14 +231,21 @@ func (v *asyncHandler) reclaim() {
 
 func (v *asyncHandler) takeBack(delivered *batch) {
 	for _, c := range delivered.ignored {
-		c.ignoreSeen = true
+		v.learn(c)
 	}
-	v.ignored = append(v.ignored, delivered.ignored...)
 	delivered.empty()
+}
+
+// learn tells the Assembler of an Ignore.
+func (v *asyncHandler) learn(c *connection) {
+	c.ignoreSeen = true
+	v.ignored = append(v.ignored, c)
+	v.ignores++
 }
 
 // wait returns when every call has been made, and leaves no goroutine behind.
 func (v *asyncHandler) wait() {
+	v.borrowing = false
 	if v.underWay == nil {
 		v.filling().deliver(v.handler)
 		v.takeBack(v.filling())

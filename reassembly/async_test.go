@@ -168,3 +168,24 @@ func TestConcurrentIgnoreStopsTheQueueing(t *testing.T) {
 		t.Errorf("an ignored connection reached a limit: %q", j.calls)
 	}
 }
+
+func TestConcurrentIgnoreTakesEffectAtOnceOnABusyHost(t *testing.T) {
+	var c w.Capture
+	for i := range 3000 {
+		s := c.Dial(fmt.Sprint("203.0.113.2:", i+1), w.Provider)
+		for _, text := range []string{"I", "x", "x"} {
+			s.Write(w.Dialer, []byte(text))
+		}
+	}
+	s := talk(&c, "I")
+	lost := len(c.Segments)
+	s.Write(w.Dialer, make([]byte, 10*w.MSS))
+	a := reassembly.NewAssembler(new(journal), reassembly.Options{Concurrent: true})
+	defer a.Close()
+	for _, p := range w.Packets(slices.Delete(c.Segments, lost, lost+1), 0) {
+		a.Packet(&p)
+	}
+	if queued := a.QueuedSegments(); queued > 0 {
+		t.Errorf("%d segments of an ignored connection are queued", queued)
+	}
+}

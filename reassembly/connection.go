@@ -34,6 +34,7 @@ type connection struct {
 	dial          dialStage
 	answerRepeats uint8 // of the SYN-ACK
 	closed        bool
+	predictable   bool // it was steady after its latest segment
 	ignoreSeen    bool // the Handler's call to Ignore has reached the Assembler
 	mirrored      bool // more than one recording has its packets
 
@@ -73,6 +74,7 @@ func (s *arrival) bare() bool { return s.end == s.offset && s.Flags&(decode.SYN|
 // receive takes a segment of an open connection.
 func (a *Assembler) receive(v *flow, from int, segment *decode.Segment, at Position) {
 	c := v.conn
+	c.predictable = false
 	if segment.Flags&decode.RST != 0 {
 		a.receiveReset(c, from, segment, at)
 		return
@@ -119,6 +121,11 @@ func (a *Assembler) receive(v *flow, from int, segment *decode.Segment, at Posit
 		a.advance(c)
 	}
 	a.review(c)
+	c.predictable = c.steady()
+	a.limitQueues(at)
+}
+
+func (a *Assembler) limitQueues(at Position) {
 	if a.queuesFull() {
 		a.catchUp()
 		if a.queuesFull() {
@@ -250,10 +257,15 @@ func (a *Assembler) deliver(p *chunk, data []byte) {
 		a.gap(c, p.from, p.end, p.at)
 		return
 	}
-	c.halves[p.from].next = p.end
-	if !a.ignores(c) && !c.halves[p.from].withheld {
-		a.open(c).Data(c.side(p.from), data, p.at)
+	h := &c.halves[p.from]
+	h.next = p.end
+	if a.ignores(c) || h.withheld {
+		return
 	}
+	if c.stream == nil {
+		a.open(c)
+	}
+	c.stream.Data(c.side(p.from), data, p.at)
 }
 
 // gap gives up the bytes before end, if any are outstanding.
@@ -291,7 +303,7 @@ func (a *Assembler) close(c *connection, cause Cause) {
 	if c.stream != nil {
 		c.stream.Close(end)
 	}
-	c.stream, c.closed = nil, true
+	c.stream, c.closed, c.predictable = nil, true, false
 	a.retire(c)
 }
 

@@ -1,6 +1,9 @@
 package reassembly
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 func (a *Assembler) QueuedSegments() int { return a.pages }
 
@@ -34,4 +37,28 @@ func (a *Assembler) LeakedBytes() int {
 		}
 	}
 	return leaked
+}
+
+// Unpredicted takes a packet as Packet does, but never by header prediction.
+func (a *Assembler) Unpredicted(p *Packet) Placement {
+	clear(a.table.recent[:])
+	return a.Packet(p)
+}
+
+// State describes the connection of the latest segment without its pointers, and says whether it is predictable.
+func (a *Assembler) State() (state string, predictable bool) {
+	var key flowKey
+	key.fill(&a.segment)
+	v := a.table.flows[key]
+	if v == nil {
+		return "", false
+	}
+	c := v.conn
+	halves := c.halves
+	for i := range halves {
+		h := &halves[i]
+		state += fmt.Sprint(h.topSeenBy.flow == v, h.stall, h.probing != nil, h.obstacle != nil, h.full(), len(h.streams), len(h.ready))
+		h.streams, h.ready, h.topSeenBy.flow, h.stall, h.closure, h.probing, h.obstacle = nil, nil, nil, nil, nil, nil, nil
+	}
+	return state + fmt.Sprint(halves, c.last, c.lastClock, c.hashes, c.listings, c.loss.periods, c.inputs, c.mirrored, a.bareAcks, len(a.timers)), c.predictable
 }

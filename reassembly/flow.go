@@ -36,9 +36,9 @@ func (k *flowKey) fill(s *decode.Segment) int {
 	return from
 }
 
-// is does what == would, without the call that Go makes for a value of this size.
-func (k *flowKey) is(other *flowKey) bool {
-	return k.ports == other.ports && k.addresses[0] == other.addresses[0] && k.addresses[1] == other.addresses[1] && k.overlay == other.overlay
+// has compares the endpoints, without the call that Go would make for == on a key.
+func (k *flowKey) has(low, high *[16]byte, lowPort, highPort uint16) bool {
+	return k.ports[0] == lowPort && k.ports[1] == highPort && k.addresses[0] == *low && k.addresses[1] == *high
 }
 
 func (k *flowKey) endpoint(i int) netip.AddrPort {

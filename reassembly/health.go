@@ -184,31 +184,12 @@ func (a *Assembler) noteRepeat(c *connection, s *arrival) {
 // noteAcknowledgement takes a segment whose acknowledgement is not out of date.
 func (a *Assembler) noteAcknowledgement(c *connection, s *arrival, top int64) {
 	h, peer := &c.halves[s.from], &c.halves[s.from^1]
-	if sent := &peer.oldest; s.ack > sent.start {
-		trip := time.Duration(s.at.Time - sent.at.Time)
-		if sent.timed && sent.at.Input == s.at.Input && trip > 0 && (h.RoundTrip == 0 || trip < h.RoundTrip) {
-			h.RoundTrip = trip
-		}
-		sent.start, sent.at, sent.timed = s.ack, s.at, false
-	}
 	advances, current := s.ack > peer.acked, top >= h.top && s.Flags&decode.SYN == 0
 	bare := current && top == s.offset
-	if bare && advances && peer.topTime != 0 {
-		h.bareAcks = true
-		a.bareAcks++
-		peer.bareAckTime = s.at.Time
-	}
 	if peer.obstacle != nil {
 		a.checkObstacle(c, s, advances, bare)
 	}
-	if advances {
-		peer.duplicateAcks, peer.answeredAcks, peer.lacked, peer.pathMTU = 0, 0, false, 0
-	}
-	if (bare && !advances || s.Selective) && s.ack < peer.top {
-		// A wider window, or a copy from elsewhere, says nothing of a loss.
-		peer.lacked = peer.lacked || s.Selective || s.Window <= h.window && s.vantage == peer.topSeenBy
-		peer.duplicateAcks = min(peer.duplicateAcks+1, fastRetransmitAcks)
-	}
+	a.countAcknowledgement(h, peer, s, bare)
 	if peer.stall != nil && (advances || bare) {
 		if peer.stall.timeouts >= silentTimeouts {
 			a.signal(c, Replied, s.from, peer.stall.since, s.at)
@@ -219,12 +200,39 @@ func (a *Assembler) noteAcknowledgement(c *connection, s *arrival, top int64) {
 		a.noteWindow(c, s)
 	}
 	if current {
-		h.window, h.widest = s.Window, max(h.widest, s.Window)
+		h.noteWindowSize(s.Window)
 		if h.recovery != recovered || s.Window == 0 {
 			a.noteRecovery(c, s)
 		}
 	}
 }
+
+// countAcknowledgement does the part of noteAcknowledgement that a connection without trouble needs too.
+func (a *Assembler) countAcknowledgement(h, peer *half, s *arrival, bare bool) {
+	if sent := &peer.oldest; s.ack > sent.start {
+		trip := time.Duration(s.at.Time - sent.at.Time)
+		if sent.timed && sent.at.Input == s.at.Input && trip > 0 && (h.RoundTrip == 0 || trip < h.RoundTrip) {
+			h.RoundTrip = trip
+		}
+		sent.start, sent.at, sent.timed = s.ack, s.at, false
+	}
+	advances := s.ack > peer.acked
+	if advances {
+		peer.duplicateAcks, peer.answeredAcks, peer.lacked, peer.pathMTU = 0, 0, false, 0
+		if bare && peer.topTime != 0 {
+			h.bareAcks = true
+			a.bareAcks++
+			peer.bareAckTime = s.at.Time
+		}
+	}
+	if (bare && !advances || s.Selective) && s.ack < peer.top {
+		// A wider window, or a copy from elsewhere, says nothing of a loss.
+		peer.lacked = peer.lacked || s.Selective || s.Window <= h.window && s.vantage == peer.topSeenBy
+		peer.duplicateAcks = min(peer.duplicateAcks+1, fastRetransmitAcks)
+	}
+}
+
+func (v *tcpStats) noteWindowSize(window uint16) { v.window, v.widest = window, max(v.widest, window) }
 
 // unacknowledged returns when an end sent its last bytes, if the capture shows neither their acknowledgement nor a
 // repeat, although it shows others, of the peer or of many sockets. Otherwise it returns 0.

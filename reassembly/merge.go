@@ -10,7 +10,10 @@ func (a *Assembler) ordered(p *chunk, data []byte) {
 	switch {
 	case p.stream != nil:
 		p.stream.forget(p)
-	case c.pages() == 0 && (peer.reached(p.ack) || peer.absent):
+	case c.pages() == 0 && peer.reached(p.ack):
+		a.deliver(p, data)
+		return
+	case c.pages() == 0 && peer.absent:
 		a.gap(c, p.from^1, peer.clamp(p.ack), p.at)
 		a.deliver(p, data)
 		return

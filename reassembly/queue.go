@@ -120,14 +120,21 @@ func (a *Assembler) submit(c *connection, s *arrival) {
 			data = s.Payload[start-offset : p.end-offset]
 		}
 		start = p.end
-		a.gopacket.feed(l, p, data, next)
-		if h.ordered < p.end {
-			a.keep(p)
-			l.note(p)
-		}
-		if l.chunks > streamChunks {
-			a.halve(h, l)
-		}
+		a.give(h, l, p, data, next)
+	}
+}
+
+// give feeds the spare chunk to gopacket, and accounts for it if it does not come back at once.
+func (a *Assembler) give(h *half, l *gopacketStream, p *chunk, data []byte, next bool) {
+	end := p.end
+	a.gopacket.feed(l, p, data, next)
+	if h.ordered >= end {
+		return
+	}
+	a.keep(p)
+	l.note(p)
+	if l.chunks > streamChunks {
+		a.halve(h, l)
 	}
 }
 

@@ -2,6 +2,7 @@ package reassembly
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
 	"time"
 
@@ -12,7 +13,7 @@ const (
 	// rememberedClosed is how many closed connections stay in the table, to absorb their last ACKs and late copies.
 	// As many again stay longer if the Handler read them, so that other traffic does not push those out.
 	rememberedClosed = 4096
-	recentFlows      = 256
+	recentBits       = 12
 )
 
 // ring keeps the latest closed connections.
@@ -33,8 +34,8 @@ func (r *ring) push(c *connection) (old *connection) {
 }
 
 type table struct {
-	flows  map[flowKey]*flow  // the newest in each tuple
-	recent [recentFlows]*flow // some of those, by their ports
+	flows  map[flowKey]*flow      // the newest in each tuple
+	recent [1 << recentBits]*flow // some of those, by recentSlot
 	index  sequenceIndex
 
 	closed, read ring
@@ -49,13 +50,33 @@ func newTable() table {
 	return table{flows: map[flowKey]*flow{}, index: sequenceIndex{}}
 }
 
+// recentSlot is the same for both directions.
+func recentSlot(a, b *[16]byte, portA, portB uint16) uint32 {
+	const golden = 0x9e3779b1
+	sum := binary.BigEndian.Uint32(a[12:]) + binary.BigEndian.Uint32(b[12:])
+	return (sum<<13 + sum + uint32(portA) + uint32(portB)) * golden >> (32 - recentBits)
+}
+
 func (t *table) cached(key *flowKey) **flow {
-	return &t.recent[(key.ports[0]*31+key.ports[1])%recentFlows]
+	return &t.recent[recentSlot(&key.addresses[0], &key.addresses[1], key.ports[0], key.ports[1])]
+}
+
+// findRecent returns the newest flow of a segment's tuple if that is cached, with the index of the sender in its key.
+func (t *table) findRecent(s *decode.Segment) (*flow, int) {
+	v := t.recent[recentSlot(&s.Src, &s.Dst, s.SrcPort, s.DstPort)]
+	switch {
+	case v == nil || v.key.overlay != s.Overlay:
+	case s.SrcPort < s.DstPort && v.key.has(&s.Src, &s.Dst, s.SrcPort, s.DstPort):
+		return v, 0
+	case s.SrcPort > s.DstPort && v.key.has(&s.Dst, &s.Src, s.DstPort, s.SrcPort):
+		return v, 1
+	}
+	return nil, 0
 }
 
 func (t *table) find(key *flowKey) *flow {
 	cached := t.cached(key)
-	if *cached == nil || !(*cached).key.is(key) {
+	if *cached == nil || (*cached).key != *key {
 		*cached = t.flows[*key]
 	}
 	return *cached

@@ -44,11 +44,7 @@ type Decoder struct {
 // completed a fragmented datagram: then it is the caller's to keep.
 func (d *Decoder) Decode(link uint16, data []byte, wireLength int, at Origin, out *Segment) Result {
 	d.at, d.depth, d.overlay, d.pieces = at, 0, overlay{}, d.pieces[:0]
-	packet := span{data, max(wireLength, len(data))}
-	if link == linkEthernet { // the usual case, spared a call
-		return d.ethernet(packet, out)
-	}
-	return d.link(link, packet, out)
+	return d.link(link, span{data, max(wireLength, len(data))}, out)
 }
 
 // Pieces returns the earlier packets that gave bytes to the fragmented datagram that the last Decode completed,

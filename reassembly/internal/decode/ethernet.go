@@ -37,7 +37,7 @@ func (d *Decoder) ethernet(s span, out *Segment) Result {
 		return Truncated
 	}
 	kind := layers.EthernetType(be16(s.data[12:]))
-	if kind == layers.EthernetTypeIPv4 || kind == layers.EthernetTypeIPv6 { // the usual case, spared a call
+	if kind == layers.EthernetTypeIPv4 || kind == layers.EthernetTypeIPv6 {
 		return d.ip(s.skip(ethernetLength), out)
 	}
 	if isWiFiData(s.data) {

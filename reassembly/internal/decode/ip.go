@@ -2,6 +2,7 @@ package decode
 
 import (
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/google/gopacket/layers"
 )
@@ -10,7 +11,11 @@ import (
 // length cannot invent a vast gap. Linux's BIG TCP stops at 512 KiB.
 const MaxOffloadLength = 16 << 20
 
-const ipv4Length = 20
+const (
+	ipv4Length    = 20
+	moreFragments = 0x2000
+	offsetMask    = 0x1fff
+)
 
 // IP protocols that gopacket does not name.
 const (
@@ -21,10 +26,6 @@ const (
 
 // ip decodes IPv4 and passes IPv6 on. It goes by the packet's own version, whatever the link announced.
 func (d *Decoder) ip(s span, out *Segment) Result {
-	const (
-		moreFragments = 0x2000
-		offsetMask    = 0x1fff
-	)
 	h := s.data
 	if len(h) < ipv4Length {
 		return Truncated
@@ -56,16 +57,14 @@ func (d *Decoder) ip(s span, out *Segment) Result {
 			last:     field&moreFragments == 0,
 		}, out)
 	}
-	if protocol == layers.IPProtocolTCP { // the usual case, spared a call
-		return d.tcp(payload, out)
-	}
 	return d.ipPayload(protocol, payload, out)
 }
 
 // putMapped writes ::ffff:a.b.c.d as two whole words, which is how the connection table will read it.
 func putMapped(to *[16]byte, address []byte) {
-	binary.BigEndian.PutUint64(to[:8], 0)
-	binary.BigEndian.PutUint64(to[8:], 0xffff<<32|uint64(be32(address)))
+	le := binary.LittleEndian
+	le.PutUint64(to[:8], 0)
+	le.PutUint64(to[8:], bits.RotateLeft64(0xffff<<48|uint64(le.Uint32(address)), 32))
 }
 
 // ipPayload decodes what either version of IP can carry.

@@ -63,11 +63,16 @@ var (
 	sll2Layout = cookedLayout{length: 20, protocolAt: 0, deviceAt: 8}
 )
 
+const deviceNetlink = 824
+
+// holdsIPv4 reports whether IPv4 follows the header for certain. See startsWithSkippedTag.
+func (l *cookedLayout) holdsIPv4(packet []byte) bool {
+	const ipv4 = uint16(layers.EthernetTypeIPv4)
+	return be16(packet[l.protocolAt:]) == ipv4 && be16(packet[l.deviceAt:]) != deviceNetlink && be16(packet[l.length+2:]) != ipv4
+}
+
 func (d *Decoder) cooked(layout cookedLayout, s span, out *Segment) Result {
-	const (
-		deviceNetlink = 824
-		protocolLLC   = 4
-	)
+	const protocolLLC = 4
 	if len(s.data) < layout.length {
 		return Truncated
 	}
