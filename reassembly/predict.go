@@ -22,7 +22,7 @@ func (a *Assembler) predict(segment *decode.Segment, at *Position) *connection {
 		return nil
 	}
 	c, from := v.conn, end^v.flip
-	if !c.predictable || c.checks > 0 || v.sameTuple != nil || len(v.outOfWindow) > 0 || at.Input != c.last.Input {
+	if !c.predictable || c.checks > 0 || v.sameTuple != nil {
 		return nil
 	}
 	h, peer := &c.halves[0], &c.halves[1]
