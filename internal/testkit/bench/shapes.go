@@ -20,18 +20,18 @@ import (
 type shape struct {
 	name    string
 	write   func(path string, scale int) error
-	floor   float64  // the least acceptable ratio to tshark; 0 if tshark is not run
+	floor   float64  // the most instructions, as a share of the baseline's; 0 if no other program is run
 	ceiling int      // the most acceptable peak memory, in MiB; 0 for any
 	certain int      // how many tunnels must be paired with certainty
 	outputs []string // flags that each take a path to write to
 }
 
 var shapes = []shape{
-	{name: "mixed", write: pcap(mixed), floor: 40, ceiling: 100, certain: mixedTunnels},
-	{name: "fleet", write: pcap(fleet(simulate.Direct, fleetTunnels)), floor: 40, ceiling: 100, certain: fleetTunnels},
-	{name: "churn", write: pcap(churn), floor: 40, ceiling: 100},
-	{name: "chatty", write: pcap(chatty), floor: 60, ceiling: 100},
-	{name: "bulk", write: pcap(bulk), floor: 60, ceiling: 100},
+	{name: "mixed", write: pcap(mixed), floor: 0.55, ceiling: 100, certain: mixedTunnels},
+	{name: "fleet", write: pcap(fleet(simulate.Direct, fleetTunnels)), floor: 0.80, ceiling: 100, certain: fleetTunnels},
+	{name: "churn", write: pcap(churn), floor: 0.70, ceiling: 100},
+	{name: "chatty", write: pcap(chatty), floor: 0.75, ceiling: 100},
+	{name: "bulk", write: pcap(bulk), floor: 0.80, ceiling: 100},
 	{name: "fleet-nat", write: pcap(fleet(simulate.DNAT, fleetTunnels)), certain: fleetTunnels},
 	{name: "relay", write: pcap(relay), certain: 100},
 	{name: "reversed", write: pcap(reversed)},
