@@ -4,18 +4,16 @@ import (
 	"encoding/json"
 	"math"
 	"net/netip"
-
-	"github.com/tidwall/gjson"
 )
 
 // DecodeAccepting decodes the response that opens a daemons::accept scope: the byte 0 and the identity that the
 // acceptor is known by.
 func DecodeAccepting(payload []byte) (identity string, ok bool) {
-	var found [1]gjson.Result
+	var found [1]value
 	if len(payload) == 0 || payload[0] != 0 || members(payload[1:], []string{"identity"}, found[:]) == 0 {
 		return "", false
 	}
-	return text(found[0]), found[0].Type == gjson.String
+	return found[0].text(), found[0].isString()
 }
 
 // Announcement is the server's channel request that offers a connection to an acceptor.
@@ -28,19 +26,19 @@ type Announcement struct {
 
 // DecodeAnnouncement decodes the payload of a server's channel request on an accept scope.
 func DecodeAnnouncement(payload []byte) (a Announcement, ok bool) {
-	var found [4]gjson.Result
+	var found [4]value
 	members(payload, []string{"connection_id", "identity", "address", "mode"}, found[:])
-	id, identity, address, mode := found[0], found[1], found[2], found[3]
-	if id.Type != gjson.Number || id.Num < 0 || id.Num > math.MaxUint32 ||
-		identity.Type != gjson.String || address.Type != gjson.String || !mode.Exists() {
+	identity, address, mode := found[1], found[2], found[3]
+	id, isNumber := found[0].number()
+	if !isNumber || id < 0 || id > math.MaxUint32 || !identity.isString() || !address.isString() || mode == nil {
 		return Announcement{}, false
 	}
-	ip, _ := netip.ParseAddr(address.Str)
+	ip, _ := netip.ParseAddr(address.text())
 	return Announcement{
-		ConnectionID: uint32(id.Num),
-		Identity:     text(identity),
+		ConnectionID: uint32(id),
+		Identity:     identity.text(),
 		Address:      ip.WithZone("").Unmap(),
-		Mode:         json.RawMessage(mode.Raw),
+		Mode:         json.RawMessage(mode),
 	}, true
 }
 

@@ -5,8 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"unicode/utf8"
-
-	"github.com/tidwall/gjson"
 )
 
 // Scheme is the kind of handshake that an auth payload belongs to.
@@ -101,7 +99,8 @@ func tokenAt(payload []byte, offset int) *Claims {
 	if err != nil {
 		return nil
 	}
-	var found [3]gjson.Result
+	var found [3]value
 	members(body, []string{"iss", "sub", "exp"}, found[:])
-	return &Claims{Issuer: text(found[0]), Subject: text(found[1]), Expires: int64(found[2].Num)}
+	expires, _ := found[2].number()
+	return &Claims{Issuer: found[0].text(), Subject: found[1].text(), Expires: int64(expires)}
 }

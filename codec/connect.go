@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -34,13 +35,13 @@ func DecodeConnectRequest(payload []byte) (ConnectRequest, error) {
 	if len(payload) == 0 || payload[0] >= firstDaemonOnlyTag {
 		return ConnectRequest{}, ErrNotConnect
 	}
-	var found [2]gjson.Result
+	var found [2]value
 	count := members(payload[1:], []string{"daemon", "mode"}, found[:])
 	tag, daemon, mode := payload[0], found[0], found[1]
 	switch {
-	case daemon.Exists() && mode.Exists():
-		return ConnectRequest{Tag: tag, Daemon: text(daemon), Mode: json.RawMessage(mode.Raw)}, nil
-	case daemon.Exists() && count == 1 && tag >= firstLaterConnectTag && tag <= lastLaterConnectTag:
+	case daemon != nil && mode != nil:
+		return ConnectRequest{Tag: tag, Daemon: daemon.text(), Mode: json.RawMessage(mode)}, nil
+	case daemon != nil && count == 1 && tag >= firstLaterConnectTag && tag <= lastLaterConnectTag:
 		return ConnectRequest{}, ErrLaterConnect
 	}
 	return ConnectRequest{}, ErrNotConnect
@@ -52,7 +53,7 @@ func DecodeConnectPrefix(prefix []byte) (daemon string, ok bool) {
 		return "", false
 	}
 	name := gjson.GetBytes(prefix[1:], "daemon")
-	return text(name), name.Type == gjson.String && gjson.GetBytes(prefix[1:], "mode").Exists()
+	return strings.Clone(name.Str), name.Type == gjson.String && gjson.GetBytes(prefix[1:], "mode").Exists()
 }
 
 // Append appends the request's payload to dst. It fails if Mode is not JSON.
@@ -113,9 +114,9 @@ const (
 
 // ErrorKind returns the `kind` member of an error, or "" if it has none. An error may be any JSON value.
 func ErrorKind(body []byte) string {
-	var kind [1]gjson.Result
+	var kind [1]value
 	members(body, []string{"kind"}, kind[:])
-	return kind[0].Str
+	return kind[0].text()
 }
 
 // Relayed returns the inner frame of a response that holds the byte 2 and a well-formed server frame.

@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/tidwall/gjson"
 )
 
 // The ways in which JSON fails to decode.
@@ -35,47 +33,10 @@ func CheckJSON(data []byte) error {
 // maxDepth is the nesting at which encoding/json gives up.
 const maxDepth = 10_000
 
-// shallowJSON is a length at which nesting cannot be deep.
-const shallowJSON = 1024
-
-// validJSON uses gjson where it is safe. That is several times quicker, but recurses without a limit.
-func validJSON(data []byte) bool {
-	if len(data) <= shallowJSON {
-		return gjson.ValidBytes(data)
-	}
-	return json.Valid(data)
-}
-
 func opensObject(data []byte) bool {
 	data = bytes.TrimLeft(data, " \t\r\n")
 	return len(data) > 0 && data[0] == '{'
 }
-
-// members fills values with the named members of a JSON object, and returns how many members it has in all: none if
-// data is anything else. Unlike encoding/json, it matches names exactly.
-func members(data []byte, names []string, values []gjson.Result) int {
-	if !validJSON(data) {
-		return 0
-	}
-	object := gjson.ParseBytes(data)
-	if !object.IsObject() {
-		return 0
-	}
-	count := 0
-	object.ForEach(func(key, value gjson.Result) bool {
-		count++
-		for i, name := range names {
-			if key.Str == name {
-				values[i] = value
-			}
-		}
-		return true
-	})
-	return count
-}
-
-// text returns a JSON string's value in memory of its own, so that keeping it does not keep the credential beside it.
-func text(value gjson.Result) string { return strings.Clone(value.Str) }
 
 // maxPortableDepth leaves room for the document around a value. .NET stops at 64 levels, serde at 128 and jq at 256.
 const maxPortableDepth = 32

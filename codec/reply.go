@@ -71,14 +71,14 @@ func (r *Row) Read(tag byte, size int64, first bool) (reply Reply, listed bool) 
 		if r.Is(Untagged) {
 			return UnnamedSuccess, true
 		}
-		for _, form := range r.Forms {
-			if form.Tag == tag && form.Body == (size > 1) && (first || !form.FirstOnly) {
+		for i := range r.Forms {
+			if form := &r.Forms[i]; form.Tag == tag && form.Body == (size > 1) && (first || !form.FirstOnly) {
 				return form.Reply, true
 			}
 		}
 		// Providers' decoders ignore what follows a refusal, and a piece of a file may be empty.
-		for _, form := range r.Forms {
-			if form.Tag == tag && r.Protocol == ProviderProtocol && form.Reply != ErrorReply {
+		for i := range r.Forms {
+			if form := &r.Forms[i]; form.Tag == tag && r.Protocol == ProviderProtocol && form.Reply != ErrorReply {
 				return form.Reply, true
 			}
 		}

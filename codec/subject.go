@@ -56,10 +56,10 @@ func firstString(data []byte) string {
 
 // firstReference takes the request of a run, which has an image, or of a check, which is one.
 func firstReference(data []byte) string {
-	var found [2]gjson.Result
+	var found [2]value
 	members(data, []string{"image", "references"}, found[:])
-	references := found[1]
-	if image := found[0]; image.IsObject() {
+	references := gjson.ParseBytes(found[1])
+	if image := gjson.ParseBytes(found[0]); image.IsObject() {
 		references = image.Get("references")
 	}
 	if !references.IsArray() {
