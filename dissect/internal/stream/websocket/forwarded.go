@@ -8,8 +8,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// origin is what an upgrade request says of where it came from. These fields differ from one request to the next, so
-// they are kept from net/http, whose results are remembered.
+// origin is what an upgrade request says of where it came from.
 type origin struct {
 	key, host uint64 // digests
 	client    netip.AddrPort
@@ -21,20 +20,20 @@ type claim struct {
 	made   bool
 }
 
-// readOrigin goes by the last entry of a forwarding field. The nearest proxy wrote that one, and the client may have
-// written all the others.
-func readOrigin(request []byte) (o origin) {
+// origin goes by the last entry of a forwarding field. The nearest proxy wrote that one, and the client may have written
+// all the others.
+func (fs *fields) origin() origin {
+	o := origin{key: fs.digest(keyField)}
+	if fs[hostField] != nil {
+		o.host = hostDigest(fs.value(hostField))
+	}
 	var legacy, standard claim
-	for line := range bytes.Lines(request) {
-		if key, ok := fieldValue(line, "sec-websocket-key:"); ok {
-			o.key = xxhash.Sum64(key)
-		} else if host, ok := fieldValue(line, "host:"); ok {
-			o.host = hostDigest(host)
-		} else if list, ok := fieldValue(line, "x-forwarded-for:"); ok {
-			legacy = claim{parseNode(list[bytes.LastIndexByte(list, ',')+1:]), true}
-		} else if list, ok := fieldValue(line, "forwarded:"); ok {
-			standard = forwardedFor(list)
-		}
+	if fs[forwardedForField] != nil {
+		list := fs.value(forwardedForField)
+		legacy = claim{parseNode(list[bytes.LastIndexByte(list, ',')+1:]), true}
+	}
+	if fs[forwardedField] != nil {
+		standard = forwardedFor(fs.value(forwardedField))
 	}
 	o.client = agreed(legacy, standard)
 	return o
@@ -66,24 +65,6 @@ func agreed(a, b claim) netip.AddrPort {
 		return netip.AddrPortFrom(a.client.Addr(), 0)
 	}
 	return netip.AddrPort{}
-}
-
-// readAccept returns a digest of a 101's Sec-WebSocket-Accept, or 0.
-func readAccept(response []byte) uint64 {
-	for line := range bytes.Lines(response) {
-		if accept, ok := fieldValue(line, "sec-websocket-accept:"); ok {
-			return xxhash.Sum64(accept)
-		}
-	}
-	return 0
-}
-
-func fieldValue(line []byte, name string) ([]byte, bool) {
-	n := len(name)
-	if len(line) < n || line[n-1] != ':' || !bytes.EqualFold(line[:n], []byte(name)) {
-		return nil, false
-	}
-	return bytes.TrimSpace(line[n:]), true
 }
 
 // forwardedFor reads the last element of a Forwarded field (RFC 7239).

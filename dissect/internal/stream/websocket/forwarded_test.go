@@ -51,3 +51,9 @@ func FuzzOrigin(f *testing.F) {
 		}
 	})
 }
+
+func readOrigin(request []byte) origin {
+	var found fields
+	found.read(request, nil)
+	return found.origin()
+}

@@ -24,8 +24,19 @@ func (d *direction) readFrames(data []byte, at reassembly.Position) []byte {
 	f := &d.frame
 	for len(data) > 0 && d.state == inFrames && !d.socket.pool.interrupted.Load() {
 		if !f.inPayload {
-			data = f.readHeader(data)
-			if !f.inPayload || !d.startFrame(at, len(data)) {
+			size := 0
+			if f.have == 0 {
+				size = f.parse(data)
+			}
+			if size == 0 {
+				data = f.joinHeader(data)
+			} else if data = data[size:]; d.isWholeMessage(len(data)) {
+				length := f.length
+				d.readWholeMessage(data, at)
+				data = data[length:]
+				continue
+			}
+			if f.inPayload = f.have == 0; !f.inPayload || !d.startFrame(at, len(data)) {
 				return data
 			}
 		}
@@ -46,20 +57,15 @@ func (d *direction) readFrames(data []byte, at reassembly.Position) []byte {
 	return data
 }
 
-func (f *frame) readHeader(data []byte) []byte {
-	if f.have == 0 {
-		if size := f.parse(data); size > 0 {
-			f.inPayload = true
-			return data[size:]
-		}
-	}
+// joinHeader collects a header that is split between segments, and returns what follows it.
+func (f *frame) joinHeader(data []byte) []byte {
 	had := f.have
 	f.have += copy(f.partial[had:], data)
 	size := f.parse(f.partial[:f.have])
 	if size == 0 {
 		return nil
 	}
-	f.have, f.inPayload = 0, true
+	f.have = 0
 	return data[size-had:]
 }
 

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"net/http"
+	"strconv"
 	"strings"
 )
 
@@ -18,64 +19,95 @@ type head struct {
 	extensions string // in lower case
 }
 
-// usedFields are the only header fields that net/http is shown. So an odd field elsewhere cannot fail the parse, and
-// the heads of one client all look alike.
-var usedFields = []string{"upgrade:", "content-length:", "transfer-encoding:", "sec-websocket-extensions:"}
+const (
+	// maxKnownHeads and maxKnownHead bound the reduced heads whose results are remembered, by number and by size.
+	maxKnownHeads, maxKnownHead = 256, 256
+	// anyLength stands in a reduced head for a Content-Length above zero.
+	anyLength = "Content-Length: 1\r\n"
+)
 
-// headParser parses heads with net/http, and remembers the latest request and the latest response.
+// headParser parses heads with net/http. It reduces each to what matters, and remembers the results.
 type headParser struct {
+	// These two are lent from the latest head.
+	fields fields
+	target []byte
+
 	reduced []byte
 	path    string // the latest, which the next request probably shares
 	reader  bufio.Reader
-	latest  [2]struct {
-		reduced string
-		parsed  *head
-	}
+	known   map[string]*head
 }
 
-// parse returns nil for a head that is not HTTP after all.
-func (p *headParser) parse(kind opening, text []byte) *head {
-	first, fields, _ := bytes.Cut(text, []byte("\n"))
+// parse returns false for a head that is not HTTP after all.
+func (p *headParser) parse(kind opening, text []byte) (h head, ok bool) {
+	end := bytes.IndexByte(text, '\n') + 1
+	reduced := p.reduced[:0]
 	if kind == httpRequest {
-		method, _, version := splitRequestLine(text)
-		p.reduced = append(append(append(p.reduced[:0], method...), " / "...), version...)
+		method, target, version := splitRequestLine(text[:end])
+		reduced, p.target = append(append(append(append(reduced, method...), " / "...), version...), '\n'), target
 	} else {
-		p.reduced = append(p.reduced[:0], first...)
+		reduced = append(reduced, text[:end]...)
 	}
-	p.reduced = append(p.reduced, '\n')
-	used := false
-	for line := range bytes.Lines(fields) {
-		if folded := line[0] == ' ' || line[0] == '\t'; !folded {
-			used = usesField(line)
-		}
-		if used {
-			p.reduced = append(p.reduced, line...)
+	reduced, involved := p.fields.read(text[end:], reduced)
+	var length int64
+	if line := p.fields[lengthField]; line != nil && !involved && bytes.HasSuffix(reduced, line) {
+		if length = plainLength(line); length > 0 {
+			reduced = append(reduced[:len(reduced)-len(line)], anyLength...)
 		}
 	}
-	p.reduced = append(p.reduced, "\r\n"...)
-	latest := &p.latest[kind-httpRequest]
-	if latest.reduced != string(p.reduced) {
-		latest.reduced = string(p.reduced)
-		p.reader.Reset(strings.NewReader(latest.reduced))
-		latest.parsed = readHead(kind, &p.reader)
+	p.reduced = append(reduced, "\r\n"...)
+
+	parsed := p.parseReduced(kind)
+	if parsed == nil {
+		return head{}, false
 	}
-	return latest.parsed
+	if h = *parsed; length > 0 && h.length == 1 {
+		h.length = length
+	}
+	return h, true
+}
+
+// plainLength returns the number in a Content-Length line of the usual form, and otherwise 0.
+func plainLength(line []byte) int64 {
+	digits, spaced := bytes.CutPrefix(line[len(fieldNames[lengthField]):], []byte(" "))
+	digits, ended := bytes.CutSuffix(digits, []byte("\r\n"))
+	length, err := strconv.ParseUint(string(digits), 10, 63)
+	if !spaced || !ended || err != nil {
+		return 0
+	}
+	return int64(length)
+}
+
+func (p *headParser) parseReduced(kind opening) *head {
+	parsed, known := p.known[string(p.reduced)]
+	if known {
+		return parsed
+	}
+	p.reader.Reset(bytes.NewReader(p.reduced))
+	if parsed = readHead(kind, &p.reader); len(p.reduced) <= maxKnownHead {
+		if p.known == nil || len(p.known) == maxKnownHeads {
+			p.known = map[string]*head{}
+		}
+		p.known[string(p.reduced)] = parsed
+	}
+	return parsed
 }
 
 // splitRequestLine takes any target, since servers accept many that net/http does not: a stray percent sign, a space,
 // no leading slash.
-func splitRequestLine(head []byte) (method, target, version []byte) {
-	line, _, _ := bytes.Cut(head, []byte("\n"))
+func splitRequestLine(line []byte) (method, target, version []byte) {
 	method, rest, _ := bytes.Cut(bytes.TrimSpace(line), []byte(" "))
 	last := bytes.LastIndexByte(rest, ' ') + 1
-	return method, bytes.TrimSpace(rest[:last]), rest[last:]
+	return method, rest[:last], rest[last:]
 }
 
-// pathOf returns a request's path without the query, or nothing if it is long.
-func (p *headParser) pathOf(head []byte) string {
+// requestPath returns the latest request's path without the query, or nothing if it is long.
+func (p *headParser) requestPath() string {
 	const maxPath = 256
-	_, target, _ := splitRequestLine(head)
-	target, _, _ = bytes.Cut(target, []byte("?"))
+	target := bytes.TrimSpace(p.target)
+	if query := bytes.IndexByte(target, '?'); query >= 0 {
+		target = target[:query]
+	}
 	if _, address, absolute := bytes.Cut(target, []byte("://")); absolute {
 		target = bytes.TrimLeftFunc(address, func(r rune) bool { return r != '/' })
 	}
@@ -86,15 +118,6 @@ func (p *headParser) pathOf(head []byte) string {
 		p.path = string(target)
 	}
 	return p.path
-}
-
-func usesField(line []byte) bool {
-	for _, field := range usedFields {
-		if _, ok := fieldValue(line, field); ok {
-			return true
-		}
-	}
-	return false
 }
 
 func readHead(kind opening, text *bufio.Reader) *head {

@@ -19,6 +19,7 @@ const (
 
 	minHeaderSize = 2
 	maxHeaderSize = 14
+	keySize       = 4
 	maxControl    = 125
 )
 
@@ -57,11 +58,11 @@ func (h *header) parse(data []byte) int {
 		h.length = binary.BigEndian.Uint64(data[2:])
 	}
 	if h.masked {
-		if len(data) < size+4 {
+		if len(data) < size+keySize {
 			return 0
 		}
 		h.key = maskKey(binary.LittleEndian.Uint32(data[size:]))
-		size += 4
+		size += keySize
 	}
 	return size
 }
@@ -88,20 +89,48 @@ func (k maskKey) after(n int) maskKey { return maskKey(bits.RotateLeft32(uint32(
 // unmask fills dst from the start of src.
 func (k maskKey) unmask(dst, src []byte) {
 	src = src[:len(dst)]
+	wide, i := uint64(k)|uint64(k)<<32, 0
+	for ; i+8 <= len(src); i += 8 {
+		binary.LittleEndian.PutUint64(dst[i:i+8], binary.LittleEndian.Uint64(src[i:i+8])^wide)
+	}
+	if i+4 <= len(src) {
+		binary.LittleEndian.PutUint32(dst[i:i+4], binary.LittleEndian.Uint32(src[i:i+4])^uint32(k))
+		i += 4
+	}
+	for ; i < len(src); i++ {
+		dst[i] = src[i] ^ byte(k)
+		k >>= 8
+	}
+}
+
+// maskBlock is how many bytes unmaskLong takes in one step.
+const maskBlock = 128
+
+// unmaskLong is unmask with its loop unrolled.
+func (k maskKey) unmaskLong(dst, src []byte) {
 	wide := uint64(k) | uint64(k)<<32
-	i := 0
-	for ; i+8 <= len(dst); i += 8 {
-		binary.LittleEndian.PutUint64(dst[i:], binary.LittleEndian.Uint64(src[i:])^wide)
+	four := func(to, from *[32]byte) {
+		binary.LittleEndian.PutUint64(to[0:], binary.LittleEndian.Uint64(from[0:])^wide)
+		binary.LittleEndian.PutUint64(to[8:], binary.LittleEndian.Uint64(from[8:])^wide)
+		binary.LittleEndian.PutUint64(to[16:], binary.LittleEndian.Uint64(from[16:])^wide)
+		binary.LittleEndian.PutUint64(to[24:], binary.LittleEndian.Uint64(from[24:])^wide)
 	}
-	for ; i < len(dst); i++ {
-		dst[i] = src[i] ^ byte(wide)
-		wide >>= 8
+	for len(dst) >= maskBlock {
+		to, from := (*[maskBlock]byte)(dst), (*[maskBlock]byte)(src)
+		four((*[32]byte)(to[0:]), (*[32]byte)(from[0:]))
+		four((*[32]byte)(to[32:]), (*[32]byte)(from[32:]))
+		four((*[32]byte)(to[64:]), (*[32]byte)(from[64:]))
+		four((*[32]byte)(to[96:]), (*[32]byte)(from[96:]))
+		dst, src = dst[maskBlock:], src[maskBlock:]
 	}
+	k.unmask(dst, src)
 }
 
 // IsControlFrame reports whether data is exactly one control frame, such as a ping.
 func IsControlFrame(data []byte) bool {
-	var h header
-	size := h.parse(data)
-	return size > 0 && h.control() && h.follows(false) && uint64(len(data)-size) == h.length
+	if len(data) < minHeaderSize || data[0] < finalBit|opClose || data[0] > finalBit|opPong {
+		return false
+	}
+	length := int(data[1] & 0x7f)
+	return length <= maxControl && len(data) == minHeaderSize+keySize*int(data[1]>>7)+length
 }

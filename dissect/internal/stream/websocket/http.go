@@ -3,6 +3,7 @@ package websocket
 import (
 	"bytes"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -103,25 +104,25 @@ func (d *direction) takeHead(kind opening, text []byte, at reassembly.Position) 
 		return
 	}
 	s.pristine = false
-	switch parsed := s.pool.heads.parse(kind, text); {
-	case parsed == nil:
+	switch parsed, ok := s.pool.heads.parse(kind, text); {
+	case !ok:
 		d.state = resyncing
 	case kind == httpRequest:
-		d.takeRequest(parsed, text, at)
+		d.takeRequest(&parsed, at)
 	default:
 		if parsed.webSocket {
-			s.http.accept = readAccept(text)
+			s.http.accept = s.pool.heads.fields.digest(acceptField)
 		}
-		d.takeResponse(parsed, at)
+		d.takeResponse(&parsed, at)
 	}
 }
 
-func (d *direction) takeRequest(r *head, text []byte, at reassembly.Position) {
+func (d *direction) takeRequest(r *head, at reassembly.Position) {
 	s := d.socket
 	s.dialer, s.dialerKnown = d.from, d.anchored || s.dialerKnown && s.dialer == d.from
-	s.http.asked, s.http.path = r.webSocket, s.pool.heads.pathOf(text)
+	s.http.asked, s.http.path = r.webSocket, s.pool.heads.requestPath()
 	if r.webSocket {
-		s.http.origin, s.http.askedAt = readOrigin(text), at
+		s.http.origin, s.http.askedAt = s.pool.heads.fields.origin(), at
 		s.handler.Asked(d.from, s.http.origin.host, s.http.path, at)
 	}
 	if len(s.http.unanswered) < maxPipelined {
@@ -153,7 +154,8 @@ func (d *direction) takeResponse(r *head, at reassembly.Position) {
 	}
 	var answered request
 	if len(s.http.unanswered) > 0 {
-		answered, s.http.unanswered = s.http.unanswered[0], s.http.unanswered[1:]
+		answered = s.http.unanswered[0]
+		s.http.unanswered = slices.Delete(s.http.unanswered, 0, 1)
 	}
 	if answered.upgrade {
 		s.http.asked = false

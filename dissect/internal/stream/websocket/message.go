@@ -39,7 +39,7 @@ func (p *Pool) unmask(data []byte, key maskKey) []byte {
 		return data
 	}
 	p.unmasked = slices.Grow(p.unmasked[:0], len(data))[:len(data)]
-	key.unmask(p.unmasked, data)
+	key.unmaskLong(p.unmasked, data)
 	return p.unmasked
 }
 
@@ -126,4 +126,46 @@ func (d *direction) endMessage() {
 		s.handler.Message(&m.Message)
 	}
 	m.reset(s.pool)
+}
+
+// isWholeMessage reports whether the frame whose header was just read is an ordinary binary message, all of which is in the
+// bytes ahead.
+func (d *direction) isWholeMessage(ahead int) bool {
+	return d.frame.first == finalBit|opBinary && d.frame.length <= uint64(ahead) && !d.message.open && !d.doubt.active
+}
+
+// readWholeMessage delivers such a message from the start of data. Most are of this kind, and need no collecting.
+func (d *direction) readWholeMessage(data []byte, at reassembly.Position) {
+	s, f := d.socket, &d.frame
+	m, payload := &s.pool.whole, data[:f.length]
+	m.From, m.At, m.Start, m.Ahead, m.Size = d.from, at, at, len(data), int64(len(payload))
+	m.Mask, m.Masked, m.Digest, m.Digested = uint32(f.key), f.masked, 0, false
+	m.Head = payload[:min(len(payload), PeekSize)]
+	if f.key != 0 {
+		m.Head = d.message.peek[:len(m.Head)]
+		f.key.unmask(m.Head, payload)
+	}
+	d.intruded = false
+	s.Messages++
+	if interest := s.handler.Interest(d.from, m.Head); interest != (Interest{}) {
+		d.serveInterest(m, interest, payload)
+	}
+	s.handler.Message(m)
+}
+
+// serveInterest gives a whole message the longer head and the digest that were asked for.
+func (d *direction) serveInterest(m *Message, interest Interest, payload []byte) {
+	s := d.socket
+	keep := max(len(m.Head), min(interest.Keep, len(payload)))
+	// The limit holds here too, so that no result depends on where segments end.
+	if keep > keptCapacity && !s.pool.hasRoom(keep) {
+		keep = len(m.Head)
+		s.handler.Obstructed(d.from, overBudget, m.At)
+	}
+	if m.Digested = interest.DigestFrom > 0 && interest.DigestFrom <= len(m.Head); !m.Digested {
+		m.Head = s.pool.unmask(payload[:keep], d.frame.key)
+		return
+	}
+	payload = s.pool.unmask(payload, d.frame.key)
+	m.Head, m.Digest = payload[:keep], xxhash.Sum64(payload[interest.DigestFrom:])
 }

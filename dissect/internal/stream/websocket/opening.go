@@ -24,22 +24,33 @@ const (
 
 const proxySignature = "\r\n\r\n\x00\r\nQUIT\n"
 
-var openings = []struct {
+type openingPrefix struct {
 	prefix string
 	is     opening
-}{
+}
+
+var openings = []openingPrefix{
 	{"GET ", httpRequest}, {"HTTP/1.", httpResponse}, {"\x16\x03", clientHello},
 	{"POST ", httpRequest}, {"HEAD ", httpRequest}, {"PUT ", httpRequest}, {"DELETE ", httpRequest},
 	{"OPTIONS ", httpRequest}, {"PATCH ", httpRequest}, {"TRACE ", httpRequest}, {"CONNECT ", httpRequest},
 	{"PROXY ", proxyText}, {proxySignature, proxyBinary}, {"PRI * HTTP/2.0\r\n", http2Preface},
 }
 
+// openingsByFirst has the openings that start with each byte.
+var openingsByFirst = func() (table [256][]openingPrefix) {
+	for _, o := range openings {
+		table[o.prefix[0]] = append(table[o.prefix[0]], o)
+	}
+	return table
+}()
+
+// classify takes at least one byte.
 func classify(data []byte) opening {
 	result := unrecognised
-	for _, o := range openings {
+	for _, o := range openingsByFirst[data[0]] {
 		n := min(len(data), len(o.prefix))
 		switch {
-		case n > 0 && data[0] != o.prefix[0] || string(data[:n]) != o.prefix[:n]:
+		case string(data[:n]) != o.prefix[:n]:
 		case n < len(o.prefix):
 			result = undecided
 		case o.is != clientHello:
@@ -79,8 +90,11 @@ func (o opening) length(data []byte, searched int) int {
 				break
 			}
 			i += n + 1
-			if rest := bytes.TrimPrefix(data[i:], []byte("\r")); len(rest) > 0 && rest[0] == '\n' {
-				return len(data) - len(rest) + 1
+			if i < len(data) && data[i] == '\r' {
+				i++
+			}
+			if i < len(data) && data[i] == '\n' {
+				return i + 1
 			}
 		}
 	}

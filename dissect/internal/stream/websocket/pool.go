@@ -28,6 +28,7 @@ type Pool struct {
 	buffered  int
 	unmasked  []byte
 	candidate []byte
+	whole     Message // lent to the Handler
 	heads     headParser
 	inflater  inflater
 
@@ -49,9 +50,11 @@ const (
 	keptCapacity = 512
 )
 
+func (p *Pool) hasRoom(bytes int) bool { return p.buffered+bytes <= p.MaxBuffered && !p.Memory.Full() }
+
 // extend appends data, unless the budget is spent.
 func (b *buffer) extend(p *Pool, data []byte) bool {
-	if len(*b)+len(data) > keptCapacity && (p.buffered+len(data) > p.MaxBuffered || p.Memory.Full()) {
+	if len(*b)+len(data) > keptCapacity && !p.hasRoom(len(data)) {
 		return false
 	}
 	if cap(*b) == 0 {

@@ -81,9 +81,9 @@ func (p *Pool) Open(handler Handler, fromStart bool) *Socket {
 // Recycle takes back a closed Socket that nothing will use again.
 func (p *Pool) Recycle(s *Socket) {
 	if len(p.spare) < maxSpareSockets {
-		first, second := s.sides[0].message.kept, s.sides[1].message.kept
+		first, second, unanswered := s.sides[0].message.kept, s.sides[1].message.kept, s.http.unanswered[:0]
 		*s = Socket{}
-		s.sides[0].message.kept, s.sides[1].message.kept = first, second
+		s.sides[0].message.kept, s.sides[1].message.kept, s.http.unanswered = first, second, unanswered
 		p.spare = append(p.spare, s)
 	}
 }
