@@ -76,11 +76,13 @@ func New(events Events, options Options) *Dissector {
 		Stall: cmp.Or(max(options.Stall, 0), DefaultStall), Ports: options.DivergePorts,
 	})
 	d.results = results.New(&d.timeline, d.auditor, d.memory, d.counted)
+	answers := &latencies{Dissector: d}
 	d.endpoints = endpoint.Pool{
 		Readers: endpoint.Readers{
 			// The diagnosis is first, since the audit may pair or settle an end within the event.
-			Tunnels: []model.TunnelEvents{d.diagnosis, d.results, latencies{Dissector: d}, d.auditor},
-			Work:    []model.WorkEvents{d.diagnosis, d.results, latencies{Dissector: d}}, Settled: []model.SettledEvents{d.results, d.diagnosis},
+			Tunnels: []model.TunnelEvents{d.diagnosis.Engine, d.results, answers, d.auditor},
+			Frames:  []model.FrameEvents{d.diagnosis.Engine, d.auditor},
+			Work:    []model.WorkEvents{d.diagnosis.Engine, d.results, answers}, Settled: []model.SettledEvents{d.results, d.diagnosis.Engine},
 			Digests: d.auditor, EndCost: relay.EndCost, PairCost: relay.PairCost,
 		},
 		MaxCalls: limit(options.MaxCalls, DefaultMaxCalls), MaxMessage: layers.MaxMessage,

@@ -21,26 +21,26 @@ var answerNames = [...]Answer{
 	model.OtherError: AnswerError,
 }
 
-func (l latencies) EndAnswered(e *model.TunnelEnd) { l.tellAnswer(e, e.Answered) }
+func (l *latencies) EndAnswered(e *model.TunnelEnd) { l.tellAnswer(e, e.Answered) }
 
-func (l latencies) EndClosed(e *model.TunnelEnd) {
+func (l *latencies) EndClosed(e *model.TunnelEnd) {
 	if e.Answer == model.Unanswered && e.Outcome == scope.Unserved {
 		l.tellAnswer(e, e.Finished)
 	}
 }
 
-func (l latencies) tellAnswer(e *model.TunnelEnd, at reassembly.Position) {
+func (l *latencies) tellAnswer(e *model.TunnelEnd, at reassembly.Position) {
 	if tell := l.events.ConnectAnswered; tell != nil && e.Side == model.Connector && e.Announced() {
 		tell(ConnectAnswer{Time(at.Time), e.Asks.Text, answerNames[e.Answer], max(0, time.Duration(at.Time-e.Asked.Time))})
 	}
 }
 
-func (latencies) WorkAsked(*model.Work) {}
+func (*latencies) WorkAsked(*model.Work) {}
 
-func (latencies) WorkEnded(*model.Work) {}
+func (*latencies) WorkEnded(*model.Work) {}
 
 // WorkAnswered leaves out a call whose first reply may be in missing bytes, and one that the connector's socket shows too.
-func (l latencies) WorkAnswered(w *model.Work) {
+func (l *latencies) WorkAnswered(w *model.Work) {
 	tell, e := l.events.CallAnswered, w.End
 	if tell == nil || e == nil || e.Start == model.OneChannel || e.Side == model.Acceptor && l.auditor.PeerInSight(e) ||
 		w.Conn.LostSince(codec.Client, w.Asked.Time+1) || w.Conn.LostSince(codec.Server, w.Asked.Time+1) {

@@ -83,9 +83,11 @@ var tunnelVantages = [...]offset.Vantage{model.Connector: offset.AtConnector, mo
 
 // callSampler reads the model for the relayed frames that have a digest.
 type callSampler struct {
-	model.NoTunnelEvents
 	calls *offset.Calls
 }
+
+func (callSampler) Strayed(codec.Role, *model.Frame)        {}
+func (callSampler) FramesLost(*model.TunnelEnd, codec.Role) {}
 
 func (s callSampler) Relayed(end *model.TunnelEnd, f *model.Frame) {
 	if f.Digest == 0 {
@@ -114,7 +116,7 @@ func (r *Reader) sampleCalls(ctx context.Context, group []int, calls *offset.Cal
 	}
 	firstPass.dissector.stopSoonAfter(ctx)
 	firstPass.dissector.setClocks(r.options.Clocks)
-	firstPass.dissector.endpoints.Tunnels = append(firstPass.dissector.endpoints.Tunnels, callSampler{calls: calls})
+	firstPass.dissector.endpoints.Frames = append(firstPass.dissector.endpoints.Frames, callSampler{calls: calls})
 	_ = firstPass.run(ctx)
 	_, _ = firstPass.Close()
 }

@@ -37,10 +37,7 @@ func (e *Engine) noteOnScope(w *longWait) {
 }
 
 func (s *Socket) note(key ScopeKey, added *symptom) {
-	if s.symptoms == nil {
-		s.symptoms = map[ScopeKey][]*symptom{}
-	}
-	noted := s.symptoms[key]
+	noted := s.symptoms.of(key)
 	if slices.Contains(noted, added) {
 		return
 	}
@@ -52,7 +49,7 @@ func (s *Socket) note(key ScopeKey, added *symptom) {
 	if len(noted) < maxPerScope {
 		noted = append(noted, added)
 	}
-	s.symptoms[key] = noted
+	s.symptoms = s.symptoms.with(key, noted)
 }
 
 // listedAs returns the tally under which a report lists a symptom, or nil.
@@ -73,7 +70,7 @@ func (s *symptom) problemID() int {
 // Problems yields the ID and the Kinds of each problem that a scope counts towards, and of their causes. One may come twice.
 func (s *Socket) Problems(key ScopeKey) iter.Seq2[int, []Kind] {
 	return func(yield func(int, []Kind) bool) {
-		for _, noted := range s.symptoms[key] {
+		for _, noted := range s.symptoms.of(key) {
 			for t := noted.listedAs(); t != nil; t = t.cause.nearestListed() {
 				if !yield(t.id, t.kinds()) {
 					return
@@ -84,7 +81,7 @@ func (s *Socket) Problems(key ScopeKey) iter.Seq2[int, []Kind] {
 }
 
 // Forget says that a scope has been reported.
-func (s *Socket) Forget(key ScopeKey) { delete(s.symptoms, key) }
+func (s *Socket) Forget(key ScopeKey) { s.symptoms.forget(key) }
 
 func (w *longWait) describe() *Detail {
 	e, x := w.engine, w.end

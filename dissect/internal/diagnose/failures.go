@@ -47,7 +47,7 @@ func (e *Engine) Counted(w *model.Work) {
 			claimant.pass(w, c)
 			return
 		}
-		for _, s := range c.slices {
+		for _, s := range &c.slices {
 			if s != nil {
 				s.total, s.run = s.total+1, 0
 				s.bucketAt(ended).work++

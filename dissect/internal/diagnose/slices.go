@@ -108,20 +108,30 @@ type slice struct {
 	run     int    // failures in a row
 	runFrom int64
 	buckets [numBuckets]bucket
-	latest  int64 // the number of the latest bucket
-	failing *failing
-	pace    *pace
+	// The latest bucket begins at latestFrom, and lies at latestPlace.
+	latestFrom  int64
+	latestPlace int
+	failing     *failing
+	pace        *pace
 }
 
 type bucket struct{ work, failures uint32 }
 
 // bucketAt returns that of a time. One that is too old for the window gets a bucket that counts for nothing.
 func (s *slice) bucketAt(time int64) *bucket {
-	n := time / bucketSpan
-	for next := max(s.latest, n-numBuckets) + 1; next <= n; next++ {
+	if uint64(time-s.latestFrom) < uint64(bucketSpan) {
+		return &s.buckets[s.latestPlace]
+	}
+	return s.otherBucket(time)
+}
+
+func (s *slice) otherBucket(time int64) *bucket {
+	n, latest := time/bucketSpan, s.latestFrom/bucketSpan
+	for next := max(latest, n-numBuckets) + 1; next <= n; next++ {
 		s.buckets[next%numBuckets] = bucket{}
 	}
-	if s.latest = max(s.latest, n); n <= s.latest-numBuckets || n < 0 {
+	latest = max(latest, n)
+	if s.latestFrom, s.latestPlace = latest*bucketSpan, int(latest%numBuckets); n <= latest-numBuckets || n < 0 {
 		return new(bucket)
 	}
 	return &s.buckets[n%numBuckets]
@@ -167,8 +177,10 @@ func (e *Engine) cellOf(k workKey, on *Socket) *cell {
 		}
 		on.cell = c
 	}
-	c.link.Leave()
-	e.byUse.Push(&c.link, c)
+	if e.byUse.Last() != c {
+		c.link.Leave()
+		e.byUse.Push(&c.link, c)
+	}
 	return c
 }
 
@@ -198,7 +210,7 @@ func (e *Engine) dropCell(c *cell) {
 	c.link.Leave()
 	delete(e.cells, c.workKey)
 	e.memory.Add(-cellCost)
-	for _, s := range c.slices {
+	for _, s := range &c.slices {
 		if s == nil {
 			continue
 		}
@@ -211,7 +223,7 @@ func (e *Engine) dropCell(c *cell) {
 
 // claimant returns the symptom that has claimed the cell's work, or nil.
 func (c *cell) claimant() *failing {
-	for _, s := range c.slices {
+	for _, s := range &c.slices {
 		if s != nil && s.failing != nil {
 			if s.failing.goesOn() {
 				return s.failing

@@ -89,7 +89,7 @@ type Socket struct {
 	otherLeg *Socket
 
 	unproven linked.List[longWait] // overdue, and not yet shown to be so by later data
-	symptoms map[ScopeKey][]*symptom
+	symptoms *scopeSymptoms
 }
 
 // Listener returns the address that was dialled.

@@ -248,6 +248,9 @@ func (e *Engine) Strayed(by codec.Role, f *model.Frame) {
 	}
 }
 
+// FramesLost changes nothing, since a wait asks the audit what is stuck.
+func (*Engine) FramesLost(*model.TunnelEnd, codec.Role) {}
+
 // entered takes a frame that has entered the provider.
 func (e *Engine) entered(x *end, f *model.Frame) {
 	if f.Sight == model.Due {

@@ -108,10 +108,13 @@ func (e *Engine) startWait(field **wait, d debt, request *model.Work) {
 
 // stopWaiting ends the wait in a field, if there is one: at a time, or atCaptureEnd.
 func (e *Engine) stopWaiting(field **wait, time int64) {
-	w := *field
-	if w == nil {
-		return
+	if *field != nil {
+		e.endWait(field, time)
 	}
+}
+
+func (e *Engine) endWait(field **wait, time int64) {
+	w := *field
 	w.young.link.Leave()
 	until := time
 	if time == atCaptureEnd {

@@ -12,6 +12,7 @@ import (
 // Readers are who reads the model. Each event goes to them in order.
 type Readers struct {
 	Tunnels []model.TunnelEvents
+	Frames  []model.FrameEvents
 	Work    []model.WorkEvents
 	Settled []model.SettledEvents
 	// Digests is the hint that comes back from them: which relayed frames are worth hashing.
@@ -122,8 +123,10 @@ func (t *Tunnel) closeEnd() {
 // tellRelayed gives the inner frame that an outer one relays to the readers, and returns its size.
 func (p *Pool) tellRelayed(e *model.TunnelEnd, outer *Frame, relayed []byte, sender codec.Role, how handling) int64 {
 	f := p.describeRelayed(outer, relayed, sender, how)
-	for _, r := range p.readersOf(e) {
-		r.Relayed(e, f)
+	if e.Side != model.Runner {
+		for _, r := range p.Frames {
+			r.Relayed(e, f)
+		}
 	}
 	return f.Size
 }
@@ -131,15 +134,20 @@ func (p *Pool) tellRelayed(e *model.TunnelEnd, outer *Frame, relayed []byte, sen
 // tellStrayed is tellRelayed for a channel response on no known tunnel.
 func (p *Pool) tellStrayed(outer *Frame, sender codec.Role) {
 	f := p.describeRelayed(outer, outer.Payload, sender, droppable)
-	for _, r := range p.Tunnels {
+	for _, r := range p.Frames {
 		r.Strayed(outer.Sender, f)
 	}
 }
 
 func (p *Pool) describeRelayed(outer *Frame, relayed []byte, sender codec.Role, how handling) *model.Frame {
 	f := &p.relayed
-	*f = model.Frame{At: outer.At, Size: outer.Size - codec.HeaderSize - int64(len(outer.Payload)-len(relayed)), Digest: outer.Digest, Sender: sender}
-	copy(f.Header[:], relayed)
+	f.At, f.Size, f.Digest = outer.At, outer.Size-codec.HeaderSize-int64(len(outer.Payload)-len(relayed)), outer.Digest
+	f.Sender, f.Sight = sender, model.Due
+	if len(relayed) >= codec.HeaderSize {
+		f.Header = [codec.HeaderSize]byte(relayed)
+	} else {
+		clear(f.Header[copy(f.Header[:], relayed):])
+	}
 	switch {
 	case outer.Unsized:
 		f.Sight = model.Unsized
@@ -152,8 +160,10 @@ func (p *Pool) describeRelayed(outer *Frame, relayed []byte, sender codec.Role, 
 // lose records that inner frames from one party may have gone by unseen.
 func (t *Tunnel) lose(sender codec.Role) {
 	t.tracker.Losses.Add(sender)
-	for _, r := range t.pool.readersOf(t.End) {
-		r.FramesLost(t.End, sender)
+	if t.End.Side != model.Runner {
+		for _, r := range t.pool.Frames {
+			r.FramesLost(t.End, sender)
+		}
 	}
 }
 

@@ -43,7 +43,7 @@ func newJournal(t *testing.T) *journal {
 		bench: newBench(), t: t,
 		ends: map[model.Slot]*model.TunnelEnd{}, accepts: map[*model.AcceptScope]bool{}, work: map[model.Slot]*model.Work{},
 	}
-	j.pool.Tunnels, j.pool.Work = append(j.pool.Tunnels, j), append(j.pool.Work, j)
+	j.pool.Tunnels, j.pool.Frames, j.pool.Work = append(j.pool.Tunnels, j), append(j.pool.Frames, j), append(j.pool.Work, j)
 	return j
 }
 

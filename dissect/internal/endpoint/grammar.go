@@ -153,9 +153,9 @@ func (c *conversation) recognise(s *tracked, f *Frame, by func(endpoint) recogni
 
 func (c *conversation) serverFrame(f *Frame, r *Result) *tracked {
 	placement, s, b := c.tracker.Place(&f.Frame)
-	if s == nil {
+	if b != nil && s == nil {
 		r.add(b, nil)
-	} else {
+	} else if b != nil {
 		r.add(b, s.Data.exchange)
 	}
 	switch placement {
@@ -186,7 +186,7 @@ func (c *conversation) serverFrame(f *Frame, r *Result) *tracked {
 }
 
 func (c *conversation) apply(s *tracked, f *Frame, r *Result) {
-	if s.Data.grammar == (call{}) {
+	if _, plain := s.Data.grammar.(call); plain && len(endpoints[c.place]) > 0 {
 		c.recognise(s, f, func(e endpoint) recogniser { return e.byAnswer })
 	}
 	s.Data.grammar.serverFrame(s, f, r)

@@ -108,10 +108,13 @@ func (t *Tunnel) release() {
 
 // inheritLosses passes on the socket's losses. Doing so on use keeps a gap from costing time for every open tunnel.
 func (t *Tunnel) inheritLosses() {
-	losses := t.Socket.Losses
-	if !losses.AnySince(t.synced) {
-		return
+	if t.Socket.Losses.AnySince(t.synced) {
+		t.passOnLosses()
 	}
+}
+
+func (t *Tunnel) passOnLosses() {
+	losses := t.Socket.Losses
 	entering := codec.Server
 	if t.End.Side == model.Connector {
 		entering = codec.Client
@@ -135,7 +138,7 @@ func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, downgrad
 	f := &t.Socket.pool.inner
 	err := f.DecodeInner(relayed, sender)
 	f.At, f.Size, f.Serial, f.Sender, f.Doubtful = outer.At, size, outer.Serial, sender, outer.Doubtful
-	if err == nil && sender == codec.Server {
+	if t.lateCalls != nil && err == nil && sender == codec.Server {
 		t.lateCalls.answer(&f.Frame.Frame, size, outer.At, nil)
 	}
 	meaning := Relayed

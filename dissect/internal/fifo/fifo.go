@@ -23,6 +23,17 @@ func (q *Queue[T]) Shrink() {
 // All returns the items, oldest first. It is valid until the next Push.
 func (q *Queue[T]) All() []T { return q.items[q.first:] }
 
+// First returns the oldest item, which must exist. It is valid until the next Push.
+func (q *Queue[T]) First() *T { return &q.items[q.first] }
+
+// Last is First for the newest item, and returns nil if there is none.
+func (q *Queue[T]) Last() *T {
+	if q.Len() == 0 {
+		return nil
+	}
+	return &q.items[len(q.items)-1]
+}
+
 // Push adds an item at the end.
 func (q *Queue[T]) Push(item T) {
 	// With a fifth of the storage free, sliding the items down still costs a constant for each.

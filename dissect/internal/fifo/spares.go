@@ -26,3 +26,21 @@ func (s *Spares[T]) Empty(q *Queue[T]) {
 	}
 	*q = Queue[T]{}
 }
+
+// Free keeps objects that nothing refers to any more, for use again. The zero value is empty.
+type Free[T any] struct{ objects []*T }
+
+// Get returns an object as it was put, or nil.
+func (f *Free[T]) Get() (object *T) {
+	if last := len(f.objects) - 1; last >= 0 {
+		object, f.objects[last], f.objects = f.objects[last], nil, f.objects[:last]
+	}
+	return object
+}
+
+// Put takes an object, or nil.
+func (f *Free[T]) Put(object *T) {
+	if object != nil && len(f.objects) < maxSpares {
+		f.objects = append(f.objects, object)
+	}
+}

@@ -39,6 +39,14 @@ func (l *List[T]) First() *T {
 	return l.head.value
 }
 
+// Last returns the newest value, or nil.
+func (l *List[T]) Last() *T {
+	if l.tail == nil {
+		return nil
+	}
+	return l.tail.value
+}
+
 // Oldest yields the values from the front. The one yielded may leave meanwhile.
 func (l *List[T]) Oldest(yield func(*T) bool) {
 	for k := l.head; k != nil; {

@@ -22,7 +22,10 @@ type TunnelEvents interface {
 	EndEnding(e *TunnelEnd, cause Cause, at reassembly.Position)
 	// EndClosed comes once, when Over is set.
 	EndClosed(e *TunnelEnd)
+}
 
+// FrameEvents tells a reader about the frames in tunnels, between an end's EndOpened and its EndClosed.
+type FrameEvents interface {
 	// Relayed gives an inner frame, which is lent.
 	Relayed(e *TunnelEnd, f *Frame)
 	// Strayed is Relayed for a doubtful frame on no known tunnel, which a party of the socket sent.

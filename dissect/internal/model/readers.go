@@ -1,7 +1,6 @@
 package model
 
 import (
-	"dvsniff/codec"
 	"dvsniff/reassembly"
 )
 
@@ -31,12 +30,3 @@ func (NoTunnelEvents) EndEnding(*TunnelEnd, Cause, reassembly.Position) {}
 
 // EndClosed does nothing.
 func (NoTunnelEvents) EndClosed(*TunnelEnd) {}
-
-// Relayed does nothing.
-func (NoTunnelEvents) Relayed(*TunnelEnd, *Frame) {}
-
-// Strayed does nothing.
-func (NoTunnelEvents) Strayed(codec.Role, *Frame) {}
-
-// FramesLost does nothing.
-func (NoTunnelEvents) FramesLost(*TunnelEnd, codec.Role) {}

@@ -27,8 +27,9 @@ type Table[T any] []T
 
 // At returns the place of a slot's state, which is good until the next call.
 func (t *Table[T]) At(slot Slot) *T {
-	if missing := int(slot) + 1 - len(*t); missing > 0 {
-		*t = append(*t, make([]T, missing)...)
+	for int(slot) >= len(*t) {
+		var zero T
+		*t = append(*t, zero)
 	}
 	return &(*t)[slot]
 }

@@ -37,31 +37,38 @@ func (s *Sketch) Add(d time.Duration) {
 	s.total++
 	s.worst = max(s.worst, d)
 	if s.octaves == nil && len(s.exact) < exactValues {
-		s.exact = append(slices.Grow(s.exact, max(0, firstValues-len(s.exact))), d)
+		if s.exact == nil {
+			s.exact = make([]time.Duration, 0, firstValues)
+		}
+		s.exact = append(s.exact, d)
 		return
 	}
 	s.addToBin(d, 1)
 }
 
 func (s *Sketch) addToBin(d time.Duration, count uint64) {
-	if exact := s.exact; exact != nil {
-		s.exact = nil
-		for _, earlier := range exact {
-			s.addToBin(earlier, 1)
-		}
-	}
 	level := max(0, bits.Len64(uint64(d))-binBits)
-	for len(s.octaves) <= level {
-		s.octaves = append(s.octaves, nil)
+	if level >= len(s.octaves) || s.octaves[level] == nil {
+		s.addOctave(level)
 	}
-	if s.octaves[level] == nil {
-		s.octaves[level] = new(octave)
-	}
-	b := &s.octaves[level][d>>max(0, level-1)&(1<<binBits-1)]
+	b := &s.octaves[level][d>>(max(0, level-1)&63)&(1<<binBits-1)]
 	if b.count == 0 || d < b.least {
 		b.least = d
 	}
 	b.count += count
+}
+
+// addOctave also moves the exact values to their bins, the first time.
+func (s *Sketch) addOctave(level int) {
+	for len(s.octaves) <= level {
+		s.octaves = append(s.octaves, nil)
+	}
+	s.octaves[level] = new(octave)
+	exact := s.exact
+	s.exact = nil
+	for _, earlier := range exact {
+		s.addToBin(earlier, 1)
+	}
 }
 
 // Merge adds all that other has counted. The two share nothing afterwards.

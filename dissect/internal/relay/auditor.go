@@ -110,8 +110,9 @@ type Auditor struct {
 	frames         int   // in all logs
 	unpairedNoted  bool
 
-	spareLogs fifo.Spares[compare.Record]
-	passage   Passage
+	spareLogs    fifo.Spares[compare.Record]
+	spareRecents fifo.Free[compare.Recent]
+	passage      Passage
 }
 
 // New returns an Auditor that reports to an Observer.

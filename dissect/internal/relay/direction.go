@@ -49,6 +49,9 @@ func (d *direction) start(p *pair, sender codec.Role, announcement *end) {
 		d.entry, d.exit = d.exit, d.entry
 	}
 	d.Start(d, &d.entry.logs[sender].Log, &d.exit.logs[sender].Log)
+	if d.Counts.Matched == 0 {
+		d.Provide(p.auditor.spareRecents.Get())
+	}
 }
 
 func (d *direction) acceptedEnd() *end {

@@ -31,7 +31,7 @@ func (a *Auditor) SeenAtConnector(m *model.TunnelEnd, digest uint64) bool {
 	if e := a.end(m); e != nil && e.other() != nil {
 		return true
 	}
-	f := a.index.find(compare.RecordOf(&model.Frame{Digest: digest, Sender: codec.Client}, 0).Digest)
+	f := a.index.find(compare.DigestOf(digest, codec.Client))
 	return f == nil && a.sawSide[model.Connector] || f != nil && f.copies[entering] > 0
 }
 

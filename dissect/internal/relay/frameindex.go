@@ -11,6 +11,8 @@ const (
 	// maxIndexed is how many frames are remembered, unless another takes a frame's slot sooner.
 	maxIndexed = 1 << 15
 	indexSlots = 4 * maxIndexed
+	// The ring reaches that size in three steps, since each leaves the storage before it as garbage.
+	firstRing, ringGrowth = maxIndexed >> 9, 8
 )
 
 // way says whether a frame was seen on its way into the provider or out of it.
@@ -82,6 +84,9 @@ func (x *frameIndex) enter(digest uint64) *indexedFrame {
 	}
 	place := len(x.ring)
 	if place < maxIndexed {
+		if place == cap(x.ring) {
+			x.ring = append(make([]indexedFrame, 0, max(ringGrowth*place, firstRing)), x.ring...)
+		}
 		x.ring = append(x.ring, indexedFrame{digest: digest})
 	} else {
 		place, x.next = x.next, (x.next+1)%maxIndexed

@@ -21,7 +21,7 @@ const (
 // What an end and its pair take, for their owners to count. The Auditor counts the logs.
 var (
 	EndCost  = budget.SizeOf[end]() + budget.SizeOf[group]()
-	PairCost = budget.SizeOf[pair]()
+	PairCost = budget.SizeOf[pair]() + 2*budget.SizeOf[compare.Recent]()
 
 	recordCost = budget.SizeOf[compare.Record]()
 )
@@ -34,9 +34,11 @@ func (a *Auditor) WantsDigests(m *model.TunnelEnd) bool {
 
 // keepsFrames keeps only the first ones in a capture that has not shown the other kind of socket.
 func (e *end) keepsFrames() bool {
+	if e.retired || e.otherSideInSight() {
+		return !e.retired
+	}
 	logged := e.frameCount()
-	young := logged < openingFrames || logged < maxUnpairedFrames/4 && !e.auditor.timeline.Passed(2*settleTime, e.born)
-	return !e.retired && (young || e.otherSideInSight())
+	return logged < openingFrames || logged < maxUnpairedFrames/4 && !e.auditor.timeline.Passed(2*settleTime, e.born)
 }
 
 func (e *end) otherSideInSight() bool {
@@ -45,30 +47,34 @@ func (e *end) otherSideInSight() bool {
 
 // Relayed logs an inner frame. It implements model.TunnelEvents, like the next two.
 func (a *Auditor) Relayed(m *model.TunnelEnd, f *model.Frame) {
-	r := compare.RecordOf(f, a.timeline.Now())
 	e, w := a.end(m), leaving
 	e.inheritLosses()
 	if e.Enters(f.Sender) {
 		e.heard, w = f.At.Time, entering
 	}
-	switch {
-	case !e.keepsFrames() || f.Sight == model.Unsized:
+	if !e.keepsFrames() || f.Sight == model.Unsized {
 		e.addGap(f.Sender, f.At.Time)
-	case f.Sight == model.Optional && w == leaving:
+		return
+	}
+	var r compare.Record
+	if r.Set(f, a.timeline.Now()); f.Sight == model.Optional && w == leaving {
 		a.index.add(&r, leaving, nil)
 		e.addGap(f.Sender, f.At.Time)
-	default:
-		if entry := a.index.add(&r, w, e); entry != nil && e.direction(f.Sender) == nil {
-			e.follow(entry)
-		}
-		e.makeRoom(f.Sender, f.At)
-		e.write(f.Sender, func(l *frameLog) { l.Add(&r) })
+		return
 	}
+	if entry := a.index.add(&r, w, e); entry != nil && e.direction(f.Sender) == nil {
+		e.follow(entry)
+	}
+	if e.logs[f.Sender].Len() >= shortLog {
+		e.makeRoom(f.Sender, f.At)
+	}
+	e.add(f.Sender, &r)
 }
 
 // Strayed counts a frame, since its duplicate in a known tunnel would otherwise seem rare.
 func (a *Auditor) Strayed(by codec.Role, f *model.Frame) {
-	r := compare.RecordOf(f, a.timeline.Now())
+	var r compare.Record
+	r.Set(f, a.timeline.Now())
 	a.index.add(&r, [...]way{codec.Client: entering, codec.Server: leaving}[by], nil)
 }
 
@@ -87,10 +93,13 @@ func outerSender(e *model.TunnelEnd, sender codec.Role) codec.Role {
 
 // inheritLosses marks the socket's losses in the logs. Doing so on use keeps a gap from costing time for every tunnel.
 func (e *end) inheritLosses() {
-	losses, since := e.Conn.Losses, e.synced
-	if !losses.AnySince(since) {
-		return
+	if e.Conn.Losses.AnySince(e.synced) {
+		e.markLosses()
 	}
+}
+
+func (e *end) markLosses() {
+	losses, since := e.Conn.Losses, e.synced
 	e.synced = losses.Mark()
 	for _, sender := range [...]codec.Role{codec.Client, codec.Server} {
 		if outer := outerSender(e.TunnelEnd, sender); losses.Since(since, outer) {
@@ -100,22 +109,33 @@ func (e *end) inheritLosses() {
 }
 
 func (e *end) addGap(sender codec.Role, until int64) {
-	if !e.retired && e.Carries(sender) {
-		e.write(sender, func(l *frameLog) { l.AddGap(until) })
+	switch {
+	case e.retired || !e.Carries(sender):
+	case e.logs[sender].ExtendGap(until):
+		e.logChanged(sender)
+	default:
+		e.add(sender, new(compare.Gap(until)))
 	}
 }
 
-// write changes a log, and has it compared, or searched for a peer.
-func (e *end) write(sender codec.Role, change func(*frameLog)) {
+// add appends a record to a log.
+func (e *end) add(sender codec.Role, r *compare.Record) {
 	a, l := e.auditor, &e.logs[sender]
-	a.spareLogs.Provide(&l.Queue)
-	before := l.Len()
-	change(l)
-	a.frames += l.Len() - before
-	a.countLog(l)
+	if l.Cap() == 0 {
+		a.spareLogs.Provide(&l.Queue)
+	}
+	l.Add(r)
+	if a.frames++; l.Cap() != l.room {
+		a.countLog(l)
+	}
+	e.logChanged(sender)
+}
+
+// logChanged has a log compared, or searched for a peer.
+func (e *end) logChanged(sender codec.Role) {
 	if d := e.direction(sender); d != nil {
 		d.run()
-	} else if a.sawSide[e.Side^1] {
+	} else if e.auditor.sawSide[e.Side^1] {
 		e.reviewIn(settleTime)
 	}
 }
@@ -128,7 +148,7 @@ func (e *end) direction(sender codec.Role) *direction {
 	return &e.pair.directions[sender]
 }
 
-// makeRoom halves a log that is too long, for its own sake or for that of all.
+// makeRoom takes a log of shortLog frames or more, and halves it if it is too long, for its own sake or for that of all.
 func (e *end) makeRoom(sender codec.Role, at reassembly.Position) {
 	a, l := e.auditor, &e.logs[sender]
 	overall := e.overLimit(l)
@@ -151,9 +171,6 @@ func (e *end) makeRoom(sender codec.Role, at reassembly.Position) {
 // overLimit reports whether a log has to make room for the sake of all. In a capture that has not shown the other kind
 // of socket it will hardly be compared, so it goes a step earlier.
 func (e *end) overLimit(l *frameLog) bool {
-	if l.Len() < shortLog {
-		return false
-	}
 	a := e.auditor
 	memory, idle := a.options.Memory, !e.otherSideInSight()
 	if l.Len() >= openingFrames {

@@ -213,6 +213,9 @@ func (p *pair) review() {
 		ends[0].retire()
 		ends[1].retire()
 		c.retire()
+		for i := range p.directions {
+			p.auditor.spareRecents.Put(p.directions[i].Release())
+		}
 	case !c.Over:
 		for _, e := range ends {
 			if e.Over && e.waited(settleTime, e.overSince) {

@@ -118,10 +118,13 @@ func (e *end) counts(sender codec.Role) (c Counts) {
 // Peer implements model.Pairings, like Undelivered.
 func (a *Auditor) Peer(m *model.TunnelEnd, sender codec.Role) *model.TunnelEnd {
 	e := a.end(m)
-	if e == nil || e.peer() == nil || !e.Carries(sender) {
+	if e == nil || !e.Carries(sender) {
 		return nil
 	}
 	peer := e.peer()
+	if peer == nil {
+		return nil
+	}
 	if !peer.Carries(sender) {
 		peer = e.pair.acceptedEnds()[sender]
 	}

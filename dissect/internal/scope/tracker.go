@@ -55,8 +55,14 @@ func (t *Tracker[T]) Init(owner Owner[T], pool *Pool[T]) { t.owner, t.pool = own
 
 // Find returns the open or lately finished scope with a number, or nil.
 func (t *Tracker[T]) Find(number uint32) *Scope[T] {
+	if t.recent != nil && t.recent.Number == number {
+		return t.recent
+	}
+	return t.lookUp(number)
+}
+
+func (t *Tracker[T]) lookUp(number uint32) *Scope[T] {
 	switch {
-	case t.recent != nil && t.recent.Number == number:
 	case number > t.highest:
 		return nil
 	case t.index != nil:

@@ -63,6 +63,7 @@ type Conn struct {
 
 	pool      *Pool
 	consumer  Consumer
+	relay     frameRelay
 	outer     *websocket.Socket
 	tlsLayers []*tlsstream.Stream // from the outside in
 	socket    *websocket.Socket   // the innermost, which differs from outer under TLS
@@ -79,11 +80,11 @@ type Conn struct {
 
 // Init prepares the zero Conn.
 func (c *Conn) Init(pool *Pool, tcp *reassembly.Conn, consumer Consumer) {
-	c.pool, c.TCP, c.consumer, c.Last = pool, tcp, consumer, tcp.Start
+	c.pool, c.TCP, c.consumer, c.relay, c.Last = pool, tcp, consumer, frameRelay{consumer, c}, tcp.Start
 	c.outer = c.openSocket(tcp.Handshake)
 	c.socket = c.outer
 	c.leg.Init(&pool.proxies, legOwner{c}, tcp)
-	c.Recogniser.Init(&pool.recognisers, frameRelay{consumer, c})
+	c.Recogniser.Init(&pool.recognisers, &c.relay)
 	c.Recogniser.Connects(&tcp.Endpoints)
 	c.setCost(pool.connCost())
 	if show := pool.options.Wire; show != nil {

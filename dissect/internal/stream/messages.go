@@ -123,7 +123,7 @@ type frameRelay struct {
 	c *Conn
 }
 
-func (r frameRelay) Recognised(dropped int) {
+func (r *frameRelay) Recognised(dropped int) {
 	c := r.c
 	c.TCP.Pin()
 	c.countWebSocket()
@@ -133,19 +133,19 @@ func (r frameRelay) Recognised(dropped int) {
 	c.adoptLegs()
 }
 
-func (r frameRelay) Frame(f *recognise.Frame) recognise.Sign {
+func (r *frameRelay) Frame(f *recognise.Frame) recognise.Sign {
 	traffic := &r.c.Traffic[f.From]
 	traffic.Frames++
 	traffic.Bytes += uint64(f.Size)
 	return r.Consumer.Frame(f)
 }
 
-func (r frameRelay) RolesReversed() {
+func (r *frameRelay) RolesReversed() {
 	r.Consumer.RolesReversed()
 	r.c.markServing(r.c.Dialer().Peer())
 }
 
-func (r frameRelay) FramingProven(side reassembly.Side) {
+func (r *frameRelay) FramingProven(side reassembly.Side) {
 	if r.c.socket != nil {
 		r.c.socket.Confirm(side)
 	}

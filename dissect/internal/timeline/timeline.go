@@ -77,12 +77,16 @@ func (t *Timeline) WidestSlack() int64 { return t.widestSlack + t.widestLag }
 // Slack returns by how much the difference between two packets' times may be wrong, and whether they are on one clock
 // or on clocks whose offset is known.
 func (t *Timeline) Slack(x, y Stamp) (slack int64, related bool) {
+	return t.slack(x.On, y.On, x.Input, y.Input)
+}
+
+func (t *Timeline) slack(x, y *Socket, xInput, yInput int) (slack int64, related bool) {
 	switch {
-	case t.split && !t.Tied(x.On, y.On):
-	case t.OneRecording(x.Position, y.Position):
-		return lagBetween(x.On, y.On), true
-	case max(x.Input, y.Input) < len(t.inputs) && t.inputs[x.Input].Group == t.inputs[y.Input].Group:
-		return int64(t.inputs[x.Input].Uncertainty+t.inputs[y.Input].Uncertainty) + lagBetween(x.On, y.On), true
+	case t.split && !t.Tied(x, y):
+	case xInput == yInput || t.recordingOf(xInput) == t.recordingOf(yInput):
+		return lagBetween(x, y), true
+	case max(xInput, yInput) < len(t.inputs) && t.inputs[xInput].Group == t.inputs[yInput].Group:
+		return int64(t.inputs[xInput].Uncertainty+t.inputs[yInput].Uncertainty) + lagBetween(x, y), true
 	}
 	return int64(MaxOffset), false
 }
@@ -93,17 +97,18 @@ func (t *Timeline) OneRecording(x, y reassembly.Position) bool {
 }
 
 func lagBetween(x, y *Socket) (lag int64) {
-	for _, s := range [...]*Socket{x, y} {
-		if s != nil {
-			lag = max(lag, s.lag)
-		}
+	if x != nil {
+		lag = x.lag
+	}
+	if y != nil {
+		lag = max(lag, y.lag)
 	}
 	return lag
 }
 
 // Before says whether one packet came before another.
 func (t *Timeline) Before(x, y Stamp) Answer {
-	switch slack, _ := t.Slack(x, y); {
+	switch slack, _ := t.slack(x.On, y.On, x.Input, y.Input); {
 	case x.Time+slack < y.Time:
 		return Yes
 	case x.Time-slack >= y.Time:

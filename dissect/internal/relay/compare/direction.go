@@ -90,11 +90,14 @@ type Direction struct {
 
 	// unaligned follows a gap. Equal frames can then be matched with the wrong duplicate, so differences prove nothing.
 	unaligned bool
-	run       int   // different frames that were matched in a row since
-	exitWhole int64 // the capture time from which nothing left unseen
-	recent    [recentMatches]forwarded
+	run       int     // different frames that were matched in a row since
+	exitWhole int64   // the capture time from which nothing left unseen
+	recent    *Recent // nil until a frame is matched, unless one was provided
 	overtaken []overtaken
 }
+
+// Recent is room for the latest matched frames of a Direction.
+type Recent [recentMatches]forwarded
 
 // forwarded is enough of a matched frame to know it again.
 type forwarded struct {
@@ -120,6 +123,15 @@ const (
 // Start prepares the zero Direction.
 func (d *Direction) Start(context Context, entered, left *Log) {
 	d.context, d.entered, d.left = context, entered, left
+}
+
+// Provide gives a Direction that has matched nothing the room that another has released.
+func (d *Direction) Provide(room *Recent) { d.recent = room }
+
+// Release takes the room, if there is any, from a Direction whose logs will get no more frames.
+func (d *Direction) Release() (room *Recent) {
+	room, d.recent = d.recent, nil
+	return room
 }
 
 // Run accounts for the frames that have left, as far as it is not too early to say.
@@ -162,6 +174,9 @@ func (d *Direction) match(in, out *Record) {
 			d.align()
 		}
 	}
+	if d.recent == nil {
+		d.recent = new(Recent)
+	}
 	d.recent[d.Matched%recentMatches] = forwarded{in.Digest, in.At, out.At}
 	d.Matched++
 	d.context.Matched(in, out)
@@ -180,6 +195,9 @@ func (d *Direction) align() {
 
 // duplicateOf returns the latest matched frame that equals r, or nil.
 func (d *Direction) duplicateOf(r *Record) *forwarded {
+	if d.recent == nil {
+		return nil
+	}
 	for back := range min(d.Matched, recentMatches) {
 		if f := &d.recent[(d.Matched-1-back)%recentMatches]; f.digest == r.Digest && r.Digest != 0 {
 			return f
@@ -258,7 +276,7 @@ func (d *Direction) takeUnmatched(out *Record) bool {
 		d.Unverified++
 	case unsure && !d.context.Waited(out, ForProof):
 		return false
-	case d.context.Crossed(out, duplicate == &d.recent[(d.Matched-1)%recentMatches], unsure):
+	case d.context.Crossed(out, duplicate != nil && duplicate == &d.recent[(d.Matched-1)%recentMatches], unsure):
 	case duplicate != nil:
 		entered := out.Frame
 		entered.At = duplicate.entered

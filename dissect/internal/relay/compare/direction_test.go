@@ -63,7 +63,7 @@ func (b *bench) leave(letters string) { b.write(&b.left, 1, letters) }
 func (b *bench) write(l *compare.Log, way int, letters string) {
 	for _, letter := range letters {
 		if b.now += int64(10 * time.Millisecond); letter == gap {
-			l.AddGap(b.now)
+			addGap(l, b.now)
 		} else {
 			copies := b.copies[uint64(letter)]
 			copies[way]++

@@ -23,13 +23,23 @@ type Record struct {
 	chain  uint64        // a digest of the log up to here, while that is intact
 }
 
-// RecordOf returns a frame's Record. Its Digest then covers the direction too.
-func RecordOf(f *model.Frame, now time.Duration) Record {
-	r := Record{Frame: *f, Logged: now}
-	if f.Digest != 0 {
-		r.Digest = mix(f.Digest, uint64(f.Sender)) | 1
+// Set makes the zero Record that of a frame.
+func (r *Record) Set(f *model.Frame, now time.Duration) {
+	r.Frame, r.Logged = *f, now
+	r.Digest = DigestOf(f.Digest, f.Sender)
+}
+
+// DigestOf returns the Digest of a frame's Record, which covers the direction too.
+func DigestOf(digest uint64, sender codec.Role) uint64 {
+	if digest == 0 {
+		return 0
 	}
-	return r
+	return mix(digest, uint64(sender)) | 1
+}
+
+// Gap returns the Record which says that frames may be missing up to a capture time.
+func Gap(until int64) Record {
+	return Record{Frame: model.Frame{At: reassembly.Position{Time: until}, Sight: model.Unsized}}
 }
 
 func mix(x, y uint64) uint64 {
@@ -67,13 +77,14 @@ func (l *Log) Add(r *Record) {
 	l.Push(*r)
 }
 
-// AddGap says that frames may be missing up to a capture time.
-func (l *Log) AddGap(until int64) {
-	if all := l.All(); len(all) > 0 && all[len(all)-1].IsGap() && l.intact < l.count {
-		all[len(all)-1].At.Time = max(all[len(all)-1].At.Time, until)
-		return
+// ExtendGap reports whether the log ends with a gap, which then lasts up to a capture time.
+func (l *Log) ExtendGap(until int64) bool {
+	last := l.Last()
+	if last == nil || !last.IsGap() || l.Unbroken() {
+		return false
 	}
-	l.Add(&Record{Frame: model.Frame{At: reassembly.Position{Time: until}, Sight: model.Unsized}})
+	last.At.Time = max(last.At.Time, until)
+	return true
 }
 
 // Halve turns the older half of the records into a gap.
@@ -93,7 +104,7 @@ func (l *Log) Intact() int { return l.intact }
 // Unbroken reports whether all are.
 func (l *Log) Unbroken() bool { return l.intact == l.count }
 
-func (l *Log) head() *Record { return &l.All()[0] }
+func (l *Log) head() *Record { return l.First() }
 
 // At returns the record with an index, or nil if it is gone or yet to come.
 func (l *Log) At(index int) *Record {

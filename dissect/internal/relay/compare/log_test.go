@@ -13,7 +13,7 @@ func logOf(letters string) *compare.Log {
 	l := &compare.Log{}
 	for i, letter := range letters {
 		if letter == gap {
-			l.AddGap(int64(i))
+			addGap(l, int64(i))
 		} else {
 			l.Add(recordOf(letter, int64(i)))
 		}
@@ -70,7 +70,7 @@ func TestSame(t *testing.T) {
 
 func TestADigestCoversTheDirection(t *testing.T) {
 	digest := func(content uint64, sender codec.Role) uint64 {
-		return compare.RecordOf(&model.Frame{Digest: content, Sender: sender}, 0).Digest
+		return compare.DigestOf(content, sender)
 	}
 	if up, down, unseen := digest(7, codec.Client), digest(7, codec.Server), digest(0, codec.Server); up == down || unseen != 0 {
 		t.Errorf("the digests are %x, %x and %x", up, down, unseen)
@@ -84,5 +84,11 @@ func TestDistance(t *testing.T) {
 		if got := [2]int{d.Faults, d.LeftOver}; got != want {
 			t.Errorf("%s: the faults and frames left over are %v, want %v", left, got, want)
 		}
+	}
+}
+
+func addGap(l *compare.Log, until int64) {
+	if !l.ExtendGap(until) {
+		l.Add(new(compare.Gap(until)))
 	}
 }

@@ -55,6 +55,9 @@ func (r *Recogniser) hold(m *websocket.Message, greeting bool) {
 	h := held{Message: *m, lostBefore: b.lost, greeting: greeting}
 	h.Head = bytes.Clone(m.Head[:min(len(m.Head), ShortKeep)])
 	h.Cut = h.Cut || len(h.Head) < len(m.Head)
+	if b.held == nil {
+		b.held, r.pool.spareHeld = r.pool.spareHeld, nil
+	}
 	b.held, b.lost = append(b.held, h), [2]bool{}
 	r.pool.held++
 	r.pool.Memory.Add(h.size())
@@ -111,6 +114,10 @@ func (r *Recogniser) replay() {
 	for i := range messages {
 		r.passLosses(messages[i].lostBefore)
 		r.pass(&messages[i].Message, messages[i].greeting, nil)
+	}
+	if cap(messages) == 1 { // Most connections hold only their auth frame, and not for long.
+		clear(messages)
+		r.pool.spareHeld = messages[:0]
 	}
 	r.passLosses(lostAfter)
 	if voted && r.consumer.Untouched() {

@@ -66,11 +66,12 @@ type Owner interface {
 
 // Pool is what the Recognisers of one capture share.
 type Pool struct {
-	Clock  *clock.Clock
-	Memory *budget.Ledger
-	held   int
-	frame  Frame
-	calls  *relayedCalls
+	Clock     *clock.Clock
+	Memory    *budget.Ledger
+	held      int
+	spareHeld []held
+	frame     Frame
+	calls     *relayedCalls
 }
 
 // Recogniser follows one WebSocket.

@@ -21,7 +21,7 @@ func (v version) String() string {
 	case v == ssl30:
 		return "SSL 3.0"
 	case v >= tls10 && v <= tls13:
-		return fmt.Sprintf("1.%d", uint16(v-tls10))
+		return [...]string{"1.0", "1.1", "1.2", "1.3"}[v-tls10]
 	default:
 		return fmt.Sprintf("0x%04x", uint16(v))
 	}
