@@ -81,12 +81,22 @@ func (v *trial) followsFrom(f *dissect.Finding, p sim.Planted) bool {
 	switch {
 	case p.Provable:
 		return false
+	case p.Fault == sim.Misrouted && f.Mismatch == dissect.Crossed && v.connect(f.Connection, f.Scope) == p.Connect && v.swapped(p):
+		return true
 	case p.Fault == sim.Misrouted:
 		// The daemon that was asked for has not taken it, declined it or carried its frames.
 		rules := []dissect.RuleID{dissect.ConnectedEarly, dissect.RefusalUnexplained, dissect.RelayMismatch}
 		return f.Severity == dissect.Warning && slices.Contains(rules, f.Rule) && v.namesSuspect(f, p)
 	}
 	return f.InnerScope != nil && slices.Contains(innerSequels[p.Fault], f.Rule) && v.isOn(f, p.Recipient)
+}
+
+// swapped tells whether two misrouted connects each went to the daemon that the other asked for. The frames of each were
+// then truly delivered in a tunnel that its daemon was announced for the other.
+func (v *trial) swapped(p sim.Planted) bool {
+	return slices.ContainsFunc(v.truth.Planted, func(o sim.Planted) bool {
+		return o.Connect.Acceptor.Identity == p.Connect.Daemon && p.Connect.Acceptor.Identity == o.Connect.Daemon
+	})
 }
 
 // followsStop tells whether a finding is about frames that upstream's provider really sent on a finished accept scope.
