@@ -99,13 +99,22 @@ type Work struct {
 // Outcomes has the caller's and the provider's, once each. They differ where frames crossed, or were on their way at the end.
 func (k *Work) Outcomes() []Outcome {
 	caller, provider := k.at[atCaller].outcome, k.at[atProvider].outcome
-	if k.Kind == Calls && caller == Pending && provider == Unasked && k.tunnel.relay.state == finished {
-		return []Outcome{caller, provider, Cut} // Captures of both hosts have the request and the finish.
+	outcomes := []Outcome{caller, provider}
+	if k.crossedFinish() || k.crossedDrop() {
+		outcomes = append(outcomes, Cut)
 	}
-	if k.crossedDrop() {
-		return []Outcome{caller, provider, Cut}
+	if provider == Unasked && caller == Abandoned && k.socket.server.open() {
+		outcomes = append(outcomes, Pending) // The run ended before the provider could read it, or learn that its caller had left.
 	}
-	return slices.Compact([]Outcome{caller, provider})
+	slices.Sort(outcomes)
+	return slices.Compact(outcomes)
+}
+
+// crossedFinish tells whether a call was on its way when the provider finished its tunnel. That cut it, even if its caller
+// left, or the run ended, before it could know.
+func (k *Work) crossedFinish() bool {
+	caller := k.at[atCaller]
+	return k.Kind == Calls && (caller.outcome == Pending || caller.bySocket) && k.at[atProvider].outcome == Unasked && k.tunnel.relay.state == finished
 }
 
 // crossedDrop tells whether the work was on its way when the provider dropped the socket. That cut it, even if its caller
@@ -116,7 +125,7 @@ func (k *Work) crossedDrop() bool {
 }
 
 func (k *Work) failed() bool {
-	return k.at[atCaller].failed() || k.at[atProvider].failed() || k.crossedDrop()
+	return k.at[atCaller].failed() || k.at[atProvider].failed() || k.crossedDrop() || k.crossedFinish()
 }
 
 func (s *Socket) newWork(kind WorkKind, t *tunnel) *Work {
@@ -192,6 +201,9 @@ func (k *Work) holder() Party {
 
 // failedBy tells whether a party answered, ended or held the work. In a race, two did.
 func (k *Work) failedBy(party Party) bool {
+	if k.crossedFinish() && (party == FarSide || k.tunnel.wasEndedBy(party)) {
+		return true
+	}
 	return k.crossedDrop() && (party == Provider || party == FarSide) || slices.ContainsFunc(k.at[:], func(s standing) bool {
 		switch t := k.tunnel; {
 		case !s.failed():
