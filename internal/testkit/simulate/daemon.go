@@ -122,6 +122,14 @@ func (d *daemon) dropSocket(by Party) {
 	}
 }
 
+// dropByChance is dropSocket, and notes a reset.
+func (d *daemon) dropByChance(by Party) {
+	s := d.socket
+	if d.dropSocket(by); s != nil && (s.client.state == aborted || s.server.state == aborted) {
+		d.chanceResets[d.host] = append(d.chanceResets[d.host], by)
+	}
+}
+
 func (s *Socket) dropByProvider() {
 	for _, t := range s.tunnels {
 		t.endedBy(ByProvider)

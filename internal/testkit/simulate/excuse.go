@@ -83,6 +83,21 @@ func (w *world) excuseUndelivered() {
 	}
 }
 
+// leastCuts is how many of one host's sockets must be reset to make a problem.
+const leastCuts = 3
+
+// excuseResets covers a host whose sockets were reset again and again by chance, and names whoever reset the most.
+func (w *world) excuseResets() {
+	for _, resets := range w.chanceResets {
+		for _, by := range resets {
+			own := len(slices.DeleteFunc(slices.Clone(resets), func(other Party) bool { return other != by }))
+			if len(resets) >= leastCuts && 2*own >= len(resets) {
+				w.excuse("sockets-cut", by, "")
+			}
+		}
+	}
+}
+
 // victims has, for each outage, the waits that truly queue behind it.
 var victims = map[Outage][]Excuse{
 	Unannounced:         {{"connect-unanswered", FarSide, struck}},
@@ -91,6 +106,7 @@ var victims = map[Outage][]Excuse{
 	Silent:              {{"call-unanswered", FarSide, struck}},
 	RelayStalled:        {{"call-unanswered", FarSide, struck}, {"finish-overdue", Provider, struck}},
 	AcceptorUnplugged:   {{"connect-unanswered", FarSide, struck}, {"call-unanswered", FarSide, struck}},
+	Flapping:            {{"sockets-cut", Acceptor, ""}},
 	AcceptorNotReading:  behindFullSocket,
 	ConnectorNotReading: behindFullSocket,
 }
@@ -102,5 +118,22 @@ var behindFullSocket = []Excuse{{"peer-not-reading", Provider, ""}, {"connect-un
 func (w *world) excuseVictims() {
 	if w.Vantage.Has(After|Drops) && !w.result.OutageProvable || w.Vantage.Has(After) && w.Content != Distinct {
 		w.result.Excused = append(w.result.Excused, victims[w.Outage]...)
+		if w.Outage == AcceptorNotReading || w.Outage == ConnectorNotReading {
+			w.excuseUnreadConnects()
+		}
+	}
+}
+
+// excuseUnreadConnects covers the connects that the provider really sat on, since it had stopped reading the socket with
+// their request, or with the acceptor's decision.
+func (w *world) excuseUnreadConnects() {
+	for _, t := range w.tunnels {
+		switch decided := t.connectWork().heldUntil; {
+		case t.Connected || t.Refusal != "":
+		case t.Acceptor == nil && t.outlasts(t.requestedAt):
+			w.excuse("connect-unannounced", Provider, t.Daemon)
+		case decided != 0 && t.outlasts(t.requestedAt):
+			w.excuse("connect-unanswered", Provider, t.Daemon)
+		}
 	}
 }

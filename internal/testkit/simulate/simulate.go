@@ -103,6 +103,8 @@ type world struct {
 	tunnels    []*tunnel
 	victims    int // connects chosen for the fault
 	plantings  []*planting
+	// chanceResets lists, for each host, who reset a socket of it with no outage to say so.
+	chanceResets map[*host][]Party
 }
 
 // warmUp is the time that the daemons get to dial and to start accepting.
@@ -110,7 +112,7 @@ const warmUp = 100 * time.Millisecond
 
 // Run simulates the fleet.
 func Run(config Config) *Result {
-	w := &world{Config: config, rng: rand.New(rand.NewPCG(config.Seed, 1)), layout: layout18}
+	w := &world{Config: config, rng: rand.New(rand.NewPCG(config.Seed, 1)), layout: layout18, chanceResets: map[*host][]Party{}}
 	if w.chance(0.5) && w.Outage != RequestUnanswered {
 		w.layout = layout23
 	}

@@ -158,6 +158,7 @@ func (w *world) settleTruth() {
 		w.provider.endAbsence(a.identity, w.end())
 	}
 	w.excuseMissedStops()
+	w.excuseResets()
 	w.excuseVictims()
 	w.excuseUndelivered()
 }

@@ -144,9 +144,9 @@ func (w *world) disrupt(nth int) {
 	a := pick(w.rng, w.acceptors...)
 	switch how := w.rng.IntN(4); {
 	case nth >= 2 || how == 0:
-		pick(w.rng, w.connectors...).dropSocket(pick(w.rng, Connector, Provider))
+		pick(w.rng, w.connectors...).dropByChance(pick(w.rng, Connector, Provider))
 	case how == 1:
-		a.dropSocket(pick(w.rng, Acceptor, Provider))
+		a.dropByChance(pick(w.rng, Acceptor, Provider))
 	default:
 		a.stop()
 	}
