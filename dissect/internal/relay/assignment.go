@@ -151,10 +151,14 @@ func (s *search) assign(connect *end) bool {
 			best = taken[i]
 		}
 	}
-	// If one of them has to go without, it is the denial that is in doubt.
-	if i := slices.IndexFunc(taken, (*end).takenButDenied); best == nil && i >= 0 && isFirst && connect.Answer == model.Connected {
-		best = taken[i]
-		best.assigned.displace()
+	// If any connect on the way has to go without, it is a denial that is in doubt.
+	if best == nil && isFirst && connect.Answer == model.Connected {
+		if i := slices.IndexFunc(s.visited, (*end).takenButDenied); i >= 0 {
+			s.visited[i].assigned.displace()
+			*s = search{}
+			defer func() { s.onlyLikely = false }()
+			return s.assign(connect)
+		}
 	}
 	if best != nil {
 		connect.unassign()
