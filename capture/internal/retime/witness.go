@@ -113,9 +113,9 @@ func (h *history) byAcknowledgements(after []segment, front int64) verdict {
 		case slices.ContainsFunc(after[:i], func(other segment) bool { return other.follows(sent) && !later(other.Seq, sent.Seq) }):
 			return passed
 		case reply.bare() && sent.ACK && later(sent.Ack, reply.Seq): // a keep-alive
-		case reply.bare(), prompt && found >= doubtful:
+		case reply.bare() && !answersLater(after[:i], sent, reply), (prompt || reply.bare()) && found >= doubtful:
 			found = stepped
-		case prompt:
+		case prompt, reply.bare():
 			found = doubtful
 		}
 	}
@@ -123,6 +123,11 @@ func (h *history) byAcknowledgements(after []segment, front int64) verdict {
 		return unknown
 	}
 	return found
+}
+
+// answersLater reports whether a reply also covers data from after a jump. That data may be all that prompted it.
+func answersLater(after []segment, sent, reply *segment) bool {
+	return slices.ContainsFunc(after, func(s segment) bool { return s.follows(sent) && s.Length > 1 && later(reply.Ack, s.Seq) })
 }
 
 // showsLoss reports whether a segment skips bytes of its own direction, or acknowledges some that the other skips.
