@@ -174,6 +174,10 @@ func (c *connection) noteControl(from int, flags decode.Flags, end int64, at Pos
 		h.fin, h.finished = end, true
 		if c.end.Cause == CaptureEnded {
 			c.end = End{Cause: Closed, By: Side(from), At: at}
+			// An acknowledgement one past the peer's last byte is that of a FIN that was not captured.
+			if peer := &c.halves[from^1]; peer.seen && peer.acked == peer.sent+1 {
+				c.end.By = Side(from ^ 1)
+			}
 		}
 	}
 }

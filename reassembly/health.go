@@ -235,10 +235,11 @@ func (a *Assembler) countAcknowledgement(h, peer *half, s *arrival, bare bool) {
 func (v *tcpStats) noteWindowSize(window uint16) { v.window, v.widest = window, max(v.widest, window) }
 
 // unacknowledged returns when an end sent its last bytes, if the capture shows neither their acknowledgement nor a
-// repeat, although it shows others, of the peer or of many sockets. Otherwise it returns 0.
+// repeat, although it shows others, of the peer or of many sockets, or has no packet of the peer at all. Otherwise it
+// returns 0.
 func (a *Assembler) unacknowledged(c *connection, half int) int64 {
 	h, peer := &c.halves[half], &c.halves[half^1]
-	showsAcks := peer.bareAcks || peer.seen && a.bareAcks > a.packets/bareAckShare
+	showsAcks := peer.bareAcks || !peer.seen || a.bareAcks > a.packets/bareAckShare
 	if h.oldest.start >= h.top || h.stall != nil || peer.full() || a.neverArrived(h) || !showsAcks {
 		return 0
 	}
