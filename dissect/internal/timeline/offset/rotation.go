@@ -32,7 +32,7 @@ type rotation struct {
 	clocks   Clocks      // each Offset carries on the steps of the clock in earlier files
 	series   [][]*Extent // by group, in order of time
 	shared   map[pair]int
-	rivals   map[int][]int // by source, those that share too many exchanges with it to be of its series
+	sharers  map[int][]int // by source, those that share exchanges with it
 	streams  map[pair]int  // by the earlier source and the later
 	numbered map[pair]bool // the same, for neighbours in a run of numbered files
 }
@@ -42,11 +42,11 @@ type rotation struct {
 //
 // It also returns, by source, the first of the files that lead up to it with no time left out.
 func Rotated(extents []Extent, survey *Survey) (clocks Clocks, recordings []int) {
-	r := rotation{clocks: Unrelated(len(extents)), shared: map[pair]int{}, rivals: map[int][]int{}, streams: resumedStreams(extents)}
+	r := rotation{clocks: Unrelated(len(extents)), shared: map[pair]int{}, sharers: map[int][]int{}, streams: resumedStreams(extents)}
 	survey.matches(func(a, b *observation) {
 		x, y := int(a.source), int(b.source)
-		if r.shared[pairOf(x, y)]++; r.shared[pairOf(x, y)] == maxResent+1 {
-			r.rivals[x], r.rivals[y] = append(r.rivals[x], y), append(r.rivals[y], x)
+		if r.shared[pairOf(x, y)]++; r.shared[pairOf(x, y)] == 1 {
+			r.sharers[x], r.sharers[y] = append(r.sharers[x], y), append(r.sharers[y], x)
 		}
 	})
 	for i := range extents {
@@ -174,7 +174,7 @@ func (r *rotation) fromOneHost(run []*Extent) bool {
 	}
 	alike := 0
 	for _, e := range run {
-		if slices.ContainsFunc(r.rivals[e.source], func(rival int) bool { return members[rival] }) {
+		if slices.ContainsFunc(r.sharers[e.source], func(other int) bool { return members[other] && r.shared[pairOf(e.source, other)] > maxResent }) {
 			return false
 		}
 		if slices.ContainsFunc(e.hosts.list(), func(hash uint64) bool { return filesWith[hash] > 1 }) {
@@ -195,14 +195,15 @@ func (r *rotation) span(e *Extent) (first, last int64) {
 	return e.first + offset, e.last + offset
 }
 
-// join makes one series of those of two files, unless they have files of the same time. It moves the shorter.
+// join makes one series of those of two files, unless they have files of the same time or the same traffic. It moves
+// the shorter.
 func (r *rotation) join(before, after *Extent) {
 	kept, moved := r.clocks[before.source].Group, r.clocks[after.source].Group
 	shift := r.clocks[before.source].Offset + before.step - r.clocks[after.source].Offset
 	if len(r.series[kept]) < len(r.series[moved]) {
 		kept, moved, shift = moved, kept, -shift
 	}
-	if kept == moved || slices.ContainsFunc(r.series[moved], func(e *Extent) bool { return !r.fits(e, shift, kept) }) {
+	if kept == moved || r.sharedBy(moved, kept) > maxResent || slices.ContainsFunc(r.series[moved], func(e *Extent) bool { return !r.fits(e, shift, kept) }) {
 		return
 	}
 	for _, e := range r.series[moved] {
@@ -235,7 +236,19 @@ func (r *rotation) fits(e *Extent, shift time.Duration, group int) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(r.rivals[e.source], func(rival int) bool { return r.clocks[rival].Group == group })
+	return true
+}
+
+// sharedBy counts the exchanges that two series both have. Any two of their files may be too small to share many.
+func (r *rotation) sharedBy(group, other int) (exchanges int) {
+	for _, e := range r.series[group] {
+		for _, source := range r.sharers[e.source] {
+			if r.clocks[source].Group == other {
+				exchanges += r.shared[pairOf(e.source, source)]
+			}
+		}
+	}
+	return exchanges
 }
 
 // conclude names a series after its lowest source, puts it on the clock of its earliest file, and finds its recordings.
