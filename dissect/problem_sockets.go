@@ -132,7 +132,7 @@ func (c *conn) diagnoseEnd(end reassembly.End) {
 		if client := c.stream.Client(); client.IsValid() {
 			from = client
 		}
-		c.d.diagnosis.Rejected(&c.diagnosis.Socket, from.Addr(), end.At)
+		c.d.diagnosis.Rejected(&c.diagnosis.Socket, from.Addr(), end.At, c.stream.SinceGreeting())
 	}
 }
 

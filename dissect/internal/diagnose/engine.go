@@ -113,7 +113,7 @@ type Engine struct {
 	failing   linked.List[listener]
 	dialers   map[netip.Addr]bool // the hosts that have dialled Diverge
 	greetings linked.List[Socket] // that have no answer, and are not overdue
-	logins    map[netip.Addr]*symptom
+	logins    map[netip.Addr]*logins
 
 	cuts       map[netip.Addr]*cutSeries
 	lastResets []*Socket  // the latest that were cut, whose RST may yet prove forged
@@ -126,7 +126,7 @@ func New(host Host, config Config) *Engine {
 		host: host, timeline: config.Timeline, pairings: config.Pairings, memory: config.Memory, ports: config.Ports,
 		stall: int64(config.Stall), margin: settle, table: table(),
 		acceptScopes: map[*model.AcceptScope]*acceptor{}, daemons: map[string]*daemon{}, credentials: map[uint64]*daemon{},
-		listeners: map[netip.AddrPort]*listener{}, logins: map[netip.Addr]*symptom{}, holds: holdIndex{},
+		listeners: map[netip.AddrPort]*listener{}, logins: map[netip.Addr]*logins{}, holds: holdIndex{},
 		parts:        mergedParts{hosts: map[netip.Addr]*callerHost{}},
 		cuts:         map[netip.Addr]*cutSeries{},
 		dialers:      map[netip.Addr]bool{},

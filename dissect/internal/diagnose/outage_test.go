@@ -259,10 +259,10 @@ func TestRefusalsInARow(t *testing.T) {
 func TestRejectedLogins(t *testing.T) {
 	s := newScene(t)
 	for _, from := range []string{"192.0.2.7", "192.0.2.8", "192.0.2.7", "192.0.2.8"} {
-		s.Rejected(s.dial(1), netip.MustParseAddr(from), s.at())
+		s.Rejected(s.dial(1), netip.MustParseAddr(from), s.at(), 0)
 	}
 	s.want()
-	s.Rejected(s.dial(1), netip.MustParseAddr("192.0.2.7"), s.at())
+	s.Rejected(s.dial(1), netip.MustParseAddr("192.0.2.7"), s.at(), 0)
 	s.want("logins-rejected 3")
 }
 
@@ -284,4 +284,19 @@ func TestMemoryIsBounded(t *testing.T) {
 	if len(s.daemons) > maxDaemons || len(s.all) > maxProblems+2 || len(s.listeners) > maxListeners+1 || s.symptoms.Len() > 16 {
 		t.Errorf("%d daemons, %d problems, %d listeners and %d waits are kept", len(s.daemons), len(s.all), len(s.listeners), s.symptoms.Len())
 	}
+}
+
+func TestSlowRejectionsCountIfAlikeOrMany(t *testing.T) {
+	reject := func(s *scene, waits ...time.Duration) {
+		for _, wait := range waits {
+			s.Rejected(s.dial(1), netip.MustParseAddr("192.0.2.7"), s.at(), wait)
+		}
+	}
+	alike, uneven := newScene(t), newScene(t)
+	reject(alike, 3*time.Second, 3100*time.Millisecond, 2900*time.Millisecond)
+	alike.want("logins-rejected 3")
+	reject(uneven, 3*time.Second, time.Second, 60*time.Millisecond, time.Second)
+	uneven.want()
+	reject(uneven, 2*time.Second)
+	uneven.want("logins-rejected 5")
 }

@@ -24,7 +24,12 @@ func (c *Conn) ProbablyRejected() bool {
 		return false
 	}
 	return greeting != nil && c.Traffic[listener].Frames == 0 && c.Gaps[listener].Count == 0 &&
-		c.endedBy(listener) && time.Duration(c.End.At.Time-greeting.At.Time) < rejectionWindow
+		c.endedBy(listener) && c.SinceGreeting() < rejectionWindow
+}
+
+// SinceGreeting returns the time from the dialer's auth frame to the connection's end. It needs both.
+func (c *Conn) SinceGreeting() time.Duration {
+	return time.Duration(c.End.At.Time - c.Recogniser.Greeting(c.Dialer()).At.Time)
 }
 
 // Progress is what became of a later build's handshake.
