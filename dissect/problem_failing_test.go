@@ -150,6 +150,12 @@ var failingScripts = map[string]struct {
 			s.Refuse(scope, codec.KindMissing)
 		}
 	}, "daemon-down acceptor 12/0 farm", "farm has been down"},
+	"a daemon dies, and is missed before its reset is confirmed": {func(c *w.Capture) {
+		s := c.Open(w.Connector)
+		c.Open(w.Acceptor).Accept("farm").Reset(w.Dialer)
+		s.Connect(1, "farm")
+		s.Refuse(1, codec.KindMissing)
+	}, "daemon-down acceptor 1/0 farm", "farm has been down"},
 	"a daemon restarts": {script: func(c *w.Capture) {
 		c.Open(w.Acceptor).Accept("farm").Reset(w.Dialer)
 		s := c.Open(w.Connector)

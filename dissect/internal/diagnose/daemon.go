@@ -31,6 +31,7 @@ type daemon struct {
 	outages           []Outage // the latest
 	outageCount       uint64
 	absence           *absence
+	missedEarly       *miss // the latest while it seemed to be accepting
 	flapping          *flapping
 	held              *symptom
 	problems          []*problem // those that bear its name
@@ -77,7 +78,7 @@ func (e *Engine) daemon(name string) *daemon {
 			delete(e.credentials, old.credential)
 		}
 		// Sockets may still name it, and must not keep other sockets alive through it.
-		old.last, old.outages = nil, nil
+		old.last, old.outages, old.missedEarly = nil, nil, nil
 	}
 	d = &daemon{name: name}
 	e.daemons[name] = d
@@ -127,6 +128,7 @@ func (e *Engine) wentDown(d *daemon, a *acceptor) {
 		d.outages[old].socket, d.outages[old].scopes = nil, nil
 	}
 	d.outageCount++
+	e.countEarlyMiss(d)
 	e.rest(d)
 }
 

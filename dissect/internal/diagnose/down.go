@@ -4,14 +4,14 @@ import (
 	"cmp"
 
 	"dvsniff/dissect/internal/model"
-	"dvsniff/dissect/internal/timeline"
 	"dvsniff/reassembly"
 )
 
 // absence is the detector of a daemon whose accept scope has ended, and that a connect has found missing since.
 type absence struct {
 	symptom
-	missing int64 // when the latest connect did
+	first   reassembly.Position // the answer to the first connect that did
+	missing int64               // when the latest did
 	ended   *acceptor
 }
 
@@ -28,25 +28,57 @@ func (e *Engine) noteAnswer(x *end, at reassembly.Position) {
 			o.scopes = append(o.scopes, VictimScope{Socket: x.socket.ID, Number: x.Scope, At: x.Asked})
 		}
 	}
-	last := d.last
 	switch {
-	case last == nil || d.acceptors.Len() > 0 || x.Asked.Time < last.Ended.Time || !e.sameClock(x.socket, last.socket):
-	case x.Answer == model.Connected:
+	case x.Answer == model.Connected && e.followsEnd(d, x.socket, x.Asked):
 		e.endAbsence(d, x.Asked.Time) // It came back unseen.
 		d.last = nil
-	case x.Answer == model.Missing && e.timeline.Before(x.At(x.Asked), last.Conn.At(last.Ended)) != timeline.Yes:
-		if d.absence == nil {
-			d.absence = &absence{ended: last}
-			d.absence.engine, d.absence.detector = e, d.absence
-			d.absence.reading = reading{daemon: d, at: last.Ended, since: last.Ended.Time, socket: last.socket, peer: x.socket}
-			d.absence.facts = Facts{Party: last.endedBy, DaemonAt: last.Conn.Client}
-			e.addVictimScope(&d.absence.symptom, last.victimScope())
-		}
-		e.countEvent(&d.absence.symptom, at.Time, at.Time)
+	case x.Answer != model.Missing:
+	case d.acceptors.Len() > 0:
+		d.missedEarly = &miss{x.socket, x.Scope, x.Asked, at}
+	case e.countMiss(d, &miss{x.socket, x.Scope, x.Asked, at}):
 		e.noteConnect(&d.absence.symptom, x)
-		if d.absence.missing = at.Time; !d.absence.counts() {
-			e.review(&d.absence.symptom)
-		}
+	}
+}
+
+// miss is a connect that was told that its daemon is missing.
+type miss struct {
+	socket          *Socket
+	scope           uint32
+	asked, answered reassembly.Position
+}
+
+// followsEnd reports whether a connect was asked for after the end of a daemon's last accept scope.
+func (e *Engine) followsEnd(d *daemon, s *Socket, asked reassembly.Position) bool {
+	last := d.last
+	return last != nil && d.acceptors.Len() == 0 && asked.Time >= last.Ended.Time && e.sameClock(s, last.socket)
+}
+
+// countMiss adds a connect to the daemon's absence, and reports whether it belongs there.
+func (e *Engine) countMiss(d *daemon, m *miss) bool {
+	last, at := d.last, m.answered
+	if !e.followsEnd(d, m.socket, m.asked) {
+		return false
+	}
+	if d.absence == nil {
+		d.absence = &absence{first: at, ended: last}
+		d.absence.engine, d.absence.detector = e, d.absence
+		d.absence.reading = reading{daemon: d, at: last.Ended, since: last.Ended.Time, socket: last.socket, peer: m.socket}
+		d.absence.facts = Facts{Party: last.endedBy, DaemonAt: last.Conn.Client}
+		e.addVictimScope(&d.absence.symptom, last.victimScope())
+	}
+	e.countEvent(&d.absence.symptom, at.Time, at.Time)
+	if d.absence.missing = at.Time; !d.absence.counts() {
+		e.review(&d.absence.symptom)
+	}
+	return true
+}
+
+// countEarlyMiss takes a refusal that was read before the end that it followed. Reassembly waits to see whether a reset
+// is obeyed.
+func (e *Engine) countEarlyMiss(d *daemon) {
+	m := d.missedEarly
+	if d.missedEarly = nil; m != nil && e.countMiss(d, m) {
+		e.addVictimScope(&d.absence.symptom, VictimScope{Socket: m.socket.ID, Number: m.scope, At: m.asked})
 	}
 }
 
@@ -62,6 +94,9 @@ func (s *absence) read() reading {
 	e, r := s.engine, s.reading
 	r.facts.Cuts.Manner = s.ended.manner()
 	due := r.since + e.stall
+	if model.MayBeOfTwoHosts(s.peer.Conn, s.socket.Conn) && e.timeline.OneRecording(s.first, r.at) {
+		due = s.first.Time + e.stall // The time before the first refusal may be only the offset between two clocks.
+	}
 	if s.missing >= due && e.sameClock(s.peer, s.socket) || cmp.Or(r.until, e.now()-e.margin) >= due && e.silenceShows(s.ended.socket, due) {
 		r.kind = DaemonDown
 	}

@@ -49,6 +49,10 @@ func (c *Conn) ClosedBefore(by codec.Role, at reassembly.Position) bool {
 	return c.End.Deliberate() && c.End.By == by && c.End.At.Time < at.Time
 }
 
+// MayBeOfTwoHosts reports whether two connections may have been captured at two daemons' hosts. If one file has both, it
+// may have been merged, and nothing then says how far apart their clocks are.
+func MayBeOfTwoHosts(a, b *Conn) bool { return (a.AtClient || b.AtClient) && a.Client != b.Client }
+
 // SameProvider reports whether two connections reach one address. NAT may give one provider several.
 func SameProvider(a, b *Conn) bool {
 	x, y := a.Provider, b.Provider

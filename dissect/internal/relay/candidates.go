@@ -141,10 +141,9 @@ func (a *Auditor) sameProvider(x, y *model.Conn) bool {
 	return model.SameProvider(x, y) || a.timeline.Tied(&x.Socket, &y.Socket)
 }
 
-// mergedWith reports whether one input has a connect and an accept scope as two hosts captured them. Nothing then says how
-// far apart their clocks are.
+// mergedWith reports whether one input has a connect and an accept scope as two hosts captured them.
 func (e *end) mergedWith(s *model.AcceptScope) bool {
-	return (e.Conn.AtClient || s.Conn.AtClient) && e.Conn.Client != s.Conn.Client && e.auditor.timeline.OneRecording(e.Asked, s.Opened)
+	return model.MayBeOfTwoHosts(e.Conn, s.Conn) && e.auditor.timeline.OneRecording(e.Asked, s.Opened)
 }
 
 // shownBy reports whether an accept scope has a connect's own announcement, if there is one. An identity accepts in one
