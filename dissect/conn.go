@@ -108,6 +108,9 @@ func (c *conn) finish(end reassembly.End) {
 // Ended implements stream.Consumer, like the rest of this file.
 func (c frameChecker) Ended(end reassembly.End) {
 	if !c.stream.Diverge() {
+		if c.mayCarryFrames() && c.d.timeline.Unacknowledged(&c.scopes.Socket, end) {
+			c.d.diagnosis.AnswerMissed(&c.diagnosis.Socket)
+		}
 		c.diagnoseEnd(end)
 		return
 	}

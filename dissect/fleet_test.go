@@ -149,6 +149,23 @@ func TestFleetRareCases(t *testing.T) {
 		"connects that cross a drop":                   sim.Faithful(ownSeed(601310, sim.Late), sim.Late),
 		"a scope that is followed anew after a loss":   faulty(ownSeed(660490, sim.Lossy), sim.Lossy),
 		"a misroute that takes a denial's cause":       faulty(ownSeed(660003, sim.Sidecar), sim.Sidecar),
+		"two misroutes that swap their daemons":        faulty(ownSeed(701347, sim.Direct), sim.Direct),
+		"a denial far along a burst's assignment":      sim.Faithful(ownSeed(701835, sim.Stepped), sim.Stepped),
+		"a lost acknowledgement before a pause":        troubled(700556, sim.Mixed(700556)),
+		"an upgrade whose answer is lost":              sim.Faithful(ownSeed(701321, sim.Lossy), sim.Lossy),
+		"a gap on a socket that cannot be read":        healthy(ownSeed(701794, sim.Late), sim.Late),
+		"an upgrade at the end of a host's part":       sim.Faithful(701176, sim.Mixed(701176)),
+		"a socket with no packet of its acceptor":      sim.Faithful(ownSeed(701635, sim.Lossy), sim.Lossy),
+		"refusals long after a stop on another clock":  sim.Faithful(ownSeed(700589, sim.Merged), sim.Merged),
+		"idle sockets that are dropped by chance":      sim.Faithful(ownSeed(700545, sim.Sidecar), sim.Sidecar),
+		"three resets by chance":                       sim.Faithful(ownSeed(702377, sim.Late|sim.After), sim.Late|sim.After),
+		"calls that cross their tunnel's finish":       sim.Faithful(ownSeed(701619, sim.Masquerade), sim.Masquerade),
+		"a close whose first FIN is lost":              healthy(ownSeed(701592, sim.Stray), sim.Stray),
+		"two hosts that cut a socket at one place":     faulty(700059, sim.Combined(700059)),
+		"a large segment that is briefly lost":         faulty(ownSeed(701469, sim.Hosts), sim.Hosts),
+		"a call after a hang-up and early drops":       troubled(ownSeed(700442, sim.Drops), sim.Drops),
+		"flapping that drops hide":                     troubled(ownSeed(702358, sim.Drops), sim.Drops),
+		"a connect behind a full socket":               troubled(ownSeed(701397, sim.Late|sim.After), sim.Late|sim.After),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

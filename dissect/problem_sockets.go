@@ -105,12 +105,17 @@ func (c *conn) diagnoseGap(from reassembly.Side, at reassembly.Position) {
 		c.d.diagnosis.AnswerMissed(&c.diagnosis.Socket)
 	}
 	lateStart := c.stream.BeforeStart(from)
-	c.d.timeline.Gap(&c.scopes.Socket, at, c.stream.Diverge() && !lateStart)
+	c.d.timeline.Gap(&c.scopes.Socket, at, !lateStart && c.mayCarryFrames())
 	if !lateStart && !c.stream.Diverge() {
 		c.diagnosis.earlyGap = at
 	}
 	c.scopes.Skipped(from, at.Time)
 	c.diagnosis.Gap(at)
+}
+
+// mayCarryFrames reports whether a connection is Diverge, or leads to a listener that serves it.
+func (c *conn) mayCarryFrames() bool {
+	return c.stream.Diverge() || c.d.diagnosis.MayBeServed(&c.diagnosis.Socket)
 }
 
 // worthWatching reports whether a connection that cannot be read should be followed all the same.

@@ -15,7 +15,8 @@ func (e *Engine) troubleBehind(victim *symptom, t *trouble, kinds []Kind) *sympt
 	}
 	s := t.latest
 	if s == nil || !s.counts() || s.until != 0 && s.until <= victim.since {
-		if t.current.since.Time > victim.shownBy+e.stall {
+		// Work may fail in an instant, and any brief trouble would cover that.
+		if t.current.since.Time > victim.shownBy+e.stall || t.sign == tooLarge && !t.current.on() && t.total < e.stall/10 {
 			return nil
 		}
 		s = e.symptomOf(t)

@@ -46,7 +46,7 @@ func (e *Engine) mayHaveHungUp(a *acceptor, w *longWait, stuck bool) bool {
 		until = w.from.Time
 	}
 	i, _ := slices.BinarySearch(a.hangUps, w.end.Asked.Time)
-	return i < len(a.hangUps) && a.hangUps[i] <= until+settle && !e.timeline.Lossy(&w.on.Conn.Socket, w.due())
+	return i < len(a.hangUps) && a.hangUps[i] <= until+settle && !e.timeline.LostBetween(&w.on.Conn.Socket, w.end.Asked.Time, e.now())
 }
 
 // blameLateCall is for a tunnel that is older than the capture, where the relay has no stuck frame to show. A reply on

@@ -42,6 +42,14 @@ func (e *Engine) Watches(s *Socket) bool {
 	return false
 }
 
+// MayBeServed reports whether a socket that has not been recognised has an address that is known or taken to serve Diverge.
+func (e *Engine) MayBeServed(s *Socket) bool {
+	return s.Protocol == Unrecognised && slices.ContainsFunc(s.Endpoints[:], func(address netip.AddrPort) bool {
+		l := e.listeners[address]
+		return l != nil && l.party != Nobody || e.takenToServe(address.Port())
+	})
+}
+
 func (e *Engine) listener(address netip.AddrPort) *listener {
 	l := e.listeners[address]
 	if l != nil {

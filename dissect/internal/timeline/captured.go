@@ -39,8 +39,13 @@ func (t *Timeline) Lossy(s *Socket, at int64) bool { return t.LossyBy(s, at, max
 
 // LossyBy is Lossy for the losses that had shown by a second capture time, so that later ones do not change the answer.
 func (t *Timeline) LossyBy(s *Socket, at, by int64) bool {
-	lately := span{at - lossyFor + 1, by}
-	return t.inAny(s, func(r *recording) bool { return r.gaps.overlaps(lately) || r.dropped.overlaps(lately) })
+	return t.LostBetween(s, at-lossyFor+1, by)
+}
+
+// LostBetween reports whether the capture of a socket has shown a loss, on any socket, between two capture times.
+func (t *Timeline) LostBetween(s *Socket, from, until int64) bool {
+	asked := span{from, until}
+	return t.inAny(s, func(r *recording) bool { return r.gaps.overlaps(asked) || r.dropped.overlaps(asked) })
 }
 
 // Captured says whether all that a party sent on a socket between two capture times was seen.

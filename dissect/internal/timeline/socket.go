@@ -87,12 +87,15 @@ func (t *Timeline) Ended(s *Socket, end reassembly.End) {
 	s.abandoned = end.Cause == reassembly.Evicted || end.Cause == reassembly.Expired || end.Cause == reassembly.Replaced
 }
 
-// Unacknowledged takes the end of a socket that carried frames. If TCP has long had cause to send its last bytes again and
-// has not, the capture lacks their acknowledgement.
-func (t *Timeline) Unacknowledged(s *Socket, end reassembly.End) {
-	if sent := end.Unacknowledged; sent != 0 && t.Horizon(s)-sent > longestAckDelay {
+// Unacknowledged takes the end of a socket that may carry frames. If TCP has long had cause to send its last bytes again
+// and has not, the capture lacks their acknowledgement, and it returns true.
+func (t *Timeline) Unacknowledged(s *Socket, end reassembly.End) bool {
+	sent := end.Unacknowledged
+	lacking := sent != 0 && t.Horizon(s)-sent > longestAckDelay
+	if lacking {
 		t.Dropped(end.At.Input, sent, sent+longestAckDelay)
 	}
+	return lacking
 }
 
 // SeenIn says that another input has the socket's packets too.
