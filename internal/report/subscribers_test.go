@@ -14,6 +14,9 @@ func TestEveryEventReachesEverySubscriber(t *testing.T) {
 	for range 2 {
 		var more dissect.Events
 		for i := range calls {
+			if fields.Field(i).Type.Kind() != reflect.Func {
+				continue
+			}
 			reflect.ValueOf(&more).Elem().Field(i).Set(reflect.MakeFunc(fields.Field(i).Type, func([]reflect.Value) []reflect.Value {
 				calls[i]++
 				return nil
@@ -22,8 +25,8 @@ func TestEveryEventReachesEverySubscriber(t *testing.T) {
 		extend(&joined, more)
 	}
 	for i := range calls {
-		if fields.Field(i).Type.NumOut() > 0 {
-			continue // It is a question, and no event.
+		if field := fields.Field(i).Type; field.Kind() != reflect.Func || field.NumOut() > 0 {
+			continue // It is a setting or a question, and no event.
 		}
 		var args []reflect.Value
 		for in := range fields.Field(i).Type.Ins() {
