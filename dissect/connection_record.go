@@ -23,10 +23,11 @@ var (
 	builds = [...]Build{recognise.Checked: Checked, recognise.Later: Later, recognise.Sealed: Sealed}
 )
 
-// record describes the connection as it stands.
-func (c *conn) record() *Connection {
-	r := c.briefRecord()
-	r.Dialer, r.Listener = c.stream.TCP.Endpoints[c.stream.Dialer()].String(), c.stream.TCP.Endpoints[c.stream.Dialer().Peer()].String()
+// record describes the connection as it stands, in r, and returns that.
+func (c *conn) record(r *Connection) *Connection {
+	c.briefRecord(r)
+	r.Dialer = c.stream.TCP.Endpoints[c.stream.Dialer()].String()
+	r.Listener = c.d.lastListener.of(c.stream.TCP.Endpoints[c.stream.Dialer().Peer()], netip.AddrPort.String)
 	r.Aliases, r.TCP, r.Filter = c.aliasRecords(), c.tcpHealth(), c.stream.Filter()
 	if c.stream.Path != nil {
 		describeLegs(r, &c.stream)
@@ -35,13 +36,13 @@ func (c *conn) record() *Connection {
 }
 
 // briefRecord is what a summary needs of the connection.
-func (c *conn) briefRecord() *Connection {
+func (c *conn) briefRecord(r *Connection) *Connection {
 	dialer, listener := c.stream.Dialer(), c.stream.Dialer().Peer()
 	end := reassembly.End{At: c.stream.Last}
 	if c.stream.End != nil {
 		end = *c.stream.End
 	}
-	r := &Connection{
+	*r = Connection{
 		ID: c.stream.TCP.ID, Client: Nobody, Build: builds[c.stream.Recogniser.Build()], Protocol: c.scopes.Protocol(), Layout: c.scopes.Layout,
 		Deflate: c.stream.Upgrade != nil && c.stream.Upgrade.Deflate, Midstream: c.stream.JoinedLate(),
 		Span:       c.d.span(c.stream.TCP.Start, end.At),

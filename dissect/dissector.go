@@ -48,7 +48,8 @@ type Dissector struct {
 	limitsNoted [3]bool         // by reassembly.Limit, for other traffic than Diverge
 	memoryNoted memoryNotes
 	evictions   evictionQueue
-	unwatch     func() bool // undoes stopSoonAfter, or is nil
+	recording
+	unwatch func() bool // undoes stopSoonAfter, or is nil
 }
 
 // New returns a Dissector that reports to events. A limit that is not positive takes its default.
@@ -134,9 +135,9 @@ func (d *Dissector) Snapshot() (scopes []*Scope, connections []*Connection) {
 	for _, id := range slices.Sorted(maps.Keys(d.unreported)) {
 		c := d.unreported[id]
 		for x := range c.scopes.Unsettled() {
-			scopes = append(scopes, c.scopeRecord(x, nil))
+			scopes = append(scopes, c.scopeRecord(new(Scope), x, nil))
 		}
-		connections = append(connections, c.record())
+		connections = append(connections, c.record(new(Connection)))
 	}
 	return scopes, connections
 }

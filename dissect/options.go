@@ -88,7 +88,7 @@ type Clock struct {
 }
 
 // Events receives the results. A nil function is not called, and the work behind it is saved. The receiver may keep
-// what it is given.
+// what it is given, unless it sets Borrows.
 type Events struct {
 	Finding    func(*Finding)
 	Scope      func(*Scope)      // when a scope has ended and its far end is known
@@ -100,6 +100,9 @@ type Events struct {
 	// connection no addresses, TCP or Filter.
 	ListsScope      func(connect *Scope) bool
 	ListsConnection func(id uint64) bool
+	// Borrows promises that Scope, ListsScope and Connection keep no pointer into the struct that they are given, so that
+	// the next call can have the same one. They may keep a copy of it, and whatever its fields refer to.
+	Borrows bool
 	// Secrets gives the key log lines of a Diverge connection that was decrypted, when it is recognised, and all of them
 	// again when it ends.
 	Secrets func(connection uint64, keylog []byte)

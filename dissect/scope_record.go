@@ -31,6 +31,21 @@ type reporting struct {
 	hostsOf int
 }
 
+// recording is what a Dissector keeps from one record to the next.
+type recording struct {
+	lentScope                Scope
+	lentConnection           Connection
+	lastServer, lastListener addressText
+}
+
+// roomFor returns the record to fill in for an event: the one to lend, if the receiver only borrows it.
+func roomFor[T any](d *Dissector, lent *T) *T {
+	if d.events.Borrows {
+		return lent
+	}
+	return new(T)
+}
+
 // scopeObserver is a connection as the Observer of its scopes.
 type scopeObserver struct{ *conn }
 
@@ -53,7 +68,7 @@ func (c scopeObserver) ScopeSettled(x *endpoint.Exchange) {
 }
 
 func (c *conn) reportScope(x *endpoint.Exchange) {
-	c.d.events.Scope(c.scopeRecord(x, c.d.events.ListsScope))
+	c.d.events.Scope(c.scopeRecord(roomFor(c.d, &c.d.lentScope), x, c.d.events.ListsScope))
 	c.d.forget(x)
 }
 
@@ -80,9 +95,9 @@ func (c *conn) report() {
 	switch events := &c.d.events; {
 	case events.Connection == nil:
 	case events.ListsConnection == nil || events.ListsConnection(c.stream.TCP.ID):
-		events.Connection(c.record())
+		events.Connection(c.record(roomFor(c.d, &c.d.lentConnection)))
 	default:
-		events.Connection(c.briefRecord())
+		events.Connection(c.briefRecord(roomFor(c.d, &c.d.lentConnection)))
 	}
 }
 
@@ -153,10 +168,10 @@ func (d *Dissector) daemonOf(x *endpoint.Exchange) string {
 	return x.Daemon()
 }
 
-// scopeRecord describes a scope as it stands. A connect is described in full unless listed is set and declines it.
-func (c *conn) scopeRecord(x *endpoint.Exchange, listed func(*Scope) bool) *Scope {
+// scopeRecord describes a scope as it stands, in r. A connect is described in full unless listed is set and declines it.
+func (c *conn) scopeRecord(r *Scope, x *endpoint.Exchange, listed func(*Scope) bool) *Scope {
 	s := x.Summary()
-	r := &Scope{
+	*r = Scope{
 		Connection: c.stream.TCP.ID, Scope: s.Number, Endpoint: x.Endpoint(), Tag: tagOf(s.Tag), Inferred: s.Origin != scope.Requested,
 		Address: c.clientName(), OtherAddresses: c.otherHosts(), Daemon: c.d.daemonOf(x), Outcome: outcomes[x.Outcome()], Span: c.d.span(s.First, s.Last), Order: s.Serial,
 		FromClient: Traffic(s.Traffic[codec.Client]), FromServer: Traffic(s.Traffic[codec.Server]), Channels: channelsOf(s),

@@ -2,6 +2,7 @@ package dissect
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"dvsniff/codec"
@@ -108,37 +109,37 @@ var irregularityWords = [...]struct {
 	}},
 }
 
-// endingWords says who ended a connect, and how. In a sentence, %[1]s is the packet, %[2]d its connection, and %[3]s
-// and %[4]s who ended that connection and how.
+// endingWords says who ended a connect, and how. In a sentence, {packet} is the packet, {connection} its connection,
+// and {who} and {how} who ended that connection and how.
 var endingWords = [...]struct {
 	by       Ender
 	sentence string
 }{
-	model.ConnectorHungUp:          {ByConnector, "the connector hung up in %[1]s"},
-	model.AcceptorHungUp:           {ByAcceptor, "the acceptor hung up in %[1]s, on connection %[2]d"},
-	model.AcceptorDeclined:         {ByAcceptor, "the acceptor declined it in %[1]s, on connection %[2]d"},
-	model.AcceptorHungUpOrDeclined: {ByAcceptor, "the acceptor hung up or declined in %[1]s, on connection %[2]d"},
-	model.AcceptorStopped:          {ByAcceptScope, "the acceptor stopped accepting in %[1]s, on connection %[2]d"},
-	model.AcceptScopeFinished:      {ByAcceptScope, "the accept scope was finished in %[1]s, on connection %[2]d"},
-	model.AcceptSocketEnded:        {ByAcceptScope, "the %[3]s %[4]s the accept scope's socket in %[1]s, on connection %[2]d"},
+	model.ConnectorHungUp:          {ByConnector, "the connector hung up in {packet}"},
+	model.AcceptorHungUp:           {ByAcceptor, "the acceptor hung up in {packet}, on connection {connection}"},
+	model.AcceptorDeclined:         {ByAcceptor, "the acceptor declined it in {packet}, on connection {connection}"},
+	model.AcceptorHungUpOrDeclined: {ByAcceptor, "the acceptor hung up or declined in {packet}, on connection {connection}"},
+	model.AcceptorStopped:          {ByAcceptScope, "the acceptor stopped accepting in {packet}, on connection {connection}"},
+	model.AcceptScopeFinished:      {ByAcceptScope, "the accept scope was finished in {packet}, on connection {connection}"},
+	model.AcceptSocketEnded:        {ByAcceptScope, "the {who} {how} the accept scope's socket in {packet}, on connection {connection}"},
 	model.HalfFinished:             {ByFarSide, ""},
-	relay.SocketEnded:              {BySocketClose, "the %[3]s %[4]s the socket in %[1]s"},
+	relay.SocketEnded:              {BySocketClose, "the {who} {how} the socket in {packet}"},
 	relay.SocketReplaced:           {BySocketClose, "a new connection took over the socket's ports, so it had ended unseen"},
 	relay.NotServed:                {ByProvider, "the provider finished the scope without an answer, which means that it did not serve the request"},
 
-	relay.FinishedUnprompted:     {ByProvider, "the provider finished it in %[1]s, and neither socket shows a hang-up before that"},
-	relay.FinishedFromAfar:       {ByFarSide, "the provider finished it in %[1]s with no hang-up seen from the connector: the acceptor hung up, or its accept scope ended"},
+	relay.FinishedUnprompted:     {ByProvider, "the provider finished it in {packet}, and neither socket shows a hang-up before that"},
+	relay.FinishedFromAfar:       {ByFarSide, "the provider finished it in {packet} with no hang-up seen from the connector: the acceptor hung up, or its accept scope ended"},
 	relay.EndedAfar:              {ByFarSide, "it is one of several tunnels that cannot be told apart, and the acceptor's side had ended them all"},
 	relay.EndedAfarUnseen:        {ByFarSide, "the acceptor's side ended it, perhaps by a hang-up in bytes that are missing from the capture"},
-	relay.EndedAfarTwice:         {ByFarSide, "the acceptor hung up in %[1]s, and the provider dropped its socket; the hosts' clocks do not show which came first"},
-	relay.EndedEitherSide:        {ByFarSide, "the connector's side ended it in %[1]s, unless the acceptor's side had done so already, which the capture does not show for certain"},
-	relay.DeniedFromAfar:         {ByFarSide, "the provider denied it in %[1]s, which means that the acceptor declined, or that its accept scope ended"},
+	relay.EndedAfarTwice:         {ByFarSide, "the acceptor hung up in {packet}, and the provider dropped its socket; the hosts' clocks do not show which came first"},
+	relay.EndedEitherSide:        {ByFarSide, "the connector's side ended it in {packet}, unless the acceptor's side had done so already, which the capture does not show for certain"},
+	relay.DeniedFromAfar:         {ByFarSide, "the provider denied it in {packet}, which means that the acceptor declined, or that its accept scope ended"},
 	relay.EndedUnseen:            {"", "the connector may have hung up in bytes that are missing from the capture, so who ended it is not known"},
-	relay.RefusedOtherwise:       {ByProvider, "the provider refused it in %[1]s"},
+	relay.RefusedOtherwise:       {ByProvider, "the provider refused it in {packet}"},
 	relay.NoAcceptScope:          {ByProvider, "the capture shows no accept scope for this identity up to then"},
-	relay.AcceptScopeOpenedLater: {ByProvider, "the identity's accept scope opened only afterwards, in %[1]s on connection %[2]d"},
-	relay.AcceptScopeHadEnded:    {ByProvider, "the identity's accept scope on connection %[2]d had ended in %[1]s"},
-	relay.AcceptScopeWasOpen:     {ByProvider, "the identity had an accept scope open on connection %[2]d, since %[1]s"},
+	relay.AcceptScopeOpenedLater: {ByProvider, "the identity's accept scope opened only afterwards, in {packet} on connection {connection}"},
+	relay.AcceptScopeHadEnded:    {ByProvider, "the identity's accept scope on connection {connection} had ended in {packet}"},
+	relay.AcceptScopeWasOpen:     {ByProvider, "the identity had an accept scope open on connection {connection}, since {packet}"},
 }
 
 func ender(e relay.Ending) Ender {
@@ -162,22 +163,50 @@ func acceptedEnder(e relay.Ending) Ender {
 	return ender(e)
 }
 
+// wordEnding does without fmt, since every listed connect has such a sentence.
 func (d *Dissector) wordEnding(e relay.Ending, about reassembly.Position) string {
-	sentence := endingWords[e.Cause].sentence
-	if !strings.Contains(sentence, "%") {
-		return sentence
+	before, rest, found := strings.Cut(endingWords[e.Cause].sentence, "{")
+	if !found {
+		return before
 	}
-	who, how := string(Provider), "closed"
-	if e.Cause == relay.SocketEnded || e.Cause == model.AcceptSocketEnded {
-		if e.Socket.End.By == codec.Client {
-			who = string(map[model.Cause]Party{relay.SocketEnded: Connector, model.AcceptSocketEnded: Acceptor}[e.Cause])
+	text := append(make([]byte, 0, 192), before...)
+	for found {
+		var name string
+		switch name, rest, _ = strings.Cut(rest, "}"); name {
+		case "packet":
+			text = append(text, d.wordPacket(e.At, about)...)
+		case "connection":
+			text = strconv.AppendUint(text, e.Socket.ID, 10)
+		case "who":
+			text = append(text, d.wordSocketEnder(&e)...)
+		case "how":
+			text = append(text, endNames[closedOrReset(e.Socket.End.Cause)]...)
 		}
-		if c := d.unreported[e.Socket.ID]; c != nil {
-			who = c.wordCloser(who)
-		}
-		if e.Socket.End.Cause == reassembly.Reset {
-			how = "reset"
-		}
+		before, rest, found = strings.Cut(rest, "{")
+		text = append(text, before...)
 	}
-	return fmt.Sprintf(sentence, d.wordPacket(e.At, about), e.Socket.ID, who, how)
+	return string(text)
+}
+
+func closedOrReset(cause reassembly.Cause) reassembly.Cause {
+	if cause == reassembly.Reset {
+		return cause
+	}
+	return reassembly.Closed
+}
+
+// wordSocketEnder takes an ending whose cause is the end of a socket.
+func (d *Dissector) wordSocketEnder(e *relay.Ending) string {
+	who := Provider
+	switch {
+	case e.Socket.End.By != codec.Client:
+	case e.Cause == relay.SocketEnded:
+		who = Connector
+	default:
+		who = Acceptor
+	}
+	if c := d.unreported[e.Socket.ID]; c != nil {
+		return c.wordCloser(string(who))
+	}
+	return string(who)
 }

@@ -2,6 +2,7 @@ package dissect
 
 import (
 	"cmp"
+	"net/netip"
 	"time"
 
 	"dvsniff/codec"
@@ -79,7 +80,20 @@ func (c *conn) clientName() string {
 
 func (c *conn) serverName() string {
 	if c.server == "" || c.serverOf != c.scopes.Provider {
-		c.server, c.serverOf = diagnose.ListenerName(c.scopes.Provider), c.scopes.Provider
+		c.server, c.serverOf = c.d.lastServer.of(c.scopes.Provider, diagnose.ListenerName), c.scopes.Provider
 	}
 	return c.server
+}
+
+// addressText remembers one address in words, since most sockets have the listener of the one before.
+type addressText struct {
+	address netip.AddrPort
+	text    string
+}
+
+func (a *addressText) of(address netip.AddrPort, word func(netip.AddrPort) string) string {
+	if a.text == "" || a.address != address {
+		a.address, a.text = address, word(address)
+	}
+	return a.text
 }

@@ -42,13 +42,23 @@ type errorRow struct {
 type errorTally struct {
 	rows    map[errorKey]*errorRow
 	omitted uint64
+	// A refused client may retry thousands of times, so this saves most of the parsing.
+	lastError []byte
+	lastKind  string
+}
+
+func (t *errorTally) kindOf(body []byte) string {
+	if !bytes.Equal(body, t.lastError) {
+		t.lastError, t.lastKind = body, codec.ShownKind(body)
+	}
+	return t.lastKind
 }
 
 func (t *errorTally) scope(s *dissect.Scope) {
 	if s.ErrorBytes == nil {
 		return
 	}
-	key, size := errorKey{s.Endpoint, s.Daemon, codec.ShownKind(s.Error)}, *s.ErrorBytes
+	key, size := errorKey{s.Endpoint, s.Daemon, t.kindOf(s.Error)}, *s.ErrorBytes
 	row := t.rows[key]
 	if row == nil {
 		if len(t.rows) == maxErrorRows {
@@ -74,7 +84,7 @@ func (t *errorTally) scope(s *dissect.Scope) {
 }
 
 func (t *errorTally) clone() errorTally {
-	c := errorTally{make(map[errorKey]*errorRow, len(t.rows)), t.omitted}
+	c := errorTally{rows: make(map[errorKey]*errorRow, len(t.rows)), omitted: t.omitted}
 	for key, row := range t.rows {
 		c.rows[key] = &errorRow{row.ErrorCount, slices.Clone(row.digests)}
 	}

@@ -3,9 +3,11 @@ package report
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"dvsniff/dissect"
+	"dvsniff/internal/report/pack"
 )
 
 const (
@@ -16,6 +18,8 @@ const (
 	detailFactor = 10
 	// The cap divided by troubledShare is the room, past the cap, for scopes that failed and again for those with a problem.
 	troubledShare = 10
+	// plainRecords is how many scopes and connections are kept as they are. Packing pays only for long lists.
+	plainRecords = 2000
 )
 
 // Severities is the order in which a report has its findings.
@@ -40,6 +44,11 @@ type lists struct {
 	open   map[uint64]*keptConnection
 	ended  []*keptConnection
 	frames []*dissect.Frame
+	// packed has the scopes and ended connections that came after plainLeft had run out.
+	packed    *pack.Store
+	plainLeft int
+	// vacant is a spare scope that was given up, for the next. Only copies of a spare one are ever listed.
+	vacant *dissect.Scope
 
 	ordinaryConnections, ordinaryScopes, calls       int
 	mismatchedScopes, problemScopes, failedScopes    int
@@ -65,16 +74,22 @@ type keptConnection struct {
 }
 
 func newLists(options Options) lists {
-	return lists{
+	l := lists{
 		limit: options.MaxListed, latest: options.Latest, rooms: newRooms(options.Memory), findings: []*dissect.Finding{},
 		listedByKind: map[findingKind]int{}, findingsOmitted: map[dissect.RuleID]uint64{}, open: map[uint64]*keptConnection{},
+		packed: new(pack.Store), plainLeft: plainRecords,
 	}
+	if l.latest {
+		l.plainLeft = math.MaxInt // What is packed cannot be forgotten.
+	}
+	return l
 }
 
 // clone returns lists that can take what is still open, with room for as much again, and be filled into a Document.
 func (l *lists) clone() lists {
 	c := *l
 	c.limit, c.latest, c.rooms.scopes.used = 2*l.limit, false, 0
+	c.plainLeft, c.vacant = math.MaxInt, nil // It shares what is packed, and must not add to it.
 	c.findings, c.findingsOmitted, c.listedByKind = slices.Clone(l.findings), maps.Clone(l.findingsOmitted), nil
 	c.ended, c.frames, c.open = slices.Clone(l.ended), slices.Clone(l.frames), make(map[uint64]*keptConnection, len(l.open))
 	for id, open := range l.open {
@@ -139,7 +154,8 @@ func (l *lists) refer(connection uint64, scope *uint32) {
 	for i, s := range slices.Backward(c.spare) {
 		if s.Scope == *scope {
 			l.rooms.spare.used -= scopeSize(s)
-			c.scopes, c.spare = append(c.scopes, l.fit(s, &l.rooms.scopes)), slices.Delete(c.spare, i, i+1)
+			l.keep(c, s)
+			c.spare = slices.Delete(c.spare, i, i+1)
 			c.omitted--
 			break
 		}
@@ -199,22 +215,45 @@ func (l *lists) scope(s *dissect.Scope) {
 	case asFailed:
 		l.failedScopes++
 	}
-	c.listed, c.scopes = true, append(c.scopes, l.fit(s, &l.rooms.scopes))
+	c.listed = true
+	l.keep(c, s)
+}
+
+// keep lists a scope. Like every record that the lists are given, it may only be lent.
+func (l *lists) keep(c *keptConnection, s *dissect.Scope) {
+	if s = l.fit(s, &l.rooms.scopes); l.packs() {
+		l.packed.AddScope(s)
+	} else {
+		c.scopes = append(c.scopes, new(*s))
+	}
+}
+
+// packs is asked once for each record, and reports whether that is to be packed.
+func (l *lists) packs() bool {
+	l.plainLeft = max(l.plainLeft-1, -1)
+	return l.plainLeft < 0
 }
 
 func (l *lists) keepSpare(c *keptConnection, s *dissect.Scope) {
 	if len(c.spare) == spareScopes || len(c.spare) > 0 && l.rooms.spare.full() {
 		l.rooms.spare.used -= scopeSize(c.spare[0])
+		l.vacant = c.spare[0]
 		c.spare = slices.Delete(c.spare, 0, 1)
 	}
-	if !l.rooms.spare.full() {
-		c.spare = append(c.spare, l.fit(withoutFinishedCalls(s), &l.rooms.spare))
+	if l.rooms.spare.full() {
+		return
 	}
+	if l.vacant == nil {
+		l.vacant = new(dissect.Scope)
+	}
+	*l.vacant = *l.fit(withoutFinishedCalls(s), &l.rooms.spare)
+	c.spare, l.vacant = append(c.spare, l.vacant), nil
 }
 
 func (l *lists) connection(record *dissect.Connection, selected bool) {
-	if c := l.open[record.ID]; c != nil {
+	if c := l.open[record.ID]; c != nil && len(c.spare) > 0 {
 		l.rooms.spare.used -= sizeOfAll(c.spare, scopeSize)
+		l.vacant, c.spare = c.spare[0], nil
 	}
 	if !selected {
 		delete(l.open, record.ID)
@@ -226,7 +265,11 @@ func (l *lists) connection(record *dissect.Connection, selected bool) {
 		l.omit(c)
 		return
 	}
-	c.record, c.spare, c.referred = record, nil, nil
+	if len(c.scopes) == 0 && l.packs() {
+		l.packed.AddConnection(record, c.omitted)
+		return
+	}
+	c.record, c.referred = new(*record), nil
 	l.ended = append(l.ended, c)
 	if l.latest && l.ordinaryConnections-len(l.open) > l.limit {
 		l.forgetConnections()
@@ -261,24 +304,43 @@ func (l *lists) fill(doc *Document, clocks Clocks) {
 			cmp.Compare(clocks.Common(a.Input, a.Time), clocks.Common(b.Input, b.Time)), cmp.Compare(a.InputIndex, b.InputIndex), cmp.Compare(a.Packet, b.Packet))
 	})
 	doc.Findings, doc.FindingsOmitted = l.findings, l.findingsOmitted
-	doc.Connections, doc.ConnectionsOmitted, doc.ScopesOmitted = make([]*ListedConnection, len(l.ended)), l.connectionsOmitted, l.scopesOmitted
-	for i, c := range l.ended {
-		doc.Connections[i] = c.listing()
-		doc.ScopesOmitted += c.omitted
+	doc.Connections, doc.ConnectionsOmitted, doc.ScopesOmitted = l.connections(), l.connectionsOmitted, l.scopesOmitted
+	for _, c := range doc.Connections {
+		c.arrange()
+		doc.ScopesOmitted += c.ScopesOmitted
 	}
-	slices.SortFunc(doc.Connections, func(a, b *ListedConnection) int { return cmp.Compare(a.ID, b.ID) })
 	doc.Frames, doc.FramesOmitted = l.frames, l.framesOmitted
 }
 
-func (c *keptConnection) listing() *ListedConnection {
-	scopes := append([]*dissect.Scope{}, c.scopes...)
-	slices.SortFunc(scopes, func(a, b *dissect.Scope) int { return cmp.Compare(a.Order, b.Order) })
-	for i, s := range scopes {
-		// The layout may have become known only after the scope ended.
-		if s.Endpoint == "" && s.Tag != nil {
-			scopes[i] = new(*s)
-			scopes[i].Endpoint = c.record.Endpoint(*s.Tag)
+// connections returns those that have ended, by ID, with their scopes.
+func (l *lists) connections() []*ListedConnection {
+	all := make([]ListedConnection, 0, len(l.ended)+l.packed.CountConnections())
+	for _, c := range l.ended {
+		all = append(all, ListedConnection{c.record, append([]*dissect.Scope{}, c.scopes...), c.omitted})
+	}
+	for record, omitted := range l.packed.Connections {
+		all = append(all, ListedConnection{record, []*dissect.Scope{}, omitted})
+	}
+	listed, byID := make([]*ListedConnection, len(all)), make(map[uint64]*ListedConnection, len(all))
+	for i := range all {
+		listed[i], byID[all[i].ID] = &all[i], &all[i]
+	}
+	for s := range l.packed.Scopes {
+		if c := byID[s.Connection]; c != nil {
+			c.Scopes = append(c.Scopes, s)
 		}
 	}
-	return &ListedConnection{Connection: c.record, Scopes: scopes, ScopesOmitted: c.omitted}
+	slices.SortFunc(listed, func(a, b *ListedConnection) int { return cmp.Compare(a.ID, b.ID) })
+	return listed
+}
+
+// arrange puts the scopes in order, and names their endpoints if the layout became known only after they ended.
+func (c *ListedConnection) arrange() {
+	slices.SortFunc(c.Scopes, func(a, b *dissect.Scope) int { return cmp.Compare(a.Order, b.Order) })
+	for i, s := range c.Scopes {
+		if s.Endpoint == "" && s.Tag != nil {
+			c.Scopes[i] = new(*s)
+			c.Scopes[i].Endpoint = c.Endpoint(*s.Tag)
+		}
+	}
 }

@@ -131,8 +131,11 @@ func (n *Narrowing) problem(p *dissect.Problem) bool {
 }
 
 func (n *Narrowing) dialer(endpoint string) bool {
+	if len(n.From) == 0 {
+		return true
+	}
 	host, _, _ := net.SplitHostPort(endpoint) // No host matches no caller.
-	return len(n.From) == 0 || slices.ContainsFunc(n.From, func(c Caller) bool { return c.is("", host) })
+	return slices.ContainsFunc(n.From, func(c Caller) bool { return c.is("", host) })
 }
 
 func (n *Narrowing) acceptor(a *dissect.AcceptorChange, at dissect.Time) bool {

@@ -97,6 +97,7 @@ func (r *Recorder) Events() dissect.Events {
 	}
 	// What the Recorder would only count, a subscriber may read in full.
 	takesRecords := all.Scope != nil || all.Connection != nil || selected.Scope != nil || selected.Connection != nil
+	events.Borrows = !takesRecords // The lists keep copies.
 	if r.options.Lists && !r.options.Latest && !r.options.Narrowing.Active() && !takesRecords {
 		events.ListsScope = func(s *dissect.Scope) bool { return r.lists.placeOf(s) != noPlace }
 		events.ListsConnection = func(id uint64) bool { return r.lists.opened(id).listed }

@@ -129,3 +129,36 @@ func TestOnlyWhatIsListedIsAskedFor(t *testing.T) {
 		t.Error("a listener would get scopes without their detail")
 	}
 }
+
+// The lists of a run without end pack nothing, so they show what the others must hold.
+func TestLongListsAreTheSamePacked(t *testing.T) {
+	const sockets = 3000
+	var lists [2]string
+	for i, latest := range []bool{false, true} {
+		recorder := report.NewRecorder(report.Options{MaxListed: report.DefaultMaxListed, Lists: true, Latest: latest})
+		events := recorder.Events()
+		// The records are lent, and the first connection stays open throughout.
+		var scope dissect.Scope
+		var connection dissect.Connection
+		for n := range uint64(sockets) {
+			for _, id := range []uint64{1, sockets + 1 - n} {
+				scope = dissect.Scope{Connection: id, Scope: uint32(n), Order: sockets - n, Tag: new(uint8(1)), Daemon: fmt.Sprint("farm-", n), Outcome: dissect.Closed}
+				events.Scope(&scope)
+			}
+			connection = dissect.Connection{ID: sockets + 1 - n, Dialer: fmt.Sprint(n), Protocol: codec.ProviderProtocol}
+			events.Connection(&connection)
+			if n%1000 == 0 {
+				recorder.Document(&report.Run{OpenScopes: []*dissect.Scope{{Connection: 1}}, OpenConnections: []*dissect.Connection{{ID: 1}}})
+			}
+		}
+		events.Connection(&dissect.Connection{ID: 1})
+		doc := recorder.Document(&report.Run{})
+		if len(doc.Connections) != sockets+1 || len(doc.Connections[0].Scopes) != sockets || doc.Connections[1].Scopes[0].Daemon != "farm-2999" {
+			t.Fatalf("%d connections are listed, the first with %d scopes", len(doc.Connections), len(doc.Connections[0].Scopes))
+		}
+		lists[i] = encoded(t, doc)
+	}
+	if lists[0] != lists[1] {
+		t.Error("packing has changed the report")
+	}
+}

@@ -51,5 +51,8 @@ func TestASubscriberGetsRecordsInFull(t *testing.T) {
 		if r.Events().ListsScope != nil {
 			t.Errorf("with selectivity %d, scopes should be described in full", to)
 		}
+		if r.Events().Borrows {
+			t.Errorf("with selectivity %d, a subscriber that keeps a scope would see it change", to)
+		}
 	}
 }

@@ -64,22 +64,37 @@ type Fare struct {
 type fareTally struct {
 	results  dissect.ResultCounts
 	failures uint64
-	reasons  map[string]uint64 // The names are the endpoint table's, never a peer's.
+	reasons  []reasonCount // The names are the endpoint table's, never a peer's, so there are few.
 	waits    dissect.Durations
 }
 
-func (t *fareTally) addReason(reason string, n uint64) {
-	if t.reasons == nil {
-		t.reasons = map[string]uint64{}
+type reasonCount struct {
+	name  string
+	count uint64
+}
+
+func (t *fareTally) addReason(name string, count uint64) {
+	for i := range t.reasons {
+		if t.reasons[i].name == name {
+			t.reasons[i].count += count
+			return
+		}
 	}
-	t.reasons[reason] += n
+	t.reasons = append(t.reasons, reasonCount{name, count})
 }
 
 func (t *fareTally) fare() *Fare {
 	if t.results.Total() == 0 {
 		return nil
 	}
-	return &Fare{t.results.Total(), t.results, t.failures, maps.Clone(t.reasons), timingOf(&t.waits)}
+	f := &Fare{Count: t.results.Total(), Results: t.results, Failures: t.failures, Wait: timingOf(&t.waits)}
+	if len(t.reasons) > 0 {
+		f.Reasons = map[string]uint64{}
+	}
+	for _, reason := range t.reasons {
+		f.Reasons[reason.name] = reason.count
+	}
+	return f
 }
 
 // sliceTally is in the order of WorkKinds.
@@ -107,8 +122,8 @@ func (s *sliceTally) merge(other *sliceTally) {
 			*t.results.Of(result) += *o.results.Of(result)
 		}
 		t.failures += o.failures
-		for reason, n := range o.reasons {
-			t.addReason(reason, n)
+		for _, reason := range o.reasons {
+			t.addReason(reason.name, reason.count)
 		}
 		t.waits.Merge(&o.waits)
 	}
@@ -120,9 +135,19 @@ func (s *sliceTally) fares() Fares { return Fares{s[0].fare(), s[1].fare(), s[2]
 type sliceTable struct {
 	rows   map[string]*sliceTally
 	others sliceTally
+	// Work comes in runs for one name, so this saves most lookups.
+	lastName string
+	last     *sliceTally
 }
 
 func (t *sliceTable) row(name string) *sliceTally {
+	if t.last == nil || name != t.lastName {
+		t.lastName, t.last = name, t.find(name)
+	}
+	return t.last
+}
+
+func (t *sliceTable) find(name string) *sliceTally {
 	if row := t.rows[name]; row != nil {
 		return row
 	}
@@ -139,7 +164,7 @@ func (t *sliceTable) row(name string) *sliceTally {
 func (t *sliceTable) clone() (c sliceTable) {
 	c.others.merge(&t.others)
 	for name, row := range t.rows {
-		c.row(name).merge(row)
+		c.find(name).merge(row)
 	}
 	return c
 }

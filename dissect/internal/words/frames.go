@@ -2,6 +2,7 @@ package words
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"dvsniff/codec"
@@ -78,7 +79,7 @@ func Packet(number uint64, input string) string {
 	if input != "" {
 		return fmt.Sprintf("packet %d of %s", number, input)
 	}
-	return fmt.Sprint("packet ", number)
+	return "packet " + strconv.FormatUint(number, 10)
 }
 
 // UnseenPacket stands for a packet that has no number.

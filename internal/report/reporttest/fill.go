@@ -32,7 +32,7 @@ func (f filler) fill(v reflect.Value, depth int) {
 	case v.Kind() == reflect.Struct:
 		for member, field := range v.Fields() {
 			switch {
-			case member.Tag.Get("json") == "-":
+			case !member.IsExported():
 			case member.Anonymous: // An embedded record is always there.
 				f.fill(field, 0)
 			default:
@@ -46,6 +46,10 @@ func (f filler) fill(v reflect.Value, depth int) {
 		n := f.rng.IntN(3)
 		v.Set(reflect.MakeSlice(kind, n, n))
 		for i := range n {
+			f.fill(v.Index(i), 0)
+		}
+	case v.Kind() == reflect.Array:
+		for i := range v.Len() {
 			f.fill(v.Index(i), 0)
 		}
 	case v.Kind() == reflect.Map:
