@@ -47,7 +47,7 @@ func (c *conn) briefRecord(r *Connection) *Connection {
 		Deflate: c.stream.Upgrade != nil && c.stream.Upgrade.Deflate, Midstream: c.stream.JoinedLate(),
 		Span:       c.d.span(c.stream.TCP.Start, end.At),
 		FromDialer: Traffic(c.stream.Traffic[dialer]), FromListener: Traffic(c.stream.Traffic[listener]),
-		Gaps: c.stream.GapCount(), MissingBytes: c.stream.Gaps[0].Bytes + c.stream.Gaps[1].Bytes,
+		Gaps: c.stream.GapCount(), MissingBytes: c.stream.MissingBytes(),
 		End: endNames[end.Cause], ProbablyRejected: c.stream.ProbablyRejected(), Handshake: c.handshake(), TLS: tlsRecord(c.stream.TLS),
 	}
 	switch client := c.stream.Client(); {

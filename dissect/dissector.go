@@ -43,9 +43,11 @@ type Dissector struct {
 
 	unreported  map[uint64]*conn // Diverge connections, by ID
 	settled     map[*model.TunnelEnd]settledEnd
-	frame       endpoint.Frame  // the one being checked
-	did         endpoint.Result // by that frame
-	limitsNoted [3]bool         // by reassembly.Limit, for other traffic than Diverge
+	frame       endpoint.Frame       // the one being checked
+	did         endpoint.Result      // by that frame
+	checking    *conn                // that has the frame
+	postponed   []*endpoint.Exchange // its scopes that the frame has settled, which are reported after its findings
+	limitsNoted [3]bool              // by reassembly.Limit, for other traffic than Diverge
 	memoryNoted memoryNotes
 	evictions   evictionQueue
 	recording

@@ -15,10 +15,7 @@ import (
 
 // reporting is what a connection keeps until it can be reported.
 type reporting struct {
-	lateFrames []*lateFrames
-	// postponed holds the scopes that the frame being checked has settled, so that its findings come before them.
-	postponed   []*endpoint.Exchange
-	postponing  bool
+	lateFrames  []*lateFrames
 	awaitsLegs  bool // its scopes have been reported, and another leg is still open
 	limitsNoted []string
 	// These two are the parties' addresses in words, as of the next two.
@@ -60,8 +57,8 @@ func (c scopeObserver) ScopeSettled(x *endpoint.Exchange) {
 	switch {
 	case c.d.events.Scope == nil:
 		c.d.forget(x)
-	case c.postponing:
-		c.postponed = append(c.postponed, x)
+	case c.d.checking == c.conn:
+		c.d.postponed = append(c.d.postponed, x)
 	default:
 		c.reportScope(x)
 	}
@@ -72,14 +69,17 @@ func (c *conn) reportScope(x *endpoint.Exchange) {
 	c.d.forget(x)
 }
 
-func (c *conn) postponeScopes() { c.postponing = true }
+func (c *conn) postponeScopes() { c.d.checking = c }
 
 func (c *conn) reportPostponed() {
-	c.postponing = false
-	for _, x := range c.postponed {
+	d := c.d
+	if d.checking = nil; len(d.postponed) == 0 {
+		return
+	}
+	for _, x := range d.postponed {
 		c.reportScope(x)
 	}
-	c.postponed = nil
+	d.postponed = slices.Delete(d.postponed, 0, len(d.postponed))
 }
 
 func (c scopeObserver) SocketSettled() {

@@ -29,14 +29,14 @@ type Connect struct {
 	// ErrorKind is codec.KindMissing, codec.KindDenied or "".
 	ErrorKind string
 
-	state          connectState
-	channel        uint32 // the frames channel, in state streaming
 	channelAt      reassembly.Position
+	channel        uint32 // the frames channel, in state streaming
+	state          connectState
 	unfinishedTold bool // that its refusal lacks the finish
 
-	vouched    timeline.Mark // when the scope was last known to be this connect
-	steady     int           // relayed frames since steadyFrom
+	steady     uint8 // relayed frames since steadyFrom, up to vouchingFrames
 	steadyFrom timeline.Mark
+	vouched    timeline.Mark // when the scope was last known to be this connect
 }
 
 // modeDigests remembers the digests of recent modes by those of their bytes, since a fleet has few credentials.
@@ -92,7 +92,7 @@ func connectByAnswer(s *tracked, f *Frame) grammar {
 		return inferConnect(s, connected)
 	case relays && (clues.relayed+1 == vouchingFrames || clues.relayed == 0 && s.Data.exchange.Socket.late.hasConnect(s.Number)):
 		c := inferConnect(s, connected)
-		c.steady = int(clues.relayed)
+		c.steady = clues.relayed
 		return c
 	case relays:
 		clues.relayed++
@@ -168,11 +168,12 @@ func (c *Connect) serverFrame(s *tracked, f *Frame, r *Result) {
 	case codec.ChannelRequest:
 	case codec.Response:
 		response, err := codec.DecodeConnectResponse(f.Payload)
-		if errors.Is(err, codec.ErrEmptyResponse) {
-			c.broke(s, f, violation.EmptyResponse, Plain, r)
-			return
-		} else if err != nil {
-			c.broke(s, f, violation.UnknownTag, Plain, r)
+		if err != nil {
+			kind := violation.UnknownTag
+			if errors.Is(err, codec.ErrEmptyResponse) {
+				kind = violation.EmptyResponse
+			}
+			c.broke(s, f, kind, Plain, r)
 			return
 		}
 		event, body = connectEvent(response.Tag), response.Body
@@ -218,7 +219,7 @@ func (c *Connect) vouch(s *tracked, f *Frame) {
 	if losses.AnySince(c.steadyFrom) {
 		c.steady, c.steadyFrom = 0, losses.Mark()
 	}
-	c.steady++
+	c.steady = min(c.steady+1, vouchingFrames)
 	if c.steady < vouchingFrames || f.Doubtful {
 		return
 	}
@@ -259,7 +260,15 @@ func (c *Connect) takeConnected(f *Frame, r *Result) {
 	}
 }
 
-var answers = map[string]model.Answer{codec.KindMissing: model.Missing, codec.KindDenied: model.Denied, "": model.OtherError}
+func answerOf(errorKind string) model.Answer {
+	switch errorKind {
+	case codec.KindMissing:
+		return model.Missing
+	case codec.KindDenied:
+		return model.Denied
+	}
+	return model.OtherError
+}
 
 func (c *Connect) takeError(s *tracked, f *Frame, r *Result) {
 	c.ErrorAt, r.Meaning = f.At, ToldError
@@ -279,7 +288,7 @@ func (c *Connect) takeError(s *tracked, f *Frame, r *Result) {
 			r.add(f.Violation(violation.ErrorKindUnknown), c.Exchange)
 		}
 	}
-	c.answer(answers[c.ErrorKind], f.At)
+	c.answer(answerOf(c.ErrorKind), f.At)
 }
 
 func (c *Connect) clientFrame(s *tracked, f *Frame, r *Result) {

@@ -61,10 +61,11 @@ func (p *Pool) readRefusal(f *Frame) *Refusal {
 
 func parseError(body []byte) (form errorForm, kind string) {
 	// A provider's own errors need no parsing, and a refused client may retry thousands of times a second.
-	for _, kind := range [...]string{codec.KindMissing, codec.KindDenied} {
-		if string(body) == `{"kind":"`+kind+`"}` {
-			return validJSON, kind
-		}
+	switch string(body) {
+	case `{"kind":"` + codec.KindMissing + `"}`:
+		return validJSON, codec.KindMissing
+	case `{"kind":"` + codec.KindDenied + `"}`:
+		return validJSON, codec.KindDenied
 	}
 	switch err := codec.CheckJSON(body); {
 	case errors.Is(err, codec.ErrTooDeep):

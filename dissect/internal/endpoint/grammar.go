@@ -106,10 +106,10 @@ type tracked = scope.Scope[slot]
 // conversation is the scopes of a socket or of a tunnel.
 type conversation struct {
 	tracker scope.Tracker[slot]
-	late    lateScopes          // a tunnel has none
-	revived reassembly.Position // the latest frame that opened a scope after a finish
-	place   place
+	late    lateScopes           // a tunnel has none
+	revived *reassembly.Position // the latest frame that opened a scope after a finish
 	pool    *Pool
+	place   place
 }
 
 // take gives a well-formed frame to its scope's grammar. It returns that scope, or nil.
@@ -163,7 +163,7 @@ func (c *conversation) serverFrame(f *Frame, r *Result) *tracked {
 		return s
 	case scope.OnNewScope:
 		if s != nil {
-			c.revived = f.At
+			c.revived = new(f.At)
 		}
 		s = c.tracker.Start(&f.Frame)
 	}

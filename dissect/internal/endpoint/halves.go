@@ -21,13 +21,20 @@ type Halves struct {
 	// Omitted counts the connections that have dropped out of Connections.
 	Omitted uint64
 
-	halves map[scope.Channel]*Accepted
+	halves map[halfKey]*Accepted
 	byID   map[uint32]*Accepted
 	closed fifo.Queue[*Accepted]
 }
 
+// halfKey is a channel's opener and number in one word, which a map finds much quicker than a pair.
+type halfKey uint64
+
+func keyOfHalf(opener codec.Role, channel uint32) halfKey {
+	return halfKey(opener)<<32 | halfKey(channel)
+}
+
 func newHalves(x *Exchange) Halves {
-	return Halves{Exchange: x, halves: map[scope.Channel]*Accepted{}, byID: map[uint32]*Accepted{}}
+	return Halves{Exchange: x, halves: map[halfKey]*Accepted{}, byID: map[uint32]*Accepted{}}
 }
 
 // halfState is how far one of an accepted connection's two channels has got.
@@ -53,14 +60,14 @@ type Accepted struct {
 	serial  uint64
 	opening timeline.Mark
 	// By the role that opens it: the server's half carries the acceptor's frames, and the acceptor's the connector's.
-	channels [2]scope.Channel
+	channels [2]halfKey
 	halves   [2]halfState
 	steps    Trail
 }
 
 // reuse takes any channel request, since its number may have been a half's.
 func (h *Halves) reuse(f *Frame) {
-	half := scope.Channel{Opener: f.Sender, Number: f.Channel}
+	half := keyOfHalf(f.Sender, f.Channel)
 	switch old := h.halves[half]; {
 	case old == nil:
 	case f.Sender == codec.Server:
@@ -73,7 +80,7 @@ func (h *Halves) reuse(f *Frame) {
 // offer takes the channel request that opens the server's half. It returns nil if there is no room, and otherwise the
 // caller has to open the tunnel.
 func (h *Halves) offer(id uint32, connector string, address netip.Addr, f *Frame, r *Result) *Accepted {
-	k, half := h.Exchange.Socket, scope.Channel{Opener: codec.Server, Number: f.Channel}
+	k, half := h.Exchange.Socket, keyOfHalf(codec.Server, f.Channel)
 	if old := h.byID[id]; old != nil {
 		old.end(scope.Unknown)
 	}
@@ -96,7 +103,7 @@ func (h *Halves) offer(id uint32, connector string, address netip.Addr, f *Frame
 
 // take takes the channel request that opens the client's half, and reports whether that connection was on offer.
 func (h *Halves) take(id uint32, f *Frame, r *Result) bool {
-	x, half := h.byID[id], scope.Channel{Opener: codec.Client, Number: f.Channel}
+	x, half := h.byID[id], keyOfHalf(codec.Client, f.Channel)
 	if x == nil || x.halves[codec.Client] != unopened {
 		return false
 	}
@@ -108,7 +115,7 @@ func (h *Halves) take(id uint32, f *Frame, r *Result) bool {
 
 // carrying returns the connection that a channel response or a channel finish is on, or nil.
 func (h *Halves) carrying(f *Frame) *Accepted {
-	return h.halves[scope.Channel{Opener: f.Sender.Peer(), Number: f.Channel}]
+	return h.halves[keyOfHalf(f.Sender.Peer(), f.Channel)]
 }
 
 func (x *Accepted) finishHalf(f *Frame) Meaning {

@@ -58,8 +58,8 @@ func (k *Socket) listLimit(entries int, at *reassembly.Position) int {
 
 // countCalls brings the ledger up to date with the list of calls.
 func (t *Tunnel) countCalls() {
-	t.Socket.pool.memory.AddList((t.calls.Cap() - t.callRoom) * callCost)
-	t.callRoom = t.calls.Cap()
+	t.Socket.pool.memory.AddList((t.calls.Cap() - int(t.callRoom)) * callCost)
+	t.callRoom = int32(t.calls.Cap())
 }
 
 func (t *Tunnel) forgetCalls() {

@@ -71,11 +71,11 @@ const maxLayouts = 256
 
 // Naming is what a connection has shown of its protocol and its layout of tags. Nothing on the wire names them.
 type Naming struct {
-	Opening Opening
-	Layout  codec.Layout
+	Layout   codec.Layout
+	protocol codec.Protocol
 
+	Opening      Opening
 	layoutSource layoutSource
-	protocol     codec.Protocol
 	sawMode      bool // a connect had a mode, which later builds lack
 }
 

@@ -59,7 +59,7 @@ func (n *Run) clientFrame(_ *tracked, f *Frame, r *Result) {
 		n.halfFrame(f, r)
 		return
 	}
-	if old := n.halves[scope.Channel{Opener: codec.Client, Number: f.Channel}]; old != nil {
+	if old := n.halves[keyOfHalf(codec.Client, f.Channel)]; old != nil {
 		old.end(scope.Unknown) // The number may now carry anything.
 	}
 	if id, takes := codec.DecodeRunTake(f.Payload); takes && n.take(id, f, r) {

@@ -54,8 +54,9 @@ type Tunnel struct {
 	lateCalls *lateCalls // nil unless it was joined late
 	stage     tunnelStage
 	holds     uint8 // one until the end is settled, and one while its close is being told
-	// What is in the ledger: bytes, and places in the list of calls.
-	cost, callRoom int
+	// What is in the ledger: places in the list of calls, and bytes.
+	callRoom int32
+	cost     int
 }
 
 // Call is what is kept of a scope in a tunnel.

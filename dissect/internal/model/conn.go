@@ -16,9 +16,9 @@ type Conn struct {
 	ID       uint64
 	Client   netip.Addr     // as the provider would announce it
 	Provider netip.AddrPort // with port 0 if the provider dialled
+	End      *ConnEnd       // nil while it is open
 	// AtClient says that it was captured at the daemon's host, or near it.
 	AtClient bool
-	End      *ConnEnd // nil while it is open
 	// Strays counts the client's frames that may have been meant for a tunnel, and came on no open scope.
 	Strays uint32
 	// Caller is how the provider announces this socket's connects. Package relay sets it once a tunnel has shown that.

@@ -9,6 +9,7 @@ import (
 	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/timeline"
 	"dvsniff/dissect/internal/violation"
+	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
 )
 
@@ -44,11 +45,18 @@ type Tracker[T any] struct {
 	highest        uint32 // clients count upwards, so a new number is seldom looked for
 	recent         *Scope[T]
 	open, finished linked.List[Scope[T]]
-	done           numberSet // finished for certain, and no longer kept whole
-	forgotten      numberSet // these may or may not be open
-	aside          numberSet // these may be payload, and were given no scope
-	ranges         int       // of those three, in the ledger
+	past           *pastNumbers // nil until there is one
 }
+
+// pastNumbers has the numbers that were used, and have no scope now.
+type pastNumbers struct {
+	done      numberSet // finished for certain
+	forgotten numberSet // these may or may not be open
+	aside     numberSet // these may be payload, and were given no scope
+	cost      int       // in the ledger
+}
+
+var pastCost = budget.SizeOf[pastNumbers]()
 
 // Init prepares the zero Tracker.
 func (t *Tracker[T]) Init(owner Owner[T], pool *Pool[T]) { t.owner, t.pool = owner, pool }
@@ -86,21 +94,23 @@ func search[T any](scopes *linked.List[Scope[T]], number uint32) *Scope[T] {
 }
 
 // Knows reports whether a number is, or for certain has been, that of a scope.
-func (t *Tracker[T]) Knows(number uint32) bool { return t.Find(number) != nil || t.done.has(number) }
+func (t *Tracker[T]) Knows(number uint32) bool { return t.Find(number) != nil || t.isDone(number) }
+
+func (t *Tracker[T]) isDone(number uint32) bool { return t.past != nil && t.past.done.has(number) }
 
 // MayHaveMissed reports whether a number that Find lacks may have been requested all the same.
 func (t *Tracker[T]) MayHaveMissed(number uint32) bool {
-	return t.Losses.Ever(codec.Client) || t.forgotten.has(number) || t.aside.has(number)
+	return t.Losses.Ever(codec.Client) || t.past != nil && (t.past.forgotten.has(number) || t.past.aside.has(number))
 }
 
 // PutAside remembers a number that may have been requested, without opening a scope.
 func (t *Tracker[T]) PutAside(number uint32) {
-	t.aside.cover(number)
+	t.numbers().aside.cover(number)
 	t.countNumbers()
 }
 
 // IsAside reports whether a number was put aside. When there are many, it also holds for some between them.
-func (t *Tracker[T]) IsAside(number uint32) bool { return t.aside.has(number) }
+func (t *Tracker[T]) IsAside(number uint32) bool { return t.past != nil && t.past.aside.has(number) }
 
 // Empty reports whether the tracker has never had a scope or a loss.
 func (t *Tracker[T]) Empty() bool {
@@ -168,7 +178,7 @@ func (t *Tracker[T]) Place(f *Frame) (Placement, *Scope[T], *violation.Violation
 		return placement, s, b
 	case t.MayHaveMissed(f.Scope):
 		return OnNewScope, nil, nil
-	case t.done.has(f.Scope):
+	case t.isDone(f.Scope):
 		return Nowhere, nil, f.Violation(violation.LongAfterFinish)
 	}
 	return Nowhere, nil, f.Violation(violation.NeverRequested)
@@ -219,19 +229,28 @@ func (t *Tracker[T]) countFinished(n int) {
 	t.pool.memory.AddList(n * (t.pool.cost + t.Retained))
 }
 
-// countNumbers brings the ledger up to date with the sets of numbers.
+// numbers returns the past numbers, to add to them.
+func (t *Tracker[T]) numbers() *pastNumbers {
+	if t.past == nil {
+		t.past = new(pastNumbers)
+	}
+	return t.past
+}
+
+// countNumbers brings the ledger up to date with them.
 func (t *Tracker[T]) countNumbers() {
-	ranges := cap(t.done) + cap(t.forgotten) + cap(t.aside)
-	t.pool.memory.Add((ranges - t.ranges) * pairSize)
-	t.ranges = ranges
+	p := t.past
+	cost := pastCost + (cap(p.done)+cap(p.forgotten)+cap(p.aside))*pairSize
+	t.pool.memory.Add(cost - p.cost)
+	p.cost = cost
 }
 
 // forget keeps only the number of a finished scope.
 func (t *Tracker[T]) forget(old *Scope[T]) {
 	certain := old.Origin != Unseen && !old.contested() && old.Confidence == Observed && old.AfterFinish == FallsSilent
-	remembered := certain && t.done.add(old.Number)
+	remembered := certain && t.numbers().done.add(old.Number)
 	if !remembered {
-		t.forgotten.cover(old.Number)
+		t.numbers().forgotten.cover(old.Number)
 	}
 	t.countNumbers()
 	t.discard(old)
@@ -261,7 +280,7 @@ func (t *Tracker[T]) Start(f *Frame) *Scope[T] {
 // GiveUp stops following an open scope, to stay within the Pool's limits.
 func (t *Tracker[T]) GiveUp(s *Scope[T], at reassembly.Position) {
 	t.owner.TooManyScopes(at)
-	t.forgotten.cover(s.Number)
+	t.numbers().forgotten.cover(s.Number)
 	t.countNumbers()
 	t.discard(s)
 }
@@ -320,8 +339,10 @@ func (t *Tracker[T]) Close(ending Outcome) {
 		t.pool.put(s)
 	}
 	t.index, t.recent = nil, nil
-	t.pool.memory.Add(-t.ranges * pairSize)
-	t.ranges = 0
+	if t.past != nil {
+		t.pool.memory.Add(-t.past.cost)
+		t.past.cost = 0
+	}
 }
 
 // AwaitsFirstAnswer reports whether a scope was requested after the frame with the given serial, and has had no answer.

@@ -35,11 +35,11 @@ func (c *Conn) Address(role codec.Role) netip.AddrPort {
 // Client returns who is behind a proxy that dialled, or the zero value. The port is 0 where it is not known.
 func (c *Conn) Client() netip.AddrPort {
 	switch outer, dialer := c.OuterLeg(c.leg.Dialer()); {
-	case outer.proxied.IsValid():
-		return outer.proxied // A listener takes this header only where it is set up to.
+	case outer.proxied != nil:
+		return *outer.proxied // A listener takes this header only where it is set up to.
 	case outer != c:
 		return outer.TCP.Endpoints[dialer]
-	case c.Path == nil && c.Upgrade != nil && c.dialledFromWithin():
+	case c.Path == nil && c.Upgrade != nil && c.Upgrade.Client.IsValid() && c.dialledFromWithin():
 		return c.Upgrade.Client
 	}
 	return netip.AddrPort{}

@@ -5,7 +5,6 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/stream/recognise"
-	"dvsniff/dissect/internal/stream/tlsstream"
 	"dvsniff/dissect/internal/stream/websocket"
 	"dvsniff/internal/wire"
 	"dvsniff/reassembly"
@@ -56,35 +55,36 @@ type Conn struct {
 	TLS        *TLS                // nil unless a ClientHello was seen
 	Aliases    [][2]netip.AddrPort // its other addresses, by side
 	Traffic    [2]Traffic          // by side
-	Gaps       [2]Gaps             // by side
 	Last       reassembly.Position // the latest data
 	// End is how a Diverge connection ended. A Close frame counts before a FIN.
 	End *reassembly.End
 
-	pool      *Pool
-	consumer  Consumer
-	relay     frameRelay
-	outer     *websocket.Socket
-	tlsLayers []*tlsstream.Stream // from the outside in
-	socket    *websocket.Socket   // the innermost, which differs from outer under TLS
-	content   content
-	proxied   netip.AddrPort // the client in its PROXY protocol header
-	closing   *CloseFrame    // the first
-	parting   parting
-	cost      int // in the ledger
+	pool     *Pool
+	consumer Consumer
+	outer    *websocket.Socket
+	tls      *tlsState         // nil unless a ClientHello was seen
+	socket   *websocket.Socket // the innermost, which differs from outer under TLS
+	captured [2]captured       // by side
+	gaps     *[2]gaps          // by side; nil until there is one
+	proxied  *netip.AddrPort   // the client in its PROXY protocol header
+	closing  *CloseFrame       // the first
+	parting  parting
+	cost     int // in the ledger
 
+	content     content
+	undecrypted bool
 	opening
 	legs
-	unread
+	unread *unread // nil until there is such a part
 }
 
 // Init prepares the zero Conn.
 func (c *Conn) Init(pool *Pool, tcp *reassembly.Conn, consumer Consumer) {
-	c.pool, c.TCP, c.consumer, c.relay, c.Last = pool, tcp, consumer, frameRelay{consumer, c}, tcp.Start
+	c.pool, c.TCP, c.consumer, c.Last = pool, tcp, consumer, tcp.Start
 	c.outer = c.openSocket(tcp.Handshake)
 	c.socket = c.outer
 	c.leg.Init(&pool.proxies, legOwner{c}, tcp)
-	c.Recogniser.Init(&pool.recognisers, &c.relay)
+	c.Recogniser.Init(&pool.recognisers, frameRelay{c})
 	c.Recogniser.Connects(&tcp.Endpoints)
 	c.setCost(pool.connCost())
 	if show := pool.options.Wire; show != nil {
@@ -111,7 +111,7 @@ func (c *Conn) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 	c.parting.noteData(from, len(data), at)
 	c.answering(from, clientHello)
 	c.outer.Data(from, data, at)
-	if c.tlsLayers != nil {
+	if c.tls != nil {
 		c.weighTLS(at)
 	}
 }
@@ -160,6 +160,9 @@ func (c *Conn) Close(end reassembly.End) {
 }
 
 func (c *Conn) recycleSocket() {
+	if c.socket != c.outer {
+		c.pool.sockets.Recycle(c.socket)
+	}
 	c.pool.sockets.Recycle(c.outer)
 	c.outer, c.socket = nil, nil
 }

@@ -12,54 +12,70 @@ const (
 	tlsSniffedSegments = 16
 )
 
-// Gaps counts what is missing of one side's bytes.
-type Gaps struct {
-	Count, Bytes uint64
+// captured counts one side's segments.
+type captured struct{ segments, lastPacket uint64 }
 
+// gaps counts what is missing of one side's bytes.
+type gaps struct {
+	count, bytes uint64
 	first        reassembly.Position
-	segments     uint64 // that were captured
-	lastPacket   uint64
-	countedAfter uint64 // one more than segments, while the latest gap goes on
+	countedAfter uint64 // one more than the captured segments, while the latest gap goes on
+}
+
+func (c *Conn) gapsOf(side reassembly.Side) gaps {
+	if c.gaps == nil {
+		return gaps{}
+	}
+	return c.gaps[side]
 }
 
 // GapCount returns the gaps of both sides.
-func (c *Conn) GapCount() uint64 { return c.Gaps[0].Count + c.Gaps[1].Count }
+func (c *Conn) GapCount() uint64 { return c.gapsOf(0).count + c.gapsOf(1).count }
+
+// MissingBytes returns the bytes in them, and those from before a late start.
+func (c *Conn) MissingBytes() uint64 { return c.gapsOf(0).bytes + c.gapsOf(1).bytes }
 
 // BeforeStart reports whether a gap that comes now only stands for what a side sent before the capture began.
 func (c *Conn) BeforeStart(from reassembly.Side) bool {
-	return c.Gaps[from].segments == 0 && !c.TCP.Handshake
+	return c.captured[from].segments == 0 && !c.TCP.Handshake
 }
 
 func (c *Conn) countData(from reassembly.Side, data []byte, at reassembly.Position) {
-	g := &c.Gaps[from]
-	g.segments++
-	g.lastPacket = at.Packet
-	if g.segments <= tlsSniffedSegments && c.content == unknownContent && !c.TCP.Handshake && tlsstream.LooksLikeRecord(data) {
+	seen := &c.captured[from]
+	seen.segments++
+	seen.lastPacket = at.Packet
+	if seen.segments <= tlsSniffedSegments && c.content == unknownContent && !c.TCP.Handshake && tlsstream.LooksLikeRecord(data) {
 		c.content = lateTLS
 	}
 }
 
 func (c *Conn) countGap(from reassembly.Side, length int64, at reassembly.Position) {
-	g := &c.Gaps[from]
-	if g.Bytes == 0 {
+	if c.gaps == nil {
+		c.gaps = new([2]gaps)
+	}
+	g, seen := &c.gaps[from], c.captured[from]
+	if g.bytes == 0 {
 		g.first = at
 	}
-	g.Bytes += uint64(length)
-	if g.countedAfter > g.segments || c.BeforeStart(from) {
+	g.bytes += uint64(length)
+	if g.countedAfter > seen.segments || c.BeforeStart(from) {
 		return
 	}
-	g.Count, g.countedAfter = g.Count+1, g.segments+1
+	g.count, g.countedAfter = g.count+1, seen.segments+1
 	if total := c.GapCount(); total <= maxGapNotes {
-		c.noteIfDiverge(Note{Kind: MissingBytes, At: at, From: from, Count: length, Snapped: g.lastPacket == at.Packet, LastOfItsKind: total == maxGapNotes})
+		c.noteIfDiverge(Note{Kind: MissingBytes, At: at, From: from, Count: length, Snapped: seen.lastPacket == at.Packet, LastOfItsKind: total == maxGapNotes})
 	}
 }
 
 // noteSilentSides covers the one gap that countGap passes over: a whole direction of a connection joined late.
 func (c *Conn) noteSilentSides() {
-	for from := range c.Gaps {
-		if g := &c.Gaps[from]; g.segments == 0 && g.Count == 0 && g.Bytes > 0 {
-			g.Count++
-			c.noteIfDiverge(Note{Kind: SilentSide, At: g.first, From: reassembly.Side(from), Count: int64(g.Bytes)})
+	if c.gaps == nil {
+		return
+	}
+	for from := range c.gaps {
+		if g := &c.gaps[from]; c.captured[from].segments == 0 && g.count == 0 && g.bytes > 0 {
+			g.count++
+			c.noteIfDiverge(Note{Kind: SilentSide, At: g.first, From: reassembly.Side(from), Count: int64(g.bytes)})
 		}
 	}
 }

@@ -23,7 +23,7 @@ func (c *Conn) ProbablyRejected() bool {
 	if c.closing != nil && c.closing.Code == tooBig {
 		return false
 	}
-	return greeting != nil && c.Traffic[listener].Frames == 0 && c.Gaps[listener].Count == 0 &&
+	return greeting != nil && c.Traffic[listener].Frames == 0 && c.gapsOf(listener).count == 0 &&
 		c.endedBy(listener) && c.SinceGreeting() < rejectionWindow
 }
 
@@ -53,7 +53,7 @@ func (c *Conn) Handshake() (progress Progress, frames int, next reassembly.Side)
 	switch {
 	case complete:
 		progress = HandshakeCompleted
-	case c.Gaps[next].Count > 0:
+	case c.gapsOf(next).count > 0:
 		progress = HandshakeLost
 	case c.endedBy(next):
 		progress = HandshakeRefused

@@ -46,8 +46,8 @@ func (c *Conn) whyUnreadable() *Note {
 		return &Note{Kind: JoinedLate}
 	case c.GapCount() > 0:
 		return &Note{Kind: MissingBytes}
-	case len(c.obstacles) > 0:
-		n := c.obstacles[0].note(c.TCP.Start)
+	case len(c.obstacles()) > 0:
+		n := c.obstacles()[0].note(c.TCP.Start)
 		n.FromDialer = n.From == c.Dialer()
 		return &n
 	}

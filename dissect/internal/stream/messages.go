@@ -31,7 +31,7 @@ func (c *Conn) openSocket(fromStart bool) *websocket.Socket {
 	return c.pool.sockets.Open(handler, fromStart)
 }
 
-func (c messageHandler) Proxied(client netip.AddrPort) { c.proxied = client }
+func (c messageHandler) Proxied(client netip.AddrPort) { c.proxied = &client }
 
 func (c messageHandler) Foreign() {
 	c.content = max(c.content, foreignContent)
@@ -117,36 +117,44 @@ func (c messageHandler) Closing(from reassembly.Side, code uint16, at reassembly
 
 func (messageHandler) Heartbeat(reassembly.Side, websocket.Beat, reassembly.Position) {}
 
-// frameRelay is a connection as the recognise.Owner. What it does not override goes straight to the Consumer.
-type frameRelay struct {
-	Consumer
-	c *Conn
-}
+// frameRelay is a connection as the recognise.Owner. It passes all but FramingProven on to the Consumer.
+type frameRelay struct{ *Conn }
 
-func (r *frameRelay) Recognised(dropped int) {
-	c := r.c
+func (c frameRelay) Recognised(dropped int) {
 	c.TCP.Pin()
 	c.countWebSocket()
-	r.Consumer.Recognised(dropped)
+	c.consumer.Recognised(dropped)
 	c.noteRecognised(dropped)
 	c.markServing(c.Dialer().Peer())
 	c.adoptLegs()
 }
 
-func (r *frameRelay) Frame(f *recognise.Frame) recognise.Sign {
-	traffic := &r.c.Traffic[f.From]
+func (c frameRelay) Frame(f *recognise.Frame) recognise.Sign {
+	traffic := &c.Traffic[f.From]
 	traffic.Frames++
 	traffic.Bytes += uint64(f.Size)
-	return r.Consumer.Frame(f)
+	return c.consumer.Frame(f)
 }
 
-func (r *frameRelay) RolesReversed() {
-	r.Consumer.RolesReversed()
-	r.c.markServing(r.c.Dialer().Peer())
+func (c frameRelay) RolesReversed() {
+	c.consumer.RolesReversed()
+	c.markServing(c.Dialer().Peer())
 }
 
-func (r *frameRelay) FramingProven(side reassembly.Side) {
-	if r.c.socket != nil {
-		r.c.socket.Confirm(side)
+func (c frameRelay) FramingProven(side reassembly.Side) {
+	if c.socket != nil {
+		c.socket.Confirm(side)
 	}
+}
+
+func (c frameRelay) Lost(sender codec.Role)      { c.consumer.Lost(sender) }
+func (c frameRelay) HasScope(number uint32) bool { return c.consumer.HasScope(number) }
+func (c frameRelay) Untouched() bool             { return c.consumer.Untouched() }
+
+func (c frameRelay) LaterBuild(build recognise.Build, sign recognise.Sign, at reassembly.Position) {
+	c.consumer.LaterBuild(build, sign, at)
+}
+
+func (c frameRelay) AnswersFreshRequest(f codec.Frame, after uint64) bool {
+	return c.consumer.AnswersFreshRequest(f, after)
 }

@@ -52,9 +52,23 @@ type Note struct {
 
 // unread is what is kept about the parts of a connection that were not read.
 type unread struct {
-	waiting     []Note // until the connection is known to be Diverge
-	obstacles   []obstacle
-	undecrypted bool
+	waiting   []Note // until the connection is known to be Diverge
+	obstacles []obstacle
+}
+
+// unreadParts returns that, to add to it.
+func (c *Conn) unreadParts() *unread {
+	if c.unread == nil {
+		c.unread = new(unread)
+	}
+	return c.unread
+}
+
+func (c *Conn) obstacles() []obstacle {
+	if c.unread == nil {
+		return nil
+	}
+	return c.unread.obstacles
 }
 
 type obstacle struct {
@@ -88,7 +102,8 @@ func (c *Conn) noteIfDiverge(n Note) {
 	if c.Diverge() {
 		c.note(n)
 	} else {
-		c.waiting = append(c.waiting, n)
+		u := c.unreadParts()
+		u.waiting = append(u.waiting, n)
 	}
 }
 
@@ -99,19 +114,21 @@ func (c *Conn) noteRecognised(dropped int) {
 	if dropped > 0 {
 		c.noteIfDiverge(Note{Kind: RecognisedLate, At: c.TCP.Start})
 	}
-	for _, n := range c.waiting {
-		c.note(n)
+	if u := c.unread; u != nil {
+		for _, n := range u.waiting {
+			c.note(n)
+		}
+		u.waiting = nil
 	}
-	c.waiting = nil
 }
 
 // Obstructed notes each obstacle once.
 func (c messageHandler) Obstructed(from reassembly.Side, met websocket.Obstacle, at reassembly.Position) {
-	o := obstacle{from, met}
-	if slices.Contains(c.obstacles, o) {
+	o, u := obstacle{from, met}, c.unreadParts()
+	if slices.Contains(u.obstacles, o) {
 		return
 	}
-	c.obstacles = append(c.obstacles, o)
+	u.obstacles = append(u.obstacles, o)
 	// The limit may be the very reason why the connection is never recognised.
 	if o.Limit && !c.Diverge() {
 		c.note(o.note(at))

@@ -30,13 +30,8 @@ type OpeningConsumer interface {
 type opening struct {
 	Site model.Site
 	// awaited is what the listener has yet to answer.
-	awaited     question
-	asker       reassembly.Side
-	handshaking bool
-	outcome     tlsstream.Outcome
-	alert       tlsstream.Alert
-	// postponed waits for the end of the handshake, since one that fails is no fault of the key log.
-	postponed []undecrypted
+	awaited question
+	asker   reassembly.Side
 }
 
 type question uint8
@@ -81,7 +76,7 @@ func (c tlsObserver) Greeted(serverName string, at reassembly.Position) {
 func (c tlsObserver) HandshakeEnded(outcome tlsstream.Outcome, alert tlsstream.Alert, at reassembly.Position) {
 	event := wire.Event{Kind: wire.Secured, Connection: c.TCP.ID, From: c.Dialer()}
 	if outcome == tlsstream.Alerted {
-		c.alert = alert
+		c.tls.alert = alert
 		c.consumer.Alerted(alert, at)
 		event.Kind, event.Alert, event.Sealed = wire.Alert, alert.Code, alert.Sealed
 		if !alert.FromClient {
@@ -91,11 +86,11 @@ func (c tlsObserver) HandshakeEnded(outcome tlsstream.Outcome, alert tlsstream.A
 	if show := c.pool.options.Wire; show != nil && outcome != tlsstream.Unknown {
 		show(new(event))
 	}
-	c.handshaking, c.outcome = false, outcome
-	for _, u := range c.postponed {
+	c.tls.handshaking, c.tls.outcome = false, outcome
+	for _, u := range c.tls.postponed {
 		c.Undecrypted(u.reason, u.serverName, u.final, u.at)
 	}
-	c.postponed = nil
+	c.tls.postponed = nil
 }
 
 // alertReason says why a connection whose handshake failed has nothing to decrypt.

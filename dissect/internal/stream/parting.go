@@ -37,10 +37,10 @@ type LastWords struct {
 // parting follows what may come to explain a connection's end.
 type parting struct {
 	words    [2]LastWords
-	ending   bool
 	farewell int64 // the time of the latest segment that is small enough for one
 	turns    int
 	speaker  reassembly.Side
+	ending   bool
 }
 
 func (p *parting) noteMessage(m *websocket.Message) {
@@ -67,7 +67,7 @@ func (c *Conn) closeSocket(end reassembly.End) {
 			c.parting.words[side].Pinged = c.socket.Pinged(reassembly.Side(side))
 		}
 	}
-	for _, o := range c.obstacles {
+	for _, o := range c.obstacles() {
 		w := &c.parting.words[o.from]
 		w.Intruded = w.Intruded || o.Obstacle == websocket.ControlInsideFrame
 		w.Misframed = w.Misframed || w.Intruded || o.Obstacle == websocket.BadHeader

@@ -11,7 +11,7 @@ type firstSilence struct{ from, until int64 } // until is 0 while it lasts
 
 // SetRoles says which end is the client. Until then, no silence counts.
 func (s *Socket) SetRoles(client reassembly.Side) {
-	s.silenceOf = [2]*firstSilence{codec.Client: &s.silences[client], codec.Server: &s.silences[client.Peer()]}
+	s.hasRoles, s.client = true, client
 }
 
 // Spoke says that an end sent data which may hold a frame.
@@ -30,8 +30,8 @@ func (s *Socket) Skipped(from reassembly.Side, time int64) {
 
 // lost reports whether the socket shows that frames which a party sent between two times may be missing.
 func (s *Socket) lost(sender codec.Role, from, until int64) bool {
-	q := s.silenceOf[sender]
-	silent := q != nil && from > q.from && (q.until == 0 || until < q.until)
+	q := &s.silences[s.client^reassembly.Side(sender)]
+	silent := s.hasRoles && from > q.from && (q.until == 0 || until < q.until)
 	return !silent && s.Losses != nil && s.Losses.Between(sender, from, until)
 }
 

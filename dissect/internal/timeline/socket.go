@@ -16,13 +16,13 @@ type Socket struct {
 	// Drained says, by role, that the party's FIN was seen, so that nothing of it is missing without a loss to say so.
 	Drained [2]bool
 
-	silences  [2]firstSilence  // by side
-	silenceOf [2]*firstSilence // by role
-
+	hasRoles    bool
+	client      reassembly.Side
 	speaker     reassembly.Side // who sent the latest data
 	afterGap    bool            // that data came before a gap
 	abandoned   bool            // a limit ended it at heard
 	shifted     bool            // it is on another clock than a socket with which it shares a tunnel
+	silences    [2]firstSilence // by side
 	heard       reassembly.Position
 	shown       int64 // the latest packet that would have shown a gap before it
 	began       int64

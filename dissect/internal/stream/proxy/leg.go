@@ -36,7 +36,7 @@ type Pool struct {
 	Timeline *timeline.Timeline
 
 	recent    *[recentSlots][2]recentDigest
-	swept     int // the slot of recent that was looked over last
+	swept     uint // the slot of recent that was looked over last
 	heldBytes int
 }
 
@@ -46,10 +46,10 @@ type Leg struct {
 
 	pool     *Pool
 	tcp      *reassembly.Conn
-	dialer   reassembly.Side
-	opening  opening
-	closed   bool
+	opening  *opening
 	closedAt time.Duration
+	closed   bool
+	dialer   reassembly.Side
 
 	lost     [2]bool // by side: a message may have gone by unseen, at any time
 	lastMask uint32
@@ -63,7 +63,7 @@ type Leg struct {
 
 // Init prepares the zero Leg.
 func (l *Leg) Init(pool *Pool, owner Owner, tcp *reassembly.Conn) {
-	l.Owner, l.pool, l.tcp, l.lost = owner, pool, tcp, [2]bool{true, true}
+	l.Owner, l.pool, l.tcp, l.opening, l.lost = owner, pool, tcp, &noOpening, [2]bool{true, true}
 }
 
 // Dialer returns the side that dialled, as far as the WebSocket shows.
@@ -73,10 +73,10 @@ func (l *Leg) ends() (dialer, listener netip.AddrPort) {
 	return l.tcp.Endpoints[l.dialer], l.tcp.Endpoints[l.dialer.Peer()]
 }
 
-// Upgraded takes the start of the WebSocket.
+// Upgraded takes the start of the WebSocket, and keeps it.
 func (l *Leg) Upgraded(u *websocket.Upgrade) {
 	l.dialer, l.lost = u.Dialer, [2]bool{!u.Intact[0], !u.Intact[1]}
-	l.opening = opening{u.Key, u.Accept, u.Asked, u.Answered}
+	l.opening = (*opening)(u)
 	l.seekByKey()
 }
 

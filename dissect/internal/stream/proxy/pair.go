@@ -116,7 +116,7 @@ func (p *pair) see(who part, mark fingerprint) {
 // review proves the pair once two independent signs agree.
 func (p *pair) review() {
 	read, follow := p.legs[reader], p.legs[follower]
-	if p.masks > 1 || p.masks == 1 && (read.opening.matches(&follow.opening) || adjoin(read, follow)) {
+	if p.masks > 1 || p.masks == 1 && (read.opening.matches(follow.opening) || adjoin(read, follow)) {
 		p.prove()
 	}
 }

@@ -385,9 +385,9 @@ func TestOnlyOneRecordingShowsThatUpgradesDoNotNest(t *testing.T) {
 	}
 	var line timeline.Timeline
 	line.SetCoverage([]timeline.Coverage{{Recording: 0}, {Recording: 0}, {Recording: 2}}) // The first two were rotated.
-	first := opening{asked: at(0, 1), answered: at(0, 2)}
+	first := opening{Asked: at(0, 1), Answered: at(0, 2)}
 	for input, want := range []bool{false, false, true} {
-		second := opening{asked: at(input, 3), answered: at(input, 4)}
+		second := opening{Asked: at(input, 3), Answered: at(input, 4)}
 		if got := first.nests(&second, &line); got != want {
 			t.Errorf("with the second upgrade in input %d: %t, want %t", input, got, want)
 		}

@@ -64,21 +64,21 @@ func (p *Pool) swap(l *Leg, digest uint64, at int64) (*Leg, int64) {
 
 // seekByKey goes by both halves of the upgrade, since either leg may have lost one.
 func (l *Leg) seekByKey() {
-	o := &l.opening
-	for _, digest := range [...]uint64{o.key, o.accept} {
+	o := l.opening
+	for _, digest := range [...]uint64{o.Key, o.Accept} {
 		if digest == 0 {
 			continue
 		}
-		other, _ := l.pool.swap(l, digest, max(o.asked.Time, o.answered.Time))
-		if other != nil && o.matches(&other.opening) && o.nests(&other.opening, l.pool.Timeline) {
-			join(l, other, byKey, o.leadOver(&other.opening))
+		other, _ := l.pool.swap(l, digest, max(o.Asked.Time, o.Answered.Time))
+		if other != nil && o.matches(other.opening) && o.nests(other.opening, l.pool.Timeline) {
+			join(l, other, byKey, o.leadOver(other.opening))
 		}
 	}
 }
 
 func (l *Leg) seekByMessage(digest uint64, mark fingerprint, at int64) {
 	other, before := l.pool.swap(l, digest, at)
-	if other == nil || l.opening.contradicts(&other.opening) {
+	if other == nil || l.opening.contradicts(other.opening) {
 		return
 	}
 	// The leg that had it first is nearer to its sender.
@@ -86,10 +86,10 @@ func (l *Leg) seekByMessage(digest uint64, mark fingerprint, at int64) {
 	if mark.fromDialer() {
 		lead = -lead
 	}
-	switch matches := l.opening.matches(&other.opening); {
-	case matches && l.opening.nests(&other.opening, l.pool.Timeline):
+	switch matches := l.opening.matches(other.opening); {
+	case matches && l.opening.nests(other.opening, l.pool.Timeline):
 		if mark.freshMask() {
-			join(l, other, byMask, l.opening.leadOver(&other.opening))
+			join(l, other, byMask, l.opening.leadOver(other.opening))
 		}
 	case matches && !adjoin(l, other): // Scripts use one key and one series of masks for every socket.
 	case mark.freshMask():
@@ -113,9 +113,8 @@ func dialsOn(front, back *Leg) bool {
 
 // siblings reports whether two sockets are different clients of one listener, which no proxy stands between.
 func siblings(a, b *Leg) bool {
-	aDialer, aListener := a.ends()
-	bDialer, bListener := b.ends()
-	return aListener == bListener && aDialer != bDialer
+	x, y := &a.tcp.Endpoints, &b.tcp.Endpoints
+	return x[a.dialer.Peer()] == y[b.dialer.Peer()] && x[a.dialer] != y[b.dialer]
 }
 
 // join makes one of two legs follow the other, or follow the leg that the other follows. Lead is how far a is in front

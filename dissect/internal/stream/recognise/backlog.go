@@ -23,9 +23,9 @@ const (
 // backlog holds messages until the roles are known.
 type backlog struct {
 	held      []held
-	lost      [2]bool // by side: messages may have gone by unseen since the last one that is held
-	junk      int     // held or dropped messages that are no frames
+	junk      int // held or dropped messages that are no frames
 	dropped   int
+	lost      [2]bool // by side: messages may have gone by unseen since the last one that is held
 	replayDue bool
 }
 

@@ -55,15 +55,15 @@ const (
 
 // builds tells the revision that is checked from those that followed it.
 type builds struct {
-	build     Build
-	speech    [2]speech
 	greetings [2]Greeting
+	authLike  int // messages with an auth frame's header
 
-	sign   Sign
 	signAt reassembly.Position
-	// openedOddly says that the first message had an auth frame's header and nothing recognisable after it.
+	sign   Sign
+	build  Build
+	speech [2]speech
+	// openedOddly says that the first message had that header and nothing recognisable after it.
 	openedOddly bool
-	authLike    int // messages with that header
 }
 
 func (b *builds) see(sign Sign, at reassembly.Position) {
@@ -158,7 +158,7 @@ func (r *Recogniser) greet(m *websocket.Message) bool {
 		b.see(AnsweredAuth, m.At)
 	case greeting.Scheme == codec.Unbrokered:
 		// Many binary protocols start with zeros, so anything but plain text waits for other evidence.
-		evidence = evidence || plainHeader && !bytes.ContainsFunc(f.Payload[1:], unicode.IsControl)
+		evidence = evidence || plainHeader && !hasControl(f.Payload[1:])
 	default:
 		b.openedOddly = plainHeader && r.opening != upgradeUnseen && len(r.backlog.held) == 0
 		b.see(UnknownAuth, m.At)
@@ -171,6 +171,15 @@ func (r *Recogniser) greet(m *websocket.Message) bool {
 		r.replay()
 	}
 	return true
+}
+
+func hasControl(text []byte) bool {
+	for i, c := range text {
+		if c < ' ' || c > '~' {
+			return bytes.ContainsFunc(text[i:], unicode.IsControl)
+		}
+	}
+	return false
 }
 
 // decodeGreeting allows for a cut in the middle of a character.

@@ -70,6 +70,7 @@ type Pool struct {
 	Memory    *budget.Ledger
 	held      int
 	spareHeld []held
+	connect   codec.ConnectRequest // of the frame that has just shown the roles
 	frame     Frame
 	calls     *relayedCalls
 }
@@ -84,11 +85,11 @@ type Recogniser struct {
 	opening opening
 	dialer  reassembly.Side
 	client  reassembly.Side
-	frames  uint64 // passed on so far
 	// rolesSettled says that a frame which is not in doubt has shown who the client is.
 	rolesSettled bool
 	newlyProven  bool
 
+	frames  uint64 // passed on so far
 	sides   [2]side
 	backlog backlog
 	builds  builds
@@ -189,8 +190,8 @@ func (r *Recogniser) take(m *websocket.Message) {
 		r.pass(m, greeting, nil)
 		return
 	}
-	shown := r.evidenceOfRoles(m)
-	if shown == nil {
+	shown, ok := r.evidenceOfRoles(m)
+	if !ok {
 		r.hold(m, greeting)
 		return
 	}
@@ -198,6 +199,7 @@ func (r *Recogniser) take(m *websocket.Message) {
 	r.stage, r.client, r.rolesSettled = RolesKnown, shown.client, !m.Doubtful || shown.twoSockets
 	r.replay()
 	r.pass(m, greeting, shown.connect)
+	r.pool.connect = codec.ConnectRequest{}
 }
 
 // Close passes on whatever is held of a Diverge connection.

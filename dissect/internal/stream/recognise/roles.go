@@ -17,11 +17,11 @@ type roles struct {
 	twoSockets bool
 }
 
-// evidenceOfRoles returns nil if the message is none.
-func (r *Recogniser) evidenceOfRoles(m *websocket.Message) *roles {
+// evidenceOfRoles returns false if the message is none.
+func (r *Recogniser) evidenceOfRoles(m *websocket.Message) (roles, bool) {
 	f, err := codec.DecodeFrame(m.Head)
 	if err != nil {
-		return nil
+		return roles{}, false
 	}
 	var shown bool
 	client := m.From.Peer()
@@ -34,32 +34,33 @@ func (r *Recogniser) evidenceOfRoles(m *websocket.Message) *roles {
 		shown = r.credible() && r.followsHeld(m.From, f)
 	case codec.ChannelResponse:
 		if r.credible() && r.relaysCalls(m) {
-			return &roles{client: r.dialer, twoSockets: true}
+			return roles{client: r.dialer, twoSockets: true}, true
 		}
 		client, shown = m.From, r.credible() && r.answersInTunnel(m.From, f)
 	}
 	if !shown {
-		return nil
+		return roles{}, false
 	}
-	return &roles{client: client}
+	return roles{client: client}, true
 }
 
-func (r *Recogniser) evidenceInRequest(m *websocket.Message, f codec.Frame) *roles {
+func (r *Recogniser) evidenceInRequest(m *websocket.Message, f codec.Frame) (roles, bool) {
 	if !m.Whole() {
 		if _, ok := codec.DecodeConnectPrefix(f.Payload); ok {
-			return &roles{client: m.From}
+			return roles{client: m.From}, true
 		}
-		return nil
+		return roles{}, false
 	}
 	request, err := codec.DecodeConnectRequest(f.Payload)
 	switch {
 	case err == nil:
-		return &roles{client: m.From, connect: &request}
+		r.pool.connect = request
+		return roles{client: m.From, connect: &r.pool.connect}, true
 	case errors.Is(err, codec.ErrLaterConnect) && !outOfStep(m) && (r.stage != Undecided || r.backlog.junk == 0):
 		r.builds.see(ConnectWithoutMode, m.At)
-		return &roles{client: m.From}
+		return roles{client: m.From}, true
 	}
-	return nil
+	return roles{}, false
 }
 
 // credible guards against another protocol that hits on a matching pair by chance: much of what that sends is no frame.

@@ -125,6 +125,7 @@ func (s *Stream) Close(end reassembly.End) {
 	}
 	s.closed = true
 	s.inner.Close(end)
+	s.inner = nil // Its owner may use it again.
 }
 
 func (s *Stream) finished() bool { return s.closed || s.client.dead && s.server.dead }

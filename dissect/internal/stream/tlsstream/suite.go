@@ -56,7 +56,7 @@ func newGCM(key []byte) (cipher.AEAD, error) {
 
 // key13 derives a TLS 1.3 traffic key (RFC 8446, section 7.3). It returns nil if the secret does not suit.
 func (s *suite) key13(secret []byte, e epoch) *recordKey {
-	if len(secret) != s.newHash().Size() {
+	if secret == nil || len(secret) != s.newHash().Size() {
 		return nil
 	}
 	aead, err := s.newAEAD(s.expandLabel(secret, "key", s.keyLength))
