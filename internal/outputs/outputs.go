@@ -63,6 +63,7 @@ func Open(options Options) (*Outputs, error) {
 
 	lists := options.Report
 	lists.Frames = options.Frames && (lists.Lists || o.onStdout.Events().Frame == nil)
+	lists.OneByOne = !lists.Lists && options.Format.OneByOne
 	lists.Lists = lists.Lists || !options.Format.Stream
 	for _, name := range options.Files {
 		f, err := o.openFile(name)
@@ -73,6 +74,7 @@ func Open(options Options) (*Outputs, error) {
 		if f.stream == nil {
 			lists.Lists, lists.Frames = true, options.Frames
 		}
+		lists.OneByOne = lists.OneByOne && f.format.OneByOne
 		o.files = append(o.files, f)
 	}
 	o.Recorder = report.NewRecorder(lists)

@@ -3,6 +3,7 @@ package report
 
 import (
 	_ "embed" // for the schema
+	"slices"
 
 	"dvsniff/dissect"
 )
@@ -32,6 +33,20 @@ type Document struct {
 	ScopesOmitted      uint64                    `json:"scopes_omitted,omitempty"` // in all, those of omitted connections included
 	Frames             []*dissect.Frame          `json:"frames,omitzero"`
 	FramesOmitted      uint64                    `json:"frames_omitted,omitempty"`
+
+	packed *listing // in place of Connections, only with Options.OneByOne
+}
+
+// Packed reports whether the connections are so many that only EachConnection has them.
+func (d *Document) Packed() bool { return d.packed != nil }
+
+// EachConnection yields the listed connections. Each, with all that it points to, is valid only until the next.
+func (d *Document) EachConnection(yield func(*ListedConnection) bool) {
+	if d.Packed() {
+		d.packed.lend(yield)
+	} else {
+		slices.Values(d.Connections)(yield)
+	}
 }
 
 // Tool says what made the report.

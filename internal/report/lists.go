@@ -267,6 +267,7 @@ func (l *lists) connection(record *dissect.Connection, selected bool) {
 	}
 	if len(c.scopes) == 0 && l.packs() {
 		l.packed.AddConnection(record, c.omitted)
+		l.scopesOmitted += c.omitted
 		return
 	}
 	c.record, c.referred = new(*record), nil
@@ -296,7 +297,7 @@ func (l *lists) frame(f *dissect.Frame) {
 	l.rooms.frames.used += frameSize(f)
 }
 
-// fill hands the lists of a clone over to a document.
+// fill hands the lists of a clone over to a document, but for the connections.
 func (l *lists) fill(doc *Document, clocks Clocks) {
 	slices.SortStableFunc(l.findings, func(a, b *dissect.Finding) int {
 		return cmp.Or(
@@ -304,43 +305,9 @@ func (l *lists) fill(doc *Document, clocks Clocks) {
 			cmp.Compare(clocks.Common(a.Input, a.Time), clocks.Common(b.Input, b.Time)), cmp.Compare(a.InputIndex, b.InputIndex), cmp.Compare(a.Packet, b.Packet))
 	})
 	doc.Findings, doc.FindingsOmitted = l.findings, l.findingsOmitted
-	doc.Connections, doc.ConnectionsOmitted, doc.ScopesOmitted = l.connections(), l.connectionsOmitted, l.scopesOmitted
-	for _, c := range doc.Connections {
-		c.arrange()
-		doc.ScopesOmitted += c.ScopesOmitted
+	doc.ConnectionsOmitted, doc.ScopesOmitted = l.connectionsOmitted, l.scopesOmitted
+	for _, c := range l.ended {
+		doc.ScopesOmitted += c.omitted
 	}
 	doc.Frames, doc.FramesOmitted = l.frames, l.framesOmitted
-}
-
-// connections returns those that have ended, by ID, with their scopes.
-func (l *lists) connections() []*ListedConnection {
-	all := make([]ListedConnection, 0, len(l.ended)+l.packed.CountConnections())
-	for _, c := range l.ended {
-		all = append(all, ListedConnection{c.record, append([]*dissect.Scope{}, c.scopes...), c.omitted})
-	}
-	for record, omitted := range l.packed.Connections {
-		all = append(all, ListedConnection{record, []*dissect.Scope{}, omitted})
-	}
-	listed, byID := make([]*ListedConnection, len(all)), make(map[uint64]*ListedConnection, len(all))
-	for i := range all {
-		listed[i], byID[all[i].ID] = &all[i], &all[i]
-	}
-	for s := range l.packed.Scopes {
-		if c := byID[s.Connection]; c != nil {
-			c.Scopes = append(c.Scopes, s)
-		}
-	}
-	slices.SortFunc(listed, func(a, b *ListedConnection) int { return cmp.Compare(a.ID, b.ID) })
-	return listed
-}
-
-// arrange puts the scopes in order, and names their endpoints if the layout became known only after they ended.
-func (c *ListedConnection) arrange() {
-	slices.SortFunc(c.Scopes, func(a, b *dissect.Scope) int { return cmp.Compare(a.Order, b.Order) })
-	for i, s := range c.Scopes {
-		if s.Endpoint == "" && s.Tag != nil {
-			c.Scopes[i] = new(*s)
-			c.Scopes[i].Endpoint = c.Endpoint(*s.Tag)
-		}
-	}
 }

@@ -16,6 +16,8 @@ type Options struct {
 	MaxListed int
 	Lists     bool // the Document's lists are wanted, and not only its summary
 	Frames    bool // and frames among them
+	// OneByOne promises that a Document's connections are read only through EachConnection, so that long lists can stay packed.
+	OneByOne bool
 	// Latest makes a full list give up its older half, where it would otherwise take no more. It is for a run without end.
 	Latest bool
 	// Memory is the bytes that the lists may take, or zero for their share of the default budget.
@@ -297,7 +299,12 @@ func (r *Recorder) Document(run *Run) *Document {
 	if r.options.Frames && doc.Frames == nil {
 		doc.Frames = []*dissect.Frame{}
 	}
-	now.markVictims(doc, run.Problems)
+	// With narrowing, the scopes have a say in which problems are listed.
+	if listing := now.lists.listing(run.Problems); r.options.OneByOne && !r.options.Narrowing.Active() && !r.lists.packed.Empty() {
+		doc.packed = listing
+	} else {
+		doc.Connections = listing.all(func(problem int) { now.selectedProblems[problem] = true })
+	}
 	problems := now.listProblems(run.Problems)
 	doc.Problems = problems[:min(len(problems), r.options.MaxListed)]
 	doc.ProblemsOmitted = uint64(len(problems) - len(doc.Problems))

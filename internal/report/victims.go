@@ -17,36 +17,40 @@ type victim struct {
 	problem int
 }
 
-// markVictims gives the listed scopes the problems that were found only after they had been reported.
-func (r *Recorder) markVictims(doc *Document, problems []*dissect.Problem) {
-	victims := map[victimKey][]victim{}
+type victims map[victimKey][]victim
+
+func victimsOf(problems []*dissect.Problem) victims {
+	all := victims{}
 	for _, p := range problems {
 		for _, v := range p.Victims {
 			key := victimKey{scopeKey{v.Connection, v.Scope}, v.AllCut}
-			victims[key] = append(victims[key], victim{v.Time, p.ID})
+			all[key] = append(all[key], victim{v.Time, p.ID})
 		}
 	}
-	if len(victims) == 0 {
+	return all
+}
+
+// mark gives a connection's scopes the problems that were found only after they had been reported.
+func (all victims) mark(c *ListedConnection, marked func(problem int)) {
+	if len(all) == 0 {
 		return
 	}
-	for _, c := range doc.Connections {
-		for i, s := range c.Scopes {
-			mark := func(id int) {
-				if r.selectedProblems[id] = true; !slices.Contains(c.Scopes[i].Problems, id) {
-					marked := *c.Scopes[i] // Subscribers may hold the record.
-					marked.Problems = append(slices.Clone(marked.Problems), id)
-					c.Scopes[i] = &marked
-				}
+	for i, s := range c.Scopes {
+		mark := func(id int) {
+			if marked(id); !slices.Contains(c.Scopes[i].Problems, id) {
+				changed := *c.Scopes[i] // The lists and other documents may hold the record.
+				changed.Problems = append(slices.Clone(changed.Problems), id)
+				c.Scopes[i] = &changed
 			}
-			for _, v := range victims[victimKey{scopeKey{c.ID, s.Scope}, false}] {
-				if s.Start <= v.at && v.at <= End(&s.Span) {
-					mark(v.problem)
-				}
+		}
+		for _, v := range all[victimKey{scopeKey{c.ID, s.Scope}, false}] {
+			if s.Start <= v.at && v.at <= End(&s.Span) {
+				mark(v.problem)
 			}
-			for _, v := range victims[victimKey{scopeKey{c.ID, 0}, true}] {
-				if s.Outcome == dissect.Cut {
-					mark(v.problem)
-				}
+		}
+		for _, v := range all[victimKey{scopeKey{c.ID, 0}, true}] {
+			if s.Outcome == dissect.Cut {
+				mark(v.problem)
 			}
 		}
 	}

@@ -25,6 +25,8 @@ type Format struct {
 	New        func(io.Writer, report.Settings) report.Writer
 	// Stream marks a format that is made of events, so that it is open for the whole run and needs no lists.
 	Stream bool
+	// OneByOne marks a format that keeps the promise of report.Options.OneByOne.
+	OneByOne bool
 	// Prose marks a format that only people read, so that a command's output may come before it.
 	Prose bool
 	// Dropped, for a format that is read as it is written, words a line to stand where its reader missed others.
@@ -34,8 +36,8 @@ type Format struct {
 // All is the table.
 var All = []Format{
 	{Name: "text", Extensions: []string{".txt"}, New: text.New, Prose: true, Dropped: text.Dropped},
-	{Name: "json", Extensions: []string{".json"}, New: json.New},
-	{Name: "ndjson", Extensions: []string{".ndjson", ".jsonl"}, New: ndjson.New, Stream: true, Dropped: ndjson.Dropped},
+	{Name: "json", Extensions: []string{".json"}, New: json.New, OneByOne: true},
+	{Name: "ndjson", Extensions: []string{".ndjson", ".jsonl"}, New: ndjson.New, Stream: true, OneByOne: true, Dropped: ndjson.Dropped},
 	{Name: "html", Extensions: []string{".html", ".htm"}, New: html.New},
 	{Name: "markdown", Extensions: []string{".md", ".markdown"}, New: markdown.New},
 	{Name: "junit", Extensions: []string{".xml"}, New: junit.New},

@@ -21,7 +21,7 @@ func write(w io.Writer, doc *report.Document) error {
 	for _, c := range doc.Connections {
 		entries += entriesOf(c)
 	}
-	if entries > maxIndented {
+	if entries > maxIndented || doc.Packed() {
 		return writeLong(w, doc)
 	}
 	encoder := report.NewJSONEncoder(w)
@@ -49,7 +49,11 @@ func writeLong(w io.Writer, doc *report.Document) error {
 	}
 	list(&o, "problems", doc.Problems, func(b []byte, p *dissect.Problem) []byte { return o.Value(b, p) })
 	o.unlessZero("problems_omitted", doc.ProblemsOmitted)
-	list(&o, "connections", doc.Connections, o.ListedConnection)
+	if doc.Packed() {
+		sequence(&o, "connections", doc.EachConnection, o.ListedConnection)
+	} else {
+		list(&o, "connections", doc.Connections, o.ListedConnection)
+	}
 	o.unlessZero("connections_omitted", doc.ConnectionsOmitted)
 	o.unlessZero("scopes_omitted", doc.ScopesOmitted)
 	if doc.Frames != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -90,5 +91,33 @@ func BenchmarkTenThousandConnections(b *testing.B) {
 		if err := write(io.Discard, doc); err != nil {
 			b.Fatal(err)
 		}
+	}
+}
+
+func TestAPackedDocumentIsWrittenAsTheWholeOne(t *testing.T) {
+	var texts [2]bytes.Buffer
+	for i, oneByOne := range []bool{false, true} {
+		recorder := report.NewRecorder(report.Options{MaxListed: 3000, Lists: true, OneByOne: oneByOne})
+		events, problem := recorder.Events(), &dissect.Problem{ID: 7}
+		for n := range uint64(3100) {
+			id := n ^ 5 + 1
+			for number := range uint32(n % 4) {
+				s := &dissect.Scope{}
+				reporttest.Fill(s, n+uint64(number), fmt.Sprint(n), 0.5)
+				s.Connection, s.Scope, s.Outcome = id, number, dissect.Cut
+				events.Scope(s)
+			}
+			events.Connection(&dissect.Connection{ID: id, Dialer: fmt.Sprint(n)})
+			if n%100 == 1 {
+				problem.Victims = append(problem.Victims, dissect.VictimScope{Connection: id, AllCut: true})
+			}
+		}
+		doc := recorder.Document(&report.Run{Result: dissect.Result{Problems: []*dissect.Problem{problem}}})
+		if err := write(&texts[i], doc); err != nil || doc.Packed() != oneByOne || doc.ScopesOmitted == 0 {
+			t.Fatalf("packed is %t, %d scopes are omitted, and the error is %v", doc.Packed(), doc.ScopesOmitted, err)
+		}
+	}
+	if !bytes.Equal(texts[0].Bytes(), texts[1].Bytes()) {
+		t.Error("the two differ")
 	}
 }

@@ -1,6 +1,11 @@
 package json
 
-import "dvsniff/internal/report/encode"
+import (
+	"iter"
+	"slices"
+
+	"dvsniff/internal/report/encode"
+)
 
 // object writes a JSON object member by member. It supplies the punctuation, and the Encoder every value.
 type object struct {
@@ -39,11 +44,15 @@ func (o *object) end() error {
 func list[T any](o *object, name string, items []T, appendItem func([]byte, T) []byte) {
 	if items == nil {
 		o.member(name, nil)
-		return
+	} else {
+		sequence(o, name, slices.Values(items), appendItem)
 	}
+}
+
+func sequence[T any](o *object, name string, items iter.Seq[T], appendItem func([]byte, T) []byte) {
 	o.name(name)
 	text, before := append(o.text, '['), "\n    "
-	for _, item := range items {
+	for item := range items {
 		text = appendItem(append(o.SpillIfLong(text), before...), item)
 		before = ",\n    "
 	}

@@ -131,7 +131,7 @@ func whole[T any](c *coder, table *[]T, value *T, present bool) {
 func points[T any](c *coder, p **T, room func(*slabs) *slab[T]) bool {
 	present := c.is(*p != nil)
 	if present && c.unpacked != nil {
-		*p = &room(c.unpacked).take(1)[0]
+		*p = room(c.unpacked).one()
 	}
 	return present
 }
@@ -144,16 +144,4 @@ func list[T any](c *coder, items *[]T, room func(*slabs) *slab[T]) []T {
 		}
 	}
 	return *items
-}
-
-// slab makes small values many at a time. A report keeps them all for equally long.
-type slab[T any] []T
-
-func (s *slab[T]) take(n int) []T {
-	if *s == nil || len(*s) < n {
-		*s = make([]T, max(n, 512))
-	}
-	taken := (*s)[:n:n]
-	*s = (*s)[n:]
-	return taken
 }

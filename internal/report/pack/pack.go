@@ -3,13 +3,15 @@
 package pack
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/netip"
+	"slices"
 
 	"dvsniff/dissect"
 )
 
-// Store holds records in the order in which they were added. The zero value is empty.
+// Store holds packed records. The zero value is empty.
 //
 // It keeps no pointer to a record that it is given, but may share what the record's fields refer to.
 type Store struct {
@@ -32,48 +34,31 @@ type tables struct {
 
 // AddScope packs a scope.
 func (s *Store) AddScope(scope *dissect.Scope) {
-	c := coder{tables: &s.tables, bytes: s.scopes.tail()}
+	c := coder{tables: &s.tables, bytes: s.scopes.begin(scope.Connection)}
 	c.scope(scope)
-	s.scopes.added(c.bytes)
+	s.scopes.end(c.bytes)
 }
 
 // AddConnection packs a connection, and the count of its scopes that are not listed.
 func (s *Store) AddConnection(connection *dissect.Connection, scopesOmitted uint64) {
-	c := coder{tables: &s.tables, bytes: s.connections.tail()}
+	c := coder{tables: &s.tables, bytes: s.connections.begin(connection.ID)}
 	c.connection(connection)
 	number(&c, &scopesOmitted)
-	s.connections.added(c.bytes)
+	s.connections.end(c.bytes)
 }
 
-// CountConnections returns how many were added.
-func (s *Store) CountConnections() int { return s.connections.records }
+// Empty reports whether nothing has been added.
+func (s *Store) Empty() bool { return len(s.scopes.places)+len(s.connections.places) == 0 }
 
-// Scopes yields a new copy of each scope.
-func (s *Store) Scopes(yield func(*dissect.Scope) bool) {
-	scopes := make([]dissect.Scope, s.scopes.records)
-	c := coder{tables: &s.tables, unpacked: new(slabs)}
-	for _, c.bytes = range s.scopes.chunks {
-		for c.next = 0; c.next < len(c.bytes); scopes = scopes[1:] {
-			if c.scope(&scopes[0]); !yield(&scopes[0]) {
-				return
-			}
-		}
-	}
+// Snapshot is what a Store held at one time. Other goroutines may read it while the Store takes more.
+type Snapshot struct {
+	scopes, connections log // by connection
+	tables
 }
 
-// Connections yields a new copy of each connection, and the count that was added with it.
-func (s *Store) Connections(yield func(*dissect.Connection, uint64) bool) {
-	connections := make([]dissect.Connection, s.connections.records)
-	c := coder{tables: &s.tables, unpacked: new(slabs)}
-	for _, c.bytes = range s.connections.chunks {
-		for c.next = 0; c.next < len(c.bytes); connections = connections[1:] {
-			var scopesOmitted uint64
-			c.connection(&connections[0])
-			if number(&c, &scopesOmitted); !yield(&connections[0], scopesOmitted) {
-				return
-			}
-		}
-	}
+// Snapshot copies only the index, since bytes and table entries never change once they are added.
+func (s *Store) Snapshot() *Snapshot {
+	return &Snapshot{s.scopes.sorted(), s.connections.sorted(), s.tables}
 }
 
 const (
@@ -84,19 +69,36 @@ const (
 
 // log is whole records in chunks, so that it grows without being copied.
 type log struct {
-	chunks  [][]byte
-	records int
+	chunks [][]byte
+	places []place
 }
 
-// tail returns the chunk to append the next record to.
-func (l *log) tail() []byte {
+// place is where a record begins.
+type place struct {
+	connection    uint64
+	chunk, offset uint32
+}
+
+// begin returns the chunk to append a record to, and end takes it back.
+func (l *log) begin(connection uint64) []byte {
 	if n := len(l.chunks); n == 0 || len(l.chunks[n-1]) > chunkSize-usualRecord {
 		l.chunks = append(l.chunks, make([]byte, 0, chunkSize))
 	}
-	return l.chunks[len(l.chunks)-1]
+	last := len(l.chunks) - 1
+	l.places = append(l.places, place{connection, uint32(last), uint32(len(l.chunks[last]))})
+	return l.chunks[last]
 }
 
-func (l *log) added(tail []byte) {
-	l.chunks[len(l.chunks)-1] = tail
-	l.records++
+func (l *log) end(chunk []byte) { l.chunks[len(l.chunks)-1] = chunk }
+
+// sorted keeps each connection's records in the order in which they came.
+func (l *log) sorted() log {
+	places := slices.Clone(l.places)
+	slices.SortFunc(places, func(a, b place) int {
+		if a.connection != b.connection {
+			return cmp.Compare(a.connection, b.connection)
+		}
+		return cmp.Or(cmp.Compare(a.chunk, b.chunk), cmp.Compare(a.offset, b.offset))
+	})
+	return log{slices.Clone(l.chunks), places}
 }

@@ -18,29 +18,67 @@ func filled[T any](n int) *T {
 	return record
 }
 
+func scopeOf(connection, n int) *dissect.Scope {
+	s := filled[dissect.Scope](3*connection + n)
+	s.Connection = uint64(connection)
+	return s
+}
+
+func connectionOf(id int) *dissect.Connection {
+	c := filled[dissect.Connection](id)
+	c.ID = uint64(id)
+	return c
+}
+
 // This fails when a record gains a field that is not packed.
 func TestRecordsComeBackAsTheyWere(t *testing.T) {
-	const records = 2000
+	const connections = 700
 	var store pack.Store
-	for n := range records {
-		store.AddScope(filled[dissect.Scope](n))
-		store.AddConnection(filled[dissect.Connection](n), uint64(n))
-	}
-	var scopes, connections int
-	for got := range store.Scopes {
-		if want := filled[dissect.Scope](scopes); !reflect.DeepEqual(got, want) {
-			t.Fatalf("got  %+v\nwant %+v", got, want)
+	for n := range 3 {
+		for id := connections; id > 0; id-- {
+			store.AddScope(scopeOf(id, n))
+			// Every tenth has not ended.
+			if n == 0 && id%10 != 0 {
+				store.AddConnection(connectionOf(id), uint64(2*id))
+			}
 		}
-		scopes++
 	}
-	for got, omitted := range store.Connections {
-		if want := filled[dissect.Connection](connections); !reflect.DeepEqual(got, want) || omitted != uint64(connections) {
-			t.Fatalf("got  %+v, %d\nwant %+v, %d", got, omitted, want, connections)
+	snapshot := store.Snapshot()
+	store.AddScope(scopeOf(1, 3))
+
+	for _, recycle := range []bool{false, true} {
+		var checks []func()
+		r := snapshot.Reader()
+		for id := 1; id < connections; id++ {
+			if id%10 == 0 {
+				continue
+			}
+			if next, ok := r.NextID(); !ok || next != uint64(id) {
+				t.Fatalf("the next is %d, %t; want %d", next, ok, id)
+			}
+			c, omitted := r.Connection()
+			scopes := r.AppendScopes(nil, uint64(id))
+			check := func() {
+				if !reflect.DeepEqual(c, connectionOf(id)) || omitted != uint64(2*id) {
+					t.Fatalf("got  %+v, %d\nwant %+v", c, omitted, connectionOf(id))
+				}
+				if !reflect.DeepEqual(scopes, []*dissect.Scope{scopeOf(id, 0), scopeOf(id, 1), scopeOf(id, 2)}) {
+					t.Fatalf("the %d scopes of connection %d have changed", len(scopes), id)
+				}
+			}
+			if recycle {
+				check()
+				r.Recycle()
+			} else {
+				checks = append(checks, check)
+			}
 		}
-		connections++
-	}
-	if scopes != records || connections != records || store.CountConnections() != records {
-		t.Errorf("%d scopes and %d connections came back", scopes, connections)
+		for _, check := range checks {
+			check()
+		}
+		if id, ok := r.NextID(); ok {
+			t.Errorf("connection %d is left", id)
+		}
 	}
 }
 
@@ -50,11 +88,7 @@ func TestARecordLargerThanAChunk(t *testing.T) {
 	for _, s := range want {
 		store.AddScope(s)
 	}
-	var got []*dissect.Scope
-	for s := range store.Scopes {
-		got = append(got, s)
-	}
-	if !reflect.DeepEqual(got, want) {
+	if got := store.Snapshot().Reader().AppendScopes(nil, 0); !reflect.DeepEqual(got, want) {
 		t.Error("the scopes have changed")
 	}
 }

@@ -8,20 +8,6 @@ import (
 
 // Each method here names every field of its record. The test fails if one is missing.
 
-// slabs has the room for what unpacked records point to.
-type slabs struct {
-	tags          slab[uint8]
-	sizes         slab[int64]
-	problems      slab[int]
-	millis        slab[dissect.Millis]
-	connectSplits slab[dissect.ConnectSplit]
-	calls         slab[dissect.Call]
-	callSplits    slab[dissect.CallSplit]
-	relays        slab[dissect.Relay]
-	spreads       slab[dissect.Spread]
-	healths       slab[dissect.TCPHealth]
-}
-
 func (c *coder) scope(s *dissect.Scope) {
 	number(c, &s.Connection)
 	number(c, &s.Scope)

@@ -54,7 +54,7 @@ func writeProfile(path string, captures []string) (err error) {
 
 // reportOn does the work of dvsniff --format json.
 func reportOn(capture string) error {
-	recorder := report.NewRecorder(report.Options{MaxListed: report.DefaultMaxListed, Lists: true})
+	recorder := report.NewRecorder(report.Options{MaxListed: report.DefaultMaxListed, Lists: true, OneByOne: true})
 	result, err := dissect.ReadFiles(context.Background(), []string{capture}, recorder.Events(), dissect.Options{})
 	if err != nil {
 		return err
