@@ -14,10 +14,18 @@ import (
 func (v *trial) findings() {
 	var reported []*dissect.Finding
 	blamed := map[*sim.Connect]int{}
+	// A finding on a connector's socket names its tunnel, so those are charged first.
+	named := func(f *dissect.Finding) bool { return v.connect(f.Connection, f.Scope) != nil }
+	unnamed := func(f *dissect.Finding) bool { return !named(f) }
+	charged := map[*dissect.Finding]bool{}
+	for _, f := range slices.Concat(slices.DeleteFunc(slices.Clone(v.found), unnamed), slices.DeleteFunc(slices.Clone(v.found), named)) {
+		charged[f] = f.Severity != dissect.Note && v.chargeSlip(f, blamed)
+	}
 	for _, f := range v.found {
 		switch {
-		case f.Severity == dissect.Note:
-		case v.chargeSlip(f, blamed):
+		case f.Severity == dissect.Note, charged[f]:
+		case v.repeatsOnOtherLeg(f, charged):
+			v.complain(countedTwice, string(f.Rule), "packet %d: %s", f.Packet, f.Message)
 		case slices.ContainsFunc(v.truth.Planted, func(p sim.Planted) bool { return v.reports(f, p) }):
 			reported = append(reported, f)
 		case slices.ContainsFunc(v.truth.Planted, func(p sim.Planted) bool { return v.followsFrom(f, p) }):
@@ -57,6 +65,14 @@ func (v *trial) chargeSlip(f *dissect.Finding, blamed map[*sim.Connect]int) bool
 		blamed[spare]++
 	}
 	return spare != nil
+}
+
+// repeatsOnOtherLeg tells whether a daemon's true slip is reported once more, since its socket was taken for two.
+func (v *trial) repeatsOnOtherLeg(f *dissect.Finding, charged map[*dissect.Finding]bool) bool {
+	return slices.ContainsFunc(v.found, func(o *dissect.Finding) bool {
+		return charged[o] && o.Connection != f.Connection && v.socket(o.Connection) == v.socket(f.Connection) &&
+			o.Rule == f.Rule && o.Blame == f.Blame && f.Scope != nil && *o.Scope == *f.Scope
+	})
 }
 
 // reports tells whether a finding is the one that a fault calls for.

@@ -92,6 +92,11 @@ func (v *trial) describe() string {
 	for _, p := range v.truth.Planted {
 		fmt.Fprintf(&text, "planted: %s in %s, provable %v\n", p.Fault, nameOf(p.Connect), p.Provable)
 	}
+	outcomes := map[string]int{}
+	for _, k := range v.truth.Work {
+		outcomes[fmt.Sprint(k.Kind, k.Outcomes())]++
+	}
+	fmt.Fprintf(&text, "work: %v\ncounted: %+v\n", outcomes, v.result.Totals.Results)
 	for _, c := range v.connections {
 		if s := v.socket(c.ID); s != nil {
 			fmt.Fprintf(&text, "connection %d: %s at %s, lost bytes %v\n", c.ID, s.Identity, c.Dialer, s.LostBytes)
