@@ -212,6 +212,14 @@ func (e *end) candidates() (list []*end, summary candidateSummary) {
 	return list, summary
 }
 
+func (e *end) hasCandidate() bool {
+	if !e.wantsAnnouncement() {
+		return false
+	}
+	list, _ := e.candidates()
+	return len(list) > 0
+}
+
 // anyConnect reports whether a connect without a pair, which may own an announcement, passes a test. It does too if
 // there are more than can be looked at.
 func (a *Auditor) anyConnect(announcement *end, test func(connect *end) bool) bool {

@@ -137,6 +137,9 @@ func (m *matchCount) identifies(connect, announcement *end) bool {
 	case connect.misroutedTo(announcement):
 		// A gateway that forwards calls unchanged carries the same frames, but connects under its own address.
 		sameCaller := connect.Conn.Caller.Identity != "" || announcement.Address == connect.Conn.Client || connect.shownBy(a.acceptScopes.of(connect))
+		if m.total() == 1 && connect.hasCandidate() {
+			return false // One frame may have leaked into a tunnel that was routed rightly.
+		}
 		return m.rare[codec.Server] > 0 && (bothWays || whole) && sameCaller && connect.inTurn(announcement) && connect.fits(announcement)
 	case connect.Asks.Differs(announcement.Daemon()) && announcement.Accept.Shown == model.ByItsAnswer:
 		return false
