@@ -134,6 +134,12 @@ func (c frameChecker) PathChanged() {
 	c.scopes.Provider = netip.AddrPort{} // The next frame works it out anew.
 }
 
+func (c frameChecker) OtherLegEnded(end reassembly.End) {
+	if end.Cause == reassembly.Closed || end.Cause == reassembly.Reset {
+		c.scopes.OtherLegClosed = end.At.Time
+	}
+}
+
 func (c frameChecker) PathClosed() {
 	if c.awaitsLegs {
 		c.report()

@@ -17,6 +17,8 @@ type Conn struct {
 	Client   netip.Addr     // as the provider would announce it
 	Provider netip.AddrPort // with port 0 if the provider dialled
 	End      *ConnEnd       // nil while it is open
+	// OtherLegClosed is when a party closed it on the other side of a proxy, or 0.
+	OtherLegClosed int64
 	// AtClient says that it was captured at the daemon's host, or near it.
 	AtClient bool
 	// Strays counts the client's frames that may have been meant for a tunnel, and came on no open scope.

@@ -175,10 +175,18 @@ func (a *Auditor) captured(c *model.Conn, from, until int64) timeline.Answer {
 	return min(a.timeline.Captured(&c.Socket, codec.Client, from, until), a.timeline.Captured(&c.Socket, codec.Server, from, until))
 }
 
-// mayHaveEndedUnseen reports whether an accept scope may have ended by a time in packets that were lost: nothing has come
-// on its socket since, and its identity, which accepts in one place at a time, has opened another.
+// mayHaveEndedUnseen reports whether an accept scope may have ended by a time in packets that were lost. A proxy's other
+// leg may show that. Or else its identity, which accepts in one place at a time, has opened another, and the provider has
+// not gone on with this one. The acceptor's own frames may have crossed the close.
 func (a *Auditor) mayHaveEndedUnseen(s *model.AcceptScope, by int64) bool {
-	return !scope.Seen(s.Ended) && a.acceptScopes.succeeded(s) && a.captured(s.Conn, by, by) != timeline.Yes
+	c, soon := s.Conn, by+int64(peerCloseTimeout)
+	switch {
+	case scope.Seen(s.Ended):
+		return false
+	case c.OtherLegClosed != 0 && c.OtherLegClosed <= soon:
+		return true
+	}
+	return a.acceptScopes.succeeded(s) && (a.captured(c, by, by) != timeline.Yes || c.Losses.LastFrame(codec.Server) <= soon)
 }
 
 func (e *end) refusal() Ending {

@@ -27,6 +27,8 @@ type Consumer interface {
 	PathServes(listener netip.AddrPort)
 	// PathClosed comes when all of them have closed.
 	PathClosed()
+	// OtherLegEnded gives the end of a leg that is not read.
+	OtherLegEnded(end reassembly.End)
 
 	// Needs and WorthWatching are the hints that come back: which bytes to keep, and whether a connection that cannot be
 	// read is of any interest.

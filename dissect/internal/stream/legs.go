@@ -128,6 +128,7 @@ func (c *Conn) closeFollower(end reassembly.End) {
 	if !c.Diverge() {
 		c.consumer.Ended(end)
 	}
+	c.Reader.consumer.OtherLegEnded(end)
 	c.Reader.legClosed()
 }
 
