@@ -16,11 +16,14 @@ type likeness struct {
 	daemon uint64 // the digest of its name, or 0
 	what   uint64 // the digest of a connect's mode, or of a call's request
 	kind   model.WorkKind
-	ok     bool
+	result model.Result // OK, Abandoned, or Error for any other, since the two sockets may name a failure differently
 }
 
 func likenessOf(w *model.Work) likeness {
-	l := likeness{w.End.Daemon().Digest, w.Digest, w.Kind, w.Result == model.OK}
+	l := likeness{w.End.Daemon().Digest, w.Digest, w.Kind, w.Result}
+	if w.Result != model.OK && w.Result != model.Abandoned {
+		l.result = model.Error
+	}
 	if w.Kind == model.Connect {
 		l.what = w.End.Mode
 	}
