@@ -166,6 +166,17 @@ func TestFleetRareCases(t *testing.T) {
 		"a call after a hang-up and early drops":       troubled(ownSeed(700442, sim.Drops), sim.Drops),
 		"flapping that drops hide":                     troubled(ownSeed(702358, sim.Drops), sim.Drops),
 		"a connect behind a full socket":               troubled(ownSeed(701397, sim.Late|sim.After), sim.Late|sim.After),
+		"two slips on one accept scope":                sim.Faithful(ownSeed(801281, sim.Drops), sim.Drops),
+		"a leak that looks like a misroute":            faulty(ownSeed(801548, sim.Lossy), sim.Lossy),
+		"a close that only the other leg shows":        healthy(802174, sim.Mixed(802174)),
+		"frames that cross a lost close":               healthy(ownSeed(802202, sim.Hosts), sim.Hosts),
+		"a return in a loss that shows at the end":     sim.Faithful(ownSeed(800017, sim.Lossy), sim.Lossy),
+		"a return and a second stop that are lost":     healthy(ownSeed(801284, sim.Stray), sim.Stray),
+		"cut calls beside a brief silence":             sim.Faithful(ownSeed(801944, sim.Masquerade), sim.Masquerade),
+		"abandoned and cut calls on two clocks":        faulty(ownSeed(801290, sim.Merged), sim.Merged),
+		"denials on callers' unrelated clocks":         sim.Faithful(ownSeed(801464, sim.Hosts|sim.NoProvider), sim.Hosts|sim.NoProvider),
+		"a hang-up that answers a late finish":         faulty(ownSeed(802175, sim.Late|sim.After), sim.Late|sim.After),
+		"a stop that is lost":                          healthy(ownSeed(800604, sim.Proxy), sim.Proxy),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

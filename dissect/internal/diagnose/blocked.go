@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"dvsniff/dissect/internal/model"
 	"dvsniff/reassembly"
 )
 
@@ -15,8 +16,8 @@ func (e *Engine) troubleBehind(victim *symptom, t *trouble, kinds []Kind) *sympt
 	}
 	s := t.latest
 	if s == nil || !s.counts() || s.until != 0 && s.until <= victim.since {
-		// Work may fail in an instant, and any brief trouble would cover that.
-		if t.current.since.Time > victim.shownBy+e.stall || t.sign == tooLarge && !t.current.on() && t.total < e.stall/10 {
+		// Work that was cut need not have waited, so it makes no problem of a brief trouble.
+		if t.current.since.Time > victim.shownBy+e.stall || victim.facts.Standing.Result == model.Cut && victim.shownBy-victim.since < e.stall {
 			return nil
 		}
 		s = e.symptomOf(t)

@@ -92,10 +92,12 @@ func (e *Engine) endAbsence(d *daemon, time int64) {
 // read needs a refusal after the stall time, or else a capture that would have shown the daemon's return.
 func (s *absence) read() reading {
 	e, r := s.engine, s.reading
-	r.facts.Cuts.Manner = s.ended.manner()
+	r.kind, r.facts.Cuts.Manner = "", s.ended.manner()
 	due := r.since + e.stall
-	if model.MayBeOfTwoHosts(s.peer.Conn, s.socket.Conn) && e.timeline.OneRecording(s.first, r.at) {
-		due = s.first.Time + e.stall // The time before the first refusal may be only the offset between two clocks.
+	// The time before the first refusal may be only the offset between two clocks, or hide that the daemon was back.
+	merged := model.MayBeOfTwoHosts(s.peer.Conn, s.socket.Conn) && e.timeline.OneRecording(s.first, r.at)
+	if merged || e.timeline.LostBetween(&s.socket.Conn.Socket, r.since, s.first.Time) {
+		due = s.first.Time + e.stall
 	}
 	if s.missing >= due && e.sameClock(s.peer, s.socket) || cmp.Or(r.until, e.now()-e.margin) >= due && e.silenceShows(s.ended.socket, due) {
 		r.kind = DaemonDown

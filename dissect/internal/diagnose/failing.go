@@ -121,7 +121,7 @@ func (p *failing) debtor(result model.Result, d *daemon) Party {
 	switch {
 	case party == holderInSight || party == holderUnseen:
 		return p.engine.holder(p.key.kind, d, p.since, model.Patience/2, p.events, party)
-	case result == model.Refused && p.key.kind == model.Connect && (2*count <= p.events || party == declinerUnseen && p.latest-p.since < model.Patience):
+	case result == model.Refused && p.key.kind == model.Connect && (2*count <= p.events || party == declinerUnseen && !p.wentOn()):
 		return Nobody
 	case party == declinerUnseen:
 		return Acceptor
@@ -129,6 +129,12 @@ func (p *failing) debtor(result model.Result, d *daemon) Party {
 		return FarSide
 	}
 	return party
+}
+
+// wentOn reports whether the failures are spread over time. Callers on unrelated clocks may only make it seem so.
+func (p *failing) wentOn() bool {
+	_, ofOneCaller := p.callers.most()
+	return p.latest-p.since >= model.Patience && (!p.engine.timeline.SeveralClocks() || ofOneCaller >= leastFailures)
 }
 
 func (p *failing) describe() *Detail { return nil }

@@ -5,6 +5,7 @@ import (
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
+	"dvsniff/dissect/internal/timeline"
 )
 
 // maxHeld bounds the record of work that acceptors have been slow over.
@@ -117,6 +118,8 @@ func (x *end) ender() Party {
 		x.Cause == model.AcceptScopeFinished && scope.Seen(x.Accept.Stopped), // Its announcement crossed the stop.
 		x.Cause == model.AcceptSocketEnded && x.Conn.End.By == codec.Client:
 		return Acceptor
+	case x.Cause == model.AcceptScopeFinished && x.Conn.Losses.Since(x.Opening, codec.Client):
+		return FarSide // Its request to stop may have been lost.
 	}
 	return Provider
 }
@@ -128,8 +131,11 @@ func (e *Engine) whoFinished(connect *end, asked int64) Party {
 	case peer != nil && peer.Cause != model.NoCause && peer.Start != model.OneChannel:
 		return peer.ender()
 	case a != nil && a.state == ended && a.Ended.Time <= connect.Finished.Time+model.Patience:
+		if a.endedBy == Provider && a.manner() == (Manner{}) && a.Conn.LostSince(codec.Client, connect.Asked.Time) {
+			return FarSide // Its request to stop may have been lost.
+		}
 		return a.endedBy
-	case a != nil && (connect.hangUpUsed || peer != nil && a.hungUp >= connect.Asked.Time || a.Stopped.Time != 0):
+	case a != nil && (connect.hangUpUsed || peer != nil && e.mayHaveEnded(a, connect) || a.Stopped.Time != 0):
 		return Acceptor
 	case a != nil && a.hungUp >= connect.Asked.Time:
 		return FarSide // Other finishes account for its hang-ups, but they may have been matched wrongly.
@@ -137,4 +143,13 @@ func (e *Engine) whoFinished(connect *end, asked int64) Party {
 		return Provider
 	}
 	return FarSide
+}
+
+// mayHaveEnded reports whether an acceptor hung up a connect's tunnel before its finish or, if the channel that would
+// show that is not known, any tunnel since its request.
+func (e *Engine) mayHaveEnded(a *acceptor, connect *end) bool {
+	if replies := e.peer(connect, toConnector); replies != nil {
+		return scope.Seen(replies.hungUp) && e.timeline.Before(connect.At(connect.Finished), replies.At(replies.hungUp)) != timeline.Yes
+	}
+	return a.hungUp >= connect.Asked.Time
 }
