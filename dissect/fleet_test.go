@@ -177,6 +177,9 @@ func TestFleetRareCases(t *testing.T) {
 		"denials on callers' unrelated clocks":         sim.Faithful(ownSeed(801464, sim.Hosts|sim.NoProvider), sim.Hosts|sim.NoProvider),
 		"a hang-up that answers a late finish":         faulty(ownSeed(802175, sim.Late|sim.After), sim.Late|sim.After),
 		"a stop that is lost":                          healthy(ownSeed(800604, sim.Proxy), sim.Proxy),
+		"a short step before an announcement":          troubled(ownSeed(801069, sim.Stepped), sim.Stepped),
+		"a stuck call beside withheld finishes":        troubled(ownSeed(801896, sim.Mutual), sim.Mutual),
+		"a dead acceptor behind a late proxy":          troubled(801871, sim.Combined(801871)),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

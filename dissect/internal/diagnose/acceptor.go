@@ -37,6 +37,7 @@ type acceptor struct {
 
 	hungUp        int64            // when it last hung up any tunnel
 	hangUps       []int64          // when it hung up the tunnels without a pair that no finish has accounted for, oldest first
+	owedFinish    *symptom         // the latest wait for a finish that one of its hang-ups surely made due
 	givenUnpaired int64            // when it was last given a frame on a late channel that had none
 	connects      linked.List[end] // open, and known to lead here
 	decisions     []decision       // that no connect has had an answer for, oldest first

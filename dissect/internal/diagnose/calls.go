@@ -41,6 +41,10 @@ func (e *Engine) blameCall(w *longWait) verdict {
 // mayHaveHungUp reports whether an acceptor has hung up a tunnel without a pair, which may be that of a call, and the
 // provider has not finished any connect for it. A stuck frame explains the call better than a later hang-up.
 func (e *Engine) mayHaveHungUp(a *acceptor, w *longWait, stuck bool) bool {
+	// Hang-ups may have been matched with the wrong finishes. That is the likelier story where others are being withheld.
+	if owed := a.owedFinish; owed.counts() && owed.kind == FinishOverdue && owed.goesOn() && a.hungUp >= w.end.Asked.Time {
+		return true
+	}
 	until := w.from.Time + e.stall/2
 	if stuck {
 		until = w.from.Time

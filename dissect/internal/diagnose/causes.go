@@ -48,6 +48,29 @@ func acrossATunnel(e *Engine, victim *symptom, kinds []Kind) *symptom {
 	return nil
 }
 
+// beyondALocalProxy finds trouble at an acceptor whose socket may be the victim's, on the other side of a proxy on the
+// provider's host. Where both are older than the capture, nothing else may show them to be one.
+func beyondALocalProxy(e *Engine, victim *symptom, kinds []Kind) *symptom {
+	sockets := [...]*Socket{victim.peer, victim.socket}
+	i := slices.IndexFunc(sockets[:], func(s *Socket) bool {
+		return s != nil && s.acceptor != nil && s.acceptor.Shown != model.ByItsAnswer && s.Conn.Client.IsLoopback()
+	})
+	if i < 0 {
+		return nil
+	}
+	near := sockets[i]
+	for t := range e.troubles.Newest(maxScan) {
+		s := t.socket
+		if s.acceptor == nil || t.side == s.Server || model.SameProvider(s.Conn, near.Conn) || s.acceptor.Name.Differs(near.acceptor.Name) {
+			continue
+		}
+		if found := e.troubleBehind(victim, t, kinds); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
 // atTheProvidersEnd finds that the provider had stopped reading the victim's socket first. A daemon that cannot write
 // may stop reading.
 func atTheProvidersEnd(e *Engine, victim *symptom, kinds []Kind) *symptom {

@@ -65,6 +65,8 @@ func (e *Engine) blameFinish(w *longWait) verdict {
 	v := verdict{kind: FinishOverdue, far: a, up: a != nil && a.Ended != w.from}
 	if v.up && e.repliesHeldUp(w) {
 		v.kind, v.sameAs = RelayStalled, w.end.countOnce(w) // The finish waits behind frames.
+	} else if v.up {
+		a.owedFinish = &w.symptom
 	}
 	return v
 }

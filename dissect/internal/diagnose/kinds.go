@@ -88,10 +88,10 @@ func table() []row {
 	)
 	return []row{
 		{ConnectUnannounced, Provider, []cause{ownSocket, sharedTunnel, heldIdentity}},
-		{ConnectUntaken, Acceptor, []cause{ownSocket}},
+		{ConnectUntaken, Acceptor, []cause{ownSocket, {tcp, beyondALocalProxy}}},
 		{ConnectUnanswered, Provider, []cause{ownSocket, sharedTunnel, heldIdentity}},
 		{ConnectUnanswered, FarSide, []cause{ownSocket, sharedTunnel, heldIdentity, anyHoldUp}},
-		{CallUnanswered, Acceptor, []cause{ownSocket}},
+		{CallUnanswered, Acceptor, []cause{ownSocket, {tcp, beyondALocalProxy}}},
 		{CallUnanswered, FarSide, []cause{ownSocket, sharedTunnel, heldIdentity, anyHoldUp}},
 		{RequestUnanswered, Provider, []cause{ownSocket, sharedTunnel}},
 		{RelayStalled, Provider, []cause{ownSocket, sharedTunnel, heldIdentity}},
