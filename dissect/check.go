@@ -51,7 +51,8 @@ func (c frameChecker) Frame(m *recognise.Frame) recognise.Sign {
 		c.d.events.Frame(c.frameRecord(m, f, did, broke))
 	}
 	sign := laterSigns[did.Novelty]
-	f.Payload, f.Connect, *did = nil, nil, endpoint.Result{}
+	f.Payload, f.Connect = nil, nil
+	*did = endpoint.Result{}
 	return sign
 }
 

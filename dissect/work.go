@@ -7,6 +7,7 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/diagnose"
+	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/results"
 	"dvsniff/dissect/internal/scope"
@@ -42,7 +43,7 @@ func (d *Dissector) counted(w *model.Work) {
 	if d.events.Work == nil {
 		return
 	}
-	c := d.unreported[w.Conn.ID]
+	c := d.connOfWork(w)
 	ended := w.Ended.Time
 	if ended == 0 {
 		ended = c.horizon()
@@ -69,6 +70,13 @@ func (d *Dissector) counted(w *model.Work) {
 		}
 	}
 	d.events.Work(r)
+}
+
+func (d *Dissector) connOfWork(w *model.Work) *conn {
+	if w.End != nil {
+		return connOf(endpoint.TunnelOf(w.End).Socket)
+	}
+	return d.unreported[w.Conn.ID]
 }
 
 func (c *conn) clientName() string {

@@ -75,6 +75,7 @@ func (p *failing) narrow(passed *cell) bool {
 		if alike < p.events || narrower < 0 || p.last.slices[narrower] == nil || passed.only(facet) == p.last.only(facet) {
 			continue
 		}
+		p.engine.postAll() // Other cells of the narrower slice had no claimant.
 		p.last.slices[slices.Index(slicings[:], p.facets)].failing, p.last.slices[narrower].failing = nil, p
 		p.facets |= facet
 		p.key = p.last.only(p.facets)

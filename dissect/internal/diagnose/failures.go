@@ -37,8 +37,11 @@ func (e *Engine) Counted(w *model.Work) {
 	} else {
 		on = e.host.Socket(w.Conn)
 	}
-	c, ended := e.cellOf(e.keyOf(w, x), on), max(w.Ended.Time, w.Asked.Time)
-	claimant := c.claimant()
+	c, ended := e.cellOf(w, x, on), max(w.Ended.Time, w.Asked.Time)
+	var claimant *failing
+	if c.unposted == 0 { // Otherwise it had none lately, and only a failure makes one.
+		claimant = c.claimant()
+	}
 	if c.lately <<= 1; !w.Failed(ended - w.Asked.Time) {
 		if w.Result == model.OK {
 			c.succeeded = max(c.succeeded, w.Answered.Time)
@@ -47,14 +50,10 @@ func (e *Engine) Counted(w *model.Work) {
 			claimant.pass(w, c)
 			return
 		}
-		for _, s := range &c.slices {
-			if s != nil {
-				s.total, s.run = s.total+1, 0
-				s.bucketAt(ended).work++
-			}
-		}
+		e.countUnclaimed(c, ended)
 		return
 	}
+	e.postAll()
 	c.lately |= 1
 	f := failure{cell: c, asked: w.Asked.Time, ended: ended, standing: w.Standing, party: e.whoFailed(w, x, on), scope: scopeOfWork(w, on)}
 	if claimant != nil {

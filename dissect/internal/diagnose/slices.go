@@ -93,6 +93,11 @@ type cell struct {
 	succeeded int64 // the latest time
 	lately    uint8 // a bit for each of its latest results, set for a failure
 	link      linked.Link[cell]
+
+	// unposted counts work that did not fail and is not yet in the slices, all from the bucket of unpostedAt.
+	unposted   uint32
+	unpostedAt int64
+	behind     linked.Link[cell]
 }
 
 // troubled reports whether the cell is failing or slow, or fails too often to be called fine.
@@ -108,30 +113,20 @@ type slice struct {
 	run     int    // failures in a row
 	runFrom int64
 	buckets [numBuckets]bucket
-	// The latest bucket begins at latestFrom, and lies at latestPlace.
-	latestFrom  int64
-	latestPlace int
-	failing     *failing
-	pace        *pace
+	latest  int64 // the number of the latest bucket
+	failing *failing
+	pace    *pace
 }
 
 type bucket struct{ work, failures uint32 }
 
 // bucketAt returns that of a time. One that is too old for the window gets a bucket that counts for nothing.
 func (s *slice) bucketAt(time int64) *bucket {
-	if uint64(time-s.latestFrom) < uint64(bucketSpan) {
-		return &s.buckets[s.latestPlace]
-	}
-	return s.otherBucket(time)
-}
-
-func (s *slice) otherBucket(time int64) *bucket {
-	n, latest := time/bucketSpan, s.latestFrom/bucketSpan
-	for next := max(latest, n-numBuckets) + 1; next <= n; next++ {
+	n := time / bucketSpan
+	for next := max(s.latest, n-numBuckets) + 1; next <= n; next++ {
 		s.buckets[next%numBuckets] = bucket{}
 	}
-	latest = max(latest, n)
-	if s.latestFrom, s.latestPlace = latest*bucketSpan, int(latest%numBuckets); n <= latest-numBuckets || n < 0 {
+	if s.latest = max(s.latest, n); n <= s.latest-numBuckets || n < 0 {
 		return new(bucket)
 	}
 	return &s.buckets[n%numBuckets]
@@ -149,11 +144,43 @@ type sliceTable struct {
 	cells  map[workKey]*cell
 	slices map[workKey]*slice
 	byUse  linked.List[cell]
+	behind linked.List[cell] // those with unposted work
 }
 
-// keyOf returns the facets of some work, given its end if it has one.
-func (e *Engine) keyOf(w *model.Work, x *end) workKey {
-	k := workKey{kind: w.Kind, endpoint: operation{row: w.Row}, caller: w.Conn.Client, listener: w.Conn.Provider}
+// countUnclaimed takes work that did not fail. Only a failure reads the slices, so they are not told before that.
+func (t *sliceTable) countUnclaimed(c *cell, ended int64) {
+	if c.unposted > 0 && ended/bucketSpan != c.unpostedAt/bucketSpan {
+		c.post()
+	}
+	if c.unposted++; c.unposted == 1 {
+		c.unpostedAt = ended
+		t.behind.Push(&c.behind, c)
+	}
+}
+
+// postAll brings every slice up to date.
+func (t *sliceTable) postAll() {
+	for c := t.behind.First(); c != nil; c = t.behind.First() {
+		c.post()
+	}
+}
+
+// post takes a cell with unposted work.
+func (c *cell) post() {
+	for _, s := range &c.slices {
+		if s != nil {
+			s.total, s.run = s.total+c.unposted, 0
+			s.bucketAt(c.unpostedAt).work += c.unposted
+		}
+	}
+	c.unposted = 0
+	c.behind.Leave()
+}
+
+// cellOf returns that of some work on a socket, given its end if it has one.
+func (e *Engine) cellOf(w *model.Work, x *end, on *Socket) *cell {
+	var k workKey
+	k.kind, k.endpoint.row, k.caller, k.listener = w.Kind, w.Row, w.Conn.Client, w.Conn.Provider
 	if w.Row == nil {
 		k.endpoint.tag, k.endpoint.tagged = w.Tag.Byte, w.Tag.Known
 	}
@@ -166,10 +193,7 @@ func (e *Engine) keyOf(w *model.Work, x *end) workKey {
 	} else if inRun(w) {
 		k.daemon, k.caller = e.runner(w), w.End.Address
 	}
-	return k
-}
 
-func (e *Engine) cellOf(k workKey, on *Socket) *cell {
 	c := on.cell
 	if c == nil || c.workKey != k || !c.link.Listed() {
 		if c = e.cells[k]; c == nil {
@@ -207,6 +231,9 @@ func (e *Engine) addCell(k workKey) *cell {
 }
 
 func (e *Engine) dropCell(c *cell) {
+	if c.unposted > 0 {
+		c.post()
+	}
 	c.link.Leave()
 	delete(e.cells, c.workKey)
 	e.memory.Add(-cellCost)

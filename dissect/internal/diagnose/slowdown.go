@@ -74,7 +74,7 @@ func paceOf(c *cell) *pace {
 
 // timeAnswer takes the first reply to some work, as its caller saw it.
 func (e *Engine) timeAnswer(w *model.Work, x *end, on *Socket) {
-	c := e.cellOf(e.keyOf(w, x), on)
+	c := e.cellOf(w, x, on)
 	p, wait := paceOf(c), w.Answered.Time-w.Asked.Time
 	if p == nil || wait >= slowAnswer && on.lostSince(w.Asked.Time+1, false) {
 		return

@@ -51,7 +51,7 @@ func (e *Engine) endOf(m *model.TunnelEnd) *end {
 	if m == nil {
 		return nil
 	}
-	if x := *e.ends.At(m.Slot); x != nil && x.TunnelEnd == m {
+	if x := e.ends.Get(m.Slot); x != nil && x.TunnelEnd == m {
 		return x
 	}
 	return nil

@@ -27,13 +27,13 @@ type Exchange struct {
 	// Shown is complete once the scope has ended.
 	Shown Shown
 
-	open     *scope.State // nil once it has ended
-	work     *work        // the same, and if it has none
-	summary  scope.Summary
 	standing model.Standing
 	outcome  scope.Outcome
 	clues    clues
-	holds    int                   // the open scope itself, and each tunnel end that is not settled
+	holds    int32        // the open scope itself, and each tunnel end that is not settled
+	open     *scope.State // nil once it has ended
+	work     *work        // the same, and if it has none
+	summary  scope.Summary
 	cost     int                   // in the ledger
 	link     linked.Link[Exchange] // among its socket's unsettled ones
 }

@@ -115,7 +115,7 @@ type conversation struct {
 // take gives a well-formed frame to its scope's grammar. It returns that scope, or nil.
 func (c *conversation) take(f *Frame, r *Result) *tracked {
 	switch {
-	case c.passesOver(f):
+	case f.Scope > codec.MaxSmallNumber && c.passesOver(f):
 		return nil
 	case f.Type == codec.Request:
 		return c.request(f, r)
@@ -186,7 +186,7 @@ func (c *conversation) serverFrame(f *Frame, r *Result) *tracked {
 }
 
 func (c *conversation) apply(s *tracked, f *Frame, r *Result) {
-	if _, plain := s.Data.grammar.(call); plain && len(endpoints[c.place]) > 0 {
+	if _, plain := s.Data.grammar.(call); len(endpoints[c.place]) > 0 && plain {
 		c.recognise(s, f, func(e endpoint) recogniser { return e.byAnswer })
 	}
 	s.Data.grammar.serverFrame(s, f, r)

@@ -120,6 +120,14 @@ func (k *Socket) TakeUnplaced(f *Frame, r *Result) {
 // Take follows a frame whose sender's role is known.
 func (k *Socket) Take(f *Frame, r *Result) {
 	k.Losses.Frame(f.Sender, f.At.Time)
+	if s := k.steadyConnect(f); s != nil {
+		x := s.Data.exchange
+		x.Connect.carry(f, f.Payload[1:], codec.Server, violation.NoDowngrade, forwarded, r)
+		k.tracker.ServerFrame(s, &f.Frame)
+		r.At, r.Sender, r.Type, r.Exchange = f.At, f.Sender, f.Type, x
+		k.record(r, f)
+		return
+	}
 	if f.Size < codec.HeaderSize || f.Type == codec.Auth || f.Type >= codec.Credit || !f.Type.AllowedFrom(f.Sender) {
 		k.TakeUnplaced(f, r)
 		if f.Type < codec.Credit && !f.Type.AllowedFrom(f.Sender) {
@@ -159,6 +167,22 @@ func (k *Socket) Take(f *Frame, r *Result) {
 	k.record(r, f)
 }
 
+// steadyConnect returns the scope of the commonest frame: one that the provider relays on a connect whose state is sure,
+// and stays as it is. No rule of the socket's can apply to that. For any other frame it returns nil.
+func (k *Socket) steadyConnect(f *Frame) *tracked {
+	if f.Type != codec.Response || f.Sender != codec.Server || len(f.Payload) == 0 || codec.ResponseTag(f.Payload[0]) != codec.Relayed {
+		return nil
+	}
+	s := k.tracker.Find(f.Scope)
+	if s == nil || s.Phase == scope.Finished || s.Origin != scope.Requested {
+		return nil
+	}
+	if c := s.Data.exchange.Connect; c == nil || c.state != streaming || c.downgrade(s) != violation.NoDowngrade {
+		return nil
+	}
+	return s
+}
+
 // rejected reports whether the frame had no place on any scope.
 func (k *Socket) rejected(r *Result) bool {
 	return len(r.Violations) > 0 && r.Violations[0].Exchange == r.Exchange
@@ -166,6 +190,18 @@ func (k *Socket) rejected(r *Result) bool {
 
 // record gives each violation the frames that led to it, and then adds this frame to its trail.
 func (k *Socket) record(r *Result, f *Frame) {
+	if r.Violations != nil {
+		r.addContexts(f)
+	}
+	switch {
+	case r.Tunnel != nil:
+		r.Tunnel.Trail.add(&r.Step)
+	case r.Exchange != nil:
+		r.Exchange.Trail.add(&r.Step)
+	}
+}
+
+func (r *Result) addContexts(f *Frame) {
 	for i := range r.Violations {
 		v := &r.Violations[i]
 		switch {
@@ -177,12 +213,6 @@ func (k *Socket) record(r *Result, f *Frame) {
 		if v.Exchange != nil && v.Exchange.Connect != nil && r.Meaning == Plain {
 			r.Meaning = responseMeaning(f)
 		}
-	}
-	switch {
-	case r.Tunnel != nil:
-		r.Tunnel.Trail.add(&r.Step)
-	case r.Exchange != nil:
-		r.Exchange.Trail.add(&r.Step)
 	}
 }
 

@@ -45,13 +45,15 @@ func serves(f *Frame) bool {
 // withholds reports whether a frame's type, scope and channel must stay out of reports. It is asked once the scopes
 // have had the frame.
 func (c *conversation) withholds(f *Frame) bool {
-	switch {
-	case f.Type == codec.Auth:
+	if f.Type == codec.Auth {
 		return !f.ShowsHeader()
-	case c.isScope(f.Scope):
-		return false
 	}
-	return !f.ShowsHeader() || c.tracker.IsAside(f.Scope)
+	return f.Scope > codec.MaxSmallNumber && c.mayBePayload(f)
+}
+
+// mayBePayload takes a frame whose scope number is not small.
+func (c *conversation) mayBePayload(f *Frame) bool {
+	return !c.isScope(f.Scope) && (!f.ShowsHeader() || c.tracker.IsAside(f.Scope))
 }
 
 // mayJoinLate is passesOver for the scopes of tunnels whose opening was not captured.

@@ -97,7 +97,9 @@ func (c *conversation) followWork(s *tracked, f *Frame, r *Result) {
 	if w.stage != workOpen {
 		return
 	}
-	c.pool.tellAnswered(w, f.At)
+	if !scope.Seen(w.Answered) {
+		c.pool.tellAnswered(w, f.At)
+	}
 	if w.Result == model.Refused || w.Result == model.Error {
 		c.pool.tellEnded(w, f.At)
 	}
@@ -197,9 +199,6 @@ func (p *Pool) tellAsked(w *work, x *Exchange) {
 }
 
 func (p *Pool) tellAnswered(w *work, at reassembly.Position) {
-	if scope.Seen(w.Answered) {
-		return
-	}
 	w.Answered = at
 	for _, r := range p.Work {
 		r.WorkAnswered(&w.Work)

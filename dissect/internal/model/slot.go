@@ -25,6 +25,14 @@ func (s *Slots) Free(slot Slot) { s.free = append(s.free, slot) }
 // Table is one reader's state by Slot. The zero value is empty.
 type Table[T any] []T
 
+// Get returns a slot's state, which is zero if it has never had one.
+func (t Table[T]) Get(slot Slot) (state T) {
+	if uint(slot) < uint(len(t)) {
+		state = t[slot]
+	}
+	return state
+}
+
 // At returns the place of a slot's state, which is good until the next call.
 func (t *Table[T]) At(slot Slot) *T {
 	for int(slot) >= len(*t) {

@@ -75,9 +75,9 @@ type Writer interface {
 // that frame was seen.
 type TunnelEnd struct {
 	Slot    // free once the end is settled
+	Scope   uint32
 	Writer  Writer
 	Conn    *Conn
-	Scope   uint32
 	Side    Side
 	Start   Start
 	Channel codec.Role // for OneChannel, the inner sender that it carries
@@ -88,19 +88,19 @@ type TunnelEnd struct {
 	Mode uint64 // a digest, or 0 if it was not captured
 	// These are for the acceptor's side. All but the first come from the announcement.
 	Accept  *AcceptScope
-	ID      uint32
 	Caller  string
 	Address netip.Addr
+	ID      uint32
 
 	// Asked is the request or the announcement, or else the first frame. Opening marks the socket's losses then.
 	Asked    reassembly.Position
 	Opening  timeline.Mark
-	Answer   Answer
 	Answered reassembly.Position
+	Answer   Answer
 	// Cause is the first thing on this socket that began to end it.
 	Cause   Cause
-	CauseAt reassembly.Position
 	HungUp  bool // its own party has, first or not, so nothing more enters the provider here
+	CauseAt reassembly.Position
 	// These are set once it is over on its socket.
 	Over     bool
 	Outcome  scope.Outcome

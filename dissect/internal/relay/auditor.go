@@ -156,7 +156,7 @@ func (a *Auditor) mayWaitForSkew() bool { return !a.options.Live || a.timeline.S
 
 // end returns nil once the end is settled.
 func (a *Auditor) end(e *model.TunnelEnd) *end {
-	if own := *a.ends.At(e.Slot); own != nil && own.TunnelEnd == e {
+	if own := a.ends.Get(e.Slot); own != nil && own.TunnelEnd == e {
 		return own
 	}
 	return nil

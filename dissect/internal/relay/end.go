@@ -35,13 +35,13 @@ type end struct {
 	group    *group // nil if its mode is not known
 	set      candidateSummary
 	assigned *end // before it has a pair: the end that it has in one assignment without a difference
-	counted  Totals
 	guessed  int  // announcements that have left its set on a guess
-	skewed   bool // a rare frame did not take the time that a provider takes
-	forsaken bool // it may be the announcement of a connect that got no answer
 	follows  *end // where the latest frames that left here had entered
 	followed int  // how many in a row
 
+	counted      counted
+	skewed       bool  // a rare frame did not take the time that a provider takes
+	forsaken     bool  // it may be the announcement of a connect that got no answer
 	retiredRival doubt // the greatest about a retired pair whose announcement this connect may own
 
 	// These are of its socket when the end closed.
@@ -56,6 +56,9 @@ type end struct {
 	settled, retired bool
 	lingers          bool // it is over, and waits only for a second clock
 }
+
+// counted is what one connect adds to the Totals.
+type counted struct{ Relays, Certain, Audited uint8 }
 
 // frameLog is a log with its place in the search for a peer, and in the ledger.
 type frameLog struct {
@@ -240,7 +243,7 @@ func (e *end) letGo() {
 
 // count brings the totals up to date with what is known of a connect.
 func (e *end) count() {
-	var now Totals
+	var now counted
 	if pairing := e.pairing(); pairing != Unpaired && e.Answer == model.Connected {
 		now.Relays = 1
 		if pairing == Certain {
@@ -251,6 +254,8 @@ func (e *end) count() {
 		}
 	}
 	t := &e.auditor.totals
-	t.Relays, t.Certain, t.Audited = t.Relays+now.Relays-e.counted.Relays, t.Certain+now.Certain-e.counted.Certain, t.Audited+now.Audited-e.counted.Audited
+	t.Relays += uint64(now.Relays) - uint64(e.counted.Relays)
+	t.Certain += uint64(now.Certain) - uint64(e.counted.Certain)
+	t.Audited += uint64(now.Audited) - uint64(e.counted.Audited)
 	e.counted = now
 }

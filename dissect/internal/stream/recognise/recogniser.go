@@ -171,10 +171,26 @@ func (r *Recogniser) passLoss(from reassembly.Side) {
 
 // Message takes the next binary message.
 func (r *Recogniser) Message(m *websocket.Message) {
-	r.take(m)
+	if r.isSteady(m) {
+		if r.pool.calls != nil {
+			r.noteCall(m)
+		}
+		r.frames++
+		r.sides[m.From].frames++
+		r.takeSign(r.consumer.Frame(r.frameOf(m)), m)
+	} else {
+		r.take(m)
+	}
 	if r.newlyProven {
 		r.tellProven()
 	}
+}
+
+// isSteady reports whether nothing is left to learn from a message: the roles are settled, no framing is in doubt, and it is
+// no greeting.
+func (r *Recogniser) isSteady(m *websocket.Message) bool {
+	return r.stage == RolesKnown && r.rolesSettled && !m.Doubtful && r.sides[0].trust.isSure() && r.sides[1].trust.isSure() &&
+		r.HasSpoken(m.From) && len(m.Head) > 0 && codec.Type(m.Head[0]) != codec.Auth
 }
 
 func (r *Recogniser) take(m *websocket.Message) {
@@ -225,14 +241,25 @@ func (r *Recogniser) pass(m *websocket.Message, greeting bool, connect *codec.Co
 		r.reviewRoles(m, inDoubt)
 		inDoubt = inDoubt || !r.rolesSettled
 	}
-	f := &r.pool.frame
-	f.Message, f.Sender, f.Greeting, f.InDoubt, f.Connect = m, r.Role(m.From), greeting, inDoubt, connect
+	f := r.frameOf(m)
+	f.Greeting, f.InDoubt, f.Connect = greeting, inDoubt, connect
 	if outOfStep(m) {
 		// Whatever a look-alike seems to do to the scopes, lost frames could have done, and undone.
 		r.loseBothWays()
 		r.consumer.Frame(f)
 		r.loseBothWays()
-	} else if sign := r.consumer.Frame(f); sign != NoSign {
+	} else {
+		r.takeSign(r.consumer.Frame(f), m)
+	}
+}
+
+func (r *Recogniser) frameOf(m *websocket.Message) *Frame {
+	r.pool.frame = Frame{Message: m, Sender: r.Role(m.From)}
+	return &r.pool.frame
+}
+
+func (r *Recogniser) takeSign(sign Sign, m *websocket.Message) {
+	if sign != NoSign {
 		r.builds.see(sign, m.At)
 		r.actOnSign()
 	}

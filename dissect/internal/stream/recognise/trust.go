@@ -19,6 +19,8 @@ const (
 	proven                // the frames have proved it, and nothing was lost since
 )
 
+func (t trust) isSure() bool { return t == followed || t == proven }
+
 // Judge guides the WebSocket layer's resync for a frame.
 func (r *Recogniser) Judge(from reassembly.Side, head []byte) websocket.Likelihood {
 	f, err := codec.DecodeFrame(head)

@@ -75,7 +75,7 @@ func (fs *fields) read(lines, shown []byte) (_ []byte, involved bool) {
 		if f >= lengthField {
 			shown, involved = append(shown, line...), involved || fs[f] != nil
 		}
-		if !folded && (f != acceptField || fs[f] == nil) {
+		if f != otherField && !folded && (f != acceptField || fs[f] == nil) {
 			fs[f] = line
 		}
 	}

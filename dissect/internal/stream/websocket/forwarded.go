@@ -41,7 +41,7 @@ func (fs *fields) origin() origin {
 
 // hostDigest leaves out the port and the case.
 func hostDigest(host []byte) uint64 {
-	if colon := bytes.LastIndexByte(host, ':'); colon > bytes.LastIndexByte(host, ']') {
+	if colon := bytes.LastIndexByte(host, ':'); colon >= 0 && bytes.IndexByte(host[colon:], ']') < 0 {
 		host = host[:colon]
 	}
 	var lower [256]byte

@@ -147,7 +147,7 @@ func (d *direction) readWholeMessage(data []byte, at reassembly.Position) {
 	}
 	d.intruded = false
 	s.Messages++
-	if interest := s.handler.Interest(d.from, m.Head); interest != (Interest{}) {
+	if interest := s.handler.Interest(d.from, m.Head); interest.Keep > 0 || interest.DigestFrom > 0 {
 		d.serveInterest(m, interest, payload)
 	}
 	s.handler.Message(m)

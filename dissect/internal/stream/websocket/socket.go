@@ -105,12 +105,24 @@ func (s *Socket) PlainHTTP() bool { return s.dialerKnown && !s.framed && !s.http
 // Data implements reassembly.Stream.
 func (s *Socket) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 	d := &s.sides[from]
-	if d.doubt.active || d.state != inFrames {
+	switch {
+	case d.doubt.active || d.state != inFrames:
 		d.startDoubtfulSegment(len(data))
 		d.pinged = 0 // The pong may go unread.
-	} else if d.frame.inPayload && d.frame.intrudedBy(data) {
-		d.intruded = true
+	case d.frame.inPayload:
+		d.intruded = d.intruded || d.frame.intrudedBy(data)
+	case d.frame.have == 0 && s.tls == nil && !s.foreign && !s.pool.interrupted.Load():
+		// The commonest segment is one message.
+		if size := d.frame.parse(data); size > 0 && d.frame.length == uint64(len(data)-size) && d.isWholeMessage(len(data)-size) {
+			d.readWholeMessage(data[size:], at)
+			return
+		}
 	}
+	d.read(data, at)
+}
+
+func (d *direction) read(data []byte, at reassembly.Position) {
+	s, from := d.socket, d.from
 	for start := true; len(data) > 0 && !s.foreign; start = false {
 		switch {
 		case s.tls != nil:

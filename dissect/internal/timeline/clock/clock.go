@@ -136,19 +136,19 @@ func (c *Clock) Relieve() {
 }
 
 func (c *Clock) fireNext() {
-	next, last := c.pending[0], len(c.pending)-1
-	c.pending[0], c.pending[last] = c.pending[last], entry{}
-	c.pending = c.pending[:last]
-	for heap, i := c.pending, 0; 2*i+1 < last; {
-		child := 2*i + 1
+	heap, last := c.pending, len(c.pending)-1
+	next, moved, i := heap[0], heap[last], 0
+	for child := 1; child < last; child = 2*i + 1 {
 		if child+1 < last && heap[child+1].before(&heap[child]) {
 			child++
 		}
-		if !heap[child].before(&heap[i]) {
+		if !heap[child].before(&moved) {
 			break
 		}
-		heap[i], heap[child], i = heap[child], heap[i], child
+		heap[i], i = heap[child], child
 	}
+	heap[i], heap[last] = moved, entry{}
+	c.pending = heap[:last]
 	c.now = max(c.now, next.due+c.delay)
 	if next.notBefore > c.Present() { // The anchor has moved since it was set.
 		c.AtTime(next.notBefore, next.timer)
