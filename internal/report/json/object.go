@@ -51,10 +51,11 @@ func list[T any](o *object, name string, items []T, appendItem func([]byte, T) [
 
 func sequence[T any](o *object, name string, items iter.Seq[T], appendItem func([]byte, T) []byte) {
 	o.name(name)
-	text, before := append(o.text, '['), "\n    "
+	o.text = append(o.text, '[')
+	before := "\n    "
 	for item := range items {
-		text = appendItem(append(o.SpillIfLong(text), before...), item)
+		o.text = appendItem(append(o.SpillIfLong(o.text), before...), item)
 		before = ",\n    "
 	}
-	o.text = append(text, "\n  ]"...)
+	o.text = append(o.text, "\n  ]"...)
 }

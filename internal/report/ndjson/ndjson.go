@@ -74,7 +74,8 @@ func (n *writer) write(value any) { n.put(n.encoder.Value(n.line[:0], value)) }
 
 // put writes a line in one call, since a full output drops whole writes. It leaves out one that could not be encoded.
 func (n *writer) put(line []byte) {
-	n.line = append(line, '\n')
+	line = append(line, '\n')
+	n.line = line
 	if err := n.encoder.Err; err != nil {
 		n.err, n.encoder.Err = cmp.Or(n.err, err), nil
 	} else if _, err := n.w.Write(n.line); n.err == nil {
