@@ -12,10 +12,14 @@ type ResetHandler interface {
 type hopRange struct{ low, high uint8 }
 
 func (r *hopRange) add(limit uint8) {
-	if r.high == 0 {
+	switch {
+	case r.high == 0:
+		r.low, r.high = limit, limit
+	case limit > r.high:
+		r.high = limit
+	case limit < r.low:
 		r.low = limit
 	}
-	r.low, r.high = min(r.low, limit), max(r.high, limit)
 }
 
 func (r hopRange) excludes(limit uint8) bool { return r.high != 0 && (limit < r.low || limit > r.high) }

@@ -232,7 +232,11 @@ func (a *Assembler) countAcknowledgement(h, peer *half, s *arrival, bare bool) {
 	}
 }
 
-func (v *tcpStats) noteWindowSize(window uint16) { v.window, v.widest = window, max(v.widest, window) }
+func (v *tcpStats) noteWindowSize(window uint16) {
+	if window != v.window {
+		v.window, v.widest = window, max(v.widest, window)
+	}
+}
 
 // unacknowledged returns when an end sent its last bytes, if the capture shows neither their acknowledgement nor a
 // repeat, although it shows others, of the peer or of many sockets, or has no packet of the peer at all. Otherwise it

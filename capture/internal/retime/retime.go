@@ -131,15 +131,18 @@ func (c *Corrector) take(packets []reassembly.Packet, shift int64, jump Jump) Ru
 		c.first, c.front = packets[0].At.Time+shift, packets[0].At.Time+shift
 	}
 	n, last, front := 0, c.last, c.front
-	for ; n < len(packets); n++ {
+	for n < len(packets) {
 		at := packets[n].At.Time + shift
 		if n > 0 && (at-front > minJump || last-at > minSetback) {
 			break
 		}
-		last, front = at, max(front, at)
+		front = max(front, at)
 		if at >= c.nextSample {
 			c.sample(&packets[n], shift)
 		}
+		n += 1 + inOrder(packets[n+1:], at-shift, min(c.nextSample, front+minJump)-shift)
+		last = packets[n-1].At.Time + shift
+		front = max(front, last)
 	}
 	c.beforeLast = c.last
 	if n > 1 {
@@ -148,4 +151,16 @@ func (c *Corrector) take(packets []reassembly.Packet, shift int64, jump Jump) Ru
 	c.remember(packets[:n], shift, c.packets)
 	c.last, c.front, c.idle, c.packets = last, front, 0, c.packets+n
 	return Run{n, time.Duration(shift), jump}
+}
+
+// inOrder counts the first packets whose times ascend from one time, and stay below another.
+func inOrder(packets []reassembly.Packet, from, below int64) int {
+	for i := range packets {
+		at := packets[i].At.Time
+		if at < from || at >= below {
+			return i
+		}
+		from = at
+	}
+	return len(packets)
 }
