@@ -27,7 +27,8 @@ var (
 func (c *conn) record(r *Connection) *Connection {
 	c.briefRecord(r)
 	r.Dialer = c.stream.TCP.Endpoints[c.stream.Dialer()].String()
-	r.Listener = c.d.lastListener.of(c.stream.TCP.Endpoints[c.stream.Dialer().Peer()], netip.AddrPort.String)
+	c.d.lastListener = c.d.lastListener.of(c.stream.TCP.Endpoints[c.stream.Dialer().Peer()], netip.AddrPort.String)
+	r.Listener = c.d.lastListener.text
 	r.Aliases, r.TCP, r.Filter = c.aliasRecords(), c.tcpHealth(), c.stream.Filter()
 	if c.stream.Path != nil {
 		describeLegs(r, &c.stream)

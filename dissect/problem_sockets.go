@@ -35,12 +35,26 @@ func (d *Dissector) ResetForged(conn uint64) { d.diagnosis.ResetForged(conn) }
 // diagnosisState is a connection as the engine knows it.
 type diagnosisState struct {
 	diagnose.Socket
+	early *earlySigns // nil until there is one
+}
+
+// earlySigns are what a connection showed before it was known to be Diverge.
+type earlySigns struct {
 	listeners []netip.AddrPort    // its listener's other addresses
-	earlyGap  reassembly.Position // the latest before it was known to be Diverge
+	gap       reassembly.Position // the latest
+}
+
+// earlySigns returns them, to add to them.
+func (s *diagnosisState) earlySigns() *earlySigns {
+	if s.early == nil {
+		s.early = new(earlySigns)
+	}
+	return s.early
 }
 
 func (c *conn) startDiagnosis() {
-	c.diagnosis.Socket = diagnose.Socket{ID: c.stream.TCP.ID, Wire: connWire{c}, Conn: &c.scopes.Conn, Scopes: &c.scopes, Endpoints: c.stream.TCP.Endpoints}
+	s := &c.diagnosis.Socket
+	s.ID, s.Wire, s.Conn, s.Scopes, s.Endpoints = c.stream.TCP.ID, connWire{c}, &c.scopes.Conn, &c.scopes, c.stream.TCP.Endpoints
 	c.diagnosis.Opened(c.stream.TCP.Start)
 }
 
@@ -74,12 +88,16 @@ func (c *conn) setProtocol(protocol diagnose.Protocol) {
 	if w.Protocol == protocol {
 		return
 	}
-	if w.Protocol == diagnose.Unrecognised && scope.Seen(w.earlyGap) {
-		c.d.timeline.Missed(w.earlyGap)
+	var early earlySigns
+	if w.early != nil {
+		early = *w.early
+	}
+	if w.Protocol == diagnose.Unrecognised && scope.Seen(early.gap) {
+		c.d.timeline.Missed(early.gap)
 	}
 	w.Protocol, w.Dialer = protocol, c.stream.Dialer()
 	c.d.diagnosis.Serves(&w.Socket, w.Listener())
-	for _, alias := range w.listeners {
+	for _, alias := range early.listeners {
 		c.d.diagnosis.Serves(&w.Socket, alias)
 	}
 }
@@ -88,7 +106,8 @@ func (c *conn) diagnoseAlias(endpoints [2]netip.AddrPort) {
 	if listener := endpoints[c.stream.Dialer().Peer()]; c.stream.Diverge() {
 		c.d.diagnosis.Serves(&c.diagnosis.Socket, listener)
 	} else if c.stream.TCP.Handshake {
-		c.diagnosis.listeners = append(c.diagnosis.listeners, listener)
+		early := c.diagnosis.earlySigns()
+		early.listeners = append(early.listeners, listener)
 	}
 }
 
@@ -107,7 +126,7 @@ func (c *conn) diagnoseGap(from reassembly.Side, at reassembly.Position) {
 	lateStart := c.stream.BeforeStart(from)
 	c.d.timeline.Gap(&c.scopes.Socket, at, !lateStart && c.mayCarryFrames())
 	if !lateStart && !c.stream.Diverge() {
-		c.diagnosis.earlyGap = at
+		c.diagnosis.earlySigns().gap = at
 	}
 	c.scopes.Skipped(from, at.Time)
 	c.diagnosis.Gap(at)

@@ -51,13 +51,11 @@ func scopeKey(x *endpoint.Exchange) diagnose.ScopeKey {
 }
 
 // problemIDs returns the IDs under which a report lists the problems that a scope counts towards.
-func (c *conn) problemIDs(x *endpoint.Exchange) (listed []int) {
-	for id, kinds := range c.diagnosis.Problems(scopeKey(x)) {
-		if !c.d.ignores(kinds) && !slices.Contains(listed, id) {
-			listed = append(listed, id)
-		}
+func (c *conn) problemIDs(x *endpoint.Exchange) []int {
+	if len(c.d.options.IgnoreProblems) == 0 {
+		return c.diagnosis.Problems(scopeKey(x), nil)
 	}
-	return listed
+	return c.diagnosis.Problems(scopeKey(x), c.d.ignores)
 }
 
 // Gauges returns what stands open now.

@@ -18,21 +18,25 @@ type reporting struct {
 	lateFrames  []*lateFrames
 	awaitsLegs  bool // its scopes have been reported, and another leg is still open
 	limitsNoted []string
-	// These two are the parties' addresses in words, as of the next two.
-	host, server string
-	hostOf       netip.Addr
-	serverOf     netip.AddrPort
-	caller       string
-	// hosts has its other addresses, as of so many addresses.
-	hosts   []netip.Addr
-	hostsOf int
+	// host is the client's address in words, as of hostOf.
+	host   string
+	hostOf netip.Addr
+	server *addressText
+	caller string
+	others *otherHosts // nil until it may have any
+}
+
+// otherHosts are a client's other addresses, as of so many of its connection's.
+type otherHosts struct {
+	hosts []netip.Addr
+	of    int
 }
 
 // recording is what a Dissector keeps from one record to the next.
 type recording struct {
 	lentScope                Scope
 	lentConnection           Connection
-	lastServer, lastListener addressText
+	lastServer, lastListener *addressText
 }
 
 // roomFor returns the record to fill in for an event: the one to lend, if the receiver only borrows it.
@@ -147,15 +151,19 @@ func tagOf(tag scope.Tag) *uint8 {
 // otherHosts returns the addresses under which the client was captured, other than the one that it is known by.
 func (c *conn) otherHosts() []netip.Addr {
 	leg, side := c.stream.OuterLeg(c.stream.Recogniser.Side(codec.Client))
-	if addresses := 1 + len(leg.Aliases) + len(c.stream.Path); addresses != c.hostsOf {
-		c.hosts, c.hostsOf = nil, addresses
+	addresses := 1 + len(leg.Aliases) + len(c.stream.Path)
+	if addresses == 1 && leg.TCP.Endpoints[side].Addr() == c.scopes.Client {
+		return nil
+	}
+	if c.others == nil || c.others.of != addresses {
+		c.others = &otherHosts{of: addresses}
 		for _, endpoints := range leg.Addresses() {
-			if host := endpoints[side].Addr(); host != c.scopes.Client && !slices.Contains(c.hosts, host) {
-				c.hosts = append(c.hosts, host)
+			if host := endpoints[side].Addr(); host != c.scopes.Client && !slices.Contains(c.others.hosts, host) {
+				c.others.hosts = append(c.others.hosts, host)
 			}
 		}
 	}
-	return c.hosts
+	return c.others.hosts
 }
 
 // daemonOf also names a connect that is older than the capture, once another connect has named its acceptor.

@@ -87,21 +87,23 @@ func (c *conn) clientName() string {
 }
 
 func (c *conn) serverName() string {
-	if c.server == "" || c.serverOf != c.scopes.Provider {
-		c.server, c.serverOf = c.d.lastServer.of(c.scopes.Provider, diagnose.ListenerName), c.scopes.Provider
+	if c.server == nil || c.server.address != c.scopes.Provider {
+		c.d.lastServer = c.d.lastServer.of(c.scopes.Provider, diagnose.ListenerName)
+		c.server = c.d.lastServer
 	}
-	return c.server
+	return c.server.text
 }
 
-// addressText remembers one address in words, since most sockets have the listener of the one before.
+// addressText is an address in words. Sockets share it, since most have the listener of the one before.
 type addressText struct {
 	address netip.AddrPort
 	text    string
 }
 
-func (a *addressText) of(address netip.AddrPort, word func(netip.AddrPort) string) string {
-	if a.text == "" || a.address != address {
-		a.address, a.text = address, word(address)
+// of returns the text of an address, which may be a. That may be nil.
+func (a *addressText) of(address netip.AddrPort, word func(netip.AddrPort) string) *addressText {
+	if a == nil || a.address != address {
+		return &addressText{address, word(address)}
 	}
-	return a.text
+	return a
 }

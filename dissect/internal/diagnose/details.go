@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"iter"
 	"slices"
 
 	"dvsniff/dissect/internal/endpoint"
@@ -67,17 +66,17 @@ func (s *symptom) problemID() int {
 	return 0
 }
 
-// Problems yields the ID and the Kinds of each problem that a scope counts towards, and of their causes. One may come twice.
-func (s *Socket) Problems(key ScopeKey) iter.Seq2[int, []Kind] {
-	return func(yield func(int, []Kind) bool) {
-		for _, noted := range s.symptoms.of(key) {
-			for t := noted.listedAs(); t != nil; t = t.cause.nearestListed() {
-				if !yield(t.id, t.kinds()) {
-					return
-				}
+// Problems returns the ID of each problem that a scope counts towards, and of their causes. It leaves out those for whose
+// Kinds ignored holds, unless that is nil.
+func (s *Socket) Problems(key ScopeKey, ignored func([]Kind) bool) (ids []int) {
+	for _, noted := range s.symptoms.of(key) {
+		for t := noted.listedAs(); t != nil; t = t.cause.nearestListed() {
+			if (ignored == nil || !ignored(t.kinds())) && !slices.Contains(ids, t.id) {
+				ids = append(ids, t.id)
 			}
 		}
 	}
+	return ids
 }
 
 // Forget says that a scope has been reported.

@@ -39,9 +39,9 @@ const (
 
 // LastWords is as in package stream.
 type LastWords struct {
+	Pinged              int64
 	Size                int64
 	Unfinished          bool
-	Pinged              int64
 	Misframed, Intruded bool
 }
 

@@ -226,7 +226,7 @@ func TestAPairingThatFallsLateTakesItsOverdueFinishAlong(t *testing.T) {
 			s.want("finish-overdue provider farm 1")
 			s.unpair(connect)
 			s.want()
-			for id := range s.sockets[connect.Conn].Problems(ScopeKey{Connect: connect}) {
+			for _, id := range s.sockets[connect.Conn].Problems(ScopeKey{Connect: connect}, nil) {
 				t.Errorf("the connect still lists problem %d", id)
 			}
 		})

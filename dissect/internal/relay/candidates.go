@@ -160,13 +160,13 @@ func (e *end) shownBy(s *model.AcceptScope) bool {
 
 // candidateSummary is what a connect's set looked like at its latest review.
 type candidateSummary struct {
-	state setState
-	size  int // announcements
+	size int // announcements
 	// likely counts those with the connector's own address, or else all. NAT changes addresses, so the others stay in the set.
 	likely int
 	ended  int // how many of the likely ones the far side had ended first
 	// closed says that no candidate is unseen, and forgotten that one has been retired.
 	closed, forgotten bool
+	state             setState
 }
 
 // setState is what the search for an assignment came to.

@@ -34,10 +34,14 @@ type end struct {
 	pair     *pair
 	group    *group // nil if its mode is not known
 	set      candidateSummary
-	assigned *end // before it has a pair: the end that it has in one assignment without a difference
-	guessed  int  // announcements that have left its set on a guess
-	follows  *end // where the latest frames that left here had entered
-	followed int  // how many in a row
+	assigned *end  // before it has a pair: the end that it has in one assignment without a difference
+	guessed  int   // announcements that have left its set on a guess
+	follows  *end  // where the latest frames that left here had entered
+	followed uint8 // how many in a row, up to leastFollowed
+
+	// An end is settled once it has been reported, and retired once it takes no part in pairing. Either may come first.
+	settled, retired bool
+	lingers          bool // it is over, and waits only for a second clock
 
 	counted      counted
 	skewed       bool  // a rare frame did not take the time that a provider takes
@@ -51,10 +55,6 @@ type end struct {
 	born, answeredAt, overSince time.Duration
 	reviewAt                    time.Duration // 0 if no review is due
 	link                        linked.Link[end]
-
-	// An end is settled once it has been reported, and retired once it takes no part in pairing. Either may come first.
-	settled, retired bool
-	lingers          bool // it is over, and waits only for a second clock
 }
 
 // counted is what one connect adds to the Totals.

@@ -77,7 +77,7 @@ func (e *end) follow(entry *end) {
 	if entry != e.follows {
 		e.follows, e.followed = entry, 0
 	}
-	e.followed++
+	e.followed = min(e.followed+1, leastFollowed)
 }
 
 // countMatches adds one log's frames to the counts, and returns how many point anywhere.

@@ -25,11 +25,11 @@ type CloseFrame struct {
 
 // LastWords is what one side had sent, or failed to, when its connection ended.
 type LastWords struct {
+	// Pinged is when it was sent the oldest ping that it did not answer, or 0.
+	Pinged int64
 	// Size is that of its latest message, and Unfinished says that the end came in the middle of it.
 	Size       int64
 	Unfinished bool
-	// Pinged is when it was sent the oldest ping that it did not answer, or 0.
-	Pinged int64
 	// Misframed says that it sent an invalid frame header, and Intruded that this came of a ping inside a frame.
 	Misframed, Intruded bool
 }
@@ -38,7 +38,7 @@ type LastWords struct {
 type parting struct {
 	words    [2]LastWords
 	farewell int64 // the time of the latest segment that is small enough for one
-	turns    int
+	turns    uint8 // up to one more than checkTurns
 	speaker  reassembly.Side
 	ending   bool
 }
@@ -54,7 +54,7 @@ func (p *parting) noteData(from reassembly.Side, size int, at reassembly.Positio
 		p.farewell = at.Time
 	}
 	if p.turns == 0 || from != p.speaker {
-		p.turns, p.speaker = p.turns+1, from
+		p.turns, p.speaker = min(p.turns, checkTurns)+1, from
 	}
 }
 

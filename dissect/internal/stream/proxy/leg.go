@@ -20,6 +20,25 @@ import (
 // earlyMessages is how many of a leg's first messages are remembered, in case its other leg is found only after them.
 const earlyMessages = 32
 
+// firstMessages is how many of those a short socket has.
+const firstMessages = 8
+
+// earlyMarks has their fingerprints.
+type earlyMarks struct {
+	first [firstMessages]fingerprint
+	rest  *[earlyMessages - firstMessages]fingerprint
+}
+
+func (e *earlyMarks) at(i int) *fingerprint {
+	if i < firstMessages {
+		return &e.first[i]
+	}
+	if e.rest == nil {
+		e.rest = new([earlyMessages - firstMessages]fingerprint)
+	}
+	return &e.rest[i-firstMessages]
+}
+
 // Owner is whoever would read a leg.
 type Owner interface {
 	// Committed reports whether any of the leg's messages has been reported or counted.
@@ -54,7 +73,7 @@ type Leg struct {
 	lost     [2]bool // by side: a message may have gone by unseen, at any time
 	lastMask uint32
 	messages int
-	early    [earlyMessages]fingerprint
+	early    earlyMarks
 
 	following *pair
 	followers []*pair
@@ -103,7 +122,7 @@ func (l *Leg) compare(m *websocket.Message, freshMask bool) (read bool) {
 	digest := digestOf(m)
 	mark := fingerprintOf(digest, m.Masked, freshMask)
 	if l.messages <= earlyMessages {
-		l.early[l.messages-1] = mark
+		*l.early.at(l.messages - 1) = mark
 	}
 	// A pair that turns out wrong leaves the list.
 	for i := len(l.followers) - 1; i >= 0; i-- {

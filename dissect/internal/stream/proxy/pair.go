@@ -57,8 +57,8 @@ func newPair(read, follow *Leg, by clue, lead int64) {
 		follow.resumeLosses([2]bool{true, true})
 	}
 	for who, l := range p.legs {
-		for _, mark := range l.early[:min(l.messages, earlyMessages)] {
-			p.add(part(who), entry{mark, beforePair})
+		for i := range min(l.messages, earlyMessages) {
+			p.add(part(who), entry{*l.early.at(i), beforePair})
 		}
 		if l.messages > earlyMessages {
 			p.directions[0].skipped, p.directions[1].skipped = true, true

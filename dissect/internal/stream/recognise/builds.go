@@ -58,7 +58,7 @@ type builds struct {
 	greetings [2]Greeting
 	authLike  int // messages with an auth frame's header
 
-	signAt reassembly.Position
+	signAt *reassembly.Position // nil without a sign
 	sign   Sign
 	build  Build
 	speech [2]speech
@@ -68,7 +68,7 @@ type builds struct {
 
 func (b *builds) see(sign Sign, at reassembly.Position) {
 	if b.sign == NoSign {
-		b.sign, b.signAt = sign, at
+		b.sign, b.signAt = sign, new(at)
 	}
 }
 
@@ -114,7 +114,10 @@ func (r *Recogniser) HandshakeFrames() (frames int, complete bool) {
 // MayBeUnknownBuild reports whether a WebSocket that was never recognised opened like Diverge, and where.
 func (r *Recogniser) MayBeUnknownBuild() (reassembly.Position, bool) {
 	b := &r.builds
-	return b.signAt, b.openedOddly && b.authLike <= handshakeFrames
+	if !b.openedOddly || b.authLike > handshakeFrames {
+		return reassembly.Position{}, false
+	}
+	return *b.signAt, true
 }
 
 // greet looks at each side's first frame, and reports whether it is an auth frame that may stand there.
@@ -200,7 +203,7 @@ func (r *Recogniser) actOnSign() {
 	if r.Scheme().Sealed() {
 		b.build = Sealed
 	}
-	r.consumer.LaterBuild(b.build, b.sign, b.signAt)
+	r.consumer.LaterBuild(b.build, b.sign, *b.signAt)
 }
 
 // maxClaim is more than a report shows.

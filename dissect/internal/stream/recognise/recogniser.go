@@ -107,7 +107,7 @@ const (
 // side is what is known of one end's messages.
 type side struct {
 	trust    trust
-	frames   uint64
+	frames   uint8  // passed on so far, up to handshakeFrames
 	gapAfter uint64 // the connection's frame count at the latest gap
 }
 
@@ -175,8 +175,7 @@ func (r *Recogniser) Message(m *websocket.Message) {
 		if r.pool.calls != nil {
 			r.noteCall(m)
 		}
-		r.frames++
-		r.sides[m.From].frames++
+		r.count(m.From)
 		r.takeSign(r.consumer.Frame(r.frameOf(m)), m)
 	} else {
 		r.take(m)
@@ -234,8 +233,7 @@ func (r *Recogniser) recognise() {
 }
 
 func (r *Recogniser) pass(m *websocket.Message, greeting bool, connect *codec.ConnectRequest) {
-	r.frames++
-	r.sides[m.From].frames++
+	r.count(m.From)
 	inDoubt := r.framingInDoubt(m)
 	if r.stage == RolesKnown && !r.rolesSettled {
 		r.reviewRoles(m, inDoubt)
@@ -250,6 +248,13 @@ func (r *Recogniser) pass(m *websocket.Message, greeting bool, connect *codec.Co
 		r.loseBothWays()
 	} else {
 		r.takeSign(r.consumer.Frame(f), m)
+	}
+}
+
+func (r *Recogniser) count(from reassembly.Side) {
+	r.frames++
+	if s := &r.sides[from]; s.frames < handshakeFrames {
+		s.frames++
 	}
 }
 
