@@ -79,7 +79,9 @@ func (w *watch) data(from reassembly.Side, data []byte, at reassembly.Position) 
 			wanted = r.length()
 		}
 		n := min(wanted-side.have, len(data))
-		copy(r[min(side.have, len(r)):], data[:n])
+		if side.have < len(r) {
+			copy(r[side.have:], data[:n])
+		}
 		side.have, data = side.have+n, data[n:]
 		switch {
 		case side.have < headerLength:
@@ -88,11 +90,20 @@ func (w *watch) data(from reassembly.Side, data []byte, at reassembly.Position) 
 		case side.have == r.length():
 			side.have = 0
 			w.record(from, r[:min(len(r), r.length())], at)
+		case w.showsCompletion(from, r):
+			w.end(Completed, Alert{}, at)
 		}
 	}
 	if w.sides[0].unframed && w.sides[1].unframed && w.suspect == nil {
 		w.end(Unknown, Alert{}, at)
 	}
+}
+
+// showsCompletion reports whether a header is that of the server's answer to the client's encrypted records, and too long
+// for an alert. The rest of that record may take a dozen packets, which nothing need read.
+func (w *watch) showsCompletion(from reassembly.Side, header record) bool {
+	return w.clientRecords > 0 && from == w.stream.server.side && header.contentType() == applicationData &&
+		header.bodyLength() > sealedAlertLength && !w.stream.speaks(tls12)
 }
 
 // record takes the start of a record that has ended.
