@@ -25,6 +25,7 @@ type Assembler struct {
 	icmp       ICMP    // the latest about a connection
 	icmpPacket uint64  // and which of the packets that was
 	table      table
+	activities activities
 	gopacket   *gopacketAssembler // nil before the first byte, and after Close
 	clock      clock
 	latest     Position // of the last packet
@@ -119,6 +120,7 @@ func (a *Assembler) take(p *Packet) (*connection, decode.Result) {
 		a.filtered++
 		return nil, decode.TCP
 	}
+	a.activities.collect()
 	return a.route(s, *at, nil), decode.TCP
 }
 

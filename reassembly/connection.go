@@ -1,7 +1,6 @@
 package reassembly
 
 import (
-	"net/netip"
 	"time"
 
 	"dvsniff/reassembly/internal/decode"
@@ -19,16 +18,17 @@ const (
 // connection is the table's entry for one TCP connection. It handles SYN, FIN and RST itself, because gopacket merges
 // reused ports into the old stream, closes only one side on an RST, and makes a ghost stream of the last ACK.
 type connection struct {
-	home   flow    // the first
-	halves [2]half // in the order of its key
-	first  int     // the index of the half that is Side First
-	stream Stream  // nil until there is something to deliver
+	home      flow    // the first
+	halves    [2]half // in the order of its key
+	*activity         // nil soon after the close
+	stream    Stream  // nil until there is something to deliver
+	reset     *reset
+	copies    []*flow // the other flows
 
+	first     int // the index of the half that is Side First
 	last      Position
 	lastClock time.Duration
-	expiries  [len(timeouts)]*expiry // the latest that are pending
 
-	synAcked int64 // the capture time of the SYN-ACK, until it has been acknowledged
 	// settling holds back delivery while the handshake, and with it the streams' first bytes, may yet be captured.
 	settling      bool
 	dial          dialStage
@@ -38,19 +38,10 @@ type connection struct {
 	ignoreSeen    bool // the Handler's call to Ignore has reached the Assembler
 	mirrored      bool // more than one recording has its packets
 
-	end   End // Cause is Closed once a FIN was seen; By is an index into halves
-	reset *reset
-	// disowned is an RST whose sender went on talking, while the other end may still have obeyed it.
-	disowned *reset
-
-	copies   []*flow             // the other flows
-	aliases  [][2]netip.AddrPort // those that the Stream has been told
-	inputs   uint64              // a bit for each that the Stream has been told, modulo 64
-	checks   int                 // how many of the copies are under a duplicate check
+	checks   int // how many of the copies are under a duplicate check
 	hashes   [checkedHashes]payloadHash
 	hashed   int
 	listings listings
-	loss     lossWindow
 
 	Conn
 }
@@ -308,6 +299,7 @@ func (a *Assembler) close(c *connection, cause Cause) {
 		c.stream.Close(end)
 	}
 	c.stream, c.closed, c.predictable = nil, true, false
+	a.activities.closed = append(a.activities.closed, c)
 	a.retire(c)
 }
 

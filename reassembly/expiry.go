@@ -52,10 +52,13 @@ func (a *Assembler) wait(c *connection, what awaited) {
 
 func (a *Assembler) timeout(e *expiry) {
 	c := e.conn
+	if c.closed {
+		return
+	}
 	if c.expiries[e.what] == e {
 		c.expiries[e.what] = nil
 	}
-	if !c.closed && c.checks > 0 {
+	if c.checks > 0 {
 		a.concludeChecks(c, false)
 	}
 	if c.closed {

@@ -50,15 +50,16 @@ func (a *Assembler) State() (state string, predictable bool) {
 	var key flowKey
 	key.fill(&a.segment)
 	v := a.table.flows[key]
-	if v == nil {
+	if v == nil || v.conn.closed {
 		return "", false
 	}
 	c := v.conn
-	halves := c.halves
-	for i := range halves {
-		h := &halves[i]
+	for _, h := range c.halves {
+		open := *h.halfActivity
 		state += fmt.Sprint(h.topSeenBy.flow == v, h.stall, h.probing != nil, h.obstacle != nil, h.full(), len(h.streams), len(h.ready))
-		h.streams, h.ready, h.topSeenBy.flow, h.stall, h.closure, h.probing, h.obstacle = nil, nil, nil, nil, nil, nil, nil
+		h.halfActivity, open.streams, open.ready, open.topSeenBy.flow = nil, nil, nil, nil
+		open.stall, open.closure, open.probing, open.obstacle = nil, nil, nil, nil
+		state += fmt.Sprint(h, open)
 	}
-	return state + fmt.Sprint(halves, c.last, c.lastClock, c.hashes, c.listings, c.loss.periods, c.inputs, c.mirrored, a.bareAcks, len(a.timers)), c.predictable
+	return state + fmt.Sprint(c.last, c.lastClock, c.hashes, c.listings, c.loss.periods, c.inputs, c.mirrored, a.bareAcks, len(a.timers)), c.predictable
 }

@@ -155,6 +155,7 @@ func (a *Assembler) newConnection(key *flowKey, end int, s *decode.Segment, at P
 	a.makeRoom(at)
 	c := &connection{Conn: Conn{Start: at}, first: end, last: at, settling: true}
 	c.home = flow{key: *key, conn: c}
+	a.activities.attach(c)
 	if s.Flags&(decode.SYN|decode.ACK|decode.RST) == decode.SYN {
 		c.dial = synSent
 	}

@@ -16,14 +16,9 @@ type half struct {
 	fin     int64
 	start   int64
 
-	streams []*gopacketStream // by offset
-	ready   []*chunk          // in order, and waiting for the peer's bytes
-	pages   int               // what waits in gopacket and in ready
+	pages int // what waits in gopacket and in ready
 
-	tcpStats
-	unconfirmed unconfirmedAck
-
-	ackedAt Position // the packet that acknowledged bytes not yet seen
+	*halfActivity
 
 	origin   uint32 // the sequence number of offset 0
 	hops     hopRange

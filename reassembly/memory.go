@@ -10,7 +10,7 @@ const (
 )
 
 var (
-	connectionCost = budget.SizeOf[connection]() + tableEntries + 2*(budget.SizeOf[gopacketStream]()+gopacketStreamSize)
+	connectionCost = budget.SizeOf[connection]() + budget.SizeOf[activity]() + tableEntries + 2*(budget.SizeOf[gopacketStream]()+gopacketStreamSize)
 	pageCost       = gopacketPage + budget.SizeOf[chunk]()
 )
 
