@@ -39,14 +39,16 @@ func (c frameChecker) Frame(m *recognise.Frame) recognise.Sign {
 		f.Digest = m.Digest | 1
 	}
 	c.diagnoseGreeting(f)
-	c.postponeScopes()
+	c.d.checking = c.conn
 	did := &c.d.did
 	c.take(f, did)
 	var broke []RuleID
 	for i := range did.Violations {
 		broke = c.reportViolation(&did.Violations[i], &did.Step, m, broke)
 	}
-	c.reportPostponed()
+	if c.d.checking = nil; len(c.d.postponed) > 0 {
+		c.reportPostponed()
+	}
 	if c.d.events.Frame != nil {
 		c.d.events.Frame(c.frameRecord(m, f, did, broke))
 	}
@@ -70,7 +72,12 @@ func (c frameChecker) take(f *endpoint.Frame, did *endpoint.Result) {
 		c.scopes.Describe(&c.stream)
 	}
 	c.scopes.Take(f, did)
-	c.diagnoseFrame(f, did)
+	if c.diagnosis.Protocol != diagnose.ToProvider {
+		c.updateProtocol()
+	}
+	if did.Violations != nil || did.Meaning == endpoint.ToldError {
+		c.diagnoseBadAnswer(f, did)
+	}
 }
 
 func (c frameChecker) Lost(sender codec.Role) {

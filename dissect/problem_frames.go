@@ -16,10 +16,7 @@ func (c *conn) diagnoseGreeting(f *endpoint.Frame) {
 	}
 }
 
-func (c *conn) diagnoseFrame(f *endpoint.Frame, did *endpoint.Result) {
-	if c.diagnosis.Protocol != diagnose.ToProvider {
-		c.updateProtocol()
-	}
+func (c *conn) diagnoseBadAnswer(f *endpoint.Frame, did *endpoint.Result) {
 	switch x := did.Exchange; {
 	case x == nil || f.Sender != codec.Server:
 	case x.Connect != nil && did.Violations != nil:

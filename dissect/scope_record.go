@@ -73,13 +73,8 @@ func (c *conn) reportScope(x *endpoint.Exchange) {
 	c.d.forget(x)
 }
 
-func (c *conn) postponeScopes() { c.d.checking = c }
-
 func (c *conn) reportPostponed() {
 	d := c.d
-	if d.checking = nil; len(d.postponed) == 0 {
-		return
-	}
 	for _, x := range d.postponed {
 		c.reportScope(x)
 	}

@@ -136,6 +136,13 @@ func (s *State) count(f *Frame, memory *budget.Ledger) {
 			s.FirstResponse = f.At.Time
 		}
 		s.Responses, s.LastTag = max(s.Responses, s.Responses+1), TagOf(f.Payload)
+	case codec.ChannelRequest, codec.ChannelFinish:
+		s.countChannel(f, memory)
+	}
+}
+
+func (s *State) countChannel(f *Frame, memory *budget.Ledger) {
+	switch f.Type {
 	case codec.ChannelRequest:
 		s.Opened[f.Sender]++
 		if c := (Channel{f.Sender, f.Channel}); len(s.openChannels) < maxOpenChannels && !slices.Contains(s.openChannels, c) {

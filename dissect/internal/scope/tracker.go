@@ -63,16 +63,17 @@ func (t *Tracker[T]) Init(owner Owner[T], pool *Pool[T]) { t.owner, t.pool = own
 
 // Find returns the open or lately finished scope with a number, or nil.
 func (t *Tracker[T]) Find(number uint32) *Scope[T] {
-	if t.recent != nil && t.recent.Number == number {
-		return t.recent
+	if t.recent == nil || t.recent.Number != number {
+		t.lookUp(number)
 	}
-	return t.lookUp(number)
+	return t.recent
 }
 
-func (t *Tracker[T]) lookUp(number uint32) *Scope[T] {
+// lookUp sets recent.
+func (t *Tracker[T]) lookUp(number uint32) {
 	switch {
 	case number > t.highest:
-		return nil
+		t.recent = nil
 	case t.index != nil:
 		t.recent = t.index[number]
 	default:
@@ -81,7 +82,6 @@ func (t *Tracker[T]) lookUp(number uint32) *Scope[T] {
 			t.recent = search(&t.finished, number)
 		}
 	}
-	return t.recent
 }
 
 func search[T any](scopes *linked.List[Scope[T]], number uint32) *Scope[T] {
@@ -206,10 +206,12 @@ func (t *Tracker[T]) afterFinish(s *State) (Placement, violation.Downgrade) {
 // ServerFrame records a server's frame on its open scope, and acts on a finish.
 func (t *Tracker[T]) ServerFrame(s *Scope[T], f *Frame) {
 	s.count(f, t.pool.memory)
-	s.Phase, s.latest = Answered, t.Losses.Mark()
-	if f.Type != codec.Finish {
-		return
+	if s.Phase, s.latest = Answered, t.Losses.Mark(); f.Type == codec.Finish {
+		t.finish(s, f)
 	}
+}
+
+func (t *Tracker[T]) finish(s *Scope[T], f *Frame) {
 	s.Phase, s.Finish = Finished, f.At
 	if f.Doubtful {
 		s.Confidence = Guessed

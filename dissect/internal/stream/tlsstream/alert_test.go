@@ -34,3 +34,17 @@ func FuzzWatch(f *testing.F) {
 		}
 	})
 }
+
+func TestALongAnswerEndsTheHandshakeAtItsHeader(t *testing.T) {
+	for size, want := range map[byte]int{sealedAlertLength: 0, 200: 1} {
+		var c endCounter
+		s := new(Decryptor).NewStream(reassembly.First, &c, &c)
+		s.Watch(&c)
+		for i, text := range []string{wiretest.ClientHello, wiretest.ServerHello, wiretest.Encrypted(53), wiretest.Encrypted(size)[:headerLength+1]} {
+			s.Data(reassembly.Side(i%2), []byte(text), reassembly.Position{})
+		}
+		if c.ends != want {
+			t.Errorf("at the start of a record of %d bytes, the handshake has ended %d times, want %d", size, c.ends, want)
+		}
+	}
+}
