@@ -69,9 +69,7 @@ func TestSame(t *testing.T) {
 }
 
 func TestADigestCoversTheDirection(t *testing.T) {
-	digest := func(content uint64, sender codec.Role) uint64 {
-		return compare.DigestOf(content, sender)
-	}
+	digest := compare.DigestOf
 	if up, down, unseen := digest(7, codec.Client), digest(7, codec.Server), digest(0, codec.Server); up == down || unseen != 0 {
 		t.Errorf("the digests are %x, %x and %x", up, down, unseen)
 	}

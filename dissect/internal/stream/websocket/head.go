@@ -55,7 +55,8 @@ func (p *headParser) parse(kind opening, text []byte) (h head, ok bool) {
 			reduced = append(reduced[:len(reduced)-len(line)], anyLength...)
 		}
 	}
-	p.reduced = append(reduced, "\r\n"...)
+	reduced = append(reduced, "\r\n"...)
+	p.reduced = reduced
 
 	parsed := p.parseReduced(kind)
 	if parsed == nil {
