@@ -19,7 +19,11 @@ func (v *trial) findings() {
 	unnamed := func(f *dissect.Finding) bool { return !named(f) }
 	charged := map[*dissect.Finding]bool{}
 	for _, f := range slices.Concat(slices.DeleteFunc(slices.Clone(v.found), unnamed), slices.DeleteFunc(slices.Clone(v.found), named)) {
-		charged[f] = f.Severity != dissect.Note && v.chargeSlip(f, blamed)
+		charged[f] = f.Severity != dissect.Note && !v.repeatsOnOtherLeg(f, charged) && v.chargeSlip(f, blamed)
+	}
+	// A repeat is charged last, so that it is the one that is left over.
+	for _, f := range v.found {
+		charged[f] = charged[f] || f.Severity != dissect.Note && v.chargeSlip(f, blamed)
 	}
 	for _, f := range v.found {
 		switch {
