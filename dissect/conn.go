@@ -75,6 +75,9 @@ func (c *conn) Close(end reassembly.End) {
 func (c *conn) Alias(endpoints [2]netip.AddrPort) {
 	c.stream.Alias(endpoints)
 	c.diagnoseAlias(endpoints)
+	if c.scopes.Provider.IsValid() {
+		c.scopes.ProviderAlias = c.stream.AliasOf(codec.Server)
+	}
 }
 
 // Health implements reassembly.HealthStream.

@@ -30,12 +30,13 @@ const proxyLinkPath = "/daemon"
 // Describe takes the parties' addresses, and how the connection began, from a stream whose roles are known.
 func (k *Socket) Describe(c *stream.Conn) {
 	k.Client, k.Provider, k.Opening = c.Address(codec.Client).Addr(), c.Address(codec.Server), openingOf(c)
+	k.ProviderAlias = c.AliasOf(codec.Server)
 	k.AtClient = c.TCP.NearFirst && c.Recogniser.Side(codec.Client) == c.Dialer()
 }
 
 // Locate goes by a socket's round trips, where no handshake from the client has shown at whose host it was captured.
 func (k *Socket) Locate(c *stream.Conn, end reassembly.End) {
-	const withinHost, acrossNetwork = 250 * time.Microsecond, 500 * time.Microsecond
+	const withinHost, acrossNetwork = time.Millisecond, 500 * time.Microsecond
 	side := c.Recogniser.Side(codec.Client)
 	client, server := end.Health[side].RoundTrip, end.Health[side.Peer()].RoundTrip
 	if !c.TCP.Handshake || side != c.Dialer() {

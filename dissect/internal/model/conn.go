@@ -16,7 +16,9 @@ type Conn struct {
 	ID       uint64
 	Client   netip.Addr     // as the provider would announce it
 	Provider netip.AddrPort // with port 0 if the provider dialled
-	End      *ConnEnd       // nil while it is open
+	// ProviderAlias is its address on the other side of NAT, or nil. Which of the two is seen first depends on who speaks first.
+	ProviderAlias *netip.AddrPort
+	End           *ConnEnd // nil while it is open
 	// OtherLegClosed is when a party closed it on the other side of a proxy, or 0.
 	OtherLegClosed int64
 	// AtClient says that it was captured at the daemon's host, or near it.
@@ -55,8 +57,14 @@ func (c *Conn) ClosedBefore(by codec.Role, at reassembly.Position) bool {
 // may have been merged, and nothing then says how far apart their clocks are.
 func MayBeOfTwoHosts(a, b *Conn) bool { return (a.AtClient || b.AtClient) && a.Client != b.Client }
 
-// SameProvider reports whether two connections reach one address. NAT may give one provider several.
+// SameProvider reports whether two connections reach one address, on either side of any NAT that the capture shows.
 func SameProvider(a, b *Conn) bool {
-	x, y := a.Provider, b.Provider
-	return x.Addr() == y.Addr() && (x.Port() == y.Port() || x.Port() == 0 || y.Port() == 0)
+	return a.reaches(b.Provider) || b.ProviderAlias != nil && a.reaches(*b.ProviderAlias)
+}
+
+func (c *Conn) reaches(provider netip.AddrPort) bool {
+	same := func(own netip.AddrPort) bool {
+		return own.Addr() == provider.Addr() && (own.Port() == provider.Port() || own.Port() == 0 || provider.Port() == 0)
+	}
+	return same(c.Provider) || c.ProviderAlias != nil && same(*c.ProviderAlias)
 }

@@ -32,6 +32,21 @@ func (c *Conn) Address(role codec.Role) netip.AddrPort {
 	}
 }
 
+// AliasOf returns another address under which a party was captured, across NAT, or nil.
+func (c *Conn) AliasOf(role codec.Role) *netip.AddrPort {
+	l, side := c.OuterLeg(c.Recogniser.Side(role))
+	for _, endpoints := range l.Aliases {
+		switch alias := endpoints[side]; {
+		case alias == l.TCP.Endpoints[side]:
+		case c.Recogniser.Side(role) == c.Dialer():
+			return new(netip.AddrPortFrom(alias.Addr(), 0))
+		default:
+			return new(alias)
+		}
+	}
+	return nil
+}
+
 // Client returns who is behind a proxy that dialled, or the zero value. The port is 0 where it is not known.
 func (c *Conn) Client() netip.AddrPort {
 	switch outer, dialer := c.OuterLeg(c.leg.Dialer()); {

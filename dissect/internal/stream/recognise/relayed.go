@@ -9,7 +9,8 @@ import (
 )
 
 // When a tunnel is older than the capture and its calls get no reply, its sockets carry only channel responses with
-// inner requests. Those are evidence once the same ones go into a listener on one socket and come out on another.
+// inner requests. Those are evidence once the same ones go into a listener on one socket and come out on another. The
+// listener's address says nothing, since NAT may show each socket under another.
 
 const (
 	// relayedEnough is how many such calls a socket needs.
@@ -23,7 +24,6 @@ type relayedCalls [1024]relayedCall
 
 type relayedCall struct {
 	digest    uint64
-	listener  netip.AddrPort
 	dialers   [2]netip.AddrPort // of the sockets where it went in, and where it came out
 	keptUntil int64
 }
@@ -47,12 +47,12 @@ func (r *Recogniser) noteCall(m *websocket.Message) {
 	if r.pool.calls == nil {
 		r.pool.calls = new(relayedCalls)
 	}
-	c, listener := r.pool.calls.place(m), r.endpoints[r.dialer.Peer()]
-	if c.digest != m.Digest || c.listener != listener {
+	c := r.pool.calls.place(m)
+	if c.digest != m.Digest {
 		if r.stage != Undecided && m.At.Time < c.keptUntil {
 			return
 		}
-		*c = relayedCall{digest: m.Digest, listener: listener}
+		*c = relayedCall{digest: m.Digest}
 	}
 	c.dialers[m.From^r.dialer] = r.endpoints[r.dialer]
 	if r.stage == Undecided {
@@ -62,7 +62,7 @@ func (r *Recogniser) noteCall(m *websocket.Message) {
 
 func (t *relayedCalls) place(m *websocket.Message) *relayedCall { return &t[m.Digest%uint64(len(t))] }
 
-// relaysCalls reports whether enough of a socket's calls, held or new, were also seen on another socket of its listener.
+// relaysCalls reports whether enough of a socket's calls, held or new, were also seen on another socket, going the other way.
 func (r *Recogniser) relaysCalls(m *websocket.Message) bool {
 	if r.pool.calls == nil || r.endpoints == nil || !isRelayedCall(m) {
 		return false
@@ -70,7 +70,7 @@ func (r *Recogniser) relaysCalls(m *websocket.Message) bool {
 	count := func(m *websocket.Message) int {
 		c := r.pool.calls.place(m)
 		in, out := c.dialers[0], c.dialers[1]
-		if m.Digested && c.digest == m.Digest && c.listener == r.endpoints[r.dialer.Peer()] && in.IsValid() && out.IsValid() && in != out {
+		if m.Digested && c.digest == m.Digest && in.IsValid() && out.IsValid() && in != out {
 			return 1
 		}
 		return 0
