@@ -52,10 +52,10 @@ func (l *Losses) Add(sender codec.Role) {
 // Frame records the time of a frame that was seen.
 func (l *Losses) Frame(sender codec.Role, at int64) {
 	s := &l.spans[sender]
-	s.lastFrame = at
 	if s.until == unending {
-		s.until = at
+		s.until = max(at, s.lastFrame+1) // The two frames may be stamped by different hosts.
 	}
+	s.lastFrame = at
 }
 
 // Mark returns the present moment, to ask about later.

@@ -26,7 +26,7 @@ type Socket struct {
 	heard       reassembly.Position
 	shown       int64 // the latest packet that would have shown a gap before it
 	began       int64
-	clockChange int64        // when it was last heard in an input on another clock than before, or 0
+	clockChange int64        // the latest time, on either clock, at which it moved to an input on another; or 0
 	lag         int64        // how late one of its directions is stamped
 	others      []*recording // that have it, beside that of heard
 	domain      *domain      // shared with the sockets that are known to be on its clock; nil if there are none
@@ -51,7 +51,7 @@ func (t *Timeline) Heard(s *Socket, at reassembly.Position) {
 		t.SeenIn(s, s.heard.Input)
 		t.recordingOf(at.Input).cover(span{at.Time, at.Time})
 		if t.group(at.Input) != t.group(s.heard.Input) {
-			s.clockChange = at.Time
+			s.clockChange = max(s.clockChange, s.heard.Time, at.Time)
 		}
 	}
 	s.heard, s.shown = at, at.Time
