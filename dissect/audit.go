@@ -29,12 +29,12 @@ func (d auditObserver) Difference(m *relay.Difference) {
 		}
 	}
 	switch {
+	case m.EntryUnsure: // A lost frame is the likeliest of the reasons.
+		f.downgrade(downgradeEntryUnsure)
 	case m.Verdict == relay.Unproven:
 		f.downgrade(downgradeUnproven)
 	case m.Verdict == relay.TwoRuns:
 		f.downgrade(downgradeTwoRuns)
-	case m.EntryUnsure:
-		f.downgrade(downgradeEntryUnsure)
 	}
 	f.Partial = f.Severity != Violation
 	d.emitOn(endpoint.TunnelOf(m.Connector).Exchange, f)
@@ -99,6 +99,9 @@ func (d *Dissector) retell(m *relay.Difference) (at reassembly.Position, steps [
 func (d auditObserver) Irregularity(i *relay.Irregularity) {
 	words, t := &irregularityWords[i.Kind], endpoint.TunnelOf(i.Connect)
 	f := d.relayFinding(words.rule, i.Connect, i.At, words.sentence(i, d.wordPacket(i.Against, i.At)), mark{i.Against, words.against})
+	if i.Unconfirmed {
+		f.Message += sayUnconfirmed
+	}
 	f.PeerConnection, f.Context = i.Accept.Conn.ID, d.steps(t.Socket, t.Trail.Context())
 	if peer := d.peer(i.Connect); peer != nil && peer.Announced() {
 		far := endpoint.TunnelOf(peer)

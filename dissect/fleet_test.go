@@ -180,6 +180,20 @@ func TestFleetRareCases(t *testing.T) {
 		"a short step before an announcement":          troubled(ownSeed(801069, sim.Stepped), sim.Stepped),
 		"a stuck call beside withheld finishes":        troubled(ownSeed(801896, sim.Mutual), sim.Mutual),
 		"a dead acceptor behind a late proxy":          troubled(801871, sim.Combined(801871)),
+		"a stop that is lost at the very end":          healthy(ownSeed(901082, sim.Proxy), sim.Proxy),
+		"a merged file with slow acknowledgements":     sim.Faithful(901197, sim.Mixed(901197)),
+		"a leak that makes a byte 0 seem early":        faulty(ownSeed(901032, sim.Overlay), sim.Overlay),
+		"a leak that shifts its whole burst":           faulty(ownSeed(901856, sim.SplitVNI), sim.SplitVNI),
+		"a repeat that leaves a rival a decline":       faulty(ownSeed(901922, sim.Hosts|sim.NoProvider), sim.Hosts|sim.NoProvider),
+		"an acceptor's part that ends before a reply":  healthy(ownSeed(901784, sim.Merged), sim.Merged),
+		"an offset from a twin whose frames are lost":  healthy(ownSeed(900120, sim.Hosts|sim.NoProvider), sim.Hosts|sim.NoProvider),
+		"a socket that returns to an earlier clock":    healthy(ownSeed(901880, sim.Hosts), sim.Hosts),
+		"a lost finish between two hosts' stamps":      healthy(ownSeed(901754, sim.Hosts), sim.Hosts),
+		"parts of a merged file behind NAT":            faulty(901816, sim.Mixed(901816)),
+		"a misroute beside a hang-up":                  faulty(ownSeed(900383, sim.Stray), sim.Stray),
+		"unanswered older tunnels behind NAT":          troubled(900111, sim.Combined(900111)),
+		"one provider on both sides of NAT":            troubled(900291, sim.Combined(900291)),
+		"a stop as the first frame":                    sim.Faithful(1001519, sim.Mixed(1001519)),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

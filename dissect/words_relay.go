@@ -19,9 +19,10 @@ const (
 	downgradeTwoRuns     = "the two files' clocks do not overlap and few tunnels are in both, so they may be of two runs of one job"
 	downgradeEntryUnsure = "the capture of the other socket may end just before it entered"
 
-	sayFirstLeft  = "where it left the first time"
-	sayLaterLeft  = "where a later frame left"
-	sayLaterFrame = " (a later frame)"
+	sayUnconfirmed = "; that socket shows nothing later, so its last packets may be missing from the capture"
+	sayFirstLeft   = "where it left the first time"
+	sayLaterLeft   = "where a later frame left"
+	sayLaterFrame  = " (a later frame)"
 )
 
 var mismatchWords = [...]string{

@@ -127,7 +127,7 @@ func New(host Host, config Config) *Engine {
 		stall: int64(config.Stall), margin: settle, table: table(),
 		acceptScopes: map[*model.AcceptScope]*acceptor{}, daemons: map[string]*daemon{}, credentials: map[uint64]*daemon{},
 		listeners: map[netip.AddrPort]*listener{}, logins: map[netip.Addr]*logins{}, holds: holdIndex{},
-		parts:        mergedParts{hosts: map[netip.Addr]*callerHost{}},
+		parts:        mergedParts{latest: map[match]*latestOfMatch{}},
 		cuts:         map[netip.Addr]*cutSeries{},
 		dialers:      map[netip.Addr]bool{},
 		sliceTable:   sliceTable{cells: map[workKey]*cell{}, slices: map[workKey]*slice{}},

@@ -61,6 +61,9 @@ func (e *Engine) useHangUp(connect *end, time int64) {
 }
 
 func (e *Engine) blameFinish(w *longWait) verdict {
+	if e.pairings.MayBeMisrouted(w.end.TunnelEnd) {
+		return verdict{} // The daemon that has it may not have hung up.
+	}
 	a := e.acceptorOf(w.end)
 	v := verdict{kind: FinishOverdue, far: a, up: a != nil && a.Ended != w.from}
 	if v.up && e.repliesHeldUp(w) {

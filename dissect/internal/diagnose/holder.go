@@ -118,8 +118,8 @@ func (x *end) ender() Party {
 		x.Cause == model.AcceptScopeFinished && scope.Seen(x.Accept.Stopped), // Its announcement crossed the stop.
 		x.Cause == model.AcceptSocketEnded && x.Conn.End.By == codec.Client:
 		return Acceptor
-	case x.Cause == model.AcceptScopeFinished && x.Conn.Losses.Since(x.Opening, codec.Client):
-		return FarSide // Its request to stop may have been lost.
+	case x.Cause == model.AcceptScopeFinished && x.Conn.LostSince(codec.Client, min(x.Asked.Time, x.CauseAt.Time-model.Patience)):
+		return FarSide // Its request to stop may have been lost, or be older than the capture.
 	}
 	return Provider
 }

@@ -8,46 +8,59 @@ import (
 	"dvsniff/reassembly"
 )
 
-// maxCallerHosts bounds the hosts whose connects are held against their announcements.
-const maxCallerHosts = 256
+// maxMatches bounds the callers and daemons whose connects are held against their announcements.
+const maxMatches = 256
 
 // mergedParts finds a file that was merged from hosts whose clocks are so far apart that one's part is over before the
-// other's begins. It has a host's connects, and announcements in that host's name, but never both at once. On one clock,
-// as on a node with several pods, each announcement follows its connect.
+// other's begins. It has connects and what would be their announcements, but never both at once. On one clock, as on a
+// node with several pods, each announcement follows its connect.
 type mergedParts struct {
-	hosts    map[netip.Addr]*callerHost
-	apart    bool // some host has had both
+	latest   map[match]*latestOfMatch
+	apart    bool // some match has had both
 	together bool // an announcement has followed a connect
 }
 
-// callerHost has the latest connect from one address, and the latest announcement of one.
-type callerHost struct {
+// match is what a connect and its announcement have in common: the caller's address or, since NAT changes that, the daemon.
+type match struct {
+	caller netip.Addr
+	daemon string
+}
+
+type latestOfMatch struct {
 	asked, announced reassembly.Position
 	atDaemon         bool // one of those sockets was captured at its daemon's host
 }
 
 // noteCaller takes a connect or an announcement.
 func (e *Engine) noteCaller(x *end) {
-	p, address := &e.parts, x.Conn.Client
+	if e.parts.together || e.timeline.IsLive() {
+		return
+	}
+	address := x.Conn.Client
 	if x.Side == model.Acceptor {
 		address = x.Address
 	}
-	if p.together || e.timeline.IsLive() {
-		return
+	e.noteMatch(match{caller: address}, x)
+	if name := x.daemon().Name(); name != "" {
+		e.noteMatch(match{daemon: name}, x)
 	}
-	h := p.hosts[address]
+}
+
+func (e *Engine) noteMatch(m match, x *end) {
+	p := &e.parts
+	h := p.latest[m]
 	if h == nil {
-		if len(p.hosts) == maxCallerHosts {
+		if len(p.latest) == maxMatches {
 			return
 		}
-		h = new(callerHost)
-		p.hosts[address] = h
+		h = new(latestOfMatch)
+		p.latest[m] = h
 	}
 	if h.atDaemon = h.atDaemon || x.Conn.AtClient; x.Side == model.Connector {
 		h.asked = x.Asked
 	} else {
 		h.announced = x.Asked
-		p.together = scope.Seen(h.asked) && h.asked.Time >= x.acceptor.opened.Time-e.stall
+		p.together = p.together || scope.Seen(h.asked) && h.asked.Time >= x.acceptor.opened.Time-e.stall
 	}
 	p.apart = p.apart || h.atDaemon && scope.Seen(h.asked) && scope.Seen(h.announced) && e.timeline.OneRecording(h.asked, h.announced)
 }

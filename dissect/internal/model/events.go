@@ -57,4 +57,6 @@ type Pairings interface {
 	Undelivered(e *TunnelEnd) (entered reassembly.Position, ok bool)
 	// Overtaken reports whether a frame that has entered at an end since a capture time was passed by a later one.
 	Overtaken(e *TunnelEnd, since int64) bool
+	// MayBeMisrouted reports whether a connect fits a connection that another daemon took, and no other connect accounts for.
+	MayBeMisrouted(connect *TunnelEnd) bool
 }

@@ -297,9 +297,8 @@ func (a *Auditor) pairClosest(unassigned *end, group []*end) {
 		}
 		_, summary := m.connect.candidates()
 		why := byLeastDifference
-		otherFault := func(o mismatch) bool {
-			return o.connect == m.connect && o.wanted == 0 && !o.connect.connectedBefore(o.announcement)
-		}
+		// An announcement that nobody fits shows a difference, which may be all that leaves this connect without one.
+		otherFault := func(o mismatch) bool { return o.wanted == 0 && !o.connect.connectedBefore(o.announcement) }
 		if rivalMisrouted || unassigned.fitsAnotherDaemon() || m.connect.connectedBefore(m.announcement) && slices.ContainsFunc(mismatches, otherFault) {
 			why = byGuess
 		}
@@ -358,10 +357,15 @@ func (a *Auditor) mismatches(group []*end) (found []mismatch) {
 // mayFollowMisroute reports whether another daemon has taken a connection of a connect's burst that no connect accounts
 // for. If that was misrouted, each of the others may have been left with its neighbour's announcement.
 func (e *end) mayFollowMisroute() bool {
-	near := e.auditor.between(e.group, model.Acceptor, e.Asked.Time-int64(plausibleDelay), e.Answered.Time)
-	return slices.ContainsFunc(near[:min(len(near), maxScanned)], func(m member) bool {
-		return m.free() && m.assigned == nil && m.Answer == model.Connected && e.misroutedTo(m.end)
+	return e.inBurst(func(m *end) bool {
+		return m.free() && m.assigned == nil && m.Answer == model.Connected && e.misroutedTo(m)
 	})
+}
+
+// inBurst reports whether an announcement from about the time of a connect passes a test.
+func (e *end) inBurst(test func(announcement *end) bool) bool {
+	near := e.auditor.between(e.group, model.Acceptor, e.Asked.Time-int64(plausibleDelay), e.Answered.Time)
+	return slices.ContainsFunc(near[:min(len(near), maxScanned)], func(m member) bool { return test(m.end) })
 }
 
 // fitsAnotherDaemon reports whether a connect may have been misrouted, in frames too common to prove it.

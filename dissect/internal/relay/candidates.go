@@ -220,6 +220,12 @@ func (e *end) hasCandidate() bool {
 	return len(list) > 0
 }
 
+// hasCandidateInTime reports whether a candidate had been taken by the time of the connect's byte 0.
+func (e *end) hasCandidateInTime() bool {
+	list, _ := e.candidates()
+	return slices.ContainsFunc(list, func(c *end) bool { return c.Answer == model.Connected && !e.connectedBefore(c) })
+}
+
 // anyConnect reports whether a connect without a pair, which may own an announcement, passes a test. It does too if
 // there are more than can be looked at.
 func (a *Auditor) anyConnect(announcement *end, test func(connect *end) bool) bool {

@@ -147,7 +147,8 @@ func (m *matchCount) identifies(connect, announcement *end) bool {
 		// Where frames are missing, an identical tunnel may be showing the very frames that this one lacks.
 		return m.total() >= 2 && (whole || bothWays) || m.total() > 3
 	case bothAnnounced && connect.wantsAnnouncement() && a.sameProvider(connect.Conn, announcement.Conn):
-		return m.total() >= 2 || m.telling || !connect.connectedBefore(announcement)
+		// One frame may have leaked from a tunnel that was connected in its turn.
+		return m.total() >= 2 || !connect.connectedBefore(announcement) || m.telling && !connect.hasCandidateInTime()
 	}
 	return m.total() >= 2 || m.telling && a.sameProvider(connect.Conn, announcement.Conn)
 }

@@ -133,6 +133,9 @@ func (p *pair) verdict(d *difference) Verdict {
 	case d.source != nil && !d.source.distinct(d.direction), balanced && p.basis == byLeastDifference && p.connect.connectedBefore(p.accepted):
 		return otherTunnel
 	case missing && !a.timeline.Concurrent(p.connect.At(p.connect.Asked), p.accepted.At(p.accepted.Asked)) && !a.vouchedFor(p):
+		if p.connect.inLossyCapture() || p.accepted.inLossyCapture() {
+			return otherTunnel // The frames that gave the offset may be rare only because their twins were lost.
+		}
 		return TwoRuns
 	}
 	return Proven
@@ -201,9 +204,6 @@ func (p *pair) conclude(d *difference, v Verdict) {
 	result := &Difference{
 		Difference: d.Difference, Connector: p.connect.TunnelEnd, Acceptor: d.direction.acceptedEnd().TunnelEnd,
 		Sender: d.direction.sender, Among: p.among, Verdict: v,
-	}
-	if v == TwoRuns && d.EntryUnsure {
-		result.Verdict = Proven // It is a warning either way, and the lost frame is the likelier reason.
 	}
 	if d.source != nil {
 		result.Source = new(d.source.describe())

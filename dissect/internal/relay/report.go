@@ -157,6 +157,12 @@ func (a *Auditor) Overtaken(m *model.TunnelEnd, since int64) bool {
 	return e != nil && e.direction(sender) != nil && e.direction(sender).LatestOvertaken >= since
 }
 
+// MayBeMisrouted implements model.Pairings.
+func (a *Auditor) MayBeMisrouted(m *model.TunnelEnd) bool {
+	e := a.end(m)
+	return e != nil && e.wantsAnnouncement() && (e.pair == nil || e.pair.basis != byContent) && e.fitsAnotherDaemon()
+}
+
 // hasNoAlternative reports whether an assigned end's connect could have no announcement that is free.
 func (e *end) hasNoAlternative() bool {
 	connect := e

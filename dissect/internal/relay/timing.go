@@ -32,10 +32,14 @@ type Irregularity struct {
 	At      reassembly.Position // the answer
 	Accept  *model.AcceptScope
 	Against reassembly.Position // the packet on the acceptor's socket that speaks against it, if there is one
+	// Unconfirmed says that it rests on the silence of the acceptor's socket, which no later packet shows to be whole.
+	Unconfirmed bool
 }
 
 func (e *end) report(kind IrregularityKind, at reassembly.Position, s *model.AcceptScope, against reassembly.Position) {
-	e.auditor.observer.Irregularity(&Irregularity{kind, e.TunnelEnd, at, s, against})
+	bySilence := kind == MissingUnexplained || kind == DeniedUnexplained || kind == FinishUnexplained
+	unconfirmed := bySilence && e.auditor.captured(s.Conn, at.Time, at.Time) != timeline.Yes
+	e.auditor.observer.Irregularity(&Irregularity{kind, e.TunnelEnd, at, s, against, unconfirmed})
 }
 
 // checkTiming holds a connect's answers against the acceptor's socket, once all that could explain them has been seen.
@@ -111,7 +115,13 @@ func (e *end) decision() reassembly.Position {
 // connectedEarly needs no certain pairing: ends are paired that do not fit only if no others do.
 func (e *end) connectedEarly() bool {
 	p := e.pair
-	return p != nil && (p.certain || p.basis != byGuess && p.found == 0) && e.connectedBefore(p.accepted)
+	return p != nil && e.connectedBefore(p.accepted) && (p.certain || p.basis != byGuess && p.found == 0 && !e.burstHasSpare())
+}
+
+// burstHasSpare reports whether a connect's daemon has taken a connection of the same burst that no connect accounts for.
+// A fault in another tunnel may then have left each connect with its neighbour's announcement.
+func (e *end) burstHasSpare() bool {
+	return e.inBurst(func(m *end) bool { return m.spare() && m.Answer == model.Connected && e.mayCall(m) })
 }
 
 // connectedBefore reports whether a connect got its byte 0 before an announcement was taken, or though that was declined.
