@@ -72,6 +72,7 @@ func (s *scene) Undelivered(e *model.TunnelEnd) (reassembly.Position, bool) {
 }
 
 func (*scene) Overtaken(*model.TunnelEnd, int64) bool { return false }
+func (*scene) MayLackTail(*model.TunnelEnd) bool      { return false }
 func (*scene) MayBeMisrouted(*model.TunnelEnd) bool   { return false }
 
 func (s *scene) tell(what string, p Problem) {

@@ -226,7 +226,7 @@ func (w *longWait) lasted() bool {
 	if !w.unproven.Listed() && w.stopped == 0 {
 		w.on.unproven.Push(&w.unproven, w)
 	}
-	return e.silenceShows(w.on, due)
+	return e.silenceShows(w.on, due) && (w.end == nil || !e.pairings.MayLackTail(w.end.TunnelEnd))
 }
 
 func (w *longWait) read() reading {

@@ -57,6 +57,9 @@ type Pairings interface {
 	Undelivered(e *TunnelEnd) (entered reassembly.Position, ok bool)
 	// Overtaken reports whether a frame that has entered at an end since a capture time was passed by a later one.
 	Overtaken(e *TunnelEnd, since int64) bool
+	// MayLackTail reports whether a frame has left the provider in an end's tunnel that would have had to enter after the
+	// last packet of its other socket.
+	MayLackTail(e *TunnelEnd) bool
 	// MayBeMisrouted reports whether a connect fits a connection that another daemon took, and no other connect accounts for.
 	MayBeMisrouted(connect *TunnelEnd) bool
 }

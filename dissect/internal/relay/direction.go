@@ -77,6 +77,15 @@ func (d *direction) run() {
 	}
 }
 
+// outrunsEntry reports whether a frame has left for which the entry's socket has no packet. The direction may be nil.
+func (d *direction) outrunsEntry() bool {
+	if d == nil || d.entry.logs[d.sender].Len() > 0 || d.exit.logs[d.sender].Len() == 0 {
+		return false
+	}
+	out := &d.exit.logs[d.sender].All()[0]
+	return !out.IsGap() && d.EntryCaptured(out) == timeline.Unknown
+}
+
 // rareAnchors counts the anchors that are still rare, among those that came after so many matched frames.
 func (d *direction) rareAnchors(after uint64) (n int) {
 	for _, anchor := range d.anchors[:min(d.anchored, anchorsKept)] {

@@ -144,8 +144,8 @@ func (p *pair) verdict(d *difference) Verdict {
 // identifiedFor reports whether content shows the ends to be one tunnel at a difference.
 func (p *pair) identifiedFor(d *difference, duplicated, backwards bool) bool {
 	own, other := d.direction.rareAnchors(0), p.directions[d.direction.sender.Peer()].rareAnchors(0)
-	if p.accepted.Start == model.OneChannel && own == 0 {
-		return false // Each channel was paired by itself.
+	if p.accepted.Start == model.OneChannel && (own == 0 || d.direction.mayShowTwin()) {
+		return false // Each channel was paired by itself, so the other direction says nothing.
 	}
 	oneProvider := p.auditor.sameProvider(p.connect.Conn, p.accepted.Conn)
 	switch {

@@ -113,7 +113,7 @@ type doubt uint8
 
 const (
 	noDoubt       doubt = iota
-	notByContent        // they were only left over
+	unproved            // they were only left over, or are of different daemons
 	lackingFrames       // their differences may be among lost frames
 )
 
@@ -121,8 +121,8 @@ func (p *pair) doubt() doubt {
 	switch {
 	case !p.whole():
 		return lackingFrames
-	case p.basis != byContent:
-		return notByContent
+	case p.basis != byContent, p.connect.misroutedTo(p.accepted):
+		return unproved
 	}
 	return noDoubt
 }
@@ -153,7 +153,7 @@ func (p *pair) sure() bool {
 	up, down := &p.directions[codec.Client], &p.directions[codec.Server]
 	rare, twin := up.rareAnchors(0)+down.rareAnchors(0), up.mayShowTwin() || down.mayShowTwin()
 	switch {
-	case p.unproven > 0:
+	case p.unproven > 0, p.connect.misroutedTo(p.accepted) && !p.identified():
 		return false
 	case p.basis == byContent && p.whole(), up.rareAnchors(0) > 0 && down.rareAnchors(0) > 0:
 		return true

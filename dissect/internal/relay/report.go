@@ -157,6 +157,12 @@ func (a *Auditor) Overtaken(m *model.TunnelEnd, since int64) bool {
 	return e != nil && e.direction(sender) != nil && e.direction(sender).LatestOvertaken >= since
 }
 
+// MayLackTail implements model.Pairings.
+func (a *Auditor) MayLackTail(m *model.TunnelEnd) bool {
+	e := a.end(m)
+	return e != nil && (e.direction(codec.Client).outrunsEntry() || e.direction(codec.Server).outrunsEntry())
+}
+
 // MayBeMisrouted implements model.Pairings.
 func (a *Auditor) MayBeMisrouted(m *model.TunnelEnd) bool {
 	e := a.end(m)
