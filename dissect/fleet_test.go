@@ -194,6 +194,7 @@ func TestFleetRareCases(t *testing.T) {
 		"unanswered older tunnels behind NAT":          troubled(900111, sim.Combined(900111)),
 		"one provider on both sides of NAT":            troubled(900291, sim.Combined(900291)),
 		"a stop as the first frame":                    sim.Faithful(1001519, sim.Mixed(1001519)),
+		"a silent acceptor that the provider dialled":  troubled(ownSeed(1000443, sim.Late|sim.After), sim.Late|sim.After),
 		"a twin of another daemon on its own clock":    faulty(ownSeed(1002194, sim.Hosts|sim.NoProvider), sim.Hosts|sim.NoProvider),
 		"older lookalikes that swap their replies":     healthy(ownSeed(1000340, sim.Late|sim.After), sim.Late|sim.After),
 		"a reply to a call that never seems to leave":  healthy(ownSeed(1001138, sim.Masquerade), sim.Masquerade),

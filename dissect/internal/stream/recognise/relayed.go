@@ -6,11 +6,11 @@ import (
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/stream/websocket"
+	"dvsniff/reassembly"
 )
 
 // When a tunnel is older than the capture and its calls get no reply, its sockets carry only channel responses with
-// inner requests. Those are evidence once the same ones go into a listener on one socket and come out on another. The
-// listener's address says nothing, since NAT may show each socket under another.
+// inner requests. Those are evidence once the same ones go into the provider on one socket and come out on another.
 
 const (
 	// relayedEnough is how many such calls a socket needs.
@@ -24,8 +24,17 @@ type relayedCalls [1024]relayedCall
 
 type relayedCall struct {
 	digest    uint64
-	dialers   [2]netip.AddrPort // of the sockets where it went in, and where it came out
+	in, out   netip.AddrPort // the dialers of the sockets where it went in, and where it came out
+	provider  netip.AddrPort // the listener that it went to
+	outer     [codec.HeaderSize]byte
 	keptUntil int64
+}
+
+// dialledOut reports whether a call that a dialer sends is on its way out of the provider, which has dialled the acceptor.
+// A proxy would have passed the outer header on too.
+func (c *relayedCall) dialledOut(m *websocket.Message, dialer, listener netip.AddrPort) bool {
+	host := c.provider.Addr()
+	return dialer.Addr() == host && c.in.Addr() != host && listener != c.provider && c.outer != [codec.HeaderSize]byte(m.Head)
 }
 
 func isRelayedCall(m *websocket.Message) bool {
@@ -54,7 +63,11 @@ func (r *Recogniser) noteCall(m *websocket.Message) {
 		}
 		*c = relayedCall{digest: m.Digest}
 	}
-	c.dialers[m.From^r.dialer] = r.endpoints[r.dialer]
+	if dialer, listener := r.endpoints[r.dialer], r.endpoints[r.dialer.Peer()]; m.From != r.dialer || c.dialledOut(m, dialer, listener) {
+		c.out = dialer
+	} else {
+		c.in, c.provider, c.outer = dialer, listener, [codec.HeaderSize]byte(m.Head)
+	}
 	if r.stage == Undecided {
 		c.keptUntil = m.At.Time + keptForHeld
 	}
@@ -62,22 +75,27 @@ func (r *Recogniser) noteCall(m *websocket.Message) {
 
 func (t *relayedCalls) place(m *websocket.Message) *relayedCall { return &t[m.Digest%uint64(len(t))] }
 
-// relaysCalls reports whether enough of a socket's calls, held or new, were also seen on another socket, going the other way.
-func (r *Recogniser) relaysCalls(m *websocket.Message) bool {
+// relaysCalls returns the client, if enough of a socket's calls, held or new, have passed the provider.
+func (r *Recogniser) relaysCalls(m *websocket.Message) (client reassembly.Side, shown bool) {
 	if r.pool.calls == nil || r.endpoints == nil || !isRelayedCall(m) {
-		return false
+		return 0, false
 	}
-	count := func(m *websocket.Message) int {
-		c := r.pool.calls.place(m)
-		in, out := c.dialers[0], c.dialers[1]
-		if m.Digested && c.digest == m.Digest && in.IsValid() && out.IsValid() && in != out {
-			return 1
+	var votes [2]int
+	count := func(m *websocket.Message) {
+		switch c := r.pool.calls.place(m); {
+		case !m.Digested || c.digest != m.Digest || !c.in.IsValid() || !c.out.IsValid() || c.in == c.out:
+		case m.From != r.dialer || c.out == r.endpoints[r.dialer]:
+			votes[m.From.Peer()]++
+		default:
+			votes[m.From]++
 		}
-		return 0
 	}
-	seen := count(m)
+	count(m)
 	for i := range r.backlog.held {
-		seen += count(&r.backlog.held[i].Message)
+		count(&r.backlog.held[i].Message)
 	}
-	return seen >= relayedEnough
+	if client = r.dialer; votes[client.Peer()] > votes[client] {
+		client = client.Peer()
+	}
+	return client, votes[client] >= relayedEnough
 }

@@ -33,8 +33,8 @@ func (r *Recogniser) evidenceOfRoles(m *websocket.Message) (roles, bool) {
 	case codec.Response, codec.Finish:
 		shown = r.credible() && r.followsHeld(m.From, f)
 	case codec.ChannelResponse:
-		if r.credible() && r.relaysCalls(m) {
-			return roles{client: r.dialer, twoSockets: true}, true
+		if client, relays := r.relaysCalls(m); relays && r.credible() {
+			return roles{client: client, twoSockets: true}, true
 		}
 		client, shown = m.From, r.credible() && r.answersInTunnel(m.From, f)
 	}
