@@ -139,3 +139,21 @@ func TestReaderThatLeavesIsNoFailure(t *testing.T) {
 		t.Errorf("standard error has %q", stderr)
 	}
 }
+
+func TestPatientWriterWaitsWithinALongLine(t *testing.T) {
+	t.Parallel()
+	f := open(t, Options{Patience: Forever})
+	text := f.readAll()
+	part := strings.Repeat("x", patientLimit/2)
+	const parts = 200
+	for range parts {
+		fmt.Fprint(f, part)
+		if size := f.queued.size(); size > 2*patientLimit {
+			t.Fatalf("%d bytes are queued", size)
+		}
+	}
+	fmt.Fprint(f, "\n")
+	if f.finish(t); len(<-text) != parts*len(part)+1 {
+		t.Error("the line is not whole")
+	}
+}

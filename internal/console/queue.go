@@ -119,6 +119,9 @@ func (q *queue) Write(p []byte) (int, error) {
 	}
 	rest := p
 	if q.midLine { // A line shares the fate of its first byte.
+		if q.patience == Forever && q.state == passing && q.size() >= q.limit {
+			q.await(q.limit / 2) // One line of a report may have many megabytes.
+		}
 		tail, _, _ := bytes.Cut(p, newline)
 		end := min(len(p), len(tail)+1)
 		q.put(p[:end])
