@@ -21,8 +21,9 @@ type activity struct {
 }
 
 type halfActivity struct {
-	streams []*gopacketStream // by offset
-	ready   []*chunk          // in order, and waiting for the peer's bytes
+	streams []*gopacketStream  // by offset
+	first   [1]*gopacketStream // is behind streams, unless there are more
+	ready   []*chunk           // in order, and waiting for the peer's bytes
 
 	tcpStats
 	unconfirmed unconfirmedAck
@@ -41,7 +42,10 @@ func (p *activities) attach(c *connection) {
 	} else {
 		c.activity = new(activity)
 	}
-	c.halves[0].halfActivity, c.halves[1].halfActivity = &c.sides[0], &c.sides[1]
+	for i := range c.sides {
+		side := &c.sides[i]
+		c.halves[i].halfActivity, side.streams = side, side.first[:0]
+	}
 }
 
 // collect runs between packets, since the work on one packet may go on with a connection that it has closed.

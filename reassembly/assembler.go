@@ -21,14 +21,13 @@ type Assembler struct {
 
 	decoder    decode.Decoder
 	segment    decode.Segment
-	arrival    arrival // that segment, if it was predicted
+	latest     arrival // the last packet's position and recording and, if it was predicted, the rest
 	icmp       ICMP    // the latest about a connection
 	icmpPacket uint64  // and which of the packets that was
 	table      table
 	activities activities
 	gopacket   *gopacketAssembler // nil before the first byte, and after Close
 	clock      clock
-	latest     Position // of the last packet
 	timers     minHeap[*expiry]
 	recordings []int // by input, or nil
 	lag        lagWaits
@@ -47,8 +46,8 @@ type Assembler struct {
 
 // NewAssembler returns an Assembler that delivers to handler.
 func NewAssembler(handler Handler, options Options) *Assembler {
-	a := &Assembler{options: options.withDefaults(), handler: handler, table: newTable(), spare: new(chunk)}
-	a.arrival.Segment = &a.segment
+	a := &Assembler{options: options.withDefaults(), handler: handler, table: newTable(), spare: newChunk()}
+	a.latest.Segment = &a.segment
 	a.dials, _ = handler.(DialHandler)
 	if options.Concurrent {
 		a.async = &asyncHandler{handler: handler, segment: &a.segment}
@@ -58,7 +57,10 @@ func NewAssembler(handler Handler, options Options) *Assembler {
 
 // SetRecordings gives each input a number, which the files that one capture was rotated into share. A segment that comes
 // again within one recording was sent again, while one that comes in another may be a copy. By default none share one.
-func (a *Assembler) SetRecordings(byInput []int) { a.recordings = byInput }
+func (a *Assembler) SetRecordings(byInput []int) {
+	a.recordings = byInput
+	a.latest.vantage.recording = a.recording(a.latest.at)
+}
 
 func (a *Assembler) recording(at Position) int {
 	if at.Input < len(a.recordings) {
@@ -85,10 +87,10 @@ func (a *Assembler) Packet(p *Packet) Placement {
 
 // take returns the packet's connection, if it has one.
 func (a *Assembler) take(p *Packet) (*connection, decode.Result) {
-	at := &a.latest
+	at := &a.latest.at
 	a.packets++
-	if p.At.Input != at.Input && at.Packet != 0 {
-		a.reportProgress()
+	if p.At.Input != at.Input {
+		a.changeInput(p.At)
 	}
 	if *at = p.At; at.Packet == 0 {
 		at.Packet = a.packets
@@ -113,7 +115,7 @@ func (a *Assembler) take(p *Packet) (*connection, decode.Result) {
 		}
 	}
 	// A connection exists only for a tuple that is selected.
-	if c := a.predict(s, at); c != nil {
+	if c := a.predict(); c != nil {
 		return c, decode.TCP
 	}
 	if !a.options.selects(s) {
@@ -122,6 +124,14 @@ func (a *Assembler) take(p *Packet) (*connection, decode.Result) {
 	}
 	a.activities.collect()
 	return a.route(s, *at, nil), decode.TCP
+}
+
+// changeInput comes before a packet of another input than the last.
+func (a *Assembler) changeInput(next Position) {
+	if a.latest.at.Packet != 0 {
+		a.reportProgress()
+	}
+	a.latest.vantage.recording = a.recording(next)
 }
 
 // Borrow takes a run of packets whose bytes stay as they are until it has called giveBack, perhaps later and on another

@@ -2,6 +2,7 @@ package reassembly
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
 	"dvsniff/reassembly/internal/decode"
@@ -16,8 +17,8 @@ const (
 	batchesInFlight = 8
 	// worthBorrowing is the size from which bytes are better left in their packet than copied.
 	worthBorrowing = 512
-	// An Ignore takes some thousands of calls to come back, which is longer than many connections last. So after a batch
-	// with manyIgnores, the calls are made at once, until callsInStep of them pass with fewer.
+	// An Ignore takes some thousands of calls to come back, which is longer than many connections last. So after a batch's
+	// worth with manyIgnores, the calls are made at once, until callsInStep of them pass with fewer.
 	manyIgnores, callsInStep = 4, 4 * batchCalls
 )
 
@@ -34,6 +35,7 @@ type asyncHandler struct {
 
 	// inStep counts down the calls that are made at once, and ignores those among them that ignored a connection.
 	inStep, ignores int
+	passed          int // the calls that were sent since ignores was last looked at
 
 	segment   *decode.Segment // the Assembler's latest
 	onLoan    bool            // it is of a borrowed packet
@@ -52,15 +54,22 @@ type batch struct {
 	ignored  []*connection // by the Handler, during these calls
 }
 
+func (l *batch) full() bool { return len(l.calls) >= batchCalls || len(l.bytes) >= batchBytes }
+
 // empty makes a batch ready to be filled again.
 func (l *batch) empty() {
 	// The other core has read these. One sweep takes the memory back far sooner than call by call.
 	clear(l.calls)
 	clear(l.bytes)
-	*l = batch{
-		calls: l.calls[:0], bytes: l.bytes[:0], borrowed: l.borrowed[:0],
-		ends: l.ends[:0], signs: l.signs[:0], dials: l.dials[:0], aliases: l.aliases[:0], ignored: l.ignored[:0],
-	}
+	l.calls = l.calls[:0]
+	l.bytes = l.bytes[:0]
+	l.borrowed = l.borrowed[:0]
+	l.ends = l.ends[:0]
+	l.signs = l.signs[:0]
+	l.dials = l.dials[:0]
+	l.aliases = l.aliases[:0]
+	l.ignored = l.ignored[:0]
+	l.giveBack = nil
 }
 
 type callKind uint8
@@ -144,7 +153,13 @@ func (s *asyncStream) Data(from Side, data []byte, at Position) {
 	}
 	l := v.filling()
 	l.bytes = append(l.bytes, data...)
-	v.add(call{s, at, int64(len(data)), dataCall, from})
+	// Filling the commonest call in place spares a copy.
+	l.calls = slices.Grow(l.calls, 1)[:len(l.calls)+1]
+	c := &l.calls[len(l.calls)-1]
+	c.to, c.at, c.amount, c.kind, c.from = s, at, int64(len(data)), dataCall, from
+	if l.full() {
+		v.pass()
+	}
 }
 
 func (s *asyncStream) Gap(from Side, length int64, at Position) {
@@ -174,8 +189,16 @@ func (v *asyncHandler) add(c call) {
 	case v.inStep > 0:
 		v.wait()
 		v.stepped()
-	case len(l.calls) >= batchCalls || len(l.bytes) >= batchBytes:
-		v.send()
+	case l.full():
+		v.pass()
+	}
+}
+
+// pass sends a batch that is complete. Those that end with a loan may be small, so their ignores are counted together.
+func (v *asyncHandler) pass() {
+	v.passed += len(v.filling().calls)
+	v.send()
+	if v.passed >= batchCalls {
 		v.keepStep()
 	}
 }
@@ -192,14 +215,14 @@ func (v *asyncHandler) keepStep() {
 		v.wait()
 		v.inStep = callsInStep
 	}
-	v.ignores = 0
+	v.ignores, v.passed = 0, 0
 }
 
 // endLoan gives the borrowed packets back, as soon as no batch needs them.
 func (v *asyncHandler) endLoan(giveBack func()) {
 	if v.borrowing {
 		v.filling().giveBack = giveBack
-		v.send()
+		v.pass()
 	} else {
 		giveBack()
 	}
@@ -216,8 +239,13 @@ func (v *asyncHandler) send() {
 			}
 		}(v.underWay, v.delivered)
 	}
-	v.underWay <- v.filling()
-	v.sent++
+	sent := v.filling()
+	calls, bytes := cap(sent.calls), cap(sent.bytes)
+	v.underWay <- sent
+	if v.sent++; v.sent < batchesInFlight { // The next will need as much, and has not been used yet.
+		next := v.filling()
+		next.calls, next.bytes = make([]call, 0, calls), make([]byte, 0, bytes)
+	}
 	if v.sent-v.reclaimed == batchesInFlight {
 		v.reclaim()
 	}

@@ -170,10 +170,28 @@ func TestConcurrentIgnoreStopsTheQueueing(t *testing.T) {
 }
 
 func TestConcurrentIgnoreTakesEffectAtOnceOnABusyHost(t *testing.T) {
+	t.Run("copied", func(t *testing.T) {
+		ignoreOnABusyHost(t, "I", func(a *reassembly.Assembler, packets []reassembly.Packet) {
+			for i := range packets {
+				a.Packet(&packets[i])
+			}
+		})
+	})
+	// Each loan ends a batch before it is full.
+	t.Run("borrowed", func(t *testing.T) {
+		ignoreOnABusyHost(t, "I"+string(make([]byte, 1000)), func(a *reassembly.Assembler, packets []reassembly.Packet) {
+			for run := range slices.Chunk(packets, 100) {
+				a.Borrow(run, func() {})
+			}
+		})
+	})
+}
+
+func ignoreOnABusyHost(t *testing.T, opening string, give func(*reassembly.Assembler, []reassembly.Packet)) {
 	var c w.Capture
 	for i := range 3000 {
 		s := c.Dial(fmt.Sprint("203.0.113.2:", i+1), w.Provider)
-		for _, text := range []string{"I", "x", "x"} {
+		for _, text := range []string{opening, "x", "x"} {
 			s.Write(w.Dialer, []byte(text))
 		}
 	}
@@ -182,9 +200,7 @@ func TestConcurrentIgnoreTakesEffectAtOnceOnABusyHost(t *testing.T) {
 	s.Write(w.Dialer, make([]byte, 10*w.MSS))
 	a := reassembly.NewAssembler(new(journal), reassembly.Options{Concurrent: true})
 	defer a.Close()
-	for _, p := range w.Packets(slices.Delete(c.Segments, lost, lost+1), 0) {
-		a.Packet(&p)
-	}
+	give(a, w.Packets(slices.Delete(c.Segments, lost, lost+1), 0))
 	if queued := a.QueuedSegments(); queued > 0 {
 		t.Errorf("%d segments of an ignored connection are queued", queued)
 	}

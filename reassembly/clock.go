@@ -20,6 +20,8 @@ type clock struct {
 
 func (c *clock) observe(timestamp int64) {
 	switch step := time.Duration(timestamp - c.latest); {
+	case uint64(step) <= uint64(maxStep) && c.idled == 0 && c.started:
+		c.now, c.latest = c.now+step, timestamp
 	case !c.started || step < -maxJitter:
 		c.latest, c.started = timestamp, true
 	case step > 0:
@@ -57,8 +59,8 @@ func (a *Assembler) reportProgress() {
 	switch {
 	case !wanted || a.packets == 0:
 	case a.async != nil:
-		a.async.reached(a.latest)
+		a.async.reached(a.latest.at)
 	default:
-		handler.Reached(a.latest)
+		handler.Reached(a.latest.at)
 	}
 }

@@ -48,6 +48,14 @@ type connection struct {
 
 func (c *connection) side(half int) Side { return Side(half ^ c.first) }
 
+// ends returns the half that has an index, and the other. Indexing would cost more, for each packet.
+func (c *connection) ends(from int) (h, peer *half) {
+	if from == 0 {
+		return &c.halves[0], &c.halves[1]
+	}
+	return &c.halves[1], &c.halves[0]
+}
+
 func (c *connection) pages() int { return c.halves[0].pages + c.halves[1].pages }
 
 // arrival is a segment, placed in its connection.
@@ -70,7 +78,7 @@ func (a *Assembler) receive(v *flow, from int, segment *decode.Segment, at Posit
 		a.receiveReset(c, from, segment, at)
 		return
 	}
-	h, peer := &c.halves[from], &c.halves[from^1]
+	h, peer := c.ends(from)
 	s := &arrival{Segment: segment, at: at, vantage: vantage{v, a.recording(at)}, from: from, ack: noAck}
 	s.offset = h.place(firstByte(segment), c.settling)
 	s.end = s.offset + int64(len(s.Payload)+s.Missing)
@@ -147,7 +155,14 @@ func (c *connection) track(s *arrival) {
 	c.halves[s.from^1].acknowledge(s)
 	if s.Flags&(decode.SYN|decode.FIN) != 0 {
 		c.noteControl(s.from, s.Flags, s.end, s.at)
-	} else if c.synAcked != 0 && s.from == c.first {
+	} else {
+		c.noteHandshakeAck(s)
+	}
+}
+
+// noteHandshakeAck takes a segment without SYN or FIN. The dialer's first one shows which end the capture is nearer to.
+func (c *connection) noteHandshakeAck(s *arrival) {
+	if c.synAcked != 0 && s.from == c.first {
 		farSide := c.synAcked - c.Start.Time
 		c.NearFirst, c.synAcked = farSide > int64(leastRoundTrip) && farSide > 2*(s.at.Time-c.synAcked), 0
 	}
@@ -252,7 +267,7 @@ func (a *Assembler) deliver(p *chunk, data []byte) {
 		a.gap(c, p.from, p.end, p.at)
 		return
 	}
-	h := &c.halves[p.from]
+	h, _ := c.ends(p.from)
 	h.next = p.end
 	if a.ignores(c) || h.withheld {
 		return

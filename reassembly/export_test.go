@@ -58,8 +58,9 @@ func (a *Assembler) State() (state string, predictable bool) {
 		open := *h.halfActivity
 		state += fmt.Sprint(h.topSeenBy.flow == v, h.stall, h.probing != nil, h.obstacle != nil, h.full(), len(h.streams), len(h.ready))
 		h.halfActivity, open.streams, open.ready, open.topSeenBy.flow = nil, nil, nil, nil
+		open.first[0] = nil
 		open.stall, open.closure, open.probing, open.obstacle = nil, nil, nil, nil
 		state += fmt.Sprint(h, open)
 	}
-	return state + fmt.Sprint(c.last, c.lastClock, c.hashes, c.listings, c.loss.periods, c.inputs, c.mirrored, a.bareAcks, len(a.timers)), c.predictable
+	return state + fmt.Sprint(c.dial, c.synAcked, c.NearFirst, c.last, c.lastClock, c.hashes, c.listings, c.loss.periods, c.inputs, c.mirrored, a.bareAcks, len(a.timers)), c.predictable
 }

@@ -32,6 +32,12 @@ type chunk struct {
 	self       [1]any
 }
 
+func newChunk() *chunk {
+	p := new(chunk)
+	p.self[0] = p
+	return p
+}
+
 // GetCaptureInfo lets the callback find the chunk again.
 func (p *chunk) GetCaptureInfo() gopacket.CaptureInfo {
 	return gopacket.CaptureInfo{AncillaryData: p.self[:]}
@@ -97,7 +103,6 @@ func (s *gopacketAssembler) renew() { s.assembler = gopacketasm.NewAssembler(s.p
 
 // feed gives gopacket a chunk. It comes back at once if it is next in order, followed by any that waited for it.
 func (s *gopacketAssembler) feed(l *gopacketStream, p *chunk, data []byte, next bool) {
-	p.self[0] = p
 	s.tcp.Seq, s.tcp.Payload, s.starting = uint32(p.start-l.origin), data, next
 	s.feeding = l
 	s.assembler.AssembleWithContext(l.flow, &s.tcp, p)
@@ -138,6 +143,11 @@ func (s *gopacketAssembler) Accept(_ *layers.TCP, _ gopacket.CaptureInfo, _ gopa
 func (s *gopacketAssembler) ReassembledSG(sg gopacketasm.ScatterGather, context gopacketasm.AssemblerContext) {
 	length, _ := sg.Lengths()
 	run, p := sg.Fetch(length), context.(*chunk)
+	if length > 0 && int64(length) == p.end-p.start && !p.cut { // It is just the one that is being fed, as it nearly always is.
+		s.feeding.carried = p.end - s.feeding.origin
+		s.ordered(p, run[:length:length])
+		return
+	}
 	for offset := 0; offset < length; {
 		if offset > 0 || p == &s.control {
 			p = sg.CaptureInfo(offset).AncillaryData[0].(*chunk)

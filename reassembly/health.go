@@ -88,7 +88,7 @@ func (v *tcpStats) full() bool { return v.closure != nil && !v.closure.over }
 
 // checkHealth looks at a segment before it changes its connection's state.
 func (a *Assembler) checkHealth(c *connection, s *arrival) {
-	h, peer := &c.halves[s.from], &c.halves[s.from^1]
+	h, peer := c.ends(s.from)
 	top := s.end
 	if s.Flags&decode.FIN != 0 {
 		top++
@@ -127,7 +127,7 @@ func (a *Assembler) checkHealth(c *connection, s *arrival) {
 }
 
 func (a *Assembler) noteNewBytes(c *connection, s *arrival, top int64) {
-	h, peer := &c.halves[s.from], &c.halves[s.from^1]
+	h, peer := c.ends(s.from)
 	if h.backlog != noBacklog && time.Duration(s.at.Time-h.topTime) >= leastDelay {
 		a.noteSending(c, s)
 	}
@@ -183,7 +183,7 @@ func (a *Assembler) noteRepeat(c *connection, s *arrival) {
 
 // noteAcknowledgement takes a segment whose acknowledgement is not out of date.
 func (a *Assembler) noteAcknowledgement(c *connection, s *arrival, top int64) {
-	h, peer := &c.halves[s.from], &c.halves[s.from^1]
+	h, peer := c.ends(s.from)
 	advances, current := s.ack > peer.acked, top >= h.top && s.Flags&decode.SYN == 0
 	bare := current && top == s.offset
 	if peer.obstacle != nil {

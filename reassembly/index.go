@@ -37,33 +37,26 @@ const (
 )
 
 // sequenceIndex finds connections by their sequence numbers, which NAT and overlays leave alone. It is consulted once
-// for each new flow, and keeps the newest few connections under each key.
-type sequenceIndex map[indexKey][4]*connection
+// for each new flow.
+type sequenceIndex struct{ directory }
 
-func (x sequenceIndex) list(c *connection, slot int, key indexKey) {
+func (x *sequenceIndex) list(c *connection, slot int, key indexKey) {
 	if !slices.Contains(c.listings[:], key) {
 		x.unlist(c, slot)
-		others := x[key]
-		c.listings[slot], x[key] = key, [4]*connection{c, others[0], others[1], others[2]}
+		c.listings[slot] = key
+		x.add(key, c)
 	}
 }
 
-func (x sequenceIndex) unlist(c *connection, slot int) {
-	key := c.listings[slot]
-	if key == 0 {
-		return
-	}
-	c.listings[slot] = 0
-	listed := x[key]
-	if rest := slices.DeleteFunc(listed[:], func(other *connection) bool { return other == c || other == nil }); len(rest) > 0 {
-		x[key] = listed
-	} else {
-		delete(x, key)
+func (x *sequenceIndex) unlist(c *connection, slot int) {
+	if key := c.listings[slot]; key != 0 {
+		c.listings[slot] = 0
+		x.remove(key, c)
 	}
 }
 
 // follow lists a connection under the cells that its streams have reached.
-func (x sequenceIndex) follow(c *connection) {
+func (x *sequenceIndex) follow(c *connection) {
 	h, peer := &c.halves[0], &c.halves[1]
 	switch key := cellKey(h.sequence(h.front()), peer.sequence(peer.front())); {
 	case key == c.listings[firstCell] || key == c.listings[latestCell] || !h.anchored || !peer.anchored:
@@ -76,13 +69,13 @@ func (x sequenceIndex) follow(c *connection) {
 
 // original returns the connection that the first segment of a flow seems to belong to, if any, and the half that
 // sent it. One that has the sender's or the receiver's address is preferred.
-func (x sequenceIndex) original(key *flowKey, end int, s *decode.Segment, at Position, refuted []*connection) (best *connection, bestFrom int) {
+func (x *sequenceIndex) original(key *flowKey, end int, s *decode.Segment, at Position, refuted []*connection) (best *connection, bestFrom int) {
 	if len(refuted) >= maxSameTuple {
 		return nil, 0
 	}
 	bestShared := -1
 	consider := func(under indexKey) {
-		for _, c := range x[under] {
+		for _, c := range x.under(under) {
 			if c == nil {
 				return
 			}

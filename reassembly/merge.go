@@ -5,7 +5,7 @@ import "bytes"
 // ordered takes a chunk from gopacket's callback. Its bytes go straight on to the Stream unless something waits.
 func (a *Assembler) ordered(p *chunk, data []byte) {
 	c := p.conn
-	h, peer := &c.halves[p.from], &c.halves[p.from^1]
+	h, peer := c.ends(p.from)
 	h.ordered = p.end
 	switch {
 	case p.stream != nil:
@@ -28,7 +28,7 @@ func (a *Assembler) keep(p *chunk) {
 	p.conn.halves[p.from].pages += p.pages()
 	a.pages += p.pages()
 	a.peakPages = max(a.peakPages, a.pages)
-	a.spare = new(chunk)
+	a.spare = newChunk()
 }
 
 func (a *Assembler) deliverHead(h *half) {

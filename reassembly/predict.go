@@ -5,7 +5,7 @@ import "dvsniff/reassembly/internal/decode"
 // steady reports whether both streams are whole so far, with no sign of trouble and no end in sight. Only a segment that
 // predict turns down can change that.
 func (c *connection) steady() bool {
-	return c.dial == notDialling && !c.closed && !c.settling && c.synAcked == 0 && c.reset == nil && c.disowned == nil &&
+	return c.dial != synSent && (c.synAcked == 0 || c.dial != notDialling) && !c.closed && !c.settling && c.reset == nil && c.disowned == nil &&
 		c.halves[0].steady() && c.halves[1].steady()
 }
 
@@ -16,7 +16,8 @@ func (h *half) steady() bool {
 
 // predict is header prediction, as in a TCP. It takes the next segment or the bare acknowledgement of a steady connection,
 // with the same effect as route, and returns that connection. It leaves any other segment alone, and returns nil.
-func (a *Assembler) predict(segment *decode.Segment, at *Position) *connection {
+func (a *Assembler) predict() *connection {
+	s, segment, at := &a.latest, &a.segment, &a.latest.at
 	v, end := a.table.findRecent(segment)
 	if v == nil {
 		return nil
@@ -25,10 +26,7 @@ func (a *Assembler) predict(segment *decode.Segment, at *Position) *connection {
 	if !c.predictable || c.checks > 0 || v.sameTuple != nil {
 		return nil
 	}
-	h, peer := &c.halves[0], &c.halves[1]
-	if from == 1 {
-		h, peer = peer, h
-	}
+	h, peer := c.ends(from)
 	inFlight := int64(peer.sequence(peer.sent) - segment.Ack)
 	ack := peer.sent - inFlight
 	plain := segment.Flags&(decode.SYN|decode.FIN|decode.RST|decode.ACK) == decode.ACK && segment.Window > 0 && !segment.Selective && segment.Missing == 0
@@ -36,9 +34,13 @@ func (a *Assembler) predict(segment *decode.Segment, at *Position) *connection {
 		return nil
 	}
 
-	s := &a.arrival
-	s.at, s.vantage, s.from, s.ack = *at, vantage{v, a.recording(*at)}, from, ack
+	s.vantage.flow, s.from, s.ack = v, from, ack
 	s.offset, s.end = h.sent, h.sent+int64(len(segment.Payload))
+	if c.dial != notDialling {
+		a.followDial(c, s)
+		c.noteHandshakeAck(s)
+		c.predictable = c.steady()
+	}
 	if at.Input != c.Start.Input {
 		c.noteInput(at.Input)
 	}

@@ -47,7 +47,7 @@ type table struct {
 }
 
 func newTable() table {
-	return table{flows: map[flowKey]*flow{}, index: sequenceIndex{}}
+	return table{flows: map[flowKey]*flow{}, index: sequenceIndex{newDirectory()}}
 }
 
 // recentSlot is the same for both directions.

@@ -36,7 +36,9 @@ func (d *Decoder) Plain(link uint16, data []byte, out *Segment) bool {
 	out.SrcPort, out.DstPort, out.Seq, out.Ack = be16(tcp), be16(tcp[2:]), be32(tcp[4:]), be32(tcp[8:])
 	out.HopLimit, out.Flags, out.Window = ip[8], Flags(tcp[13]), be16(tcp[14:])
 	out.Overlay, out.Scaling, out.Missing = 0, Scaling{}, 0
-	out.Payload, out.Selective, d.options, d.pieces = data[start:length], false, d.options[:0], d.pieces[:0]
+	out.Payload, out.Selective = data[start:length], false
+	d.options = d.options[:0] // On a line of its own, this stores only the length.
+	d.pieces = d.pieces[:0]
 	if start > headers {
 		d.options = data[headers:start]
 		out.Selective = !onlyTimestamps(d.options) && selective(d.options, out.Ack)
