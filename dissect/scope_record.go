@@ -16,8 +16,8 @@ import (
 // reporting is what a connection keeps until it can be reported.
 type reporting struct {
 	lateFrames  []*lateFrames
-	awaitsLegs  bool // its scopes have been reported, and another leg is still open
-	limitsNoted []string
+	awaitsLegs  bool            // its scopes have been reported, and another leg is still open
+	limitsNoted map[string]bool // by their words
 	// host is the client's address in words, as of hostOf.
 	host   string
 	hostOf netip.Addr
@@ -121,8 +121,13 @@ func (c *conn) overflow(x *endpoint.Exchange, o *Overflow) {
 func (c scopeObserver) LimitReached(limit endpoint.Limit, at reassembly.Position) {
 	if limit == endpoint.ListShortened {
 		c.d.noteShortened(at)
-	} else if text := words.ScopeLimit(limit, c.d.memory.Full()); !slices.Contains(c.limitsNoted, text) {
-		c.limitsNoted = append(c.limitsNoted, text)
+		return
+	}
+	if c.limitsNoted == nil {
+		c.limitsNoted = map[string]bool{}
+	}
+	if text := words.ScopeLimit(limit, c.d.memory.Full()); !c.limitsNoted[text] {
+		c.limitsNoted[text] = true
 		c.notePartial(LimitReached, at, text)
 	}
 }

@@ -131,8 +131,8 @@ func inferConnect(s *tracked, state connectState) *Connect {
 	}
 	if state == connected {
 		c.answer(model.Connected, reassembly.Position{})
-		c.tracker.Losses.Add(codec.Client)
-		c.tracker.Losses.Add(codec.Server)
+		c.scopes().tracker.Losses.Add(codec.Client)
+		c.scopes().tracker.Losses.Add(codec.Server)
 	}
 	return c
 }

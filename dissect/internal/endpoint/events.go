@@ -159,7 +159,7 @@ func (p *Pool) describeRelayed(outer *Frame, relayed []byte, sender codec.Role, 
 
 // lose records that inner frames from one party may have gone by unseen.
 func (t *Tunnel) lose(sender codec.Role) {
-	t.tracker.Losses.Add(sender)
+	t.scopes().tracker.Losses.Add(sender)
 	if t.End.Side != model.Runner {
 		for _, r := range t.pool.Frames {
 			r.FramesLost(t.End, sender)

@@ -16,7 +16,7 @@ var (
 	trailCost    = 5 * budget.SizeOf[Step]()
 	callCost     = budget.SizeOf[Call]()
 	refusalCost  = budget.SizeOf[Refusal]()
-	endCost      = budget.SizeOf[model.TunnelEnd]()
+	endCost      = budget.SizeOf[model.TunnelEnd]() + budget.SizeOf[conversation]()
 	exchangeCost = budget.SizeOf[Exchange]()
 	connectCost  = budget.SizeOf[Connect]() + trailCost + endCost
 	acceptCost   = budget.SizeOf[Accept]() + budget.SizeOf[model.AcceptScope]() + acceptExtras

@@ -315,7 +315,7 @@ func (k *Socket) AnswersFreshRequest(f codec.Frame, after uint64) bool {
 	}
 	s := k.tracker.Find(f.Scope)
 	inner, relays := f.Relayed()
-	return relays && s != nil && s.Data.exchange.Connect != nil && s.Data.exchange.Connect.tracker.AwaitsFirstAnswer(inner.Scope, after)
+	return relays && s != nil && s.Data.exchange.Connect != nil && s.Data.exchange.Connect.scopes().tracker.AwaitsFirstAnswer(inner.Scope, after)
 }
 
 // Needs says what Take will need of a frame, given its first bytes.

@@ -48,7 +48,8 @@ type Tunnel struct {
 	// those that it is paired with.
 	LateChannels [2]LateChannel
 
-	conversation
+	pool      *Pool
+	inner     *conversation // nil until it is needed, which for a refused connect is never
 	synced    timeline.Mark // the socket's losses, as far as they have been passed on to the tracker
 	calls     fifo.Queue[Call]
 	lateCalls *lateCalls // nil unless it was joined late
@@ -67,11 +68,23 @@ type Call struct {
 }
 
 func (t *Tunnel) init(k *Socket, x *Exchange, trail *Trail, since timeline.Mark) {
-	t.Socket, t.Trail, t.synced, t.place = k, trail, since, inTunnel
+	t.Socket, t.Trail, t.synced = k, trail, since
 	t.pool, t.holds = k.pool, 1
-	t.tracker.Init(t, &k.pool.scopes)
 	k.holds++
 	t.belongTo(x)
+}
+
+// scopes returns the conversation inside.
+func (t *Tunnel) scopes() *conversation {
+	if t.inner == nil {
+		t.beginConversation()
+	}
+	return t.inner
+}
+
+func (t *Tunnel) beginConversation() {
+	t.inner = &conversation{pool: t.pool, place: inTunnel}
+	t.inner.tracker.Init(t, &t.pool.scopes)
 }
 
 func (t *Tunnel) belongTo(x *Exchange) {
@@ -121,10 +134,10 @@ func (t *Tunnel) passOnLosses() {
 		entering = codec.Client
 	}
 	if losses.Since(t.synced, codec.Client) {
-		t.tracker.Losses.Add(entering)
+		t.scopes().tracker.Losses.Add(entering)
 	}
 	if losses.Since(t.synced, codec.Server) {
-		t.tracker.Losses.Add(entering.Peer())
+		t.scopes().tracker.Losses.Add(entering.Peer())
 	}
 	t.synced = losses.Mark()
 }
@@ -136,7 +149,7 @@ func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, downgrad
 	size := t.pool.tellRelayed(t.End, outer, relayed, sender, how)
 	t.Traffic[sender].Add(size)
 
-	f := &t.Socket.pool.inner
+	scopes, f := t.scopes(), &t.pool.inner
 	err := f.DecodeInner(relayed, sender)
 	f.At, f.Size, f.Serial, f.Sender, f.Doubtful = outer.At, size, outer.Serial, sender, outer.Doubtful
 	if t.lateCalls != nil && err == nil && sender == codec.Server {
@@ -155,9 +168,9 @@ func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, downgrad
 		}
 	case how == premature:
 	case how == maybePremature:
-		t.tracker.Losses.Add(sender)
+		scopes.tracker.Losses.Add(sender)
 	default:
-		s := t.take(f, r)
+		s := scopes.take(f, r)
 		if f.Type == codec.Request {
 			r.Tag = scope.TagOf(f.Payload)
 			if r.Meaning == Asked && !f.Doubtful {
@@ -169,7 +182,7 @@ func (t *Tunnel) carry(outer *Frame, relayed []byte, sender codec.Role, downgrad
 		}
 	}
 	r.Meaning, r.InnerType, r.InnerScope, r.Tunnel = meaning, f.Type, f.Scope, t
-	r.InnerWithheld = t.withholds(f)
+	r.InnerWithheld = scopes.withholds(f)
 	for i := range r.Violations {
 		r.Violations[i].Tunnel = t
 	}
@@ -198,7 +211,7 @@ func (t *Tunnel) ScopeOpened(s *tracked) { s.Data.grammar = call{} }
 func (t *Tunnel) ScopeEnded(s *tracked, outcome scope.Outcome) {
 	k := t.Socket
 	s.Data.work.GivenUp = outcome == scope.Unknown
-	t.endWork(s, outcome)
+	t.inner.endWork(s, outcome)
 	k.pool.spareCalls.Provide(&t.calls)
 	t.calls.Push(Call{s.Summary, s.Data.work.standing(), s.Data.grammar.ended(s, outcome) == scope.Closed})
 	limit := k.listLimit(t.calls.Len(), &s.Last)
@@ -220,14 +233,19 @@ func (t *Tunnel) close(outcome scope.Outcome, finish reassembly.Position) {
 	t.inheritLosses()
 	t.End.Outcome, t.End.Finished = outcome, finish
 	t.endLateCalls()
-	t.tracker.Close(scope.Cut)
+	if t.inner != nil {
+		t.inner.tracker.Close(scope.Cut)
+	}
 	t.closeEnd()
 }
 
 // Calls lists the latest calls, those in flight included, in the order of their requests. The list is lent until the next frame.
 func (t *Tunnel) Calls() []Call {
+	if t.inner == nil {
+		return nil
+	}
 	calls := slices.Clip(t.calls.All())
-	for s := range t.tracker.Open() {
+	for s := range t.inner.tracker.Open() {
 		calls = append(calls, Call{Summary: s.Summary, Standing: s.Data.work.standing()})
 	}
 	byRequest := func(a, b Call) int { return cmp.Compare(a.Serial, b.Serial) }

@@ -183,9 +183,12 @@ func (p *Pool) endUnanswered(w *work, outcome scope.Outcome, clientLost bool) {
 func (t *Tunnel) abandonCalls() {
 	t.inheritLosses()
 	t.endLateCalls()
-	for s := range t.tracker.Open() {
+	if t.inner == nil {
+		return
+	}
+	for s := range t.inner.tracker.Open() {
 		if w := &s.Data.work; w.stage == workOpen && w.Result == model.Pending && w.unlisted == 0 {
-			t.endWork(s, scope.Cut)
+			t.inner.endWork(s, scope.Cut)
 		}
 	}
 }
