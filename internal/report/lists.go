@@ -19,7 +19,9 @@ const (
 	// The cap divided by troubledShare is the room, past the cap, for scopes that failed and again for those with a problem.
 	troubledShare = 10
 	// plainRecords is how many scopes and connections are kept as they are. Packing pays only for long lists.
-	plainRecords = 2000
+	plainRecords = 500
+	// fewRecords more are unpacked for any Document, so that a format can still lay out a short report in its own way.
+	fewRecords = 2000
 )
 
 // Severities is the order in which a report has its findings.
@@ -49,6 +51,8 @@ type lists struct {
 	plainLeft int
 	// vacant is a spare scope that was given up, for the next. Only copies of a spare one are ever listed.
 	vacant *dissect.Scope
+	// vacantConnection is the same for a connection that was packed or left out.
+	vacantConnection *keptConnection
 
 	ordinaryConnections, ordinaryScopes, calls       int
 	mismatchedScopes, problemScopes, failedScopes    int
@@ -89,7 +93,7 @@ func newLists(options Options) lists {
 func (l *lists) clone() lists {
 	c := *l
 	c.limit, c.latest, c.rooms.scopes.used = 2*l.limit, false, 0
-	c.plainLeft, c.vacant = math.MaxInt, nil // It shares what is packed, and must not add to it.
+	c.plainLeft, c.vacant, c.vacantConnection = math.MaxInt, nil, nil // It shares what is packed, and must not add to it.
 	c.findings, c.findingsOmitted, c.listedByKind = slices.Clone(l.findings), maps.Clone(l.findingsOmitted), nil
 	c.ended, c.frames, c.open = slices.Clone(l.ended), slices.Clone(l.frames), make(map[uint64]*keptConnection, len(l.open))
 	for id, open := range l.open {
@@ -101,7 +105,10 @@ func (l *lists) clone() lists {
 func (l *lists) opened(id uint64) *keptConnection {
 	c := l.open[id]
 	if c == nil {
-		c = &keptConnection{listed: l.latest || l.ordinaryConnections < l.limit}
+		if c, l.vacantConnection = l.vacantConnection, nil; c == nil {
+			c = new(keptConnection)
+		}
+		*c = keptConnection{listed: l.latest || l.ordinaryConnections < l.limit}
 		l.open[id] = c
 		l.ordinaryConnections++
 	}
@@ -174,8 +181,8 @@ const (
 	asFailed
 )
 
-func (l *lists) placeOf(s *dissect.Scope) place {
-	switch c := l.opened(s.Connection); {
+func (l *lists) placeOf(c *keptConnection, s *dissect.Scope) place {
+	switch {
 	case c.referred[s.Scope]:
 		return asReferred
 	case s.Relay != nil && s.Relay.ToAcceptor.Mismatched+s.Relay.ToConnector.Mismatched > 0 && l.mismatchedScopes < l.limit:
@@ -195,7 +202,7 @@ func (l *lists) scope(s *dissect.Scope) {
 		l.forgetScopes()
 	}
 	c := l.opened(s.Connection)
-	switch l.placeOf(s) {
+	switch l.placeOf(c, s) {
 	case noPlace:
 		c.omitted++
 		l.keepSpare(c, s)
@@ -251,23 +258,27 @@ func (l *lists) keepSpare(c *keptConnection, s *dissect.Scope) {
 }
 
 func (l *lists) connection(record *dissect.Connection, selected bool) {
-	if c := l.open[record.ID]; c != nil && len(c.spare) > 0 {
+	c := l.open[record.ID]
+	if c == nil && selected {
+		c = l.opened(record.ID)
+	}
+	delete(l.open, record.ID)
+	if c != nil && len(c.spare) > 0 {
 		l.rooms.spare.used -= sizeOfAll(c.spare, scopeSize)
 		l.vacant, c.spare = c.spare[0], nil
 	}
 	if !selected {
-		delete(l.open, record.ID)
 		return
 	}
-	c := l.opened(record.ID)
-	delete(l.open, record.ID)
 	if !c.listed {
 		l.omit(c)
+		l.vacantConnection = c
 		return
 	}
 	if len(c.scopes) == 0 && l.packs() {
 		l.packed.AddConnection(record, c.omitted)
 		l.scopesOmitted += c.omitted
+		l.vacantConnection = c
 		return
 	}
 	c.record, c.referred = new(*record), nil

@@ -101,7 +101,7 @@ func (r *Recorder) Events() dissect.Events {
 	takesRecords := all.Scope != nil || all.Connection != nil || selected.Scope != nil || selected.Connection != nil
 	events.Borrows = !takesRecords // The lists keep copies.
 	if r.options.Lists && !r.options.Latest && !r.options.Narrowing.Active() && !takesRecords {
-		events.ListsScope = func(s *dissect.Scope) bool { return r.lists.placeOf(s) != noPlace }
+		events.ListsScope = func(s *dissect.Scope) bool { return r.lists.placeOf(r.lists.opened(s.Connection), s) != noPlace }
 		events.ListsConnection = func(id uint64) bool { return r.lists.opened(id).listed }
 	}
 	extend(&events, *all)
@@ -300,7 +300,7 @@ func (r *Recorder) Document(run *Run) *Document {
 		doc.Frames = []*dissect.Frame{}
 	}
 	// With narrowing, the scopes have a say in which problems are listed.
-	if listing := now.lists.listing(run.Problems); r.options.OneByOne && !r.options.Narrowing.Active() && !r.lists.packed.Empty() {
+	if listing := now.lists.listing(run.Problems); r.options.OneByOne && !r.options.Narrowing.Active() && r.lists.packed.Len() > fewRecords {
 		doc.packed = listing
 	} else {
 		doc.Connections = listing.all(func(problem int) { now.selectedProblems[problem] = true })

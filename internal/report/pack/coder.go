@@ -3,7 +3,6 @@ package pack
 import (
 	"encoding/binary"
 	"math"
-	"slices"
 
 	"dvsniff/dissect"
 )
@@ -106,10 +105,7 @@ func (t *texts) place(s string) uint64 {
 	hash := uint(len(s))*151 + uint(s[len(s)/2])*37 + uint(s[len(s)-1])
 	place := &t.recent[hash%uint(len(t.recent))]
 	if *place == 0 || t.all[*place-1] != s {
-		if len(t.all) == cap(t.all) {
-			t.all = slices.Grow(t.all, len(t.all)) // Doubling leaves less garbage than append's own steps.
-		}
-		t.all = append(t.all, s)
+		t.all = append(roomy(t.all), s)
 		*place = uint32(len(t.all))
 	}
 	return uint64(*place)

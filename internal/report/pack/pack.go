@@ -47,8 +47,8 @@ func (s *Store) AddConnection(connection *dissect.Connection, scopesOmitted uint
 	s.connections.end(c.bytes)
 }
 
-// Empty reports whether nothing has been added.
-func (s *Store) Empty() bool { return len(s.scopes.places)+len(s.connections.places) == 0 }
+// Len counts the records.
+func (s *Store) Len() int { return len(s.scopes.places) + len(s.connections.places) }
 
 // Snapshot is what a Store held at one time. Other goroutines may read it while the Store takes more.
 type Snapshot struct {
@@ -85,8 +85,16 @@ func (l *log) begin(connection uint64) []byte {
 		l.chunks = append(l.chunks, make([]byte, 0, chunkSize))
 	}
 	last := len(l.chunks) - 1
-	l.places = append(l.places, place{connection, uint32(last), uint32(len(l.chunks[last]))})
+	l.places = append(roomy(l.places), place{connection, uint32(last), uint32(len(l.chunks[last]))})
 	return l.chunks[last]
+}
+
+// roomy doubles a list that is full, which leaves less garbage than append's own steps.
+func roomy[T any](list []T) []T {
+	if len(list) < cap(list) {
+		return list
+	}
+	return append(make([]T, 0, 2*len(list)+1), list...)
 }
 
 func (l *log) end(chunk []byte) { l.chunks[len(l.chunks)-1] = chunk }
