@@ -55,6 +55,8 @@ type analysis struct {
 	metrics   *metrics.Metrics
 	incidents *incidents.Recorder
 
+	collector *collector // nil unless the input is large files
+
 	packets     uint64
 	nextRefresh time.Time
 }
@@ -145,7 +147,7 @@ func (a *analysis) openSource() (err error) {
 	}
 	a.source, a.streaming = a.files, a.files.Streaming()
 	if _, size := a.files.Progress(); !a.streaming && size >= largeInput {
-		collectSeldom()
+		a.collector = collectSeldom()
 	}
 	return nil
 }
@@ -233,6 +235,9 @@ func (a *analysis) take(batch *capture.Batch) {
 		}
 	}
 	a.packets += uint64(len(batch.Packets))
+	if a.collector != nil {
+		a.collector.check(a.packets, a.reader.Assembler().Wait)
+	}
 	if a.gate != nil {
 		a.gate.packets.Store(a.packets)
 	}
