@@ -15,8 +15,12 @@ import (
 	"dvsniff/internal/report/json"
 )
 
-// profileSpan is how long each capture is read, over and over.
-const profileSpan = 10 * time.Second
+const (
+	// profileSpan is how long each capture is read, over and over. A function that runs once for each connection needs
+	// that long to be sampled at all.
+	profileSpan = 30 * time.Second
+	profileHeap = 256 << 20
+)
 
 func profileShapes(chosen []shape, folder string) error {
 	var captures []string
@@ -37,7 +41,9 @@ func writeProfile(path string, captures []string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	debug.SetGCPercent(400) // The command, too, collects seldom.
+	// The command, too, collects seldom.
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(profileHeap)
 	if err := pprof.StartCPUProfile(file); err != nil {
 		return err
 	}
