@@ -147,7 +147,7 @@ func (a *Assembler) noteNewBytes(c *connection, s *arrival, top int64) {
 func (a *Assembler) noteRepeat(c *connection, s *arrival) {
 	h, peer := &c.halves[s.from], &c.halves[s.from^1]
 	since, previous := s.at, h.topTime
-	if s.offset <= h.oldest.start {
+	if s.offset <= h.oldest.start && h.oldest.at != (Position{}) { // The oldest bytes may be older than the capture.
 		since, previous = h.oldest.at, h.oldest.at.Time
 	}
 	if h.stall != nil {
