@@ -2,6 +2,7 @@ package recognise
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
 	"dvsniff/codec"
@@ -67,6 +68,7 @@ func (r *Recogniser) noteCall(m *websocket.Message) {
 		c.out = dialer
 	} else {
 		c.in, c.provider, c.outer = dialer, listener, [codec.HeaderSize]byte(m.Head)
+		c.out = netip.AddrPort{} // What came out earlier was a lookalike.
 	}
 	if r.stage == Undecided {
 		c.keptUntil = m.At.Time + keptForHeld
@@ -84,7 +86,7 @@ func (r *Recogniser) relaysCalls(m *websocket.Message) (client reassembly.Side, 
 	count := func(m *websocket.Message) {
 		switch c := r.pool.calls.place(m); {
 		case !m.Digested || c.digest != m.Digest || !c.in.IsValid() || !c.out.IsValid() || c.in == c.out:
-		case m.From != r.dialer || c.out == r.endpoints[r.dialer]:
+		case m.From != r.dialer || c.dialledOut(m, r.endpoints[r.dialer], r.endpoints[r.dialer.Peer()]):
 			votes[m.From.Peer()]++
 		default:
 			votes[m.From]++
@@ -97,5 +99,9 @@ func (r *Recogniser) relaysCalls(m *websocket.Message) (client reassembly.Side, 
 	if client = r.dialer; votes[client.Peer()] > votes[client] {
 		client = client.Peer()
 	}
-	return client, votes[client] >= relayedEnough
+	contradicts := func(h held) bool {
+		implied, shown := impliedClient(&h.Message)
+		return shown && implied != client
+	}
+	return client, votes[client] >= relayedEnough && !slices.ContainsFunc(r.backlog.held, contradicts)
 }
