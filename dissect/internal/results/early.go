@@ -37,32 +37,32 @@ type earlyWork struct {
 	latest time.Duration
 }
 
-// countedBefore takes each piece of a tunnel's work that is about to count, and reports whether it has on the other socket.
-func (e *earlyWork) countedBefore(w *model.Work, t *timeline.Timeline) bool {
+func (e *earlyWork) expire(t *timeline.Timeline) {
 	if e.counts != nil && t.Passed(timeline.MaxOffset, e.latest) {
 		e.counts = nil
 	}
-	if w.End.Side == model.Acceptor {
-		e.add(likenessOf(w), t.Now())
-		return false
+}
+
+// add takes work that counts on an acceptor's socket.
+func (e *earlyWork) add(w *model.Work, t *timeline.Timeline) {
+	if e.expire(t); e.counts == nil {
+		e.counts = map[likeness]uint32{}
 	}
-	if len(e.counts) == 0 || w.End.Side != model.Connector || w.Reply == codec.Missing { // A missing daemon was told of nothing.
+	if l := likenessOf(w); len(e.counts) < maxLikenesses || e.counts[l] > 0 {
+		e.counts[l]++
+		e.latest = t.Now()
+	}
+}
+
+// countedBefore takes work that has ended on a connector's socket, and reports whether it has counted on the other one.
+func (e *earlyWork) countedBefore(w *model.Work, t *timeline.Timeline) bool {
+	if e.expire(t); len(e.counts) == 0 || w.Reply == codec.Missing { // A missing daemon was told of nothing.
 		return false
 	}
 	named := likenessOf(w)
 	unnamed := named
 	unnamed.daemon = 0
 	return e.take(named) || e.take(unnamed)
-}
-
-func (e *earlyWork) add(l likeness, now time.Duration) {
-	if e.counts == nil {
-		e.counts = map[likeness]uint32{}
-	}
-	if len(e.counts) < maxLikenesses || e.counts[l] > 0 {
-		e.counts[l]++
-		e.latest = now
-	}
 }
 
 func (e *earlyWork) take(l likeness) bool {

@@ -132,6 +132,9 @@ func (c *Counter) endConnect(e *model.TunnelEnd) {
 }
 
 func (c *Counter) end(w *model.Work) {
+	if w.End != nil && w.End.Side == model.Connector && c.early.countedBefore(w, c.timeline) {
+		return
+	}
 	// Who cut or denied it may show on the acceptor's socket only a moment later.
 	if w.End == nil || w.End.Side != model.Acceptor && w.Result != model.Cut && w.Reply != codec.Denied {
 		c.count(w)
@@ -190,8 +193,8 @@ func (c *Counter) release(h *heldWork) {
 }
 
 func (c *Counter) count(w *model.Work) {
-	if w.End != nil && c.early.countedBefore(w, c.timeline) {
-		return
+	if w.End != nil && w.End.Side == model.Acceptor {
+		c.early.add(w, c.timeline)
 	}
 	c.final[w.Kind][w.Result]++
 	c.tell(w)
