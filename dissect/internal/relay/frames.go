@@ -4,6 +4,7 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/relay/compare"
+	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/timeline"
 	"dvsniff/internal/budget"
 	"dvsniff/reassembly"
@@ -207,7 +208,7 @@ func (e *end) entryCaptured(before timeline.Stamp) timeline.Answer {
 	switch {
 	case e.HungUp, e.sealed() && e.strays == e.Conn.Strays:
 		return timeline.Yes
-	case !related:
+	case !related, e.Over && e.Outcome == scope.Unknown: // A tunnel that was given up may go on.
 		return timeline.No
 	case e.Over && e.knownUntil > until:
 		return timeline.Yes
