@@ -36,7 +36,8 @@ func (h *half) checkUnconfirmedAck(s *arrival) {
 	switch {
 	case h.sent+1 >= h.unconfirmed.ack:
 		h.confirmAck()
-	case s.bare() && s.offset == h.unconfirmed.sent && s.ack >= h.unconfirmed.seq && s.at.Input == h.ackedAt.Input:
+	case s.at.Input != h.ackedAt.Input || s.at.Packet < h.ackedAt.Packet: // A duplicate check may have held it back.
+	case s.bare() && s.offset == h.unconfirmed.sent && s.ack >= h.unconfirmed.seq:
 		h.dropAck()
 	}
 }
