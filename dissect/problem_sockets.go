@@ -132,9 +132,11 @@ func (c *conn) diagnoseGap(from reassembly.Side, at reassembly.Position) {
 	c.diagnosis.Gap(at)
 }
 
-// mayCarryFrames reports whether a connection is Diverge, or leads to a listener that serves it.
+// mayCarryFrames reports whether a connection is Diverge, is a proxy's other leg of one that is, or leads to a listener
+// that serves it.
 func (c *conn) mayCarryFrames() bool {
-	return c.stream.Diverge() || c.d.diagnosis.MayBeServed(&c.diagnosis.Socket)
+	reader := c.stream.Reader
+	return c.stream.Diverge() || reader != nil && reader.Diverge() || c.d.diagnosis.MayBeServed(&c.diagnosis.Socket)
 }
 
 // worthWatching reports whether a connection that cannot be read should be followed all the same.
