@@ -155,7 +155,8 @@ func (e *end) shownBy(s *model.AcceptScope) bool {
 	t := e.auditor.timeline
 	slack, related := t.Slack(e.At(e.Asked), s.Conn.At(s.Opened))
 	from, until := e.Asked.Time-slack, e.Answered.Time+slack
-	return related && e.auditor.sameProvider(e.Conn, s.Conn) && s.WatchedFrom <= from && t.Captured(&s.Conn.Socket, codec.Server, from, until) != timeline.No
+	// An answer before its question shows that the clock was set back unnoticed.
+	return related && from <= until && e.auditor.sameProvider(e.Conn, s.Conn) && s.WatchedFrom <= from && t.Captured(&s.Conn.Socket, codec.Server, from, until) != timeline.No
 }
 
 // candidateSummary is what a connect's set looked like at its latest review.

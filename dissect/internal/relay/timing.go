@@ -115,7 +115,19 @@ func (e *end) decision() reassembly.Position {
 // connectedEarly needs no certain pairing: ends are paired that do not fit only if no others do.
 func (e *end) connectedEarly() bool {
 	p := e.pair
-	return p != nil && e.connectedBefore(p.accepted) && (p.certain || p.basis != byGuess && p.found == 0 && !e.burstHasSpare())
+	return p != nil && e.connectedBefore(p.accepted) && (p.certain || p.basis != byGuess && p.found == 0 && !e.burstHasSpare() && !e.couldSwap())
+}
+
+// couldSwap reports whether a connect and another would both be in time with each other's announcements. Only their frames
+// then speak against that, and a fault in those is as likely.
+func (e *end) couldSwap() bool {
+	inTime := func(connect, announcement *end) bool {
+		return announcement.Answer == model.Connected && connect.mayOwn(announcement) && !connect.connectedBefore(announcement)
+	}
+	return e.inBurst(func(m *end) bool {
+		rival := m.other()
+		return !m.retired && rival != nil && !rival.retired && rival != e && inTime(e, m) && inTime(rival, e.other())
+	})
 }
 
 // burstHasSpare reports whether a connect's daemon has taken a connection of the same burst that no connect accounts for.
