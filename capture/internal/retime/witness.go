@@ -43,7 +43,7 @@ func (h *history) byTimestamps(after []segment, jump int64) (found verdict, step
 		if latest == nil || !latest.stamped || !earliest.stamped {
 			continue
 		}
-		if v, size := compareClocks(earliest, latest, after[i:], jump); v > found {
+		if v, size := h.compareClocks(earliest, latest, after[i:], jump); v > found {
 			found, step = v, size
 		}
 	}
@@ -51,7 +51,7 @@ func (h *history) byTimestamps(after []segment, jump int64) (found verdict, step
 }
 
 // compareClocks takes two segments of one direction from before a jump, and those after it from the direction's first.
-func compareClocks(earliest, latest *segment, after []segment, jump int64) (v verdict, step int64) {
+func (h *history) compareClocks(earliest, latest *segment, after []segment, jump int64) (v verdict, step int64) {
 	next, final := &after[0], &after[0]
 	for i := range after {
 		if after[i].follows(next) && after[i].stamped {
@@ -79,7 +79,7 @@ func compareClocks(earliest, latest *segment, after []segment, jump int64) (v ve
 	}
 	apparent, likely := next.at-latest.at, ticks*tick
 	switch step = apparent - likely; {
-	case !running: // Packets that a program made up may have a constant there.
+	case !running && !h.ticksNear(next): // Packets that a program made up may have a constant there.
 		return unknown, 0
 	case jump == 0:
 		return stepped, step
@@ -93,6 +93,17 @@ func compareClocks(earliest, latest *segment, after []segment, jump int64) (v ve
 		return likelyPassed, 0
 	}
 	return doubtful, 0
+}
+
+// ticksNear reports whether the clock of either host of a segment has been seen to run, on any socket.
+func (h *history) ticksNear(s *segment) bool {
+	return slices.ContainsFunc(slices.Concat(h.sampled, h.recent), func(other segment) bool {
+		if !other.stamped || other.Src != s.Src && other.Src != s.Dst {
+			return false
+		}
+		earliest, _ := h.direction(&other)
+		return earliest.stamped && ticksBetween(earliest, &other) > 0
+	})
 }
 
 func ticksBetween(a, b *segment) int64 { return int64(int32(b.ticks - a.ticks)) }
