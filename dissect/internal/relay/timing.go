@@ -97,7 +97,8 @@ func (e *end) provesMisroute(announcement *end) bool {
 // reportUnannounced reports a connect that was connected, although its daemon was offered no connection for it.
 func (e *end) reportUnannounced() {
 	a := e.auditor
-	if s := a.acceptScopes.of(e); e.rivalDoubt() == noDoubt && e.shownBy(s) && a.timeline.Before(s.Conn.At(s.Opened), e.At(e.Asked)) == timeline.Yes &&
+	if s := a.acceptScopes.of(e); e.rivalDoubt() == noDoubt && e.shownBy(s) && !s.Learned() &&
+		a.timeline.Before(s.Conn.At(s.Opened), e.At(e.Asked)) == timeline.Yes &&
 		a.timeline.Captured(&s.Conn.Socket, codec.Server, e.Asked.Time, e.Answered.Time) == timeline.Yes && e.onClockOf(s, 0) &&
 		(a.timeline.OneRecording(e.Asked, s.Opened) || a.timeline.Tied(&e.Conn.Socket, &s.Conn.Socket)) {
 		e.report(ConnectedUnannounced, e.Answered, s, s.Opened)
@@ -190,6 +191,9 @@ func (e *end) unexplainedFinish() bool {
 	}
 	if !e.onClockOf(e.peer().Accept, 0) || e.pair != nil && e.pair.found > 0 {
 		return false
+	}
+	if taken := e.peer().Answered; e.auditor.timeline.Before(e.At(e.Answered), e.peer().At(taken)) == timeline.Yes {
+		return false // A second clock that puts the taking late does the same to a hang-up.
 	}
 	if (e.pair == nil || e.pair.basis != byContent) && (e.mayFollowMisroute() || e.auditor.orphaned[e.Mode%orphanSlots]) {
 		return false // It may have been misrouted, and ended by that other daemon.

@@ -137,7 +137,11 @@ func (d *Direction) Release() (room *Recent) {
 // Run accounts for the frames that have left, as far as it is not too early to say.
 func (d *Direction) Run() {
 	for d.left.Len() > 0 {
-		switch out := d.left.head(); {
+		out := d.left.head()
+		if out.Digest == 0 && !out.IsGap() { // It may be any frame of its size, so none of those is missed for certain.
+			d.exitWhole = max(d.exitWhole, out.At.Time)
+		}
+		switch {
 		case out.IsGap():
 			d.exitWhole = max(d.left.Pop().At.Time, 0)
 			d.loseAlignment()
