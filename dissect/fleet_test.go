@@ -194,6 +194,7 @@ func TestFleetRareCases(t *testing.T) {
 		"unanswered older tunnels behind NAT":           troubled(900111, sim.Combined(900111)),
 		"one provider on both sides of NAT":             troubled(900291, sim.Combined(900291)),
 		"a stop as the first frame":                     sim.Faithful(1001519, sim.Mixed(1001519)),
+		"another daemon's twin under loss":              healthy(ownSeed(1702288, sim.Sidecar), sim.Sidecar),
 		"a skip that a partly captured frame explains":  troubled(ownSeed(1401284, sim.Lossy), sim.Lossy),
 		"a name that a misroute has taught":             faulty(ownSeed(1400915, sim.Lossy), sim.Lossy),
 		"a hang-up on a clock that is barely ahead":     troubled(1400576, sim.Combined(1400576)),

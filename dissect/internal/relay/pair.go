@@ -138,6 +138,10 @@ func (p *pair) identified() bool {
 		p.basis == byContent && p.whole() && !p.connect.skewed
 }
 
+func (p *pair) mayShowTwin() bool {
+	return p.directions[codec.Client].mayShowTwin() || p.directions[codec.Server].mayShowTwin()
+}
+
 // backwards reports whether a rare frame has left before it entered.
 func (p *pair) backwards() bool {
 	return p.directions[codec.Client].backwards || p.directions[codec.Server].backwards
@@ -151,9 +155,9 @@ func (p *pair) inSet() bool {
 // sure reports whether no other pairing fits.
 func (p *pair) sure() bool {
 	up, down := &p.directions[codec.Client], &p.directions[codec.Server]
-	rare, twin := up.rareAnchors(0)+down.rareAnchors(0), up.mayShowTwin() || down.mayShowTwin()
+	rare, twin := up.rareAnchors(0)+down.rareAnchors(0), p.mayShowTwin()
 	switch {
-	case p.unproven > 0, p.connect.misroutedTo(p.accepted) && !p.identified():
+	case p.unproven > 0, p.connect.misroutedTo(p.accepted) && (twin || !p.identified()):
 		return false
 	case p.basis == byContent && p.whole(), up.rareAnchors(0) > 0 && down.rareAnchors(0) > 0:
 		return true

@@ -91,7 +91,7 @@ func (e *end) silenceKnown(far *model.Conn, told int64) bool {
 // provesMisroute reports whether the other daemon's own rare frames came back, after a byte 0 that followed its taking.
 func (e *end) provesMisroute(announcement *end) bool {
 	early := scope.Seen(announcement.Answered) && e.auditor.timeline.Before(e.At(e.Answered), announcement.At(announcement.Answered)) == timeline.Yes
-	return e.Announced() && e.pair.identified() && (!early || e.losslessWith(announcement))
+	return e.Announced() && e.pair.identified() && !e.pair.mayShowTwin() && (!early || e.losslessWith(announcement))
 }
 
 // reportUnannounced reports a connect that was connected, although its daemon was offered no connection for it.
