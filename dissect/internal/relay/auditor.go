@@ -105,6 +105,7 @@ type Auditor struct {
 
 	sawSecondClock bool // a rare frame has left before it entered
 	sawSteadyDelay bool // all the first rare frames of a direction left late, as they would on a second clock
+	sawMisroute    bool
 	sawSide        [2]bool
 	latestRetired  int64 // when the latest announcement came that was retired without a pair
 	frames         int   // in all logs

@@ -130,8 +130,8 @@ func (p *pair) verdict(d *difference) Verdict {
 			return otherTunnel
 		}
 		return Unproven
-	case d.Kind == compare.Invented && balanced && !p.identified():
-		return otherTunnel // It did enter, where no tunnel was followed.
+	case d.Kind == compare.Invented && (balanced || elsewhere && p.connect.inLossyCapture()) && !p.identified():
+		return otherTunnel // It may have entered where no tunnel was followed.
 	case d.source != nil && !d.source.distinct(d.direction), balanced && p.basis == byLeastDifference && p.connect.connectedBefore(p.accepted):
 		return otherTunnel
 	case missing && !a.timeline.Concurrent(p.connect.At(p.connect.Asked), p.accepted.At(p.accepted.Asked)) && !a.vouchedFor(p):

@@ -134,8 +134,12 @@ func (p *pair) tied() bool {
 
 // identified reports whether a frame is still rare or, in a whole tunnel on one clock, was rare when the ends were paired.
 func (p *pair) identified() bool {
-	return p.directions[codec.Client].rareAnchors(0)+p.directions[codec.Server].rareAnchors(0) > 0 ||
-		p.basis == byContent && p.whole() && !p.connect.skewed
+	return p.anchored() || p.basis == byContent && p.whole() && !p.connect.skewed
+}
+
+// anchored reports whether a frame is still rare.
+func (p *pair) anchored() bool {
+	return p.directions[codec.Client].rareAnchors(0)+p.directions[codec.Server].rareAnchors(0) > 0
 }
 
 func (p *pair) mayShowTwin() bool {

@@ -51,7 +51,7 @@ func (e *end) checkTiming() {
 	case e.unexplainedRefusal():
 		e.report(DeniedUnexplained, e.Answered, s, s.Opened)
 	case e.pair != nil && peer != nil && e.misroutedTo(peer):
-		if e.provesMisroute(peer) {
+		if e.auditor.sawMisroute = true; e.provesMisroute(peer) {
 			e.report(Misrouted, e.Answered, peer.Accept, peer.Answered)
 		}
 	case e.connectedEarly():
@@ -96,11 +96,16 @@ func (e *end) provesMisroute(announcement *end) bool {
 
 // reportUnannounced reports a connect that was connected, although its daemon was offered no connection for it.
 func (e *end) reportUnannounced() {
-	a := e.auditor
-	if s := a.acceptScopes.of(e); e.rivalDoubt() == noDoubt && e.shownBy(s) && !s.Learned() &&
-		a.timeline.Before(s.Conn.At(s.Opened), e.At(e.Asked)) == timeline.Yes &&
-		a.timeline.Captured(&s.Conn.Socket, codec.Server, e.Asked.Time, e.Answered.Time) == timeline.Yes && e.onClockOf(s, 0) &&
-		(a.timeline.OneRecording(e.Asked, s.Opened) || a.timeline.Tied(&e.Conn.Socket, &s.Conn.Socket)) {
+	a, t := e.auditor, e.auditor.timeline
+	s := a.acceptScopes.of(e)
+	if e.rivalDoubt() != noDoubt || !e.shownBy(s) || s.Learned() || !e.onClockOf(s, 0) || t.Before(s.Conn.At(s.Opened), e.At(e.Asked)) != timeline.Yes {
+		return
+	}
+	far := &s.Conn.Socket
+	// Unless traffic has shown one clock, a loss just beside the connect may be one within it.
+	nearLoss := far.LostSince(codec.Server, e.Asked.Time-int64(settleTime)) && t.LostBetween(far, e.Asked.Time, e.Answered.Time+int64(settleTime))
+	if t.Captured(far, codec.Server, e.Asked.Time, e.Answered.Time) == timeline.Yes &&
+		(t.Tied(&e.Conn.Socket, far) || t.OneRecording(e.Asked, s.Opened) && !nearLoss) {
 		e.report(ConnectedUnannounced, e.Answered, s, s.Opened)
 	}
 }
@@ -184,6 +189,13 @@ func (e *end) onClockOf(s *model.AcceptScope, heardSince int64) bool {
 	return far.Losses.LastFrame(codec.Server) >= heardSince || t.Captured(&far.Socket, codec.Server, e.Asked.Time, e.Answered.Time) == timeline.Yes
 }
 
+// mayHaveGoneAstray reports whether a connect or a lookalike of it may have gone to another daemon. On another clock,
+// nothing shows which announcements are of its burst.
+func (e *end) mayHaveGoneAstray() bool {
+	a := e.auditor
+	return a.sawMisroute || a.orphaned[e.Mode%orphanSlots] || a.timeline.SeveralClocks() || e.mayFollowMisroute()
+}
+
 // unexplainedFinish reports whether the provider finished a connect although nobody had hung up, and no socket ended.
 func (e *end) unexplainedFinish() bool {
 	if e.Outcome != scope.Closed || e.Cause != model.NoCause || e.connectEnding().Cause != FinishedUnprompted {
@@ -195,8 +207,8 @@ func (e *end) unexplainedFinish() bool {
 	if taken := e.peer().Answered; e.auditor.timeline.Before(e.At(e.Answered), e.peer().At(taken)) == timeline.Yes {
 		return false // A second clock that puts the taking late does the same to a hang-up.
 	}
-	if (e.pair == nil || e.pair.basis != byContent) && (e.mayFollowMisroute() || e.auditor.orphaned[e.Mode%orphanSlots]) {
-		return false // It may have been misrouted, and ended by that other daemon.
+	if (e.pair == nil || !e.pair.anchored()) && e.mayHaveGoneAstray() {
+		return false // It may have been ended by that other daemon.
 	}
 	soon, end := e.Finished.Time+int64(peerCloseTimeout), e.Conn.End
 	return !e.peer().Accept.EndedBy(soon) && (!end.Deliberate() || end.By == codec.Client && end.At.Time > e.Finished.Time || end.At.Time > soon)

@@ -83,10 +83,11 @@ func (r *Recogniser) relaysCalls(m *websocket.Message) (client reassembly.Side, 
 		return 0, false
 	}
 	var votes [2]int
+	dialer, listener := r.endpoints[r.dialer], r.endpoints[r.dialer.Peer()]
 	count := func(m *websocket.Message) {
 		switch c := r.pool.calls.place(m); {
 		case !m.Digested || c.digest != m.Digest || !c.in.IsValid() || !c.out.IsValid() || c.in == c.out:
-		case m.From != r.dialer || c.dialledOut(m, r.endpoints[r.dialer], r.endpoints[r.dialer.Peer()]):
+		case m.From != r.dialer || c.out == dialer || c.dialledOut(m, dialer, listener):
 			votes[m.From.Peer()]++
 		default:
 			votes[m.From]++
