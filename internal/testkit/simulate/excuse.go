@@ -98,6 +98,18 @@ func (w *world) excuseResets() {
 	}
 }
 
+// A socket is lossy once so many of its segments, and one in so many, were sent again.
+const leastResent, lossyShare = 10, 20
+
+// excuseResending covers a socket that chance losses have truly made lossy. One loss amid a burst is enough for that,
+// since all that follows it is sent again.
+func (e *tcpEnd) excuseResending() {
+	resent, segments := e.resent+e.peer.resent, e.segments+e.peer.segments
+	if e.NetworkLoss > 0 && resent >= leastResent && resent >= segments/lossyShare {
+		e.excuse("path-lossy", Network, "")
+	}
+}
+
 // victims has, for each outage, the waits that truly queue behind it.
 var victims = map[Outage][]Excuse{
 	Unannounced:         {{"connect-unanswered", FarSide, struck}},

@@ -58,6 +58,7 @@ type tcpEnd struct {
 	blockedReaders       []*tcpEnd
 	retries              int
 	deadline, alarm      time.Duration
+	segments, resent     int
 
 	received, read int
 	sawFIN         bool
@@ -122,6 +123,10 @@ func (e *tcpEnd) flush() {
 
 // sendNext sends one segment of data, or else the FIN.
 func (e *tcpEnd) sendNext() {
+	if e.segments++; e.sent < e.highest {
+		e.resent++
+		e.excuseResending()
+	}
 	if e.sent == e.written {
 		e.transmit(wiretest.FIN|wiretest.ACK, e.sent, nil)
 		e.sent++
