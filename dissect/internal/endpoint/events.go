@@ -28,7 +28,7 @@ type DigestHint interface {
 
 func (k *Socket) openAcceptScope(number uint32, at reassembly.Position) *model.AcceptScope {
 	s := &model.AcceptScope{Conn: &k.Conn, Scope: number, Shown: model.ByRelayedFrames, Opened: at, WatchedFrom: at.Time}
-	if before := k.latestAccept; before != nil && before.Scope == number && scope.Seen(before.Ended) || k.revived != nil && *k.revived == at {
+	if before := k.latestAccept; before != nil && before.Scope == number && scope.Seen(before.Ended) || k.revived != nil && *k.revived == number {
 		s.Shown = model.ByFramesAfterAFinish
 	}
 	k.latestAccept = s

@@ -6,7 +6,6 @@ import (
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/violation"
-	"dvsniff/reassembly"
 )
 
 // grammar follows one scope of one endpoint. The tracker has already applied the rules that hold for all.
@@ -106,8 +105,8 @@ type tracked = scope.Scope[slot]
 // conversation is the scopes of a socket or of a tunnel.
 type conversation struct {
 	tracker scope.Tracker[slot]
-	late    lateScopes           // a tunnel has none
-	revived *reassembly.Position // the latest frame that opened a scope after a finish
+	late    lateScopes // a tunnel has none
+	revived *uint32    // the latest scope that went on after its finish, with no new request
 	pool    *Pool
 	place   place
 }
@@ -162,8 +161,10 @@ func (c *conversation) serverFrame(f *Frame, r *Result) *tracked {
 	case scope.Nowhere:
 		return s
 	case scope.OnNewScope:
-		if s != nil {
-			c.revived = new(f.At)
+		if s != nil && f.Type != codec.Request {
+			c.revived = new(f.Scope)
+		} else if c.revived != nil && *c.revived == f.Scope {
+			c.revived = nil
 		}
 		s = c.tracker.Start(&f.Frame)
 	}
