@@ -194,6 +194,9 @@ func TestFleetRareCases(t *testing.T) {
 		"unanswered older tunnels behind NAT":            troubled(900111, sim.Combined(900111)),
 		"one provider on both sides of NAT":              troubled(900291, sim.Combined(900291)),
 		"a stop as the first frame":                      sim.Faithful(1001519, sim.Mixed(1001519)),
+		"a call after a finish at the very start":        sim.Faithful(ownSeed(2101001, sim.Late), sim.Late),
+		"an announcement after such a finish":            sim.Faithful(ownSeed(1802164, sim.Late), sim.Late),
+		"lost last replies on a clock that is ahead":     healthy(ownSeed(2100766, sim.Merged), sim.Merged),
 		"one outer header on both sides of the provider": sim.Faithful(ownSeed(1800644, sim.Late|sim.After), sim.Late|sim.After),
 		"a misrouted lookalike under loss":               faulty(ownSeed(1800611, sim.Lossy), sim.Lossy),
 		"a finish beside a proven misroute":              faulty(1800583, sim.Combined(1800583)),
@@ -231,6 +234,18 @@ func TestFleetRareCases(t *testing.T) {
 		for _, c := range v.complaints {
 			t.Errorf("%s: %s: %s", name, c.sort, c.text)
 		}
+	}
+}
+
+// Two lookalikes are left unpaired here, which the cases above would count against it.
+func TestFleetOlderTwinInALaterFileIsNoViolation(t *testing.T) {
+	v, err := judgeFleet(sim.Faithful(2000757, sim.Mixed(2000757)), filepath.Join(t.TempDir(), "fleet.pcap"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	v.findings()
+	for _, c := range v.complaints {
+		t.Errorf("%s: %s", c.sort, c.text)
 	}
 }
 

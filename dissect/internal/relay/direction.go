@@ -126,7 +126,11 @@ func (d *direction) LeftFirst(in, out *compare.Record) timeline.Answer {
 }
 
 func (d *direction) EntryCaptured(out *compare.Record) timeline.Answer {
-	return d.entry.entryCaptured(d.exit.At(out.At))
+	captured := d.entry.entryCaptured(d.exit.At(out.At))
+	if d.pair.connect.skewed && !d.entry.sealed() {
+		return min(captured, timeline.Unknown) // On a second clock, later times are not later packets.
+	}
+	return captured
 }
 
 func (d *direction) Waited(r *compare.Record, wait compare.Wait) bool {

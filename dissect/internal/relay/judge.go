@@ -102,6 +102,8 @@ func (p *pair) due(d *difference, v Verdict) bool {
 		return d.leaked || waitInFile(2*settleTime)
 	case !a.mayWaitForSkew():
 		return true
+	case !p.whole() && a.timeline.SeveralClocks():
+		return waitInFile(2 * settleTime) // A file on another clock may yet show an identical tunnel.
 	case d.Kind == compare.Skipped && !c.waited(2*settleTime, d.found), !p.whole() && !c.waited(peerCloseTimeout, d.found):
 		return false
 	}
