@@ -155,16 +155,16 @@ func (r *rotation) findNumbered(named []*Extent) {
 		for end < len(named) && follows(named[end-1], named[end]) {
 			end++
 		}
-		if run := named[start:end]; len(run) >= minNumbered && r.fromOneHost(run) {
-			for i := 1; i < len(run); i++ {
-				r.numbered[pair{run[i-1].source, run[i].source}] = true
-			}
+		run := r.ofOneHost(named[start:end])
+		for i := 1; i < len(run) && len(run) >= minNumbered; i++ {
+			r.numbered[pair{run[i-1].source, run[i].source}] = true
 		}
 	}
 }
 
-// fromOneHost reports whether no two files saw the same traffic, and most have a pair of hosts that another has too.
-func (r *rotation) fromOneHost(run []*Extent) bool {
+// ofOneHost returns the files of a run that one host wrote, or nil. No two of them saw the same traffic, and most have a
+// pair of hosts that another has too. One at either end that has none may be the next host's.
+func (r *rotation) ofOneHost(run []*Extent) []*Extent {
 	members, filesWith := map[int]bool{}, map[uint64]int{}
 	for _, e := range run {
 		members[e.source] = true
@@ -172,16 +172,28 @@ func (r *rotation) fromOneHost(run []*Extent) bool {
 			filesWith[hash]++
 		}
 	}
-	alike := 0
-	for _, e := range run {
+	alike, first, last := 0, 0, 0
+	for i, e := range run {
 		if slices.ContainsFunc(r.sharers[e.source], func(other int) bool { return members[other] && r.shared[pairOf(e.source, other)] > maxResent }) {
-			return false
+			return nil
 		}
 		if slices.ContainsFunc(e.hosts.list(), func(hash uint64) bool { return filesWith[hash] > 1 }) {
-			alike++
+			if alike, last = alike+1, i; alike == 1 {
+				first = i
+			}
 		}
 	}
-	return 3*alike > 2*len(run)
+	if 3*alike <= 2*len(run) {
+		return nil
+	}
+	// A file with no TCP at all says nothing of whose it is.
+	for first > 0 && len(run[first-1].hosts.list()) == 0 {
+		first--
+	}
+	for last+1 < len(run) && len(run[last+1].hosts.list()) == 0 {
+		last++
+	}
+	return run[first : last+1]
 }
 
 // pausesAsUsual reports whether the time between two files is like the silences within them.
