@@ -194,6 +194,8 @@ func TestFleetRareCases(t *testing.T) {
 		"unanswered older tunnels behind NAT":            troubled(900111, sim.Combined(900111)),
 		"one provider on both sides of NAT":              troubled(900291, sim.Combined(900291)),
 		"a stop as the first frame":                      sim.Faithful(1001519, sim.Mixed(1001519)),
+		"a leak that leaves a twin the later taking":     faulty(ownSeed(2200850, sim.Masquerade), sim.Masquerade),
+		"another host's file after a numbered series":    sim.Faithful(2002142, sim.Combined(2002142)),
 		"a call after a finish at the very start":        sim.Faithful(ownSeed(2101001, sim.Late), sim.Late),
 		"an announcement after such a finish":            sim.Faithful(ownSeed(1802164, sim.Late), sim.Late),
 		"lost last replies on a clock that is ahead":     healthy(ownSeed(2100766, sim.Merged), sim.Merged),

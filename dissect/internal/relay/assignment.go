@@ -364,6 +364,9 @@ func (e *end) mayFollowMisroute() bool {
 
 // inBurst reports whether an announcement from about the time of a connect passes a test.
 func (e *end) inBurst(test func(announcement *end) bool) bool {
+	if e.group == nil {
+		return false
+	}
 	near := e.auditor.between(e.group, model.Acceptor, e.Asked.Time-int64(plausibleDelay), e.Answered.Time)
 	return slices.ContainsFunc(near[:min(len(near), maxScanned)], func(m member) bool { return test(m.end) })
 }

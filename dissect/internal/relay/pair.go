@@ -39,6 +39,7 @@ type pair struct {
 	alone      bool // no other announcement was left in its set
 	certain    bool // as of the latest review
 	vouches    bool // it counts among the Auditor's vouching
+	swappable  bool // its byte 0 seems early, and would not be with a rival's announcement; kept, since the rival may retire
 
 	found, unproven, reported int           // differences so far
 	differences               []*difference // that wait to be judged
@@ -134,12 +135,12 @@ func (p *pair) tied() bool {
 
 // identified reports whether a frame is still rare or, in a whole tunnel on one clock, was rare when the ends were paired.
 func (p *pair) identified() bool {
-	return p.anchored() || p.basis == byContent && p.whole() && !p.connect.skewed
+	return p.rareAnchors() > 0 || p.basis == byContent && p.whole() && !p.connect.skewed
 }
 
-// anchored reports whether a frame is still rare.
-func (p *pair) anchored() bool {
-	return p.directions[codec.Client].rareAnchors(0)+p.directions[codec.Server].rareAnchors(0) > 0
+// rareAnchors counts the matched frames that are still rare, of the latest few in each direction.
+func (p *pair) rareAnchors() int {
+	return p.directions[codec.Client].rareAnchors(0) + p.directions[codec.Server].rareAnchors(0)
 }
 
 func (p *pair) mayShowTwin() bool {
@@ -159,7 +160,7 @@ func (p *pair) inSet() bool {
 // sure reports whether no other pairing fits.
 func (p *pair) sure() bool {
 	up, down := &p.directions[codec.Client], &p.directions[codec.Server]
-	rare, twin := up.rareAnchors(0)+down.rareAnchors(0), p.mayShowTwin()
+	rare, twin := p.rareAnchors(), p.mayShowTwin()
 	switch {
 	case p.unproven > 0, p.connect.misroutedTo(p.accepted) && (twin || !p.identified()):
 		return false
@@ -199,6 +200,7 @@ func (p *pair) acceptedEnds() [2]*end {
 func (p *pair) review() {
 	c, ends := p.connect, p.acceptedEnds()
 	p.run()
+	p.swappable = p.swappable || c.connectedBefore(p.accepted) && c.couldSwap()
 	if p.auditor.phase == pairing {
 		return
 	}

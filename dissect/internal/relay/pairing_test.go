@@ -204,6 +204,14 @@ func TestAnswersThatWereNotDue(t *testing.T) {
 			s.wait(step) // The acceptor's wait has to be the longer one.
 			s.answer(accepted, model.Connected)
 		}, []string{"early"}},
+		"connected before it was taken, with a mode that was not captured": {func(s *stage) {
+			connect := s.open(&model.TunnelEnd{Conn: s.connector, Scope: 1, Asks: model.NameOf(s.daemon), Asked: s.packet(s.connector, codec.Client)})
+			accepted := s.announce(1)
+			s.answer(connect, model.Connected)
+			s.wait(step)
+			s.answer(accepted, model.Connected)
+			s.relay(tunnel{connect, accepted}, down, "AB", "AB")
+		}, []string{"early"}},
 		"connected though it was declined": {func(s *stage) {
 			connect := s.ask(1)
 			decline(s, s.announce(1))

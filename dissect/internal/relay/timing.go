@@ -121,7 +121,13 @@ func (e *end) decision() reassembly.Position {
 // connectedEarly needs no certain pairing: ends are paired that do not fit only if no others do.
 func (e *end) connectedEarly() bool {
 	p := e.pair
-	return p != nil && e.connectedBefore(p.accepted) && (p.certain || p.basis != byGuess && p.found == 0 && !e.burstHasSpare() && !e.couldSwap())
+	if p == nil || !e.connectedBefore(p.accepted) {
+		return false
+	}
+	if p.certain {
+		return p.rareAnchors() > 1 || !p.swappable // One may have leaked.
+	}
+	return p.basis != byGuess && p.found == 0 && !e.burstHasSpare() && !p.swappable
 }
 
 // couldSwap reports whether a connect and another would both be in time with each other's announcements. Only their frames
@@ -207,7 +213,7 @@ func (e *end) unexplainedFinish() bool {
 	if taken := e.peer().Answered; e.auditor.timeline.Before(e.At(e.Answered), e.peer().At(taken)) == timeline.Yes {
 		return false // A second clock that puts the taking late does the same to a hang-up.
 	}
-	if (e.pair == nil || !e.pair.anchored()) && e.mayHaveGoneAstray() {
+	if (e.pair == nil || e.pair.rareAnchors() == 0) && e.mayHaveGoneAstray() {
 		return false // It may have been ended by that other daemon.
 	}
 	soon, end := e.Finished.Time+int64(peerCloseTimeout), e.Conn.End
