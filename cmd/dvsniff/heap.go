@@ -11,7 +11,7 @@ import (
 const (
 	// workingHeap is the memory that a run over files fills before it collects any garbage. Go would collect at twice the
 	// live heap, which is every few milliseconds while that is small.
-	workingHeap = 89 << 20
+	workingHeap = 86 << 20
 	// fullHeap is a little less than objects can take of it before Go starts to collect.
 	fullHeap = 67 << 20
 	// backlogHeap is about the most that the dissector allocates for the packets that it has yet to see.
