@@ -106,7 +106,7 @@ type tracked = scope.Scope[slot]
 type conversation struct {
 	tracker scope.Tracker[slot]
 	late    lateScopes // a tunnel has none
-	revived *uint32    // the latest scope that went on after its finish, with no new request
+	revived *uint32    // the latest scope that went on after its finish
 	pool    *Pool
 	place   place
 }
@@ -161,7 +161,7 @@ func (c *conversation) serverFrame(f *Frame, r *Result) *tracked {
 	case scope.Nowhere:
 		return s
 	case scope.OnNewScope:
-		if s != nil && f.Type != codec.Request {
+		if s != nil {
 			c.revived = new(f.Scope)
 		} else if c.revived != nil && *c.revived == f.Scope {
 			c.revived = nil

@@ -364,17 +364,18 @@ func (e *end) mayFollowMisroute() bool {
 
 // inBurst reports whether an announcement from about the time of a connect passes a test.
 func (e *end) inBurst(test func(announcement *end) bool) bool {
-	if e.group == nil {
-		return false
-	}
-	near := e.auditor.between(e.group, model.Acceptor, e.Asked.Time-int64(plausibleDelay), e.Answered.Time)
+	return e.group != nil && e.announcedSince(e.Asked.Time-int64(plausibleDelay), test)
+}
+
+// announcedSince reports whether one of the first announcements between a time and a connect's answer passes a test.
+func (e *end) announcedSince(from int64, test func(announcement *end) bool) bool {
+	near := e.auditor.between(e.group, model.Acceptor, from, e.Answered.Time)
 	return slices.ContainsFunc(near[:min(len(near), maxScanned)], func(m member) bool { return test(m.end) })
 }
 
 // fitsAnotherDaemon reports whether a connect may have been misrouted, in frames too common to prove it.
 func (e *end) fitsAnotherDaemon() bool {
-	near := e.auditor.between(e.group, model.Acceptor, e.Asked.Time, e.Answered.Time)
-	return slices.ContainsFunc(near[:min(len(near), maxScanned)], func(m member) bool {
-		return m.free() && m.assigned == nil && e.misroutedTo(m.end) && e.inTurn(m.end) && e.fits(m.end)
+	return e.announcedSince(e.Asked.Time, func(m *end) bool {
+		return m.free() && m.assigned == nil && e.misroutedTo(m) && e.inTurn(m) && e.fits(m)
 	})
 }

@@ -224,7 +224,7 @@ func (e *end) hasCandidate() bool {
 // hasCandidateInTime reports whether a candidate had been taken by the time of the connect's byte 0.
 func (e *end) hasCandidateInTime() bool {
 	list, _ := e.candidates()
-	return slices.ContainsFunc(list, func(c *end) bool { return c.Answer == model.Connected && !e.connectedBefore(c) })
+	return slices.ContainsFunc(list, e.takenInTime)
 }
 
 // anyConnect reports whether a connect without a pair, which may own an announcement, passes a test. It does too if

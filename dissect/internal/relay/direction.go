@@ -82,7 +82,7 @@ func (d *direction) outrunsEntry() bool {
 	if d == nil || d.entry.logs[d.sender].Len() > 0 || d.exit.logs[d.sender].Len() == 0 {
 		return false
 	}
-	out := &d.exit.logs[d.sender].All()[0]
+	out := d.exit.logs[d.sender].First()
 	return !out.IsGap() && d.EntryCaptured(out) == timeline.Unknown
 }
 

@@ -113,9 +113,9 @@ func (p *pair) whole() bool { return p.connect.whole() && p.accepted.whole() }
 type doubt uint8
 
 const (
-	noDoubt       doubt = iota
-	unproved            // they were only left over, or are of different daemons
-	lackingFrames       // their differences may be among lost frames
+	noDoubt        doubt = iota
+	circumstantial       // they were only left over, or are of different daemons
+	lackingFrames        // their differences may be among lost frames
 )
 
 func (p *pair) doubt() doubt {
@@ -123,7 +123,7 @@ func (p *pair) doubt() doubt {
 	case !p.whole():
 		return lackingFrames
 	case p.basis != byContent, p.connect.misroutedTo(p.accepted):
-		return unproved
+		return circumstantial
 	}
 	return noDoubt
 }

@@ -90,7 +90,7 @@ func (e *end) silenceKnown(far *model.Conn, told int64) bool {
 
 // provesMisroute reports whether the other daemon's own rare frames came back, after a byte 0 that followed its taking.
 func (e *end) provesMisroute(announcement *end) bool {
-	early := scope.Seen(announcement.Answered) && e.auditor.timeline.Before(e.At(e.Answered), announcement.At(announcement.Answered)) == timeline.Yes
+	early := scope.Seen(announcement.Answered) && e.answeredBefore(announcement)
 	return e.Announced() && e.pair.identified() && !e.pair.mayShowTwin() && (!early || e.losslessWith(announcement))
 }
 
@@ -134,7 +134,7 @@ func (e *end) connectedEarly() bool {
 // then speak against that, and a fault in those is as likely.
 func (e *end) couldSwap() bool {
 	inTime := func(connect, announcement *end) bool {
-		return announcement.Answer == model.Connected && connect.mayOwn(announcement) && !connect.connectedBefore(announcement)
+		return connect.mayOwn(announcement) && connect.takenInTime(announcement)
 	}
 	return e.inBurst(func(m *end) bool {
 		rival := m.other()
@@ -146,6 +146,16 @@ func (e *end) couldSwap() bool {
 // A fault in another tunnel may then have left each connect with its neighbour's announcement.
 func (e *end) burstHasSpare() bool {
 	return e.inBurst(func(m *end) bool { return m.spare() && m.Answer == model.Connected && e.mayCall(m) })
+}
+
+// takenInTime reports whether an announcement was taken, and early enough to account for a connect's byte 0.
+func (e *end) takenInTime(announcement *end) bool {
+	return announcement.Answer == model.Connected && !e.connectedBefore(announcement)
+}
+
+// answeredBefore reports whether the timeline puts a connect's answer before an announcement's.
+func (e *end) answeredBefore(announcement *end) bool {
+	return e.auditor.timeline.Before(e.At(e.Answered), announcement.At(announcement.Answered)) == timeline.Yes
 }
 
 // connectedBefore reports whether a connect got its byte 0 before an announcement was taken, or though that was declined.
@@ -210,7 +220,7 @@ func (e *end) unexplainedFinish() bool {
 	if !e.onClockOf(e.peer().Accept, 0) || e.pair != nil && e.pair.found > 0 {
 		return false
 	}
-	if taken := e.peer().Answered; e.auditor.timeline.Before(e.At(e.Answered), e.peer().At(taken)) == timeline.Yes {
+	if e.answeredBefore(e.peer()) {
 		return false // A second clock that puts the taking late does the same to a hang-up.
 	}
 	if (e.pair == nil || e.pair.rareAnchors() == 0) && e.mayHaveGoneAstray() {

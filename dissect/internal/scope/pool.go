@@ -1,13 +1,12 @@
 package scope
 
 import (
+	"dvsniff/dissect/internal/fifo"
 	"dvsniff/dissect/internal/linked"
 	"dvsniff/internal/budget"
 )
 
 const (
-	// maxSpare bounds the scopes that wait to be used again.
-	maxSpare = 4096
 	// indexEntry is a scope's place in its tracker's map.
 	indexEntry = 32
 	// manyScopes is how many open scopes make a tracker one of the first to stop growing.
@@ -31,10 +30,10 @@ type Pool[T any] struct {
 	max    int
 	memory *budget.Ledger
 	cost   int // of one scope
-	spares []*Scope[T]
+	spares fifo.Free[Scope[T]]
 }
 
-// NewPool returns a Pool for up to limit open scopes, each of which has extra bytes kept for it elsewhere.
+// NewPool returns a Pool for up to limit open scopes.
 func NewPool[T any](limit int, memory *budget.Ledger) Pool[T] {
 	return Pool[T]{max: limit, memory: memory, cost: budget.SizeOf[Scope[T]]() + indexEntry}
 }
@@ -49,12 +48,10 @@ func (p *Pool[T]) fullFor(open int) bool {
 
 func (p *Pool[T]) get() *Scope[T] {
 	p.memory.Add(p.cost)
-	last := len(p.spares) - 1
-	if last < 0 {
+	s := p.spares.Get()
+	if s == nil {
 		return new(Scope[T])
 	}
-	s := p.spares[last]
-	p.spares[last], p.spares = nil, p.spares[:last]
 	p.memory.Add(cap(s.openChannels) * pairSize)
 	return s
 }
@@ -63,7 +60,5 @@ func (p *Pool[T]) put(s *Scope[T]) {
 	p.memory.Add(-p.cost - cap(s.openChannels)*pairSize)
 	var none T
 	s.Data = none
-	if len(p.spares) < maxSpare {
-		p.spares = append(p.spares, s)
-	}
+	p.spares.Put(s)
 }
