@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"dvsniff/dissect/internal/endpoint"
+	"dvsniff/dissect/internal/relay"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/stream"
 	"dvsniff/dissect/internal/stream/recognise"
@@ -174,8 +175,11 @@ func (c *conn) reportInTunnel(v *endpoint.Violation, f *Finding) bool {
 		c.d.emitOn(x, f)
 		return true
 	}
-	c.d.auditor.CheckEntry(t.End, v.Sender, func(seenEntering bool) {
-		if !seenEntering {
+	c.d.auditor.CheckEntry(t.End, v.Sender, func(entry relay.Entry) {
+		if entry == relay.NotFound {
+			f.downgrade(downgradeNotFound)
+		}
+		if entry != relay.Judged {
 			c.d.emitOn(x, f)
 		}
 	})

@@ -30,7 +30,9 @@ func (d *Dissector) Dialled(dial reassembly.Dial) {
 
 // Asked implements stream.OpeningConsumer, like the rest of this file.
 func (c frameChecker) Asked(at reassembly.Position) {
-	if !c.stream.TCP.Handshake {
+	if tcp := c.stream.TCP; !tcp.Handshake {
+		// A socket from a proxy's pool would show no bare packet just before.
+		c.diagnosis.earlySigns().handshakeEnd = tcp.Start != at
 		return
 	}
 	way := diagnose.SilentUpgrade

@@ -42,6 +42,8 @@ type diagnosisState struct {
 type earlySigns struct {
 	listeners []netip.AddrPort    // its listener's other addresses
 	gap       reassembly.Position // the latest
+	// handshakeEnd says that the last packet of its TCP handshake was captured, and neither SYN.
+	handshakeEnd bool
 }
 
 // earlySigns returns them, to add to them.
@@ -94,6 +96,9 @@ func (c *conn) setProtocol(protocol diagnose.Protocol) {
 	}
 	if w.Protocol == diagnose.Unrecognised && scope.Seen(early.gap) {
 		c.d.timeline.Missed(early.gap)
+	}
+	if w.Protocol == diagnose.Unrecognised && early.handshakeEnd {
+		c.d.timeline.LacksSYN(&c.scopes.Socket)
 	}
 	w.Protocol, w.Dialer = protocol, c.stream.Dialer()
 	c.d.diagnosis.Serves(&w.Socket, w.Listener())

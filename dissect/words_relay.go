@@ -18,6 +18,7 @@ const (
 	downgradeUnproven    = "too little ties the two sockets' tunnels together to rule out that they are different ones"
 	downgradeTwoRuns     = "the two files' clocks do not overlap and few tunnels are in both, so they may be of two runs of one job"
 	downgradeEntryUnsure = "the capture of the other socket may end just before it entered"
+	downgradeNotFound    = "it was not found on the sender's own socket, so the provider may have made it"
 
 	sayUnconfirmed = "; that socket shows nothing later, so its last packets may be missing from the capture"
 	sayFirstLeft   = "where it left the first time"

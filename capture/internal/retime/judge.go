@@ -15,6 +15,8 @@ func (c *Corrector) judge(ahead []reassembly.Packet, outlook Outlook) (jump Jump
 		kind, place = c.judgeFirst(ahead)
 	case at < c.last && near(at, c.last):
 		kind, place = c.judgeSetback(ahead)
+	case at > c.front && near(at, c.front):
+		kind, place = c.judgeShortJump(c.burst(ahead, c.shift), at)
 	case back == 1, back > 1 && abs(at-c.last) > maxDisorder:
 		kind, place = Stray, c.placeStray(ahead, back)
 	case back > 1:
@@ -83,8 +85,12 @@ func (c *Corrector) judgeFirst(ahead []reassembly.Packet) (Kind, int64) {
 // placeStray chooses between the times of a stray's two neighbours. It takes the later if the stray is acknowledged there.
 func (c *Corrector) placeStray(ahead []reassembly.Packet, back int) int64 {
 	next := max(c.last, ahead[back].At.Time+c.shift)
+	replies := ahead[back:]
+	if next-c.last <= minSetback {
+		replies = replies[:1] // A later reply may be a whole round trip away, and the handshake's timing is used.
+	}
 	if s, ok := c.read(&ahead[0], 0); ok && s.end() != s.Seq {
-		for _, reply := range c.burst(ahead[back:], 0) {
+		for _, reply := range c.burst(replies, 0) {
 			if reply.answers(&s) && reply.Ack == s.end() && (reply.bare() || s.SYN) {
 				return next
 			}
@@ -115,6 +121,23 @@ func (c *Corrector) judgeForward(after []segment, at int64, alone bool, outlook 
 		return Unsure, at
 	}
 	return 0, at
+}
+
+// judgeShortJump looks at a jump forward that one sender's queue could cause as well.
+func (c *Corrector) judgeShortJump(after []segment, at int64) (Kind, int64) {
+	var bySender [2][]segment // the first, and all others
+	for _, s := range after {
+		if s.Src == after[0].Src {
+			bySender[0] = append(bySender[0], s)
+		} else {
+			bySender[1] = append(bySender[1], s)
+		}
+	}
+	first, step := c.byTimestamps(bySender[0], at-c.front)
+	if second, _ := c.byTimestamps(bySender[1], at-c.front); first != stepped || second != stepped {
+		return 0, at
+	}
+	return Step, max(at-step, c.front+c.idle)
 }
 
 // judgeSetback looks at a short jump back. Queues and taps cause those too, but keep the order within a direction, and

@@ -14,6 +14,8 @@ import (
 const (
 	// minJump is above the disorder of a capture with several taps or queues.
 	minJump = int64(reassembly.MaxLag)
+	// minStep is the least step forward that is looked for. Up to minJump, it takes the word of two hosts.
+	minStep = int64(time.Second)
 	// minSetback is above the disorder between the cores of one host. A jump back of under minJump still matters, since
 	// it puts answers before their questions.
 	minSetback = int64(10 * time.Millisecond)
@@ -117,12 +119,12 @@ func (c *Corrector) Next(packets []reassembly.Packet, outlook Outlook) Run {
 
 func (c *Corrector) jumpsTo(at int64) bool {
 	gaveUp := c.corrected > min(freeCorrections+c.packets/correctionSpacing, maxCorrections)
-	return (at-c.front > minJump || c.last-at > minSetback) && !gaveUp
+	return (at-c.front > minStep || c.last-at > minSetback) && !gaveUp
 }
 
 // waitedUntil reports whether about as much wall time has passed as a packet's time says.
 func (c *Corrector) waitedUntil(at int64) bool {
-	return at > c.front && at-c.front <= c.idle+c.idle/8+minJump
+	return at > c.front && at-c.front <= c.idle+c.idle/8+minStep
 }
 
 // take passes over packets up to the next jump.
@@ -133,14 +135,14 @@ func (c *Corrector) take(packets []reassembly.Packet, shift int64, jump Jump) Ru
 	n, last, front := 0, c.last, c.front
 	for n < len(packets) {
 		at := packets[n].At.Time + shift
-		if n > 0 && (at-front > minJump || last-at > minSetback) {
+		if n > 0 && (at-front > minStep || last-at > minSetback) {
 			break
 		}
 		front = max(front, at)
 		if at >= c.nextSample {
 			c.sample(&packets[n], shift)
 		}
-		n += 1 + inOrder(packets[n+1:], at-shift, min(c.nextSample, front+minJump)-shift)
+		n += 1 + inOrder(packets[n+1:], at-shift, min(c.nextSample, front+minStep)-shift)
 		last = packets[n-1].At.Time + shift
 		front = max(front, last)
 	}

@@ -83,7 +83,7 @@ func (h *history) compareClocks(earliest, latest *segment, after []segment, jump
 		return unknown, 0
 	case jump == 0:
 		return stepped, step
-	case step <= max(minJump, likely/4):
+	case step <= max(leastStep(jump), likely/4):
 		return passed, 0
 	case step > jump+minJump+likely/4: // The difference did not arise in this jump.
 		return unknown, 0
@@ -93,6 +93,14 @@ func (h *history) compareClocks(earliest, latest *segment, after []segment, jump
 		return likelyPassed, 0
 	}
 	return doubtful, 0
+}
+
+// leastStep is how much of a jump the senders' clocks must lack for it to be a step.
+func leastStep(jump int64) int64 {
+	if jump > minJump {
+		return minJump
+	}
+	return minStep
 }
 
 // ticksNear reports whether the clock of either host of a segment has been seen to run, on any socket.

@@ -135,7 +135,7 @@ func (p *failing) debtor(result model.Result, d *daemon) Party {
 // wentOn reports whether the failures are spread over time. Unrelated clocks may only make it seem so.
 func (p *failing) wentOn() bool {
 	_, ofOneCaller := p.callers.most()
-	return p.latest-p.since >= model.Patience && !p.engine.inParts() && (!p.engine.timeline.SeveralClocks() || ofOneCaller >= leastFailures)
+	return p.latest-p.since >= model.Patience && !p.engine.inParts() && (!p.engine.timeline.SeveralClocks() || ofOneCaller == p.events)
 }
 
 func (p *failing) describe() *Detail { return nil }

@@ -118,7 +118,8 @@ func (x *end) ender() Party {
 		x.Cause == model.AcceptScopeFinished && scope.Seen(x.Accept.Stopped), // Its announcement crossed the stop.
 		x.Cause == model.AcceptSocketEnded && x.Conn.End.By == codec.Client:
 		return Acceptor
-	case x.Cause == model.AcceptScopeFinished && x.Conn.LostSince(codec.Client, min(x.Asked.Time, x.CauseAt.Time-model.Patience)):
+	case (x.Cause == model.AcceptScopeFinished || x.Cause == model.HalfFinished) &&
+		x.Conn.LostSince(codec.Client, min(x.Asked.Time, x.CauseAt.Time-model.Patience)):
 		return FarSide // Its request to stop may have been lost, or be older than the capture.
 	}
 	return Provider
@@ -129,13 +130,16 @@ func (e *Engine) whoFinished(connect *end, asked int64) Party {
 	peer, a := e.anyPeer(connect), e.acceptorOf(connect)
 	switch {
 	case peer != nil && peer.Cause != model.NoCause && peer.Start != model.OneChannel:
-		return peer.ender()
+		if by := peer.ender(); by != Acceptor || !e.endedAfter(peer, connect) {
+			return by
+		}
+		return FarSide
 	case a != nil && a.state == ended && a.Ended.Time <= connect.Finished.Time+model.Patience:
 		if a.endedBy == Provider && a.manner() == (Manner{}) && a.Conn.LostSince(codec.Client, connect.Asked.Time) {
 			return FarSide // Its request to stop may have been lost.
 		}
 		return a.endedBy
-	case a != nil && (connect.hangUpUsed || peer != nil && e.mayHaveEnded(a, connect) || a.Stopped.Time != 0):
+	case a != nil && (connect.hangUpUsed || e.hungUpFirst(connect) || a.Stopped.Time != 0):
 		return Acceptor
 	case a != nil && a.hungUp >= connect.Asked.Time:
 		return FarSide // Other finishes account for its hang-ups, but they may have been matched wrongly.
@@ -145,11 +149,16 @@ func (e *Engine) whoFinished(connect *end, asked int64) Party {
 	return FarSide
 }
 
-// mayHaveEnded reports whether an acceptor hung up a connect's tunnel before its finish or, if the channel that would
-// show that is not known, any tunnel since its request.
-func (e *Engine) mayHaveEnded(a *acceptor, connect *end) bool {
-	if replies := e.peer(connect, toConnector); replies != nil {
-		return scope.Seen(replies.hungUp) && e.timeline.Before(connect.At(connect.Finished), replies.At(replies.hungUp)) != timeline.Yes
+// endedAfter reports whether an accepted connection began to end only after its connect had been finished.
+func (e *Engine) endedAfter(accepted, connect *end) bool {
+	return e.timeline.Before(connect.At(connect.Finished), accepted.At(accepted.CauseAt)) == timeline.Yes
+}
+
+// hungUpFirst reports whether the acceptor hung up a tunnel that is older than the capture, other than in answer to its end.
+func (e *Engine) hungUpFirst(connect *end) bool {
+	requests, replies := e.peer(connect, toAcceptor), e.peer(connect, toConnector)
+	if replies == nil || !scope.Seen(replies.hungUp) || e.endedAfter(replies, connect) {
+		return false
 	}
-	return a.hungUp >= connect.Asked.Time
+	return requests == nil || requests.Cause != model.HalfFinished || requests.CauseAt.Time >= replies.hungUp.Time
 }

@@ -24,7 +24,7 @@ type silence struct {
 // findIdleCut makes a symptom of a socket that was ended in a silence. It lasts until the daemon has connected again.
 func (e *Engine) findIdleCut(s *Socket, end *Ending) {
 	from, until, idle := s.idleBefore(*end)
-	if !idle || s.leftInPeace(end) || e.captured(s, from+1, until-1) == timeline.No {
+	if !idle || s.leftInPeace(end) || e.timeline.CapturedBoth(&s.Conn.Socket, from+1, until-1) == timeline.No {
 		return
 	}
 	r := reading{

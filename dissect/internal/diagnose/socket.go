@@ -9,7 +9,6 @@ import (
 	"dvsniff/dissect/internal/endpoint"
 	"dvsniff/dissect/internal/linked"
 	"dvsniff/dissect/internal/model"
-	"dvsniff/dissect/internal/timeline"
 	"dvsniff/reassembly"
 )
 
@@ -231,11 +230,6 @@ func (e *Engine) silenceShows(s *Socket, time int64) bool {
 func (e *Engine) sameClock(a, b *Socket) bool {
 	_, related := e.timeline.Slack(a.Conn.At(a.heard), b.Conn.At(b.heard))
 	return related && (!e.inParts() || a.Conn.Client == b.Conn.Client)
-}
-
-// captured says whether both directions of a socket were seen between two times.
-func (e *Engine) captured(s *Socket, from, until int64) timeline.Answer {
-	return min(e.timeline.Captured(&s.Conn.Socket, codec.Client, from, until), e.timeline.Captured(&s.Conn.Socket, codec.Server, from, until))
 }
 
 // lostSince reports whether the socket itself shows a loss since a time, of the server's frames or of either party's.

@@ -198,7 +198,7 @@ func (w *longWait) captured(until int64) timeline.Answer {
 	if w.awaited <= forFinish {
 		return w.engine.timeline.Captured(&w.on.Conn.Socket, codec.Server, w.wholeFrom, until)
 	}
-	return w.engine.captured(w.on, w.wholeFrom, until)
+	return w.engine.timeline.CapturedBoth(&w.on.Conn.Socket, w.wholeFrom, until)
 }
 
 // lostSinceStart goes by the order of events, which holds even if the clock was set back unnoticed.
@@ -329,7 +329,7 @@ func (w *longWait) shows(a *acceptor, from int64) bool {
 	if w.farWhole == a.socket {
 		return true
 	}
-	captured := e.captured(a.socket, from+1, w.due())
+	captured := e.timeline.CapturedBoth(&a.socket.Conn.Socket, from+1, w.due())
 	if captured == timeline.No || a.socket.unfollowed >= from || e.Horizon(a.socket) < w.due()-e.stall/2 {
 		return false
 	}

@@ -97,9 +97,17 @@ func (e *end) pairIfSure() {
 	default:
 		return
 	}
-	if !e.fitsAnotherDaemon() || e.Over {
-		a.join(e, announcement, byExclusion, 1)
+	if e.fitsAnotherDaemon() && !e.Over {
+		return
 	}
+	// A denial that fits it gives way only on the guess that this connect went where it should.
+	a.anyConnect(announcement, func(other *end) bool {
+		if other.Answer == model.Denied && other.assigned == nil && other.fits(announcement) {
+			other.guessed++
+		}
+		return false
+	})
+	a.join(e, announcement, byExclusion, 1)
 }
 
 // search looks for an augmenting path.

@@ -105,7 +105,7 @@ func (e *end) connectEnding() Ending {
 		return own
 	case e.mayHaveHungUp(e.Finished.Time):
 		return Ending{Cause: EndedUnseen}
-	case peer != nil && e.losslessWith(peer) && e.auditor.showsUntil(peer.Conn, peer.Asked.Time, e.Finished.Time) &&
+	case peer != nil && e.losslessWith(peer) && e.auditor.showsUntil(peer.At(peer.Asked), e.At(e.Finished)) &&
 		!e.auditor.mayHaveEndedUnseen(peer.Accept, e.Finished.Time):
 		return Ending{FinishedUnprompted, e.Finished, e.Conn}
 	}
@@ -164,15 +164,17 @@ func (e *end) losslessWith(announcement *end) bool {
 		!e.Conn.Losses.AnySince(e.Opening) && !announcement.Conn.Losses.AnySince(announcement.Opening)
 }
 
-// showsUntil reports whether the capture has all that was sent on a socket between two times, as far as it can tell.
-func (a *Auditor) showsUntil(c *model.Conn, from, until int64) bool {
-	t, captured := a.timeline, a.captured(c, from, until)
-	return captured == timeline.Yes || captured == timeline.Unknown && t.Horizon(&c.Socket) >= until && !t.Lossy(&c.Socket, until)
-}
-
-// captured says whether all that both parties sent on a socket between two times was seen.
-func (a *Auditor) captured(c *model.Conn, from, until int64) timeline.Answer {
-	return min(a.timeline.Captured(&c.Socket, codec.Client, from, until), a.timeline.Captured(&c.Socket, codec.Server, from, until))
+// showsUntil reports whether the capture has all that was sent on a socket from one of its packets until the provider told
+// another socket something, as far as it can tell. At another host, what the provider sent then may arrive later.
+func (a *Auditor) showsUntil(from, told timeline.Stamp) bool {
+	t, far := a.timeline, from.On
+	slack, _ := t.Slack(from, told)
+	until, inFlight := told.Time+slack, int64(0)
+	if !t.OneRecording(from.Position, told.Position) {
+		inFlight = int64(settleTime)
+	}
+	captured := t.CapturedBoth(far, from.Time, until)
+	return captured == timeline.Yes || captured == timeline.Unknown && t.Horizon(far) >= until+inFlight && !t.Lossy(far, until)
 }
 
 // mayHaveEndedUnseen reports whether an accept scope may have ended by a time in packets that were lost. A proxy's other
@@ -186,7 +188,7 @@ func (a *Auditor) mayHaveEndedUnseen(s *model.AcceptScope, by int64) bool {
 	case c.OtherLegClosed != 0 && c.OtherLegClosed <= soon:
 		return true
 	}
-	return a.acceptScopes.succeeded(s) && (a.captured(c, by, by) != timeline.Yes || c.Losses.LastFrame(codec.Server) <= soon)
+	return a.acceptScopes.succeeded(s) && (a.timeline.CapturedBoth(&c.Socket, by, by) != timeline.Yes || c.Losses.LastFrame(codec.Server) <= soon)
 }
 
 func (e *end) refusal() Ending {

@@ -16,9 +16,23 @@ const maxChecks = 256
 // entryCheck is a question about a frame that left the provider.
 type entryCheck struct {
 	digest uint64
+	left   int64 // its capture time
 	asked  time.Duration
-	answer func(seenEntering bool)
+	answer func(Entry)
 }
+
+// Entry is what the capture shows of how a frame that left the provider had entered it.
+type Entry uint8
+
+// The entries.
+const (
+	// AsSent is a frame whose other socket is out of sight, or has it too but applies no rule to it.
+	AsSent Entry = iota
+	// Judged is one that the rules have seen where it entered, or that the audit has a difference for.
+	Judged
+	// NotFound is one that the other socket was searched for in vain, so the provider may have made it.
+	NotFound
+)
 
 // PeerInSight reports whether the capture may have the socket where the frames that leave at an open end entered.
 func (a *Auditor) PeerInSight(m *model.TunnelEnd) bool { return a.end(m).peerInSight() }
@@ -28,24 +42,31 @@ func (e *end) peerInSight() bool { return e.pair != nil || !e.retired && e.other
 // SeenAtConnector reports whether the connector's socket shows an accepted connection too or, given a digest, one of its
 // requests. Where neither could be recognised there, any connector in the capture is taken to be its own.
 func (a *Auditor) SeenAtConnector(m *model.TunnelEnd, digest uint64) bool {
-	if e := a.end(m); e != nil && e.other() != nil {
+	e := a.end(m)
+	if e != nil && e.other() != nil {
 		return true
 	}
-	f := a.index.find(compare.DigestOf(digest, codec.Client))
-	return f == nil && a.sawSide[model.Connector] || f != nil && f.copies[entering] > 0
+	switch f := a.index.find(compare.DigestOf(digest, codec.Client)); {
+	case f == nil:
+		return a.sawSide[model.Connector]
+	case f.copies[entering] > 0:
+		return true
+	}
+	// The provider may have altered the request, which is also why the tunnel has no pair.
+	return e != nil && e.Over && e.whole() && !e.inLossyCapture() && (e.follows != nil || a.anyConnect(e, (*end).lacksAnnouncement))
 }
 
 // CheckEntry finds out whether the frame that has just left the provider at an end was also followed where it entered.
 // The answer comes before Settled.
-func (a *Auditor) CheckEntry(m *model.TunnelEnd, sender codec.Role, answer func(seenEntering bool)) {
+func (a *Auditor) CheckEntry(m *model.TunnelEnd, sender codec.Role, answer func(Entry)) {
 	e := a.end(m)
-	check := entryCheck{asked: a.timeline.Now(), answer: answer}
+	check := entryCheck{left: m.Conn.Losses.LastFrame(codec.Server), asked: a.timeline.Now(), answer: answer}
 	if l := &e.logs[sender]; l.Len() > 0 {
 		check.digest = l.All()[l.Len()-1].Digest
 	}
 	expected := e.Side == model.Connector || e.peerInSight() || a.mayWaitForSkew()
 	if !e.awaitsEntry() || !expected || len(e.checks) == maxChecks {
-		answer(e.seenEntering(check.digest))
+		answer(e.entryOf(&check))
 		return
 	}
 	e.checks = append(e.checks, check)
@@ -60,6 +81,17 @@ func (e *end) awaitsEntry() bool {
 		return !d.entry.Announced() && e.logs[sender].Len() > 0
 	}
 	return !e.retired // If it has a pair, the channel with these frames is yet to be found.
+}
+
+func (e *end) entryOf(c *entryCheck) Entry {
+	sender := codec.Role(e.Side).Peer()
+	switch d := e.direction(sender); {
+	case e.seenEntering(c.digest):
+		return Judged
+	case d != nil && (d.LatestUnmatched >= c.left || d.exit.logs[sender].Due() > 0), d == nil && e.pair == nil && e.set.size > 0:
+		return NotFound
+	}
+	return AsSent
 }
 
 func (e *end) seenEntering(digest uint64) bool {
@@ -100,7 +132,7 @@ func (e *end) runChecks() {
 func (e *end) finishChecks() {
 	checks := e.checks
 	e.checks = nil
-	for _, c := range checks {
-		c.answer(e.seenEntering(c.digest))
+	for i := range checks {
+		checks[i].answer(e.entryOf(&checks[i]))
 	}
 }

@@ -200,6 +200,11 @@ func (e *end) dropLog(l *frameLog) {
 	e.auditor.countLog(l)
 }
 
+// givenUp reports whether a loss or a limit has closed the end, so that its tunnel may go on.
+func (e *end) givenUp() bool {
+	return e.Over && e.Outcome == scope.Unknown && e.Cause != model.AcceptScopeFinished
+}
+
 // entryCaptured says whether every frame that entered at this end before a packet is in its log, or marked as a gap.
 func (e *end) entryCaptured(before timeline.Stamp) timeline.Answer {
 	t := e.auditor.timeline
@@ -208,7 +213,7 @@ func (e *end) entryCaptured(before timeline.Stamp) timeline.Answer {
 	switch {
 	case e.HungUp, e.sealed() && e.strays == e.Conn.Strays:
 		return timeline.Yes
-	case !related, e.Over && e.Outcome == scope.Unknown: // A tunnel that was given up may go on.
+	case !related, e.givenUp():
 		return timeline.No
 	case e.Over && e.knownUntil > until:
 		return timeline.Yes

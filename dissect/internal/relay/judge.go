@@ -128,7 +128,8 @@ func (p *pair) verdict(d *difference) Verdict {
 	case !p.identifiedFor(d, duplicated, backwards) && !p.excludedFor(balanced):
 		// Tunnels that have parted do not meet again.
 		resumed := left != nil && left.copies[entering] == 0 && d.matched >= 2 && d.direction.Counts.Matched >= d.matched+2
-		if !related || backwards || !p.whole() && !resumed && (d.EntryUnsure || duplicated || elsewhere || p.basis != byContent) {
+		twins := p.basis == byContent && p.rareAnchors() == 0 && (p.connect.skewed || elsewhere && !p.tied())
+		if !related || backwards || twins || !p.whole() && !resumed && (d.EntryUnsure || duplicated || elsewhere || p.basis != byContent) {
 			return otherTunnel
 		}
 		return Unproven

@@ -38,7 +38,7 @@ type Irregularity struct {
 
 func (e *end) report(kind IrregularityKind, at reassembly.Position, s *model.AcceptScope, against reassembly.Position) {
 	bySilence := kind == MissingUnexplained || kind == DeniedUnexplained || kind == FinishUnexplained
-	unconfirmed := bySilence && e.auditor.captured(s.Conn, at.Time, at.Time) != timeline.Yes
+	unconfirmed := bySilence && e.auditor.timeline.CapturedBoth(&s.Conn.Socket, at.Time, at.Time) != timeline.Yes
 	e.auditor.observer.Irregularity(&Irregularity{kind, e.TunnelEnd, at, s, against, unconfirmed})
 }
 
@@ -81,7 +81,7 @@ func (e *end) refusalAwaitsTraffic() bool {
 // connect was told at a time. A loss shows only with that socket's next packet, and a close only once it is answered.
 func (e *end) silenceKnown(far *model.Conn, told int64) bool {
 	a := e.auditor
-	if a.mayWaitForSkew() && a.captured(far, told, told) == timeline.Unknown && !e.waited(timeline.MaxOffset, e.overSince) {
+	if a.mayWaitForSkew() && a.timeline.CapturedBoth(&far.Socket, told, told) == timeline.Unknown && !e.waited(timeline.MaxOffset, e.overSince) {
 		e.reviewLater(e.overSince)
 		return false
 	}
@@ -186,8 +186,7 @@ func (e *end) unexplainedRefusal() bool {
 		return false
 	}
 	opened := s.Conn.At(s.Opened)
-	slack, _ := a.timeline.Slack(e.At(e.Asked), opened)
-	return a.surelyBefore(opened, e.At(e.Asked)) && a.showsUntil(s.Conn, s.Opened.Time, e.Answered.Time+slack)
+	return a.surelyBefore(opened, e.At(e.Asked)) && a.showsUntil(opened, e.At(e.Answered))
 }
 
 // onClockOf reports whether a connect's times can be held against an accept scope's. Files are merged, so one input may
@@ -217,7 +216,7 @@ func (e *end) unexplainedFinish() bool {
 	if e.Outcome != scope.Closed || e.Cause != model.NoCause || e.connectEnding().Cause != FinishedUnprompted {
 		return false
 	}
-	if !e.onClockOf(e.peer().Accept, 0) || e.pair != nil && e.pair.found > 0 {
+	if !e.onClockOf(e.peer().Accept, 0) || e.pair != nil && (e.pair.found > 0 || e.pair.basis >= byLeastDifference) {
 		return false
 	}
 	if e.answeredBefore(e.peer()) {

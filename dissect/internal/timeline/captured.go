@@ -70,6 +70,11 @@ func (t *Timeline) Captured(s *Socket, sender codec.Role, from, until int64) Ans
 	return Unknown
 }
 
+// CapturedBoth is Captured for both parties.
+func (t *Timeline) CapturedBoth(s *Socket, from, until int64) Answer {
+	return min(t.Captured(s, codec.Client, from, until), t.Captured(s, codec.Server, from, until))
+}
+
 // wholeUntil returns the time before which nothing that a party sent is missing without a loss to say so. A segment
 // acknowledges all that its sender has read, and reassembly puts those bytes, or their gap, before it.
 func (s *Socket) wholeUntil(sender codec.Role) int64 {

@@ -77,6 +77,14 @@ func (t *Timeline) Gap(s *Socket, at reassembly.Position, telling bool) {
 	}
 }
 
+// LacksSYN takes the first frame of a socket that was captured from the end of its handshake. That is a round trip or
+// more later, so it shows whether the SYNs came before the recording began, or were lost by it.
+func (t *Timeline) LacksSYN(s *Socket) {
+	if s.began-t.recordingOf(s.heard.Input).from > 3*(s.heard.Time-s.began) {
+		t.Missed(s.heard)
+	}
+}
+
 // Ended is Heard for a socket's end.
 func (t *Timeline) Ended(s *Socket, end reassembly.End) {
 	shown := s.shown

@@ -84,6 +84,8 @@ type Direction struct {
 	Counts
 	// LatestOvertaken is when the latest frame entered that a later one has passed, whether or not that proves anything.
 	LatestOvertaken int64
+	// LatestUnmatched is when the latest frame left that a loss keeps from being matched.
+	LatestUnmatched int64
 
 	context       Context
 	entered, left *Log
@@ -278,6 +280,7 @@ func (d *Direction) takeUnmatched(out *Record) bool {
 	case d.unaligned || captured == timeline.No:
 		d.loseAlignment()
 		d.Unverified++
+		d.LatestUnmatched = out.At.Time
 	case unsure && !d.context.Waited(out, ForProof):
 		return false
 	case d.context.Crossed(out, duplicate != nil && duplicate == &d.recent[(d.Matched-1)%recentMatches], unsure):
