@@ -184,6 +184,13 @@ func TestFleetRareCases(t *testing.T) {
 		"a step of two seconds in a short wait":          faulty(ownSeed(2500640, sim.Stepped), sim.Stepped),
 		"a lost stop before the end of a half":           healthy(ownSeed(2402130, sim.Hosts|sim.NoProvider), sim.Hosts|sim.NoProvider),
 		"one denial on another caller's clock":           sim.Faithful(ownSeed(2502314, sim.Hosts|sim.NoProvider), sim.Hosts|sim.NoProvider),
+		"another daemon's twin behind a hole":            sim.Faithful(ownSeed(3200706, sim.Drops), sim.Drops),
+		"a second guess among lookalikes":                faulty(ownSeed(3200932, sim.Hosts), sim.Hosts),
+		"a twin's frames behind a hole":                  healthy(ownSeed(3200488, sim.Stray), sim.Stray),
+		"a twin that seemed certain under loss":          sim.Faithful(ownSeed(3000086, sim.Lossy), sim.Lossy),
+		"a frame in a gap on a clock that is behind":     healthy(ownSeed(3202078, sim.Merged), sim.Merged),
+		"a step amid one burst on loopback":              healthy(3200740, sim.Combined(3200740)),
+		"an upgrade without any handshake":               healthy(ownSeed(3200872, sim.Late), sim.Late),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

@@ -30,9 +30,8 @@ func (d *Dissector) Dialled(dial reassembly.Dial) {
 
 // Asked implements stream.OpeningConsumer, like the rest of this file.
 func (c frameChecker) Asked(at reassembly.Position) {
-	if tcp := c.stream.TCP; !tcp.Handshake {
-		// A socket from a proxy's pool would show no bare packet just before.
-		c.diagnosis.earlySigns().handshakeEnd = tcp.Start != at
+	if !c.stream.TCP.Handshake {
+		c.diagnosis.earlySigns().lacksSYN = true
 		return
 	}
 	way := diagnose.SilentUpgrade

@@ -42,8 +42,7 @@ type diagnosisState struct {
 type earlySigns struct {
 	listeners []netip.AddrPort    // its listener's other addresses
 	gap       reassembly.Position // the latest
-	// handshakeEnd says that the last packet of its TCP handshake was captured, and neither SYN.
-	handshakeEnd bool
+	lacksSYN  bool                // though its upgrade request or ClientHello was captured
 }
 
 // earlySigns returns them, to add to them.
@@ -97,7 +96,8 @@ func (c *conn) setProtocol(protocol diagnose.Protocol) {
 	if w.Protocol == diagnose.Unrecognised && scope.Seen(early.gap) {
 		c.d.timeline.Missed(early.gap)
 	}
-	if w.Protocol == diagnose.Unrecognised && early.handshakeEnd {
+	// A proxy may take a socket from its pool, long after the handshake.
+	if w.Protocol == diagnose.Unrecognised && early.lacksSYN && !c.stream.Client().IsValid() && !w.Endpoints[c.stream.Dialer()].Addr().IsLoopback() {
 		c.d.timeline.LacksSYN(&c.scopes.Socket)
 	}
 	w.Protocol, w.Dialer = protocol, c.stream.Dialer()

@@ -117,7 +117,7 @@ func (c *Corrector) judgeForward(after []segment, at int64, alone bool, outlook 
 		return Stray, soonest
 	case jump > maxSilence:
 		return Restart, soonest
-	case verdict == doubtful, farOut:
+	case verdict == doubtful, farOut, verdict != passed && c.splitsCopies(after):
 		return Unsure, at
 	}
 	return 0, at

@@ -79,7 +79,7 @@ func (h *history) compareClocks(earliest, latest *segment, after []segment, jump
 	}
 	apparent, likely := next.at-latest.at, ticks*tick
 	switch step = apparent - likely; {
-	case !running && !h.ticksNear(next): // Packets that a program made up may have a constant there.
+	case !running && !h.ticksSeen(): // Packets that a program made up may have a constant there.
 		return unknown, 0
 	case jump == 0:
 		return stepped, step
@@ -103,15 +103,28 @@ func leastStep(jump int64) int64 {
 	return minStep
 }
 
-// ticksNear reports whether the clock of either host of a segment has been seen to run, on any socket.
-func (h *history) ticksNear(s *segment) bool {
-	return slices.ContainsFunc(slices.Concat(h.sampled, h.recent), func(other segment) bool {
-		if !other.stamped || other.Src != s.Src && other.Src != s.Dst {
+// ticksSeen reports whether the timestamps look like those of running clocks: one has been seen to go on, or there are
+// more values than a program would make up for a socket's two ends.
+func (h *history) ticksSeen() bool {
+	values := map[uint32]bool{}
+	return slices.ContainsFunc(slices.Concat(h.sampled, h.recent), func(s segment) bool {
+		if !s.stamped {
 			return false
 		}
-		earliest, _ := h.direction(&other)
-		return earliest.stamped && ticksBetween(earliest, &other) > 0
+		values[s.ticks] = true
+		earliest, _ := h.direction(&s)
+		return len(values) > 2 || earliest.stamped && ticksBetween(earliest, &s) > 0
 	})
+}
+
+// splitsCopies reports whether the segments on both sides of a jump are one, as two interfaces saw it. A retransmission
+// would have a later timestamp.
+func (h *history) splitsCopies(after []segment) bool {
+	if len(after) == 0 || len(h.recent) == 0 {
+		return false
+	}
+	a, b := &h.recent[len(h.recent)-1], &after[0]
+	return a.stamped && b.stamped && a.ticks == b.ticks && a.Seq == b.Seq && a.Length == b.Length && a.Length > 1 && h.ticksSeen()
 }
 
 func ticksBetween(a, b *segment) int64 { return int64(int32(b.ticks - a.ticks)) }

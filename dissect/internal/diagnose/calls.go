@@ -23,7 +23,7 @@ func (e *Engine) blameCall(w *longWait) verdict {
 	if peer != nil {
 		from = w.from.Time
 	}
-	if a == nil || !w.shows(a, from) || peer != nil && !e.inStep(connect, peer) {
+	if a == nil || !w.shows(a, from) || peer != nil && !e.inStep(connect, peer) || peer == nil && e.mayBeMerged(connect, a) {
 		return verdict{kind: CallUnanswered, party: FarSide, far: a}
 	}
 	if w.verdict.kind != "" && (a.state != accepting || peer != nil && peer.Over) {

@@ -67,3 +67,8 @@ func (e *Engine) noteMatch(m match, x *end) {
 
 // inParts reports whether one host's packets may end long before the file does.
 func (e *Engine) inParts() bool { return e.parts.apart && !e.parts.together }
+
+// mayBeMerged reports whether one file has a connect and an accept scope on what may be two hosts' clocks.
+func (e *Engine) mayBeMerged(connect *end, a *acceptor) bool {
+	return model.MayBeOfTwoHosts(connect.Conn, a.Conn) && e.timeline.OneRecording(connect.Asked, a.opened) && !e.timeline.Tied(&connect.Conn.Socket, &a.Conn.Socket)
+}

@@ -60,6 +60,6 @@ type Pairings interface {
 	// MayLackTail reports whether a frame has left the provider in an end's tunnel that would have had to enter after the
 	// last packet of its other socket.
 	MayLackTail(e *TunnelEnd) bool
-	// MayBeMisrouted reports whether a connect fits a connection that another daemon took, and no other connect accounts for.
+	// MayBeMisrouted reports whether a connect fits no connection of its own daemon, or one that another daemon took.
 	MayBeMisrouted(connect *TunnelEnd) bool
 }

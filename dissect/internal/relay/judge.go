@@ -35,16 +35,15 @@ type difference struct {
 	matched   uint64 // frames of its direction before it
 	found     time.Duration
 	leaked    bool // the skipped frame has been reported where it left
-	byTime    bool // only the clocks said that the frame would have entered by then
 }
 
 func (d *direction) queue(found compare.Difference, source *end) {
 	p := d.pair
 	p.found++
-	byTime := found.Left != nil && found.Overtaker == nil && found.Kind != compare.Altered &&
+	found.ByTime = found.ByTime || found.Left != nil && found.Overtaker == nil && found.Kind != compare.Altered &&
 		d.entry.logs[d.sender].Len() == 0 && !d.entry.sealed() && !p.connect.skewed
 	p.differences = append(p.differences, &difference{
-		Difference: found, direction: d, source: source, matched: d.Counts.Matched, found: p.auditor.timeline.Now(), byTime: byTime,
+		Difference: found, direction: d, source: source, matched: d.Counts.Matched, found: p.auditor.timeline.Now(),
 	})
 	if f := p.auditor.indexed(found.Entered); f != nil && found.Kind == compare.Skipped {
 		f.skipped = true
@@ -123,13 +122,12 @@ func (p *pair) verdict(d *difference) Verdict {
 	duplicated := d.direction.duplicated || entered != nil && entered.copies[entering] > 1 || left != nil && left.copies[entering] > 1
 	_, related := a.timeline.Slack(p.connect.At(p.connect.Asked), p.accepted.At(p.accepted.Asked))
 	switch backwards := p.backwards(); {
-	case d.byTime && d.direction.backwards:
+	case d.ByTime && d.direction.backwards:
 		return otherTunnel
 	case !p.identifiedFor(d, duplicated, backwards) && !p.excludedFor(balanced):
 		// Tunnels that have parted do not meet again.
 		resumed := left != nil && left.copies[entering] == 0 && d.matched >= 2 && d.direction.Counts.Matched >= d.matched+2
-		twins := p.basis == byContent && p.rareAnchors() == 0 && (p.connect.skewed || elsewhere && !p.tied())
-		if !related || backwards || twins || !p.whole() && !resumed && (d.EntryUnsure || duplicated || elsewhere || p.basis != byContent) {
+		if !related || backwards || p.mayBeTwins(elsewhere) || !p.whole() && !resumed && (d.EntryUnsure || duplicated || elsewhere || p.basis != byContent) {
 			return otherTunnel
 		}
 		return Unproven
@@ -144,6 +142,18 @@ func (p *pair) verdict(d *difference) Verdict {
 		return TwoRuns
 	}
 	return Proven
+}
+
+// mayBeTwins reports whether the ends share no frame that is still rare, and were paired on grounds that a tunnel with
+// the same frames would have given too.
+func (p *pair) mayBeTwins(elsewhere bool) bool {
+	switch {
+	case p.rareAnchors() > 0:
+		return false
+	case p.basis != byContent:
+		return elsewhere && p.connect.guessed > 0
+	}
+	return p.connect.skewed || p.whole() && !p.wasRare() || elsewhere && !p.tied()
 }
 
 // identifiedFor reports whether content shows the ends to be one tunnel at a difference.
@@ -176,7 +186,7 @@ func (p *pair) excludedFor(elsewhere bool) bool {
 		return false
 	case p.basis == byContent:
 		return anchored && p.whole() && (p.tied() || !elsewhere)
-	case p.basis == byGuess || !p.alone || p.auditor.anyConnect(p.accepted, (*end).lacksAnnouncement) || p.connect.rivalDoubt() == lackingFrames:
+	case p.basis == byGuess || !p.alone || p.connect.guessed > 0 || p.auditor.anyConnect(p.accepted, (*end).lacksAnnouncement) || p.connect.rivalDoubt() == lackingFrames:
 		return anchored
 	}
 	return p.tied() || !p.connect.fitsOutOfTurn()

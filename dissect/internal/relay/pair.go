@@ -133,9 +133,13 @@ func (p *pair) tied() bool {
 	return p.auditor.timeline.Tied(&p.connect.Conn.Socket, &p.accepted.Conn.Socket)
 }
 
-// identified reports whether a frame is still rare or, in a whole tunnel on one clock, was rare when the ends were paired.
-func (p *pair) identified() bool {
-	return p.rareAnchors() > 0 || p.basis == byContent && p.whole() && !p.connect.skewed
+// identified reports whether a frame is still rare or, on one clock, was rare when the ends were paired.
+func (p *pair) identified() bool { return p.rareAnchors() > 0 || p.wasRare() && !p.connect.skewed }
+
+// wasRare reports whether the frames that paired the ends were truly rare then. Where packets are lost, their duplicates
+// may have been waiting behind a hole on another socket.
+func (p *pair) wasRare() bool {
+	return p.basis == byContent && p.whole() && !p.connect.inLossyCapture()
 }
 
 // rareAnchors counts the matched frames that are still rare, of the latest few in each direction.
@@ -164,7 +168,7 @@ func (p *pair) sure() bool {
 	switch {
 	case p.unproven > 0, p.connect.misroutedTo(p.accepted) && (twin || !p.identified()):
 		return false
-	case p.basis == byContent && p.whole(), up.rareAnchors(0) > 0 && down.rareAnchors(0) > 0:
+	case rare > 0 && p.basis == byContent && p.whole(), p.wasRare(), up.rareAnchors(0) > 0 && down.rareAnchors(0) > 0:
 		return true
 	case rare >= 2 && !twin:
 		return true

@@ -165,8 +165,14 @@ func (a *Auditor) MayLackTail(m *model.TunnelEnd) bool {
 
 // MayBeMisrouted implements model.Pairings.
 func (a *Auditor) MayBeMisrouted(m *model.TunnelEnd) bool {
-	e := a.end(m)
-	return e != nil && e.wantsAnnouncement() && (e.pair == nil || e.pair.basis != byContent) && e.fitsAnotherDaemon()
+	switch e := a.end(m); {
+	case e == nil:
+		return false
+	case e.pair != nil && e.pair.basis == byContent:
+		return !e.pair.certain && e.misroutedTo(e.pair.accepted)
+	default:
+		return e.wantsAnnouncement() && (e.pair == nil && e.set.state == unexplained || e.fitsAnotherDaemon())
+	}
 }
 
 // hasNoAlternative reports whether an assigned end's connect could have no announcement that is free.

@@ -47,6 +47,7 @@ type Counter struct {
 	held       model.Table[*heldWork]
 	waiting    linked.List[heldWork]
 	early      earlyWork
+	failures   failures
 	connect    model.Work
 }
 
@@ -59,7 +60,7 @@ type heldWork struct {
 
 // New returns a Counter that lends each piece of work to a function, once its result is final.
 func New(t *timeline.Timeline, callers Callers, memory *budget.Ledger, tell func(*model.Work)) *Counter {
-	return &Counter{timeline: t, callers: callers, memory: memory, tell: tell}
+	return &Counter{timeline: t, callers: callers, memory: memory, tell: tell, failures: failures{}}
 }
 
 // Counts includes the open work, as it stands.
@@ -132,7 +133,7 @@ func (c *Counter) endConnect(e *model.TunnelEnd) {
 }
 
 func (c *Counter) end(w *model.Work) {
-	if w.End != nil && w.End.Side == model.Connector && c.early.countedBefore(w, c.timeline) {
+	if w.End != nil && w.End.Side == model.Connector && c.countedBefore(w) {
 		return
 	}
 	// Who cut or denied it may show on the acceptor's socket only a moment later.
@@ -158,6 +159,16 @@ func (c *Counter) end(w *model.Work) {
 	}
 }
 
+// countedBefore reports whether work in a tunnel has been counted on its other socket, where that could not be told then.
+func (c *Counter) countedBefore(w *model.Work) bool {
+	alike := w.End.Side == model.Connector && c.early.countedBefore(w, c.timeline)
+	if w.Result != model.Cut && w.Reply != codec.Denied || c.timeline.IsLive() {
+		return alike
+	}
+	accounted, compared := c.failures.add(w)
+	return accounted || alike && !compared
+}
+
 // Fire implements clock.Timer.
 func (c *Counter) Fire() {
 	for h := c.waiting.First(); h != nil; h = c.waiting.First() {
@@ -181,7 +192,7 @@ func (c *Counter) EndSettled(e *model.TunnelEnd) {
 func (c *Counter) release(h *heldWork) {
 	h.link.Leave()
 	for i := range h.work {
-		if w := &h.work[i]; !c.countsElsewhere(w) {
+		if w := &h.work[i]; !c.countsElsewhere(w) && (w.End.Side == model.Connector || !c.countedBefore(w)) {
 			if w.Result == model.Cut && w.End.Side == model.Connector && w.Conn.ClosedBefore(codec.Client, w.Ended) {
 				w.Standing, w.Ended = model.Standing{Result: model.Abandoned}, w.Conn.End.At
 			}

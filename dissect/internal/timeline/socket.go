@@ -77,7 +77,7 @@ func (t *Timeline) Gap(s *Socket, at reassembly.Position, telling bool) {
 	}
 }
 
-// LacksSYN takes the first frame of a socket that was captured from the end of its handshake. That is a round trip or
+// LacksSYN takes the first frame of a socket that was captured from its upgrade request on. That is a round trip or
 // more later, so it shows whether the SYNs came before the recording began, or were lost by it.
 func (t *Timeline) LacksSYN(s *Socket) {
 	if s.began-t.recordingOf(s.heard.Input).from > 3*(s.heard.Time-s.began) {

@@ -41,6 +41,8 @@ type Difference struct {
 	FirstLeft     reassembly.Position // of a repeated frame
 	// EntryUnsure says that the frame may have entered in packets at the very end of its socket's capture.
 	EntryUnsure bool
+	// ByTime says that only the clocks keep the frame from being in a gap, or from having entered later.
+	ByTime bool
 }
 
 // Context is what a Direction needs to know beyond its two logs, and where its results go.
@@ -110,8 +112,9 @@ type forwarded struct {
 // overtaken is a frame that entered, and has not left though a later one has.
 type overtaken struct {
 	Record
-	by    Record
-	state overtakenState
+	by       Record
+	state    overtakenState
+	afterGap bool
 }
 
 type overtakenState uint8
@@ -319,7 +322,7 @@ func (d *Direction) overtake(in Record, by *Record) {
 		d.reportSkipped(true)
 		d.overtaken = slices.Delete(d.overtaken, 0, len(d.overtaken)/2)
 	}
-	d.overtaken = append(d.overtaken, overtaken{in, *by, state})
+	d.overtaken = append(d.overtaken, overtaken{in, *by, state, d.unaligned})
 }
 
 // reportSkipped gives up on the overtaken frames that have had their time to leave late.
@@ -329,7 +332,7 @@ func (d *Direction) reportSkipped(now bool) {
 		case o.state != awaited:
 		case now || d.context.Waited(&o.by, ForOvertaken):
 			o.state = reported
-			d.context.Differs(Difference{Kind: Skipped, Entered: new(o.Frame), Overtaker: new(o.by.Frame)})
+			d.context.Differs(Difference{Kind: Skipped, Entered: new(o.Frame), Overtaker: new(o.by.Frame), ByTime: o.afterGap})
 		default:
 			return
 		}
