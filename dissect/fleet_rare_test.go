@@ -191,6 +191,16 @@ func TestFleetRareCases(t *testing.T) {
 		"a frame in a gap on a clock that is behind":     healthy(ownSeed(3202078, sim.Merged), sim.Merged),
 		"a step amid one burst on loopback":              healthy(3200740, sim.Combined(3200740)),
 		"an upgrade without any handshake":               healthy(ownSeed(3200872, sim.Late), sim.Late),
+		"a gap that another clock shows early":           healthy(ownSeed(3360312, sim.Hosts), sim.Hosts),
+		"a misroute to a daemon on another clock":        faulty(ownSeed(3351415, sim.Hosts|sim.NoProvider), sim.Hosts|sim.NoProvider),
+		"two hosts' files in one run of numbers":         healthy(3340757, sim.Combined(3340757)),
+		"two hosts that cut two streams at one place":    healthy(3322387, sim.Combined(3322387)),
+		"an upgrade that is never acknowledged":          healthy(ownSeed(3331678, sim.Lossy), sim.Lossy),
+		"a misrouted call that both hosts see cut":       faulty(ownSeed(3102219, sim.Merged), sim.Merged),
+		"a misroute beside the end of an accept scope":   faulty(ownSeed(3311807, sim.Lossy), sim.Lossy),
+		"a leaked call beside a hang-up on two clocks":   faulty(3310468, sim.Combined(3310468)),
+		"a step before any sender's clock has ticked":    healthy(3321670, sim.Combined(3321670)),
+		"a step between two copies of a segment":         troubled(2502236, sim.Combined(2502236)),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

@@ -37,6 +37,8 @@ type connection struct {
 	predictable   bool // it was steady after its latest segment
 	ignoreSeen    bool // the Handler's call to Ignore has reached the Assembler
 	mirrored      bool // more than one recording has its packets
+	// bareHandshakeAck shows that the capture keeps packets without a payload.
+	bareHandshakeAck bool
 
 	checks   int // how many of the copies are under a duplicate check
 	hashes   [checkedHashes]payloadHash
@@ -163,6 +165,7 @@ func (c *connection) track(s *arrival) {
 // noteHandshakeAck takes a segment without SYN or FIN. The dialer's first one shows which end the capture is nearer to.
 func (c *connection) noteHandshakeAck(s *arrival) {
 	if c.synAcked != 0 && s.from == c.first {
+		c.bareHandshakeAck = s.bare()
 		farSide := c.synAcked - c.Start.Time
 		c.NearFirst, c.synAcked = farSide > int64(leastRoundTrip) && farSide > 2*(s.at.Time-c.synAcked), 0
 	}

@@ -119,7 +119,7 @@ func (k *Socket) TakeUnplaced(f *Frame, r *Result) {
 
 // Take follows a frame whose sender's role is known.
 func (k *Socket) Take(f *Frame, r *Result) {
-	k.Losses.Frame(f.Sender, f.At.Time)
+	k.NoteFrame(f.Sender, f.At.Time)
 	if s := k.steadyConnect(f); s != nil {
 		x := s.Data.exchange
 		x.Connect.carry(f, f.Payload[1:], codec.Server, violation.NoDowngrade, forwarded, r)

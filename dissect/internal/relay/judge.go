@@ -101,8 +101,8 @@ func (p *pair) due(d *difference, v Verdict) bool {
 		return d.leaked || waitInFile(2*settleTime)
 	case !a.mayWaitForSkew():
 		return true
-	case !p.whole() && a.timeline.SeveralClocks():
-		return waitInFile(2 * settleTime) // A file on another clock may yet show an identical tunnel.
+	case (!p.whole() || !p.identified()) && a.timeline.SeveralClocks():
+		return waitInFile(2 * settleTime) // A file on another clock may yet show an identical tunnel, or a misroute.
 	case d.Kind == compare.Skipped && !c.waited(2*settleTime, d.found), !p.whole() && !c.waited(peerCloseTimeout, d.found):
 		return false
 	}
@@ -124,7 +124,7 @@ func (p *pair) verdict(d *difference) Verdict {
 	switch backwards := p.backwards(); {
 	case d.ByTime && d.direction.backwards:
 		return otherTunnel
-	case !p.identifiedFor(d, duplicated, backwards) && !p.excludedFor(balanced):
+	case !p.identifiedFor(d, duplicated, backwards) && (!p.excludedFor(balanced) || d.mayBeMisroute()):
 		// Tunnels that have parted do not meet again.
 		resumed := left != nil && left.copies[entering] == 0 && d.matched >= 2 && d.direction.Counts.Matched >= d.matched+2
 		if !related || backwards || p.mayBeTwins(elsewhere) || !p.whole() && !resumed && (d.EntryUnsure || duplicated || elsewhere || p.basis != byContent) {
@@ -175,6 +175,12 @@ func (p *pair) identifiedFor(d *difference, duplicated, backwards bool) bool {
 		return false
 	}
 	return !backwards && (own+other > 2 || own+other == 2 && oneProvider)
+}
+
+// mayBeMisroute reports whether a frame came from another daemon's tunnel, which may be the connect's own.
+func (d *difference) mayBeMisroute() bool {
+	p, source := d.direction.pair, d.source
+	return source != nil && source.TunnelEnd != nil && source.Side == model.Acceptor && !p.identified() && p.connect.misroutedTo(source)
 }
 
 // excludedFor reports whether the facts leave the connect no candidate without a difference. If the frames at fault were

@@ -28,6 +28,15 @@ func (s *Socket) Skipped(from reassembly.Side, time int64) {
 	}
 }
 
+// NoteFrame takes a frame that was seen. A file on another clock may have shown the gap before it ahead of its time, so
+// that gap may hold answers to what has been asked since.
+func (s *Socket) NoteFrame(sender codec.Role, at int64) {
+	if s.clockChange != 0 && s.Losses.WholeFrom(sender) == unending {
+		s.Losses.Add(sender)
+	}
+	s.Losses.Frame(sender, at)
+}
+
 // lost reports whether the socket shows that frames which a party sent between two times may be missing.
 func (s *Socket) lost(sender codec.Role, from, until int64) bool {
 	q := &s.silences[s.client^reassembly.Side(sender)]

@@ -146,7 +146,15 @@ func (r *rotation) goesOn(before, after *Extent, adjacent bool) bool {
 
 // findNumbered looks among files, in order of their names, for runs whose numbers and times follow each other.
 func (r *rotation) findNumbered(named []*Extent) {
+	exchanges := 0
+	for _, n := range r.shared {
+		exchanges += n
+	}
 	follows := func(a, b *Extent) bool {
+		// Among several hosts' files, the next number may be the next host's first.
+		if exchanges > maxResent && !a.hosts.mayMatch(&b.hosts) && a.pause(b) > int64(jitter) {
+			return false
+		}
 		resent := max(1, r.streams[pair{a.source, b.source}]) // A stream that is sent again across the cut does not resume.
 		return consecutive(a.name, b.name) && a.precedes(b) && a.pause(b) <= numberedPause && r.shared[pairOf(a.source, b.source)] <= resent
 	}
@@ -215,7 +223,11 @@ func (r *rotation) join(before, after *Extent) {
 	if len(r.series[kept]) < len(r.series[moved]) {
 		kept, moved, shift = moved, kept, -shift
 	}
-	if kept == moved || r.sharedBy(moved, kept) > maxResent || slices.ContainsFunc(r.series[moved], func(e *Extent) bool { return !r.fits(e, shift, kept) }) {
+	resent := maxResent
+	if !pausesAsUsual(before, after) && !r.numbered[pair{before.source, after.source}] {
+		resent = 0 // Two hosts may cut a socket at one place, and the pause is then their offset.
+	}
+	if kept == moved || r.sharedBy(moved, kept) > resent || slices.ContainsFunc(r.series[moved], func(e *Extent) bool { return !r.fits(e, shift, kept) }) {
 		return
 	}
 	for _, e := range r.series[moved] {
