@@ -201,6 +201,10 @@ func TestFleetRareCases(t *testing.T) {
 		"a leaked call beside a hang-up on two clocks":   faulty(3310468, sim.Combined(3310468)),
 		"a step before any sender's clock has ticked":    healthy(3321670, sim.Combined(3321670)),
 		"a step between two copies of a segment":         troubled(2502236, sim.Combined(2502236)),
+		"roles that a proxy's other leg suggested":       faulty(3400635, sim.Combined(3400635)),
+		"a lost finish at the acceptor's host":           healthy(ownSeed(3380488, sim.Merged), sim.Merged),
+		"a misroute that takes a rival's announcement":   faulty(ownSeed(3390767, sim.Stray), sim.Stray),
+		"one announcement for two connects under loss":   healthy(ownSeed(3400662, sim.Rotated), sim.Rotated),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

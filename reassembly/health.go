@@ -243,7 +243,7 @@ func (v *tcpStats) noteWindowSize(window uint16) {
 // returns 0.
 func (a *Assembler) unacknowledged(c *connection, half int) int64 {
 	h, peer := &c.halves[half], &c.halves[half^1]
-	showsAcks := peer.bareAcks || !peer.seen || c.bareHandshakeAck || a.bareAcks > a.packets/bareAckShare
+	showsAcks := peer.bareAcks || !peer.seen || c.bareHandshakeAck && peer.topTime == 0 || a.bareAcks > a.packets/bareAckShare
 	if h.oldest.start >= h.top || h.stall != nil || peer.full() || a.neverArrived(h) || !showsAcks {
 		return 0
 	}

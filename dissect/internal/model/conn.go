@@ -21,8 +21,6 @@ type Conn struct {
 	End           *ConnEnd // nil while it is open
 	// OtherLegClosed is when a party closed it on the other side of a proxy, or 0.
 	OtherLegClosed int64
-	// AtClient says that it was captured at the daemon's host, or near it.
-	AtClient bool
 	// Strays counts the client's frames that may have been meant for a tunnel, and came on no open scope.
 	Strays uint32
 	// Caller is how the provider announces this socket's connects. Package relay sets it once a tunnel has shown that.

@@ -97,12 +97,13 @@ func (e *end) pairIfSure() {
 	default:
 		return
 	}
-	if e.fitsAnotherDaemon() && !e.Over {
+	astray := e.fitsAnotherDaemon()
+	if astray && !e.Over {
 		return
 	}
-	// A denial that fits it gives way only on the guess that this connect went where it should.
+	// A rival gives way only on the guess that this connect went where it should.
 	a.anyConnect(announcement, func(other *end) bool {
-		if other.Answer == model.Denied && other.assigned == nil && other.fits(announcement) {
+		if other != e && (astray || other.Answer == model.Denied) && other.assigned == nil && other.fits(announcement) {
 			other.guessed++
 		}
 		return false

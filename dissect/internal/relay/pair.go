@@ -173,7 +173,8 @@ func (p *pair) sure() bool {
 	case rare >= 2 && !twin:
 		return true
 	case p.basis == byContent:
-		return rare == 1 && !twin && !up.duplicated && !down.duplicated
+		rivalled := p.connect.set.size > 1 && p.connect.inLossyCapture()
+		return rare == 1 && !twin && !up.duplicated && !down.duplicated && !rivalled
 	}
 	return p.among == 1 && p.basis != byGuess && p.inSet() && p.connect.rivalDoubt() != lackingFrames
 }

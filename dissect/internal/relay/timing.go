@@ -98,7 +98,7 @@ func (e *end) provesMisroute(announcement *end) bool {
 func (e *end) reportUnannounced() {
 	a, t := e.auditor, e.auditor.timeline
 	s := a.acceptScopes.of(e)
-	if e.rivalDoubt() != noDoubt || !e.shownBy(s) || s.Learned() || !e.onClockOf(s, 0) || t.Before(s.Conn.At(s.Opened), e.At(e.Asked)) != timeline.Yes {
+	if e.rivalDoubt() != noDoubt || e.set.size > 0 && e.inLossyCapture() || !e.shownBy(s) || s.Learned() || !e.onClockOf(s, 0) || t.Before(s.Conn.At(s.Opened), e.At(e.Asked)) != timeline.Yes {
 		return
 	}
 	far := &s.Conn.Socket

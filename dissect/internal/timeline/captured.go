@@ -82,5 +82,8 @@ func (s *Socket) wholeUntil(sender codec.Role) int64 {
 	if s.Losses != nil {
 		latest, answered = max(latest, s.Losses.LastFrame(sender)), s.Losses.LastFrame(sender.Peer())
 	}
+	if s.AtClient && sender == codec.Client {
+		answered -= int64(clock.Settle) // The provider sent that frame some time before it was captured.
+	}
 	return max(latest-int64(clock.Settle), answered) - s.lag
 }

@@ -15,6 +15,8 @@ type Socket struct {
 	Losses *Losses
 	// Drained says, by role, that the party's FIN was seen, so that nothing of it is missing without a loss to say so.
 	Drained [2]bool
+	// AtClient says that it was captured at the daemon's host, or near it.
+	AtClient bool
 
 	hasRoles    bool
 	client      reassembly.Side

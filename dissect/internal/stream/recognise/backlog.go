@@ -101,7 +101,7 @@ func (r *Recogniser) replay() {
 		client, decided := r.vote(messages)
 		r.client = client
 		if decided {
-			r.stage, r.rolesSettled = RolesKnown, !slices.ContainsFunc(messages, func(h held) bool { return h.Doubtful })
+			r.stage, r.rolesBy = RolesKnown, basisOf(slices.ContainsFunc(messages, func(h held) bool { return h.Doubtful }))
 		}
 	}
 	for i := range messages {
@@ -121,7 +121,7 @@ func (r *Recogniser) replay() {
 	}
 	r.passLosses(lostAfter)
 	if voted && r.consumer.Untouched() {
-		r.stage, r.rolesSettled = RolesUnknown, false // Only stray responses voted, and they may be the very fault.
+		r.stage, r.rolesBy = RolesUnknown, doubtfulFrames // Only stray responses voted, and they may be the very fault.
 	}
 }
 

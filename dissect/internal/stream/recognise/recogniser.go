@@ -81,13 +81,12 @@ type Recogniser struct {
 	consumer  Owner
 	endpoints *[2]netip.AddrPort
 
-	stage   Stage
-	opening opening
-	dialer  reassembly.Side
-	client  reassembly.Side
-	// rolesSettled says that a frame which is not in doubt has shown who the client is.
-	rolesSettled bool
-	newlyProven  bool
+	stage       Stage
+	opening     opening
+	dialer      reassembly.Side
+	client      reassembly.Side
+	rolesBy     basis
+	newlyProven bool
 
 	frames  uint64 // passed on so far
 	sides   [2]side
@@ -188,12 +187,12 @@ func (r *Recogniser) Message(m *websocket.Message) {
 // isSteady reports whether nothing is left to learn from a message: the roles are settled, no framing is in doubt, and it is
 // no greeting.
 func (r *Recogniser) isSteady(m *websocket.Message) bool {
-	return r.stage == RolesKnown && r.rolesSettled && !m.Doubtful && r.sides[0].trust.isSure() && r.sides[1].trust.isSure() &&
+	return r.stage == RolesKnown && r.rolesBy == aSureFrame && !m.Doubtful && r.sides[0].trust.isSure() && r.sides[1].trust.isSure() &&
 		r.HasSpoken(m.From) && len(m.Head) > 0 && codec.Type(m.Head[0]) != codec.Auth
 }
 
 func (r *Recogniser) take(m *websocket.Message) {
-	if r.opening == upgradeUnseen && !r.rolesSettled && (r.stage == Undecided || !outOfStep(m)) {
+	if r.opening == upgradeUnseen && r.rolesBy == doubtfulFrames && (r.stage == Undecided || !outOfStep(m)) {
 		r.dialer = m.From
 		if !m.Masked {
 			r.dialer = m.From.Peer()
@@ -211,7 +210,10 @@ func (r *Recogniser) take(m *websocket.Message) {
 		return
 	}
 	r.recognise()
-	r.stage, r.client, r.rolesSettled = RolesKnown, shown.client, !m.Doubtful || shown.twoSockets
+	r.stage, r.client, r.rolesBy = RolesKnown, shown.client, basisOf(m.Doubtful)
+	if shown.twoSockets {
+		r.rolesBy = anotherSocket
+	}
 	r.replay()
 	r.pass(m, greeting, shown.connect)
 	r.pool.connect = codec.ConnectRequest{}
@@ -235,9 +237,9 @@ func (r *Recogniser) recognise() {
 func (r *Recogniser) pass(m *websocket.Message, greeting bool, connect *codec.ConnectRequest) {
 	r.count(m.From)
 	inDoubt := r.framingInDoubt(m)
-	if r.stage == RolesKnown && !r.rolesSettled {
+	if r.stage == RolesKnown && r.rolesBy != aSureFrame {
 		r.reviewRoles(m, inDoubt)
-		inDoubt = inDoubt || !r.rolesSettled
+		inDoubt = inDoubt || r.rolesBy == doubtfulFrames
 	}
 	f := r.frameOf(m)
 	f.Greeting, f.InDoubt, f.Connect = greeting, inDoubt, connect

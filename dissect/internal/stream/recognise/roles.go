@@ -17,6 +17,22 @@ type roles struct {
 	twoSockets bool
 }
 
+// basis is what the roles rest on. A later frame can reverse all but the last.
+type basis uint8
+
+const (
+	doubtfulFrames basis = iota
+	anotherSocket        // which carried the same calls, and may be a proxy's other leg
+	aSureFrame
+)
+
+func basisOf(doubtful bool) basis {
+	if doubtful {
+		return doubtfulFrames
+	}
+	return aSureFrame
+}
+
 // evidenceOfRoles returns false if the message is none.
 func (r *Recogniser) evidenceOfRoles(m *websocket.Message) (roles, bool) {
 	f, err := codec.DecodeFrame(m.Head)
@@ -106,14 +122,14 @@ func (r *Recogniser) answersInTunnel(from reassembly.Side, f codec.Frame) bool {
 		})
 }
 
-// reviewRoles tests roles that rest on frames in doubt. A payload may hold a copy of what the other end sends.
+// reviewRoles tests roles that no sure frame has shown. A payload may hold a copy of what the other end sends.
 func (r *Recogniser) reviewRoles(m *websocket.Message, inDoubt bool) {
 	switch client, shown := impliedClient(m); {
 	case !shown || outOfStep(m):
 	case client == r.client:
-		r.rolesSettled = !inDoubt
+		r.rolesBy = max(r.rolesBy, basisOf(inDoubt))
 	default:
-		r.client = client
+		r.client, r.rolesBy = client, doubtfulFrames
 		r.consumer.RolesReversed()
 		r.loseBothWays()
 	}

@@ -26,7 +26,7 @@ func (r *Recogniser) Judge(from reassembly.Side, head []byte) websocket.Likeliho
 	f, err := codec.DecodeFrame(head)
 	switch {
 	case err != nil, f.Type > codec.Credit, r.builds.build == Sealed,
-		r.rolesSettled && !f.Type.AllowedFrom(r.Role(from)),
+		r.rolesBy == aSureFrame && !f.Type.AllowedFrom(r.Role(from)),
 		f.Type == codec.Auth && (f.Scope != 0 || f.Channel != 0),
 		(f.Type == codec.Finish || f.Type == codec.ChannelFinish) && len(f.Payload) > 0:
 		return websocket.Impossible
@@ -55,7 +55,7 @@ func (r *Recogniser) framingInDoubt(m *websocket.Message) bool {
 	}
 	// A copy of other traffic may well hold an answer on the right scope, but not at the right time and place too.
 	if (own.trust == resynced || peer.trust == resynced) && r.answersFreshRequest(m) {
-		own.trust, r.rolesSettled, r.newlyProven = proven, true, true
+		own.trust, r.rolesBy, r.newlyProven = proven, aSureFrame, true
 		if peer.trust == resynced {
 			peer.trust = proven
 		}

@@ -224,7 +224,7 @@ func (r *rotation) join(before, after *Extent) {
 		kept, moved, shift = moved, kept, -shift
 	}
 	resent := maxResent
-	if !pausesAsUsual(before, after) && !r.numbered[pair{before.source, after.source}] {
+	if !pausesAsUsual(before, after) && before.pause(after) > numberedPause {
 		resent = 0 // Two hosts may cut a socket at one place, and the pause is then their offset.
 	}
 	if kept == moved || r.sharedBy(moved, kept) > resent || slices.ContainsFunc(r.series[moved], func(e *Extent) bool { return !r.fits(e, shift, kept) }) {
