@@ -98,9 +98,11 @@ var innerSequels = map[sim.Fault][]dissect.RuleID{
 
 // followsFrom allows for what a fault looks like under another rule, when the capture does not prove the fault itself.
 func (v *trial) followsFrom(f *dissect.Finding, p sim.Planted) bool {
+	sequel := f.InnerScope != nil && slices.Contains(innerSequels[p.Fault], f.Rule) && v.isOn(f, p.Recipient)
 	switch {
 	case p.Provable:
-		return false
+		// The warning is true. The fault still counts as missed.
+		return sequel && f.Severity == dissect.Warning && strings.Contains(f.Message, "the provider may have made it")
 	case p.Fault == sim.Misrouted && f.Mismatch == dissect.Crossed && v.connect(f.Connection, f.Scope) == p.Connect && v.swapped(p):
 		return true
 	case p.Fault == sim.Misrouted:
@@ -108,7 +110,7 @@ func (v *trial) followsFrom(f *dissect.Finding, p sim.Planted) bool {
 		rules := []dissect.RuleID{dissect.ConnectedEarly, dissect.RefusalUnexplained, dissect.RelayMismatch}
 		return f.Severity == dissect.Warning && slices.Contains(rules, f.Rule) && v.namesSuspect(f, p)
 	}
-	return f.InnerScope != nil && slices.Contains(innerSequels[p.Fault], f.Rule) && v.isOn(f, p.Recipient)
+	return sequel
 }
 
 // swapped tells whether two misrouted connects each went to the daemon that the other asked for. The frames of each were
