@@ -205,6 +205,10 @@ func TestFleetRareCases(t *testing.T) {
 		"a lost finish at the acceptor's host":           healthy(ownSeed(3380488, sim.Merged), sim.Merged),
 		"a misroute that takes a rival's announcement":   faulty(ownSeed(3390767, sim.Stray), sim.Stray),
 		"one announcement for two connects under loss":   healthy(ownSeed(3400662, sim.Rotated), sim.Rotated),
+		"legs that are found at their second message":    faulty(3411078, sim.Mixed(3411078)),
+		"a skipped call that the acceptor never got":     faulty(ownSeed(3380460, sim.Late|sim.After), sim.Late|sim.After),
+		"a stop that crosses the accept's answer":        faulty(ownSeed(3381132, sim.Merged), sim.Merged),
+		"a stop long after an uncaused finish":           faulty(ownSeed(3411923, sim.Late|sim.After), sim.Late|sim.After),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

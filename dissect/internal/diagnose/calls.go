@@ -68,9 +68,10 @@ func (e *Engine) blameLateCall(w *longWait, a *acceptor) verdict {
 		// It may have left among the doubtful frames that came before its channel was found.
 	case requests.carried.Time < w.from.Time || e.pairings.Overtaken(w.end.TunnelEnd, w.from.Time):
 		return verdict{kind: RelayStalled, far: a, sameAs: w.end.countOnce(w)}
-	case replies != nil:
+	case replies != nil && replies.entered.Time < w.from.Time:
+		// An acceptor that answers other calls may never have been given this one.
 		return verdict{kind: CallUnanswered, far: a}
-	case requests.AnsweredBy != nil:
+	case replies == nil && requests.AnsweredBy != nil:
 		return verdict{kind: RelayStalled, far: a, sameAs: w.end.countOnce(w)}
 	}
 	return verdict{kind: CallUnanswered, party: FarSide, far: a}

@@ -6,6 +6,7 @@ import (
 	"dvsniff/dissect/internal/model"
 	"dvsniff/dissect/internal/scope"
 	"dvsniff/dissect/internal/timeline"
+	"dvsniff/reassembly"
 )
 
 // maxHeld bounds the record of work that acceptors have been slow over.
@@ -128,18 +129,22 @@ func (x *end) ender() Party {
 // whoFinished returns who made the provider finish a connect that the connector had not hung up.
 func (e *Engine) whoFinished(connect *end, asked int64) Party {
 	peer, a := e.anyPeer(connect), e.acceptorOf(connect)
+	// What the acceptor did only after the finish cannot have caused it.
+	inTime := func(did reassembly.Position) bool {
+		return scope.Seen(did) && e.timeline.Before(connect.At(connect.Finished), a.Conn.At(did)) != timeline.Yes
+	}
 	switch {
 	case peer != nil && peer.Cause != model.NoCause && peer.Start != model.OneChannel:
-		if by := peer.ender(); by != Acceptor || !e.endedAfter(peer, connect) {
+		if by := peer.ender(); by != Acceptor || inTime(peer.CauseAt) {
 			return by
 		}
 		return FarSide
-	case a != nil && a.state == ended && a.Ended.Time <= connect.Finished.Time+model.Patience:
+	case a != nil && a.state == ended && a.Ended.Time <= connect.Finished.Time+model.Patience && (a.endedBy != Acceptor || inTime(a.Stopped) || inTime(a.Ended)):
 		if a.endedBy == Provider && a.manner() == (Manner{}) && a.Conn.LostSince(codec.Client, connect.Asked.Time) {
 			return FarSide // Its request to stop may have been lost.
 		}
 		return a.endedBy
-	case a != nil && (connect.hangUpUsed || e.hungUpFirst(connect) || a.Stopped.Time != 0):
+	case a != nil && (connect.hangUpUsed || inTime(e.ownHangUp(connect)) || inTime(a.Stopped)):
 		return Acceptor
 	case a != nil && a.hungUp >= connect.Asked.Time:
 		return FarSide // Other finishes account for its hang-ups, but they may have been matched wrongly.
@@ -149,16 +154,11 @@ func (e *Engine) whoFinished(connect *end, asked int64) Party {
 	return FarSide
 }
 
-// endedAfter reports whether an accepted connection began to end only after its connect had been finished.
-func (e *Engine) endedAfter(accepted, connect *end) bool {
-	return e.timeline.Before(connect.At(connect.Finished), accepted.At(accepted.CauseAt)) == timeline.Yes
-}
-
-// hungUpFirst reports whether the acceptor hung up a tunnel that is older than the capture, other than in answer to its end.
-func (e *Engine) hungUpFirst(connect *end) bool {
+// ownHangUp returns where the acceptor hung up a tunnel that is older than the capture, unless that only answered its end.
+func (e *Engine) ownHangUp(connect *end) reassembly.Position {
 	requests, replies := e.peer(connect, toAcceptor), e.peer(connect, toConnector)
-	if replies == nil || !scope.Seen(replies.hungUp) || e.endedAfter(replies, connect) {
-		return false
+	if replies == nil || requests != nil && requests.Cause == model.HalfFinished && requests.CauseAt.Time < replies.hungUp.Time {
+		return reassembly.Position{}
 	}
-	return requests == nil || requests.Cause != model.HalfFinished || requests.CauseAt.Time >= replies.hungUp.Time
+	return replies.hungUp
 }

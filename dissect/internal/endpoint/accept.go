@@ -47,6 +47,9 @@ func acceptByAnswer(s *tracked, f *Frame) grammar {
 	if x.AcceptScope == nil {
 		x.AcceptScope = k.openAcceptScope(s.Number, s.First)
 	}
+	if x.clues.stopped && !scope.Seen(x.AcceptScope.Stopped) { // The stop crossed the answer.
+		x.AcceptScope.Stopped = f.At
+	}
 	x.charge(acceptCost)
 	x.Trail.Client, s.AfterFinish = Acceptor, scope.MayGoOn
 	k.learnLayout(codec.EndpointAccept, s.Tag)

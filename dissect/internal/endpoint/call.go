@@ -17,6 +17,10 @@ func (call) serverFrame(s *tracked, f *Frame, _ *Result) {
 	}
 }
 
-func (call) clientFrame(*tracked, *Frame, *Result) {}
+func (call) clientFrame(s *tracked, f *Frame, _ *Result) {
+	if x := s.Data.exchange; x != nil && f.Type == codec.ChannelRequest && codec.IsStop(f.Payload) {
+		x.clues.stopped = true
+	}
+}
 
 func (call) ended(_ *tracked, outcome scope.Outcome) scope.Outcome { return outcome }

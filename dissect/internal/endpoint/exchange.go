@@ -61,6 +61,7 @@ type clues struct {
 	request  reading
 	relayed  uint8 // well-formed relayed frames
 	bareZero bool  // its only response is the byte 0
+	stopped  bool  // the client has sent what would be an acceptor's stop
 }
 
 // Summary returns the scope's figures so far.

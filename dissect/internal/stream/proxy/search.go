@@ -126,7 +126,7 @@ func join(a, b *Leg, by clue, lead int64) {
 	}
 	lead += b.leadIf(by) - a.leadIf(by)
 	a, b = a.representative(by), b.representative(by)
-	if rank := cmp.Or(cmp.Compare(a.claim(), b.claim()), cmp.Compare(0, lead)); rank > 0 && by != byPayload {
+	if rank := cmp.Or(cmp.Compare(a.claim(), b.claim()), cmp.Compare(a.committed(), b.committed()), cmp.Compare(0, lead)); rank > 0 && by != byPayload {
 		a, b, lead = b, a, -lead
 	}
 	if a == b || a.root() == b || a.followers != nil || siblings(a, b) || a.closed {
@@ -168,6 +168,14 @@ func (l *Leg) leadIf(by clue) int64 {
 		return 0
 	}
 	return l.lead()
+}
+
+// committed counts the messages that would be read twice if the leg had to follow another.
+func (l *Leg) committed() int {
+	if !l.Owner.Committed() {
+		return 0
+	}
+	return l.messages
 }
 
 // claim ranks legs, and the highest is the one that is read. Between equals that is the one nearer the listener, which shows
