@@ -48,6 +48,9 @@ func (e *Engine) mayHaveHungUp(a *acceptor, w *longWait, stuck bool) bool {
 	if owed := a.owedFinish; owed.counts() && owed.kind == FinishOverdue && owed.goesOn() && a.hungUp >= w.end.Asked.Time {
 		return true
 	}
+	if m := w.end.TunnelEnd; e.pairings.Overtaken(m, w.from.Time) || e.pairings.MayBeMisrouted(m) {
+		return false // A fault of the provider's explains the call.
+	}
 	until := w.from.Time + e.stall/2
 	if stuck {
 		until = w.from.Time

@@ -94,6 +94,9 @@ func (e *TunnelEnd) Standing() (Standing, reassembly.Position) {
 		return Standing{Result: Unserved}, e.Finished
 	}
 	result, at := e.Conn.Unanswered(e, e.Outcome)
+	if result == Cut && e.Side == Connector && e.Conn.Losses.Since(e.Opening, codec.Client) {
+		result = Unknown // The connector's own close may be among its lost bytes.
+	}
 	return Standing{Result: result}, at
 }
 

@@ -151,9 +151,14 @@ func (p *pair) mayBeTwins(elsewhere bool) bool {
 	case p.rareAnchors() > 0:
 		return false
 	case p.basis != byContent:
-		return elsewhere && p.connect.guessed > 0
+		return elsewhere && p.restsOnAGuess()
 	}
 	return p.connect.skewed || p.whole() && !p.wasRare() || elsewhere && !p.tied()
+}
+
+// restsOnAGuess reports whether the connect's own announcement may have left its set wrongly, or never been in it.
+func (p *pair) restsOnAGuess() bool {
+	return p.basis == byGuess || p.connect.guessed > 0 || p.basis == byLeastDifference && p.connect.inLossyCapture()
 }
 
 // identifiedFor reports whether content shows the ends to be one tunnel at a difference.
@@ -192,7 +197,7 @@ func (p *pair) excludedFor(elsewhere bool) bool {
 		return false
 	case p.basis == byContent:
 		return anchored && p.whole() && (p.tied() || !elsewhere)
-	case p.basis == byGuess || !p.alone || p.connect.guessed > 0 || p.auditor.anyConnect(p.accepted, (*end).lacksAnnouncement) || p.connect.rivalDoubt() == lackingFrames:
+	case p.restsOnAGuess() || !p.alone || p.auditor.anyConnect(p.accepted, (*end).lacksAnnouncement) || p.connect.rivalDoubt() == lackingFrames:
 		return anchored
 	}
 	return p.tied() || !p.connect.fitsOutOfTurn()

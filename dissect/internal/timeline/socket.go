@@ -43,6 +43,9 @@ type Stamp struct {
 // At returns one of the socket's packets.
 func (s *Socket) At(at reassembly.Position) Stamp { return Stamp{s, at} }
 
+// Began returns the capture time of the socket's first packet.
+func (s *Socket) Began() int64 { return s.began }
+
 // Heard says that a socket began, carried data or ended. Call it before the frames in that data are read.
 func (t *Timeline) Heard(s *Socket, at reassembly.Position) {
 	switch {
