@@ -214,6 +214,8 @@ func TestFleetRareCases(t *testing.T) {
 		"an acceptor's part that ends before any announcement": faulty(ownSeed(3440210, sim.Merged), sim.Merged),
 		"a skipped call beside a spare hang-up":                faulty(ownSeed(3340792, sim.Stray), sim.Stray),
 		"a close whose first half is lost":                     healthy(ownSeed(3440511, sim.DNAT), sim.DNAT),
+		"two misroutes that leave a rival without":             faulty(ownSeed(3500559, sim.Overlay), sim.Overlay),
+		"a leak whose tunnel has retired":                      faulty(ownSeed(3490092, sim.Stepped), sim.Stepped),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

@@ -98,7 +98,11 @@ func (e *end) provesMisroute(announcement *end) bool {
 func (e *end) reportUnannounced() {
 	a, t := e.auditor, e.auditor.timeline
 	s := a.acceptScopes.of(e)
-	if e.rivalDoubt() != noDoubt || e.set.size > 0 && e.inLossyCapture() || !e.shownBy(s) || s.Learned() || !e.onClockOf(s, 0) || t.Before(s.Conn.At(s.Opened), e.At(e.Asked)) != timeline.Yes {
+	// A rival may hold its announcement, if the rival's own was lost or went to another daemon.
+	if e.set.size > 0 && (e.inLossyCapture() || e.inBurst(func(m *end) bool { return m.retired || e.misroutedTo(m) })) {
+		return
+	}
+	if e.rivalDoubt() != noDoubt || !e.shownBy(s) || s.Learned() || !e.onClockOf(s, 0) || t.Before(s.Conn.At(s.Opened), e.At(e.Asked)) != timeline.Yes {
 		return
 	}
 	far := &s.Conn.Socket
@@ -127,7 +131,7 @@ func (e *end) connectedEarly() bool {
 	if p.certain {
 		return p.rareAnchors() > 1 || !p.swappable // One may have leaked.
 	}
-	return p.basis != byGuess && p.found == 0 && !e.burstHasSpare() && !p.swappable
+	return p.basis != byGuess && p.found == 0 && !e.burstCouldCover()
 }
 
 // couldSwap reports whether a connect and another would both be in time with each other's announcements. Only their frames
@@ -142,10 +146,12 @@ func (e *end) couldSwap() bool {
 	})
 }
 
-// burstHasSpare reports whether a connect's daemon has taken a connection of the same burst that no connect accounts for.
-// A fault in another tunnel may then have left each connect with its neighbour's announcement.
-func (e *end) burstHasSpare() bool {
-	return e.inBurst(func(m *end) bool { return m.spare() && m.Answer == model.Connected && e.mayCall(m) })
+// burstCouldCover reports whether a connect's daemon has taken a connection of the same burst in time for its byte 0, or one
+// that no connect accounts for. A fault in another tunnel may then have left it with its neighbour's announcement.
+func (e *end) burstCouldCover() bool {
+	return e.inBurst(func(m *end) bool {
+		return m.retired || e.mayOwn(m) && e.takenInTime(m) || m.spare() && m.Answer == model.Connected && e.mayCall(m)
+	})
 }
 
 // takenInTime reports whether an announcement was taken, and early enough to account for a connect's byte 0.
