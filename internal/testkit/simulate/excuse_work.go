@@ -51,7 +51,7 @@ func (r *Result) count(kind string, has func(*Work) bool) (n int) {
 
 // Toll returns how much of a slice's work truly counts towards a kind of problem.
 func (r *Result) Toll(kind string, s Slice) int {
-	return r.count(kind, func(k *Work) bool { return k.Within(s) })
+	return r.count(kind, func(k *Work) bool { return k.belongsTo(s) })
 }
 
 // BearsOut tells whether work truly failed, or was slow, as claimed: ten times, and as often as the claim counts; four
@@ -64,7 +64,7 @@ func (r *Result) BearsOut(c Claim) bool {
 	if c.Address == upstreamAddress.Addr().String() || c.Address == bridgeAddress.String() {
 		c.Address = ""
 	}
-	caused := r.count(c.Kind, func(k *Work) bool { return k.Within(c.Slice) && c.blames(k) })
+	caused := r.count(c.Kind, func(k *Work) bool { return k.belongsTo(c.Slice) && c.blames(k) })
 	return r.Toll(c.Kind, Slice{}) >= max(leastFailures, c.Count) && 3*caused >= c.Count &&
 		!slices.ContainsFunc(c.facets(), func(s Slice) bool { return 5*r.Toll(c.Kind, s) < 4*c.Count })
 }

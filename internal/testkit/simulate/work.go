@@ -96,6 +96,15 @@ type Work struct {
 	heldFrom, heldUntil time.Duration
 }
 
+// belongsTo is Within, by the daemon that was asked for or the one to which a misroute took the work.
+func (k *Work) belongsTo(s Slice) bool {
+	reached := k.Slice
+	if k.tunnel != nil && k.tunnel.Acceptor != nil {
+		reached.Daemon = k.tunnel.Acceptor.Identity
+	}
+	return k.Within(s) || reached.Within(s)
+}
+
 // Outcomes has the caller's and the provider's, once each. They differ where frames crossed, or were on their way at the end.
 func (k *Work) Outcomes() []Outcome {
 	caller, provider := k.at[atCaller].outcome, k.at[atProvider].outcome
