@@ -142,6 +142,12 @@ func TestJumpsInTime(t *testing.T) {
 		}
 		return uint32(s.Time / 1e6)
 	}
+	delayed := func(s *w.Segment) uint32 {
+		if s.Src.String() == w.Connector && s.Time > w.Start+int64(time.Second) {
+			return uint32(s.Time/1e6 - 2000)
+		}
+		return uint32(s.Time / 1e6)
+	}
 	for _, c := range []struct {
 		name        string
 		pause, by   time.Duration
@@ -170,6 +176,9 @@ func TestJumpsInTime(t *testing.T) {
 		{name: "a step back in a silence", pause: 20 * time.Second, by: -time.Minute, from: afterPause, until: rest, clock: ticking(ms), jumps: []string{"step 43"}},
 		{name: "a step forward before an ACK", by: time.Minute, from: someAck, until: rest, jumps: []string{"step 22"}},
 		{name: "a step forward with timestamps", by: 30 * time.Second, from: someData, until: rest, clock: ticking(ms), jumps: []string{"step 21"}},
+		{name: "a short step forward", by: 2 * time.Second, from: someData, until: rest, clock: ticking(ms), jumps: []string{"step 21"}},
+		{name: "a short silence", pause: 2 * time.Second, clock: ticking(ms)},
+		{name: "a short delay in one sender's queue", pause: 2 * time.Second, clock: delayed},
 		{name: "a step forward in a silence", pause: 8 * time.Second, by: time.Hour, from: afterPause, until: rest, clock: ticking(ms), jumps: []string{"step 43"}},
 		{name: "a step forward that nothing shows", by: time.Minute, from: someData, until: rest, keeps: true},
 	} {

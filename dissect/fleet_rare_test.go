@@ -216,6 +216,10 @@ func TestFleetRareCases(t *testing.T) {
 		"a close whose first half is lost":                     healthy(ownSeed(3440511, sim.DNAT), sim.DNAT),
 		"two misroutes that leave a rival without":             faulty(ownSeed(3500559, sim.Overlay), sim.Overlay),
 		"a leak whose tunnel has retired":                      faulty(ownSeed(3490092, sim.Stepped), sim.Stepped),
+		"another host's file amid a series":                    faulty(3520472, sim.Combined(3520472)),
+		"a twin's lost copy that looks like a repeat":          healthy(ownSeed(3521736, sim.Hosts|sim.NoProvider), sim.Hosts|sim.NoProvider),
+		"a SYN-ACK without its SYN":                            healthy(ownSeed(3401002, sim.Mutual), sim.Mutual),
+		"a held frame that leaves between two reviews":         faulty(ownSeed(3490309, sim.Masquerade), sim.Masquerade),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

@@ -40,9 +40,9 @@ type diagnosisState struct {
 
 // earlySigns are what a connection showed before it was known to be Diverge.
 type earlySigns struct {
-	listeners []netip.AddrPort    // its listener's other addresses
-	gap       reassembly.Position // the latest
-	lacksSYN  bool                // though its upgrade request or ClientHello was captured
+	listeners      []netip.AddrPort    // its listener's other addresses
+	gap            reassembly.Position // the latest
+	lacksHandshake bool                // though its upgrade request or ClientHello was captured
 }
 
 // earlySigns returns them, to add to them.
@@ -96,8 +96,7 @@ func (c *conn) setProtocol(protocol diagnose.Protocol) {
 	if w.Protocol == diagnose.Unrecognised && scope.Seen(early.gap) {
 		c.d.timeline.Missed(early.gap)
 	}
-	// A proxy may take a socket from its pool, long after the handshake.
-	if w.Protocol == diagnose.Unrecognised && early.lacksSYN && !c.stream.Client().IsValid() && !w.Endpoints[c.stream.Dialer()].Addr().IsLoopback() {
+	if w.Protocol == diagnose.Unrecognised && (c.stream.TCP.LacksSYN || early.lacksHandshake && !c.mayBePooled()) {
 		c.d.timeline.LacksSYN(&c.scopes.Socket)
 	}
 	w.Protocol, w.Dialer = protocol, c.stream.Dialer()
@@ -105,6 +104,11 @@ func (c *conn) setProtocol(protocol diagnose.Protocol) {
 	for _, alias := range early.listeners {
 		c.d.diagnosis.Serves(&w.Socket, alias)
 	}
+}
+
+// mayBePooled reports whether a proxy dialled, which may take a socket from its pool long after the handshake.
+func (c *conn) mayBePooled() bool {
+	return c.stream.Client().IsValid() || c.stream.TCP.Endpoints[c.stream.Dialer()].Addr().IsLoopback()
 }
 
 func (c *conn) diagnoseAlias(endpoints [2]netip.AddrPort) {

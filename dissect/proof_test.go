@@ -200,3 +200,31 @@ func TestAnAlteredCallInATunnelThatIsOlderThanTheCapture(t *testing.T) {
 	faithful.expect(t, dissect.Violation)
 	faithful.expect(t, dissect.Warning)
 }
+
+// A second finish leaves the provider. Whose fault that is depends on what the acceptor's socket shows of it.
+func TestAnInnerViolationThatIsSeenOnlyWhereItLeaves(t *testing.T) {
+	var c w.Capture
+	acceptor, connector := c.Open(w.Acceptor).Accept("farm"), c.Open(w.Connector)
+	relay := w.OpenRelay(connector, acceptor, 1, "farm")
+	late := len(c.Segments)
+	var lost int
+	for call := uint32(1); call <= 8; call++ {
+		c.Wait(time.Second)
+		relay.Up(numberedCall(call))
+		relay.Down(numberedReply(call, "done"), w.Finish(call))
+		if call == 6 {
+			lost = len(c.Segments)
+			relay.Down(w.Finish(call))
+		}
+	}
+	alone := readHosts(t, onHost(c.Segments, w.Connector))
+	alone.expect(t, dissect.Violation, "frame-after-finish 1/6 acceptor")
+
+	// The acceptor's socket is older than the capture, so no rule is applied there.
+	whole := slices.Concat(onHost(c.Segments[:late], w.Connector), c.Segments[late:])
+	readHosts(t, whole).expect(t, dissect.Violation, "frame-after-finish 1/6 acceptor")
+
+	lossy := readHosts(t, slices.Concat(onHost(c.Segments[:late], w.Connector), c.Segments[late:lost], c.Segments[lost+1:]))
+	lossy.expect(t, dissect.Violation)
+	lossy.expect(t, dissect.Warning, "frame-after-finish 1/6 acceptor")
+}

@@ -173,6 +173,9 @@ func (c *connection) noteHandshakeAck(s *arrival) {
 
 func (c *connection) noteControl(from int, flags decode.Flags, end int64, at Position) {
 	h := &c.halves[from]
+	if flags&decode.SYN != 0 && c.stream == nil {
+		c.LacksSYN = flags&decode.ACK != 0 && (c.LacksSYN || !c.Handshake)
+	}
 	if flags&decode.SYN != 0 && c.settling {
 		h.syn, c.Handshake, c.first = true, true, from
 		if flags&decode.ACK != 0 {

@@ -82,6 +82,7 @@ type Conn struct {
 	Endpoints [2]netip.AddrPort // indexed by Side
 	Handshake bool              // a SYN was seen, so First dialled and both streams start at their first byte
 	NearFirst bool              // the handshake's timing shows that it was captured nearer to First than to the other end
+	LacksSYN  bool              // of the handshake's SYNs, only the answer was seen
 	Start     Position
 	Sequence  [2]uint32 // by Side: the sequence number at which its stream starts
 

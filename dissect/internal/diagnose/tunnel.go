@@ -219,6 +219,9 @@ func (e *Engine) EndClosed(m *model.TunnelEnd) {
 	}
 	time := e.endTime(x.socket, m.Finished)
 	e.stopWaiting(&x.wait, time)
+	if w := x.relay; w != nil && w.long != nil {
+		e.review(&w.long.symptom) // Without a pair, no event has said whether the frame left.
+	}
 	e.stopWaiting(&x.relay, time)
 	e.stopWaiting(&x.channel, time)
 	if m.Side == model.Connector {

@@ -89,9 +89,9 @@ func (d *direction) outrunsEntry() bool {
 // rareAnchors counts the anchors that are still rare, among those that came after so many matched frames.
 func (d *direction) rareAnchors(after uint64) (n int) {
 	for _, anchor := range d.anchors[:min(d.anchored, anchorsKept)] {
-		// Where nothing is missing, a second copy that left is this tunnel's repeat.
+		// Where no packet is missing, a second copy that left is this tunnel's repeat.
 		f := d.pair.auditor.index.find(anchor.digest)
-		if anchor.matched > after && (f.rare() || f.copies[entering] <= 1 && d.whole()) {
+		if anchor.matched > after && (f.rare() || f.copies[entering] <= 1 && d.whole() && !d.entry.inLossyCapture()) {
 			n++
 		}
 	}

@@ -82,8 +82,8 @@ func (t *Timeline) Gap(s *Socket, at reassembly.Position, telling bool) {
 	}
 }
 
-// LacksSYN takes the first frame of a socket that was captured from its upgrade request on. That is a round trip or
-// more later, so it shows whether the SYNs came before the recording began, or were lost by it.
+// LacksSYN takes the first frame of a socket that was captured from its SYN-ACK or its upgrade request on. That is a round trip or
+// more later, so it shows whether its SYN came before the recording began, or was lost by it.
 func (t *Timeline) LacksSYN(s *Socket) {
 	if s.began-t.recordingOf(s.heard.Input).from > 3*(s.heard.Time-s.began) {
 		t.Missed(s.heard)

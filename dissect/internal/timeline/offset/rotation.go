@@ -29,13 +29,17 @@ type sequel struct {
 
 // rotation gathers files into series, each of which one host wrote one after another.
 type rotation struct {
-	clocks   Clocks      // each Offset carries on the steps of the clock in earlier files
-	series   [][]*Extent // by group, in order of time
-	shared   map[pair]int
-	sharers  map[int][]int // by source, those that share exchanges with it
-	streams  map[pair]int  // by the earlier source and the later
-	numbered map[pair]bool // the same, for neighbours in a run of numbered files
+	clocks    Clocks      // each Offset carries on the steps of the clock in earlier files
+	series    [][]*Extent // by group, in order of time
+	shared    map[pair]int
+	sharers   map[int][]int // by source, those that share exchanges with it
+	streams   map[pair]int  // by the earlier source and the later
+	numbered  map[pair]bool // the same, for neighbours in a run of numbered files
+	exchanges int           // in shared
 }
+
+// severalHosts reports whether the files share more than retransmissions across one cut explain.
+func (r *rotation) severalHosts() bool { return r.exchanges > maxResent }
 
 // Rotated returns clocks in which the files that one host wrote one after another share a group. The extents are by
 // source, and the survey holds those files' segments.
@@ -45,6 +49,7 @@ func Rotated(extents []Extent, survey *Survey) (clocks Clocks, recordings []int)
 	r := rotation{clocks: Unrelated(len(extents)), shared: map[pair]int{}, sharers: map[int][]int{}, streams: resumedStreams(extents)}
 	survey.matches(func(a, b *observation) {
 		x, y := int(a.source), int(b.source)
+		r.exchanges++
 		if r.shared[pairOf(x, y)]++; r.shared[pairOf(x, y)] == 1 {
 			r.sharers[x], r.sharers[y] = append(r.sharers[x], y), append(r.sharers[y], x)
 		}
@@ -53,7 +58,7 @@ func Rotated(extents []Extent, survey *Survey) (clocks Clocks, recordings []int)
 		r.series = append(r.series, []*Extent{&extents[i]})
 	}
 	for _, s := range r.sequels(extents) {
-		r.join(s.before, s.after)
+		r.join(s)
 	}
 	recordings = make([]int, len(extents))
 	for _, series := range r.series {
@@ -146,13 +151,9 @@ func (r *rotation) goesOn(before, after *Extent, adjacent bool) bool {
 
 // findNumbered looks among files, in order of their names, for runs whose numbers and times follow each other.
 func (r *rotation) findNumbered(named []*Extent) {
-	exchanges := 0
-	for _, n := range r.shared {
-		exchanges += n
-	}
 	follows := func(a, b *Extent) bool {
 		// Among several hosts' files, the next number may be the next host's first.
-		if exchanges > maxResent && !a.hosts.mayMatch(&b.hosts) && a.pause(b) > int64(jitter) {
+		if r.severalHosts() && !a.hosts.mayMatch(&b.hosts) && a.pause(b) > int64(jitter) {
 			return false
 		}
 		resent := max(1, r.streams[pair{a.source, b.source}]) // A stream that is sent again across the cut does not resume.
@@ -217,14 +218,15 @@ func (r *rotation) span(e *Extent) (first, last int64) {
 
 // join makes one series of those of two files, unless they have files of the same time or the same traffic. It moves
 // the shorter.
-func (r *rotation) join(before, after *Extent) {
+func (r *rotation) join(s sequel) {
+	before, after := s.before, s.after
 	kept, moved := r.clocks[before.source].Group, r.clocks[after.source].Group
 	shift := r.clocks[before.source].Offset + before.step - r.clocks[after.source].Offset
 	if len(r.series[kept]) < len(r.series[moved]) {
 		kept, moved, shift = moved, kept, -shift
 	}
 	resent := maxResent
-	if !pausesAsUsual(before, after) && before.pause(after) > numberedPause {
+	if r.severalHosts() && !s.adjacent || !pausesAsUsual(before, after) && before.pause(after) > numberedPause {
 		resent = 0 // Two hosts may cut a socket at one place, and the pause is then their offset.
 	}
 	if kept == moved || r.sharedBy(moved, kept) > resent || slices.ContainsFunc(r.series[moved], func(e *Extent) bool { return !r.fits(e, shift, kept) }) {
