@@ -220,6 +220,11 @@ func TestFleetRareCases(t *testing.T) {
 		"a twin's lost copy that looks like a repeat":          healthy(ownSeed(3521736, sim.Hosts|sim.NoProvider), sim.Hosts|sim.NoProvider),
 		"a SYN-ACK without its SYN":                            healthy(ownSeed(3401002, sim.Mutual), sim.Mutual),
 		"a held frame that leaves between two reviews":         faulty(ownSeed(3490309, sim.Masquerade), sim.Masquerade),
+		"an announcement that a twin took under loss":          faulty(ownSeed(3542039, sim.Drops), sim.Drops),
+		"a denial that is left a lost connect's tunnel":        faulty(ownSeed(3551414, sim.Lossy), sim.Lossy),
+		"one rare frame and junk under loss":                   healthy(ownSeed(3551804, sim.Late|sim.After), sim.Late|sim.After),
+		"a twin's channels under loss":                         healthy(ownSeed(3550580, sim.Stepped), sim.Stepped),
+		"a call that crosses a lost finish":                    healthy(ownSeed(3331264, sim.Proxy), sim.Proxy),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

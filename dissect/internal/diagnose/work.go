@@ -22,6 +22,9 @@ func (e *Engine) WorkAsked(w *model.Work) {
 		return
 	case x.Side == model.Connector:
 		d.awaited, d.on, d.end, x.socket.role = forReply, x.socket, x, Connector
+		if x.Announced() || x.carried != x.Asked {
+			d.wholeFrom = max(x.carried.Time, w.Asked.Time-model.Patience) // It may have crossed a finish that was lost.
+		}
 	default:
 		d.awaited, d.on, d.end, x.socket.role = forHandler, x.socket, x, Acceptor
 	}

@@ -127,7 +127,8 @@ func (p *pair) verdict(d *difference) Verdict {
 	case !p.identifiedFor(d, duplicated, backwards) && (!p.excludedFor(balanced) || d.mayBeMisroute()):
 		// Tunnels that have parted do not meet again.
 		resumed := left != nil && left.copies[entering] == 0 && d.matched >= 2 && d.direction.Counts.Matched >= d.matched+2
-		if !related || backwards || p.mayBeTwins(elsewhere) || !p.whole() && !resumed && (d.EntryUnsure || duplicated || elsewhere || p.basis != byContent) {
+		gapsExplain := p.lossy() || !p.whole() && (d.EntryUnsure || duplicated || elsewhere || p.basis != byContent)
+		if !related || backwards || p.mayBeTwins(elsewhere) || gapsExplain && !resumed {
 			return otherTunnel
 		}
 		return Unproven
@@ -136,7 +137,7 @@ func (p *pair) verdict(d *difference) Verdict {
 	case d.source != nil && !d.source.distinct(d.direction), balanced && p.basis == byLeastDifference && p.connect.connectedBefore(p.accepted):
 		return otherTunnel
 	case missing && !a.timeline.Concurrent(p.connect.At(p.connect.Asked), p.accepted.At(p.accepted.Asked)) && !a.vouchedFor(p):
-		if p.connect.inLossyCapture() || p.accepted.inLossyCapture() {
+		if p.lossy() {
 			return otherTunnel // The frames that gave the offset may be rare only because their twins were lost.
 		}
 		return TwoRuns
@@ -153,13 +154,11 @@ func (p *pair) mayBeTwins(elsewhere bool) bool {
 	case p.basis != byContent:
 		return elsewhere && p.restsOnAGuess()
 	}
-	return p.connect.skewed || p.whole() && !p.wasRare() || elsewhere && !p.tied()
+	return p.connect.skewed || elsewhere && !p.tied()
 }
 
-// restsOnAGuess reports whether the connect's own announcement may have left its set wrongly, or never been in it.
-func (p *pair) restsOnAGuess() bool {
-	return p.basis == byGuess || p.connect.guessed > 0 || p.basis == byLeastDifference && p.connect.inLossyCapture()
-}
+// restsOnAGuess reports whether the connect's own announcement may have left its set wrongly.
+func (p *pair) restsOnAGuess() bool { return p.basis == byGuess || p.connect.guessed > 0 }
 
 // identifiedFor reports whether content shows the ends to be one tunnel at a difference.
 func (p *pair) identifiedFor(d *difference, duplicated, backwards bool) bool {
@@ -189,11 +188,11 @@ func (d *difference) mayBeMisroute() bool {
 }
 
 // excludedFor reports whether the facts leave the connect no candidate without a difference. If the frames at fault were
-// seen on another tunnel, it takes a rare frame as well.
+// seen on another tunnel, it takes a rare frame as well. Where packets are lost, a rival may wrongly have the connect's own.
 func (p *pair) excludedFor(elsewhere bool) bool {
 	anchored := p.identified()
 	switch {
-	case !p.inSet() || p.unproven > 0:
+	case !p.inSet() || p.unproven > 0 || p.lossy():
 		return false
 	case p.basis == byContent:
 		return anchored && p.whole() && (p.tied() || !elsewhere)

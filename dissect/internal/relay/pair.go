@@ -120,7 +120,7 @@ const (
 
 func (p *pair) doubt() doubt {
 	switch {
-	case !p.whole():
+	case !p.whole(), p.basis == byContent && p.lossy() && p.rareAnchors() < 2:
 		return lackingFrames
 	case p.basis != byContent, p.connect.misroutedTo(p.accepted):
 		return circumstantial
@@ -138,9 +138,10 @@ func (p *pair) identified() bool { return p.rareAnchors() > 0 || p.wasRare() && 
 
 // wasRare reports whether the frames that paired the ends were truly rare then. Where packets are lost, their duplicates
 // may have been waiting behind a hole on another socket.
-func (p *pair) wasRare() bool {
-	return p.basis == byContent && p.whole() && !p.connect.inLossyCapture()
-}
+func (p *pair) wasRare() bool { return p.basis == byContent && p.whole() && !p.lossy() }
+
+// lossy reports whether the capture of either socket has lost packets, on any socket.
+func (p *pair) lossy() bool { return p.connect.inLossyCapture() || p.accepted.inLossyCapture() }
 
 // rareAnchors counts the matched frames that are still rare, of the latest few in each direction.
 func (p *pair) rareAnchors() int {
@@ -173,7 +174,7 @@ func (p *pair) sure() bool {
 	case rare >= 2 && !twin:
 		return true
 	case p.basis == byContent:
-		rivalled := p.connect.set.size > 1 && p.connect.inLossyCapture()
+		rivalled := p.connect.set.size > 1 && p.lossy()
 		return rare == 1 && !twin && !up.duplicated && !down.duplicated && !rivalled
 	}
 	return p.among == 1 && p.basis != byGuess && p.inSet() && p.connect.rivalDoubt() != lackingFrames
