@@ -225,6 +225,11 @@ func TestFleetRareCases(t *testing.T) {
 		"one rare frame and junk under loss":                   healthy(ownSeed(3551804, sim.Late|sim.After), sim.Late|sim.After),
 		"a twin's channels under loss":                         healthy(ownSeed(3550580, sim.Stepped), sim.Stepped),
 		"a call that crosses a lost finish":                    healthy(ownSeed(3331264, sim.Proxy), sim.Proxy),
+		"a twin whose own daemon's file comes later":           healthy(ownSeed(3611639, sim.Hosts|sim.NoProvider), sim.Hosts|sim.NoProvider),
+		"junk in a twin on a second clock":                     healthy(ownSeed(3632177, sim.Merged), sim.Merged),
+		"a twin's channel that seems to run ahead":             healthy(ownSeed(3650130, sim.Drops), sim.Drops),
+		"an untrue denial beside unanswered connects":          faulty(3470902, sim.Direct),
+		"an untrue denial beside a spare tunnel":               faulty(ownSeed(3570092, sim.Masquerade), sim.Masquerade),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

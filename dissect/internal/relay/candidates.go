@@ -94,8 +94,16 @@ func (a *Auditor) between(g *group, side model.Side, from, until int64) []member
 // forsake marks an announcement that a connect which got no answer may account for.
 func (e *end) forsake() {
 	near := e.auditor.between(e.group, model.Acceptor, e.Asked.Time, e.Asked.Time+int64(plausibleDelay))
-	if i := slices.IndexFunc(near[:min(len(near), maxScanned)], func(m member) bool { return m.spare() && e.mayCall(m.end) }); i >= 0 {
-		near[i].forsaken = true
+	var latest *end // An earlier one is likelier to be that of a connect which has had its answer.
+	for _, m := range near[:min(len(near), maxScanned)] {
+		if m.spare() && e.mayCall(m.end) {
+			if latest = m.end; m.Answer == model.Unanswered && !m.Cause.ByAcceptor() {
+				break
+			}
+		}
+	}
+	if latest != nil {
+		latest.forsaken = true
 	}
 }
 

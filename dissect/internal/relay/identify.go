@@ -135,6 +135,9 @@ func (m *matchCount) identifies(connect, announcement *end) bool {
 	case connect.pair != nil:
 		return !m.implausibleDelay || m.total() >= 2
 	case connect.misroutedTo(announcement):
+		if a.timeline.SeveralClocks() && !connect.waited(timeline.MaxOffset, connect.born) {
+			return false // Its own daemon's file may yet show the same frames.
+		}
 		// A gateway that forwards calls unchanged carries the same frames, but connects under its own address.
 		sameCaller := connect.Conn.Caller.Identity != "" || announcement.Address == connect.Conn.Client || connect.shownBy(a.acceptScopes.of(connect))
 		if m.total() == 1 && connect.hasCandidate() {

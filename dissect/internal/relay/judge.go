@@ -154,7 +154,7 @@ func (p *pair) mayBeTwins(elsewhere bool) bool {
 	case p.basis != byContent:
 		return elsewhere && p.restsOnAGuess()
 	}
-	return p.connect.skewed || elsewhere && !p.tied()
+	return p.connect.skewed || !p.tied()
 }
 
 // restsOnAGuess reports whether the connect's own announcement may have left its set wrongly.
@@ -168,6 +168,8 @@ func (p *pair) identifiedFor(d *difference, duplicated, backwards bool) bool {
 	}
 	oneProvider := p.auditor.sameProvider(p.connect.Conn, p.accepted.Conn)
 	switch {
+	case backwards && p.lossy():
+		return false // A twin whose own copies were lost is as likely as a second clock.
 	case own > 0 && other > 0 && (p.whole() || !backwards || own+other > 2):
 		return true
 	case p.whole():
@@ -188,11 +190,14 @@ func (d *difference) mayBeMisroute() bool {
 }
 
 // excludedFor reports whether the facts leave the connect no candidate without a difference. If the frames at fault were
-// seen on another tunnel, it takes a rare frame as well. Where packets are lost, a rival may wrongly have the connect's own.
+// seen on another tunnel, it takes a rare frame as well. Where packets are lost, a rival may wrongly have the
+// connect's own announcement, so there must have been no other.
 func (p *pair) excludedFor(elsewhere bool) bool {
 	anchored := p.identified()
 	switch {
-	case !p.inSet() || p.unproven > 0 || p.lossy():
+	case !p.inSet() || p.unproven > 0:
+		return false
+	case p.lossy() && (!p.whole() || p.connect.announcedSince(p.connect.Asked.Time, func(m *end) bool { return m != p.accepted })):
 		return false
 	case p.basis == byContent:
 		return anchored && p.whole() && (p.tied() || !elsewhere)
