@@ -230,6 +230,7 @@ func TestFleetRareCases(t *testing.T) {
 		"a twin's channel that seems to run ahead":             healthy(ownSeed(3650130, sim.Drops), sim.Drops),
 		"an untrue denial beside unanswered connects":          faulty(3470902, sim.Direct),
 		"an untrue denial beside a spare tunnel":               faulty(ownSeed(3570092, sim.Masquerade), sim.Masquerade),
+		"a misroute beside a file on no known clock":           faulty(ownSeed(200051, sim.Rotated), sim.Rotated),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

@@ -135,11 +135,12 @@ func (m *matchCount) identifies(connect, announcement *end) bool {
 	case connect.pair != nil:
 		return !m.implausibleDelay || m.total() >= 2
 	case connect.misroutedTo(announcement):
-		if a.timeline.SeveralClocks() && !connect.waited(timeline.MaxOffset, connect.born) {
+		shown := connect.shownBy(a.acceptScopes.of(connect))
+		if !shown && a.timeline.SeveralClocks() && !connect.waited(timeline.MaxOffset, connect.born) {
 			return false // Its own daemon's file may yet show the same frames.
 		}
 		// A gateway that forwards calls unchanged carries the same frames, but connects under its own address.
-		sameCaller := connect.Conn.Caller.Identity != "" || announcement.Address == connect.Conn.Client || connect.shownBy(a.acceptScopes.of(connect))
+		sameCaller := connect.Conn.Caller.Identity != "" || announcement.Address == connect.Conn.Client || shown
 		if m.total() == 1 && connect.hasCandidate() {
 			return false // One frame may have leaked into a tunnel that was routed rightly.
 		}
