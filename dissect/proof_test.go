@@ -2,6 +2,7 @@ package dissect_test
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -227,4 +228,26 @@ func TestAnInnerViolationThatIsSeenOnlyWhereItLeaves(t *testing.T) {
 	lossy := readHosts(t, slices.Concat(onHost(c.Segments[:late], w.Connector), c.Segments[late:lost], c.Segments[lost+1:]))
 	lossy.expect(t, dissect.Violation)
 	lossy.expect(t, dissect.Warning, "frame-after-finish 1/6 acceptor")
+}
+
+func TestCallsAtTwoProvidersAreCountedApart(t *testing.T) {
+	var c w.Capture
+	acceptor, connector := c.Open(w.Acceptor).Accept("farm"), c.Open(w.Connector)
+	relay := w.OpenRelay(connector, acceptor, 1, "farm")
+	connector.Up(1, numberedCall(1))
+	relay.Deliver(numberedCall(2))
+	relay.Answer(numberedReply(2, "here"))
+	connector.Down(1, numberedReply(1, "there"))
+	relay.Close()
+	for i := range c.Segments {
+		switch s, other := &c.Segments[i], netip.MustParseAddrPort("198.51.100.7:14979"); w.Acceptor {
+		case s.Src.String():
+			s.Dst = other
+		case s.Dst.String():
+			s.Src = other
+		}
+	}
+	if got := readHosts(t, c.Segments).Totals.Results.Calls.OK; got != 2 {
+		t.Errorf("%d calls succeeded, want 2", got)
+	}
 }

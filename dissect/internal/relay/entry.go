@@ -53,7 +53,8 @@ func (a *Auditor) SeenAtConnector(m *model.TunnelEnd, digest uint64) bool {
 		return true
 	}
 	// The provider may have altered the request, which is also why the tunnel has no pair.
-	return e != nil && e.Over && e.whole() && !e.inLossyCapture() && (e.follows != nil || a.anyConnect(e, (*end).lacksAnnouncement))
+	mayBeOwn := func(c *end) bool { return c.lacksAnnouncement() && a.sameProvider(c.Conn, e.Conn) }
+	return e != nil && e.Over && e.whole() && !e.inLossyCapture() && (e.follows != nil || a.anyConnect(e, mayBeOwn))
 }
 
 // CheckEntry finds out whether the frame that has just left the provider at an end was also followed where it entered.
