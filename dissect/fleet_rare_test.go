@@ -257,3 +257,18 @@ func TestFleetOlderTwinInALaterFileIsNoViolation(t *testing.T) {
 		t.Errorf("%s: %s", c.sort, c.text)
 	}
 }
+
+// Two misroutes swap their daemons, and one daemon's file is on no known clock. The misroutes are not found.
+func TestFleetSwappedMisroutesProveNoLeak(t *testing.T) {
+	const point = sim.Hosts | sim.NoProvider
+	v, err := judgeFleet(faulty(ownSeed(4100191, point), point), filepath.Join(t.TempDir(), "fleet.pcap"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	v.findings()
+	for _, c := range v.complaints {
+		if c.sort == falseViolation {
+			t.Error(c.text)
+		}
+	}
+}

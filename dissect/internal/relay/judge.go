@@ -183,10 +183,16 @@ func (p *pair) identifiedFor(d *difference, duplicated, backwards bool) bool {
 	return !backwards && (own+other > 2 || own+other == 2 && oneProvider)
 }
 
-// mayBeMisroute reports whether a frame came from another daemon's tunnel, which may be the connect's own.
+// mayBeMisroute reports whether a frame passed between a connect and another daemon's tunnel, which may be its own.
 func (d *difference) mayBeMisroute() bool {
 	p, source := d.direction.pair, d.source
-	return source != nil && source.TunnelEnd != nil && source.Side == model.Acceptor && !p.identified() && p.connect.misroutedTo(source)
+	switch {
+	case source == nil || source.TunnelEnd == nil || p.identified():
+		return false
+	case source.Side == model.Acceptor:
+		return p.connect.misroutedTo(source)
+	}
+	return source.misroutedTo(p.accepted)
 }
 
 // excludedFor reports whether the facts leave the connect no candidate without a difference. If the frames at fault were
