@@ -13,13 +13,14 @@ func (e *Engine) blameCall(w *longWait) verdict {
 	if gone := e.finishDue(connect); scope.Seen(gone) && gone.Time <= w.due() {
 		return verdict{} // The acceptor has gone, so it is the finish that is due.
 	}
-	if a := e.acceptorOf(connect); a != nil && a.EndedBy(w.due()) && a.socket.lostSince(a.Stopped.Time, true) {
+	a := e.acceptorOf(connect)
+	if a != nil && a.EndedBy(w.due()) && a.socket.lostSince(a.Stopped.Time, true) {
 		return verdict{kind: CallUnanswered, party: FarSide, far: a} // The finish that its stop asked for may be lost.
 	}
 	if v, held := e.blameHold(w, CallUnanswered, CallUnanswered); held {
 		return v
 	}
-	a, peer, from := e.acceptorOf(connect), e.anyPeer(connect), connect.Asked.Time
+	peer, from := e.anyPeer(connect), connect.Asked.Time
 	if peer != nil {
 		from = w.from.Time
 	}

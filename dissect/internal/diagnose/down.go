@@ -95,7 +95,7 @@ func (s *absence) read() reading {
 	r.kind, r.facts.Cuts.Manner = "", s.ended.manner()
 	due := r.since + e.stall
 	// The time before the first refusal may be only the offset between two clocks, or hide that the daemon was back.
-	merged := model.MayBeOfTwoHosts(s.peer.Conn, s.socket.Conn) && e.timeline.OneRecording(s.first, r.at)
+	merged := model.MayBeMerged(e.timeline, s.peer.Conn, s.first, s.socket.Conn, r.at)
 	if merged || e.timeline.LostBetween(&s.socket.Conn.Socket, r.since, s.first.Time) {
 		due = s.first.Time + e.stall
 	}

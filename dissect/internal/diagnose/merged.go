@@ -89,5 +89,5 @@ func (e *Engine) inParts() bool {
 
 // mayBeMerged reports whether one file has a connect and an accept scope on what may be two hosts' clocks.
 func (e *Engine) mayBeMerged(connect *end, a *acceptor) bool {
-	return model.MayBeOfTwoHosts(connect.Conn, a.Conn) && e.timeline.OneRecording(connect.Asked, a.opened) && !e.timeline.Tied(&connect.Conn.Socket, &a.Conn.Socket)
+	return model.MayBeMerged(e.timeline, connect.Conn, connect.Asked, a.Conn, a.opened) && !e.timeline.Tied(&connect.Conn.Socket, &a.Conn.Socket)
 }

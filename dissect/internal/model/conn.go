@@ -55,6 +55,11 @@ func (c *Conn) ClosedBefore(by codec.Role, at reassembly.Position) bool {
 // may have been merged, and nothing then says how far apart their clocks are.
 func MayBeOfTwoHosts(a, b *Conn) bool { return (a.AtClient || b.AtClient) && a.Client != b.Client }
 
+// MayBeMerged reports whether one recording has a packet of each of two such connections.
+func MayBeMerged(t *timeline.Timeline, a *Conn, onA reassembly.Position, b *Conn, onB reassembly.Position) bool {
+	return MayBeOfTwoHosts(a, b) && t.OneRecording(onA, onB)
+}
+
 // SameProvider reports whether two connections reach one address, on either side of any NAT that the capture shows.
 func SameProvider(a, b *Conn) bool {
 	return a.reaches(b.Provider) || b.ProviderAlias != nil && a.reaches(*b.ProviderAlias)

@@ -102,13 +102,20 @@ func (e *end) pairIfSure() {
 		return
 	}
 	// A rival gives way only on the guess that this connect went where it should.
-	a.anyConnect(announcement, func(other *end) bool {
-		if other != e && (astray || other.Answer == model.Denied) && other.assigned == nil && other.fits(announcement) {
-			other.guessed++
+	e.takeOnAGuess(announcement, func(rival *end) bool {
+		return (astray || rival.Answer == model.Denied) && rival.assigned == nil && rival.fits(announcement)
+	})
+	a.join(e, announcement, byExclusion, 1)
+}
+
+// takeOnAGuess notes, on each other connect that may own an announcement and passes a test, that it loses that on a guess.
+func (e *end) takeOnAGuess(announcement *end, loses func(rival *end) bool) {
+	e.auditor.anyConnect(announcement, func(rival *end) bool {
+		if rival != e && loses(rival) {
+			rival.guessed++
 		}
 		return false
 	})
-	a.join(e, announcement, byExclusion, 1)
 }
 
 // search looks for an augmenting path.
@@ -314,12 +321,7 @@ func (a *Auditor) pairClosest(unassigned *end, group []*end) {
 		if rivalMisrouted || unassigned.fitsAnotherDaemon() || m.connect.connectedBefore(m.announcement) && slices.ContainsFunc(mismatches, otherFault) {
 			why = byGuess
 		}
-		a.anyConnect(m.announcement, func(other *end) bool {
-			if other != m.connect && (len(mismatches) > 1 || other.Answer == model.Denied) {
-				other.guessed++
-			}
-			return false
-		})
+		m.connect.takeOnAGuess(m.announcement, func(rival *end) bool { return len(mismatches) > 1 || rival.Answer == model.Denied })
 		if a.join(m.connect, m.announcement, why, summary.likely+m.connect.guessed); m.connect != unassigned {
 			unassigned.set.state = unverified
 			unassigned.assign()

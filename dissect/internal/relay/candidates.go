@@ -151,7 +151,7 @@ func (a *Auditor) sameProvider(x, y *model.Conn) bool {
 
 // mergedWith reports whether one input has a connect and an accept scope as two hosts captured them.
 func (e *end) mergedWith(s *model.AcceptScope) bool {
-	return model.MayBeOfTwoHosts(e.Conn, s.Conn) && e.auditor.timeline.OneRecording(e.Asked, s.Opened)
+	return model.MayBeMerged(e.auditor.timeline, e.Conn, e.Asked, s.Conn, s.Opened)
 }
 
 // shownBy reports whether an accept scope has a connect's own announcement, if there is one. An identity accepts in one
