@@ -118,13 +118,20 @@ func (a *Assembler) skipHole(c *connection, due [2]int64) bool {
 			if skip(i, p.start, p.at) {
 				return true
 			}
-		case p == nil && c.halves[i^1].pages == 0 && (h.acked > h.next+1 || h.finished):
+		case p == nil && c.holeIsOneLoss(i) && (h.acked > h.next+1 || h.finished):
 			if skip(i, h.acked, h.ackedAt) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// holeIsOneLoss reports whether none of the peer's waiting bytes belongs amid a half's acknowledged hole. That holds too
+// if they wait for a retransmission, which the half's sender had not had by the hole's end.
+func (c *connection) holeIsOneLoss(from int) bool {
+	h, peer := c.ends(from)
+	return peer.pages == 0 || peer.head() == nil && peer.reached(peer.believable()) && h.sent >= h.acked
 }
 
 // flush gives up every hole of a connection.
