@@ -2,6 +2,7 @@ package dissect
 
 import (
 	"net/netip"
+	"time"
 
 	"dvsniff/codec"
 	"dvsniff/dissect/internal/diagnose"
@@ -50,6 +51,9 @@ func (c *conn) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 	c.stream.Data(from, data, at)
 	c.diagnoseData(from, at)
 }
+
+// Late implements reassembly.LagStream.
+func (c *conn) Late(by time.Duration) { c.d.timeline.Late(&c.scopes.Socket, by) }
 
 func (c *conn) Gap(from reassembly.Side, length int64, at reassembly.Position) {
 	c.diagnoseGap(from, at)

@@ -27,6 +27,7 @@ type halfActivity struct {
 
 	tcpStats
 	unconfirmed unconfirmedAck
+	early       earlyAck
 	ackedAt     Position // the packet that acknowledged bytes not yet seen
 }
 

@@ -83,6 +83,7 @@ const (
 	signCall
 	aliasCall
 	inputCall
+	lateCall
 	advanceCall
 	delayCall
 	reachedCall
@@ -180,6 +181,10 @@ func (s *asyncStream) Alias(endpoints [2]netip.AddrPort) {
 
 func (s *asyncStream) SeenIn(input int) {
 	s.async.add(call{to: s, kind: inputCall, amount: int64(input)})
+}
+
+func (s *asyncStream) Late(by time.Duration) {
+	s.async.add(call{to: s, kind: lateCall, amount: int64(by)})
 }
 
 func (v *asyncHandler) add(c call) {
@@ -328,6 +333,10 @@ func (l *batch) deliver(handler Handler) {
 		case inputCall:
 			if stream, wanted := to.stream.(InputStream); wanted {
 				stream.SeenIn(int(c.amount))
+			}
+		case lateCall:
+			if stream, wanted := to.stream.(LagStream); wanted {
+				stream.Late(time.Duration(c.amount))
 			}
 		case aliasCall:
 			if stream, wanted := to.stream.(AliasStream); wanted {

@@ -47,6 +47,8 @@ func (s *journalled) Health(sign reassembly.Sign) { s.note("sign", s.conn.ID, si
 
 func (s *journalled) Alias(ends [2]netip.AddrPort) { s.note("alias", s.conn.ID, ends) }
 
+func (s *journalled) Late(by time.Duration) { s.note("late", s.conn.ID, by) }
+
 func (s *journalled) Data(from reassembly.Side, data []byte, at reassembly.Position) {
 	s.note("data", s.conn.ID, from, string(data), at)
 	switch data[0] {

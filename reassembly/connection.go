@@ -100,6 +100,7 @@ func (a *Assembler) receive(v *flow, from int, segment *decode.Segment, at Posit
 	if at.Input != c.last.Input && s.end <= h.sent && !s.bare() && a.recording(at) != a.recording(c.last) {
 		c.mirrored = true
 	}
+	c.checkLateness(s)
 	c.track(s)
 	if c.disowned != nil && c.disowned.ignoredBy(s.from, s.ack) {
 		c.disowned = nil

@@ -29,6 +29,7 @@ type stream struct {
 	end     *reassembly.End
 	signs   []string
 	aliases [][2]netip.AddrPort
+	late    []time.Duration
 }
 
 func (r *recorder) Open(c *reassembly.Conn) reassembly.Stream {
@@ -58,6 +59,8 @@ func (s *stream) Gap(from reassembly.Side, length int64, at reassembly.Position)
 	s.data[from] = append(s.data[from], make([]byte, min(length, 1<<16))...)
 	s.total[from] += length
 }
+
+func (s *stream) Late(by time.Duration) { s.late = append(s.late, by) }
 
 var signNames = [...]string{"unacknowledged", "replied", "zero", "opened", reassembly.WindowLow: "low", reassembly.WindowRecovered: "recovered", reassembly.LargeRepeated: "large", reassembly.LargeMissing: "hole", reassembly.LargeArrived: "arrived", reassembly.Lossy: "lossy", reassembly.TooBig: "too big"}
 

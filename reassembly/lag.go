@@ -14,6 +14,39 @@ type LagHandler interface {
 	Delayed(delay time.Duration)
 }
 
+// LagStream is a Stream that compares the times of its bytes with those of other connections.
+type LagStream interface {
+	Stream
+	// Late comes before bytes that are stamped so long after their acknowledgement. Either their direction lags, or the
+	// capture has only their retransmission.
+	Late(by time.Duration)
+}
+
+// earlyAck is the first acknowledgement of bytes that have not been captured yet.
+type earlyAck struct {
+	ack int64
+	at  Position
+}
+
+// awaitsEarly reports whether bytes of the earlyAck are still to come. One that was not believed does not count.
+func (h *half) awaitsEarly() bool { return h.behind(h.early.ack) && h.early.ack <= h.believable() }
+
+// checkLateness takes a segment before track does.
+func (c *connection) checkLateness(s *arrival) {
+	h, peer := c.ends(s.from)
+	if peer.behind(s.ack) && !peer.awaitsEarly() {
+		peer.early = earlyAck{s.ack, s.at}
+	}
+	fresh := s.end > max(h.sent, s.offset)
+	if !fresh || !h.awaitsEarly() || s.offset >= h.early.ack || s.at.Input != h.early.at.Input {
+		return
+	}
+	late := time.Duration(s.at.Time - h.early.at.Time)
+	if stream, wanted := c.stream.(LagStream); wanted && late > reorderTimeout {
+		stream.Late(late)
+	}
+}
+
 // lagWaits has the expiries that were extended.
 type lagWaits struct {
 	waiting []*expiry // oldest first

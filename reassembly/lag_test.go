@@ -2,6 +2,7 @@ package reassembly_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -89,5 +90,37 @@ func TestTheWaitForLagEnds(t *testing.T) {
 	}
 	if a.Idle(reassembly.MaxLag); len(d.streams[0].calls) != 3 || d.latest != 0 {
 		t.Errorf("in the end the calls are %q, and the delay is %v", d.streams[0].calls, d.latest)
+	}
+}
+
+func TestBytesThatAreStampedAfterTheirAcknowledgementAreLate(t *testing.T) {
+	for delay, want := range map[time.Duration][]time.Duration{50 * time.Millisecond: nil, 200 * time.Millisecond: {200 * time.Millisecond}} {
+		c := w.Capture{ACKEvery: 1}
+		talk(&c, "one", "two", "three")
+		segments := pick(&c, 1, 2, 3, 4, 5, 7, 6)
+		segments[6].Time = segments[5].Time + int64(delay)
+		var d delays
+		if d.take(reassembly.Options{AwaitLag: true}, segments).Close(); !slices.Equal(d.streams[0].late, want) {
+			t.Errorf("after %v they are late by %v, want %v", delay, d.streams[0].late, want)
+		}
+	}
+}
+
+func TestAGapDoesNotWaitForARetransmissionOfThePeer(t *testing.T) {
+	var c w.Capture
+	s := c.Dial(w.Connector, w.Provider)
+	s.Write(w.Dialer, []byte("first"))
+	s.Write(w.Listener, []byte("dropped on the way")) // 5
+	s.Crossing(func() {
+		s.Write(w.Dialer, []byte("not captured")) // 6
+		s.Ping(w.Dialer)
+	})
+	s.Write(w.Listener, []byte("waits"))
+	segments := pick(&c, 1, 2, 3, 4, 7, 8)
+	segments[4].Seq, segments[4].Payload = segments[5].Ack, nil // a bare acknowledgement
+	var d delays
+	d.take(reassembly.Options{}, segments).Idle(110 * time.Millisecond)
+	if calls := d.streams[0].calls; len(calls) != 2 || !strings.HasPrefix(calls[1], "> gap") {
+		t.Errorf("the calls are %q", calls)
 	}
 }

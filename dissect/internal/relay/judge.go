@@ -124,6 +124,8 @@ func (p *pair) verdict(d *difference) Verdict {
 	switch backwards := p.backwards(); {
 	case d.ByTime && d.direction.backwards:
 		return otherTunnel
+	case d.ByTime && d.Kind == compare.Skipped && d.direction.entry.inLossyCapture():
+		return otherTunnel // The capture may have only its retransmission, and it may have left in the gap.
 	case !p.identifiedFor(d, duplicated, backwards) && (!p.excludedFor(balanced) || d.mayBeMisroute()):
 		// Tunnels that have parted do not meet again.
 		resumed := left != nil && left.copies[entering] == 0 && d.matched >= 2 && d.direction.Counts.Matched >= d.matched+2

@@ -2,13 +2,18 @@ package timeline
 
 import (
 	"slices"
+	"time"
 
 	"dvsniff/dissect/internal/timeline/clock"
 	"dvsniff/reassembly"
 )
 
-// maxRecordings is how many of the recordings that have a socket are remembered.
-const maxRecordings = 4
+const (
+	// maxRecordings is how many of the recordings that have a socket are remembered.
+	maxRecordings = 4
+	// delayedAck is a little more than Linux usually holds an acknowledgement back.
+	delayedAck = 50 * time.Millisecond
+)
 
 // Socket is what the Timeline knows of one connection.
 type Socket struct {
@@ -66,11 +71,18 @@ func (t *Timeline) Heard(s *Socket, at reassembly.Position) {
 // the peer's direction is stamped late.
 func (t *Timeline) Data(s *Socket, from reassembly.Side, at reassembly.Position) {
 	if early := s.heard.Time - at.Time; early > int64(clock.Settle) && from != s.speaker && !s.afterGap && at.Input == s.heard.Input {
-		s.lag = max(s.lag, min(early, int64(reassembly.MaxLag)))
-		t.widestLag = max(t.widestLag, s.lag)
+		t.lags(s, time.Duration(early))
 	}
 	s.speaker, s.afterGap = from, false
 	t.Heard(s, at)
+}
+
+// Late says that a socket's bytes are stamped so long after their acknowledgement, which may have been delayed itself.
+func (t *Timeline) Late(s *Socket, by time.Duration) { t.lags(s, by+delayedAck) }
+
+func (t *Timeline) lags(s *Socket, by time.Duration) {
+	s.lag = max(s.lag, int64(min(by, reassembly.MaxLag)))
+	t.widestLag = max(t.widestLag, s.lag)
 }
 
 // Gap says that bytes of a socket are missing. If that is telling, its input may be missing other sockets' too.
