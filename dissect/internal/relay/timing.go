@@ -10,7 +10,11 @@ import (
 	"dvsniff/reassembly"
 )
 
-const longSilence = 20 * time.Second
+const (
+	longSilence = 20 * time.Second
+	// longestResend is how much older a frame may be than its packet, if the capture lacks the original.
+	longestResend = int64(time.Second)
+)
 
 // IrregularityKind is a way in which the provider's answer to a connect does not fit what the acceptor's socket shows.
 type IrregularityKind uint8
@@ -191,8 +195,11 @@ func (e *end) unexplainedRefusal() bool {
 	if !e.onClockOf(s, e.Asked.Time-int64(longSilence)) {
 		return false
 	}
-	opened := s.Conn.At(s.Opened)
-	return a.surelyBefore(opened, e.At(e.Asked)) && a.showsUntil(opened, e.At(e.Answered))
+	opened, asked := s.Conn.At(s.Opened), e.At(e.Asked)
+	if e.Conn.Losses.Ever(codec.Client) || e.inLossyCapture() {
+		asked.Time -= longestResend
+	}
+	return a.surelyBefore(opened, asked) && a.showsUntil(opened, e.At(e.Answered))
 }
 
 // onClockOf reports whether a connect's times can be held against an accept scope's. Files are merged, so one input may
@@ -210,11 +217,12 @@ func (e *end) onClockOf(s *model.AcceptScope, heardSince int64) bool {
 	return far.Losses.LastFrame(codec.Server) >= heardSince || t.Captured(&far.Socket, codec.Server, e.Asked.Time, e.Answered.Time) == timeline.Yes
 }
 
-// mayHaveGoneAstray reports whether a connect or a lookalike of it may have gone to another daemon. On another clock,
-// nothing shows which announcements are of its burst.
+// mayHaveGoneAstray reports whether a connect may have gone to another daemon, which ended it. On another clock, nothing
+// shows which announcements are of its burst.
 func (e *end) mayHaveGoneAstray() bool {
 	a := e.auditor
-	return a.sawMisroute || a.orphaned[e.Mode%orphanSlots] || a.timeline.SeveralClocks() || e.mayFollowMisroute()
+	return a.sawMisroute || a.orphaned[e.Mode%orphanSlots] || a.timeline.SeveralClocks() || e.mayFollowMisroute() ||
+		e.announcedSince(e.Asked.Time, func(m *end) bool { return !m.retired && e.misroutedTo(m) && m.endedBefore(e) })
 }
 
 // unexplainedFinish reports whether the provider finished a connect although nobody had hung up, and no socket ended.
