@@ -39,9 +39,7 @@ func (k *Socket) Locate(c *stream.Conn, end reassembly.End) {
 	const withinHost, acrossNetwork = time.Millisecond, 500 * time.Microsecond
 	side := c.Recogniser.Side(codec.Client)
 	client, server := end.Health[side].RoundTrip, end.Health[side.Peer()].RoundTrip
-	if !c.TCP.Handshake || side != c.Dialer() {
-		k.AtClient = client > 0 && client < withinHost && server > max(acrossNetwork, 4*client)
-	}
+	k.AtClient = k.AtClient || client > 0 && client < withinHost && server > max(acrossNetwork, 4*client)
 }
 
 func openingOf(c *stream.Conn) Opening {

@@ -143,7 +143,7 @@ func (r *rotation) goesOn(before, after *Extent, adjacent bool) bool {
 	case repeated > 0:
 		return streams > repeated
 	case !pausesAsUsual(before, after):
-		return streams > 1 // Where packets were lost, one stream may resume by chance.
+		return streams > 1 || streams == 1 && adjacent // Where packets were lost, one stream may resume by chance.
 	}
 	// Sockets may be too short to cross a cut. The same hosts must then talk on both sides of it.
 	return streams > 0 || adjacent && before.hosts.mayMatch(&after.hosts)
