@@ -221,7 +221,9 @@ func (e *end) resolve() {
 	a := e.auditor
 	// Content may yet identify it, and then says more exactly what went wrong.
 	long := max(e.logs[codec.Client].Len(), e.logs[codec.Server].Len()) > maxUnpairedFrames/2
-	due := long || !a.mayWaitForSkew() && e.set.size <= 1 || e.Over && e.waited(peerCloseTimeout, e.overSince) || e.waited(timeline.MaxOffset, e.answeredAt)
+	// Until a file on another clock has had its time, a misrouted connect is not paired with what may be a candidate here.
+	ended := e.Over && !a.timeline.SeveralClocks() && e.waited(peerCloseTimeout, e.overSince)
+	due := long || !a.mayWaitForSkew() && e.set.size <= 1 || ended || e.waited(timeline.MaxOffset, e.answeredAt)
 	s := a.acceptScopes.of(e)
 	if !due || !long && s != nil && !e.clockKnown(s.Conn, e.answeredAt) {
 		e.reviewLater(e.answeredAt)

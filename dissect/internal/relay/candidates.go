@@ -229,10 +229,9 @@ func (e *end) hasCandidate() bool {
 	return len(list) > 0
 }
 
-// hasCandidateInTime reports whether a candidate had been taken by the time of the connect's byte 0.
-func (e *end) hasCandidateInTime() bool {
+func (e *end) hasCandidateBeside(announcement *end) bool {
 	list, _ := e.candidates()
-	return slices.ContainsFunc(list, e.takenInTime)
+	return slices.ContainsFunc(list, func(m *end) bool { return m != announcement })
 }
 
 // anyConnect reports whether a connect without a pair, which may own an announcement, passes a test. It does too if
@@ -268,7 +267,7 @@ func (p *pair) leaveDoubt() {
 	}
 	near := p.auditor.between(g, model.Connector, asked-g.longestWait, asked)
 	for _, m := range near[:min(len(near), maxScanned)] {
-		if !m.retired && m.retiredRival < d && m.mayOwn(p.accepted) {
+		if m.end != p.connect && !m.retired && m.retiredRival < d && m.mayOwn(p.accepted) {
 			m.retiredRival = d
 		}
 	}

@@ -151,8 +151,8 @@ func (m *matchCount) identifies(connect, announcement *end) bool {
 		// Where frames are missing, an identical tunnel may be showing the very frames that this one lacks.
 		return m.total() >= 2 && (whole || bothWays) || m.total() > 3
 	case bothAnnounced && connect.wantsAnnouncement() && a.sameProvider(connect.Conn, announcement.Conn):
-		// One frame may have leaked from a tunnel that was connected in its turn.
-		return m.total() >= 2 || !connect.connectedBefore(announcement) || m.telling && !connect.hasCandidateInTime()
+		// One frame may have leaked from another candidate.
+		return m.total() >= 2 || connect.fits(announcement) || !connect.hasCandidateBeside(announcement)
 	}
 	return m.total() >= 2 || m.telling && a.sameProvider(connect.Conn, announcement.Conn)
 }

@@ -39,7 +39,6 @@ type pair struct {
 	alone      bool // no other announcement was left in its set
 	certain    bool // as of the latest review
 	vouches    bool // it counts among the Auditor's vouching
-	swappable  bool // its byte 0 seems early, and would not be with a rival's announcement; kept, since the rival may retire
 
 	found, unproven, reported int           // differences so far
 	differences               []*difference // that wait to be judged
@@ -114,7 +113,7 @@ type doubt uint8
 
 const (
 	noDoubt        doubt = iota
-	circumstantial       // they were only left over, or are of different daemons
+	circumstantial       // they were only left over, share one frame that may have leaked, or are of different daemons
 	lackingFrames        // their differences may be among lost frames
 )
 
@@ -122,7 +121,7 @@ func (p *pair) doubt() doubt {
 	switch {
 	case !p.whole(), p.basis == byContent && p.lossy() && p.rareAnchors() < 2:
 		return lackingFrames
-	case p.basis != byContent, p.connect.misroutedTo(p.accepted):
+	case p.basis != byContent, p.rareAnchors() < 2, p.connect.misroutedTo(p.accepted):
 		return circumstantial
 	}
 	return noDoubt
@@ -206,7 +205,6 @@ func (p *pair) acceptedEnds() [2]*end {
 func (p *pair) review() {
 	c, ends := p.connect, p.acceptedEnds()
 	p.run()
-	p.swappable = p.swappable || c.connectedBefore(p.accepted) && c.couldSwap()
 	if p.auditor.phase == pairing {
 		return
 	}

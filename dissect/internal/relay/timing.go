@@ -132,22 +132,10 @@ func (e *end) connectedEarly() bool {
 	if p == nil || !e.connectedBefore(p.accepted) {
 		return false
 	}
-	if p.certain {
-		return p.rareAnchors() > 1 || !p.swappable // One may have leaked.
+	if p.certain && p.rareAnchors() > 1 { // One may have leaked.
+		return true
 	}
-	return p.basis != byGuess && p.found == 0 && !e.burstCouldCover()
-}
-
-// couldSwap reports whether a connect and another would both be in time with each other's announcements. Only their frames
-// then speak against that, and a fault in those is as likely.
-func (e *end) couldSwap() bool {
-	inTime := func(connect, announcement *end) bool {
-		return connect.mayOwn(announcement) && connect.takenInTime(announcement)
-	}
-	return e.inBurst(func(m *end) bool {
-		rival := m.other()
-		return !m.retired && rival != nil && !rival.retired && rival != e && inTime(e, m) && inTime(rival, e.other())
-	})
+	return p.basis != byGuess && (p.certain || p.found == 0) && e.rivalDoubt() == noDoubt && !e.burstCouldCover()
 }
 
 // burstCouldCover reports whether a connect's daemon has taken a connection of the same burst in time for its byte 0, or one
