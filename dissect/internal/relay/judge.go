@@ -95,9 +95,7 @@ func (p *pair) due(d *difference, v Verdict) bool {
 	switch {
 	case a.phase == pairing, a.phase == tracing && d.Kind == compare.Skipped:
 		return false
-	case v != Proven:
-		return waitInFile(2 * settleTime)
-	case d.mayHaveLeaked():
+	case d.mayHaveLeaked(), v != Proven:
 		return d.leaked || waitInFile(2*settleTime)
 	case !a.mayWaitForSkew():
 		return true
