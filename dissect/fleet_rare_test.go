@@ -242,6 +242,10 @@ func TestFleetRareCases(t *testing.T) {
 		"a leaked frame is the only rare one of two twins":                    faulty(ownSeed(3480900, sim.Overlay), sim.Overlay),
 		"a merged file that lacks both SYN-ACKs":                              healthy(ownSeed(4100820, sim.Merged), sim.Merged),
 		"the second of two rotated files has one ping":                        healthy(3351073, sim.Combined(3351073)),
+		"a step before many copies of a quiet socket's packets":               faulty(5001587, sim.Combined(5001587)),
+		"a step amid duplicate acknowledgements":                              healthy(ownSeed(5061630, sim.Stepped), sim.Stepped),
+		"a step between two copies of an acknowledgement":                     faulty(5071615, sim.Combined(5071615)),
+		"a leak between files that may be of two runs":                        faulty(ownSeed(5020180, sim.Hosts|sim.NoProvider), sim.Hosts|sim.NoProvider),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

@@ -47,7 +47,7 @@ func (c *Corrector) alone(ahead []reassembly.Packet) bool {
 // returns gives the index of the packet with which time goes back to the clock from before a jump, or 0.
 func (c *Corrector) returns(ahead []reassembly.Packet) int {
 	at := func(i int) int64 { return ahead[i].At.Time + c.shift }
-	for i := 1; i < len(ahead); i++ {
+	for i := 1; i < min(len(ahead), longestStray); i++ {
 		if near(at(i), at(i-1)) {
 			continue
 		}

@@ -25,12 +25,14 @@ const (
 	maxOffset = int64(10 * time.Minute)
 	// maxSilence is longer than any capture is silent. A host without a clock starts in 1970.
 	maxSilence = int64(365 * 24 * time.Hour)
-	// lookahead is how many packets from a jump on are examined.
-	lookahead = 16
+	// lookahead is how many packets from a jump on are examined. A host with NAT or an overlay shows each several times.
+	lookahead = 64
+	// longestStray is how many packets in a row may have a wrong time.
+	longestStray = 16
 
 	// Corrections stop for good when there are more than freeCorrections, and more than one in every correctionSpacing
 	// packets or maxCorrections in all. The input then has two clocks by turns.
-	freeCorrections, correctionSpacing, maxCorrections = lookahead, 256, 1 << 16
+	freeCorrections, correctionSpacing, maxCorrections = longestStray, 256, 1 << 16
 )
 
 // Kind says what a jump in time was taken for.

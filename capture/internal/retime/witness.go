@@ -62,8 +62,8 @@ func (h *history) compareClocks(earliest, latest *segment, after []segment, jump
 	switch {
 	case ticks < 0:
 		return passed, 0 // It is from another host's capture.
-	case next.ticks == latest.ticks && next.Header == latest.Header:
-		return likelyPassed, 0 // So may this be, or else a duplicate acknowledgement or a copy from another interface.
+	case ticks == 0 && next.Header == latest.Header && h.ticksSeen():
+		return doubtful, 0 // So may this be, or else a duplicate acknowledgement or a copy from another interface.
 	}
 	tick, longest := usualTick, slowestTick
 	running := ticks > 0
@@ -124,7 +124,7 @@ func (h *history) splitsCopies(after []segment) bool {
 		return false
 	}
 	a, b := &h.recent[len(h.recent)-1], &after[0]
-	return a.stamped && b.stamped && a.ticks == b.ticks && a.Seq == b.Seq && a.Length == b.Length && a.Length > 1 && h.ticksSeen()
+	return a.stamped && b.stamped && a.ticks == b.ticks && a.Seq == b.Seq && a.Ack == b.Ack && a.Length == b.Length && h.ticksSeen()
 }
 
 func ticksBetween(a, b *segment) int64 { return int64(int32(b.ticks - a.ticks)) }
