@@ -246,6 +246,7 @@ func TestFleetRareCases(t *testing.T) {
 		"a step amid duplicate acknowledgements":                              healthy(ownSeed(5061630, sim.Stepped), sim.Stepped),
 		"a step between two copies of an acknowledgement":                     faulty(5071615, sim.Combined(5071615)),
 		"a leak between files that may be of two runs":                        faulty(ownSeed(5020180, sim.Hosts|sim.NoProvider), sim.Hosts|sim.NoProvider),
+		"a small step back between a connect and its announcement":            troubled(ownSeed(5040718, sim.Stepped), sim.Stepped),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

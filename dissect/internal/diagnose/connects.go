@@ -120,12 +120,12 @@ func (e *Engine) useDecision(connect *end, by int64) {
 // earliestDecision returns the index of the one that was announced soonest after a connect was asked, or -1. That
 // leaves the most for other connects.
 func (e *Engine) earliestDecision(connect *end, a *acceptor, by int64) int {
-	first, _ := slices.BinarySearchFunc(a.decisions, connect.Asked.Time, func(d decision, t int64) int { return cmp.Compare(d.at.Time, t) })
+	first, _ := slices.BinarySearchFunc(a.decisions, connect.Asked.Time-settle, func(d decision, t int64) int { return cmp.Compare(d.at.Time, t) })
 	accepted := model.TunnelEnd{Conn: a.Conn, Side: model.Acceptor, Accept: a.AcceptScope}
 	best := -1
 	for i, limit := first, first+16*maxScan; i < min(len(a.decisions), limit) && a.decisions[i].at.Time <= by; i++ {
 		d := &a.decisions[i]
-		if d.announced.Time < connect.Asked.Time || best >= 0 && d.announced.Time >= a.decisions[best].announced.Time {
+		if d.announced.Time < connect.Asked.Time && !model.FollowsInFile(connect.Asked, d.announced) || best >= 0 && d.announced.Time >= a.decisions[best].announced.Time {
 			continue
 		}
 		if accepted.Mode, accepted.Asked = d.mode, d.announced; model.MayBePeers(e.timeline, connect.TunnelEnd, &accepted) {

@@ -136,14 +136,14 @@ func MayBePeers(t *timeline.Timeline, connect, accepted *TunnelEnd) bool {
 	}
 	return !connect.Announced() || !accepted.Announced() ||
 		(connect.Mode == accepted.Mode || connect.Mode == 0 || accepted.Mode == 0) &&
-			(InTurn(t, connect, accepted) || followsInFile(connect.Asked, accepted.Asked))
+			(InTurn(t, connect, accepted) || FollowsInFile(connect.Asked, accepted.Asked))
 }
 
 // unnoticedStep is how far a clock may be set back with nothing in TCP to show it, in nanoseconds.
 const unnoticedStep = 250e6
 
-// followsInFile reports whether a packet comes after another, although it is stamped a little earlier.
-func followsInFile(first, second reassembly.Position) bool {
+// FollowsInFile reports whether a packet comes after another, although it is stamped a little earlier.
+func FollowsInFile(first, second reassembly.Position) bool {
 	early := first.Time - second.Time
 	return early > 0 && early < unnoticedStep && first.Input == second.Input && first.Packet < second.Packet
 }
