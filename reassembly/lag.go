@@ -25,7 +25,7 @@ type LagStream interface {
 // earlyAck is the first acknowledgement of bytes that have not been captured yet.
 type earlyAck struct {
 	ack int64
-	at  Position
+	at  int64
 }
 
 // awaitsEarly reports whether bytes of the earlyAck are still to come. One that was not believed does not count.
@@ -35,13 +35,13 @@ func (h *half) awaitsEarly() bool { return h.behind(h.early.ack) && h.early.ack 
 func (c *connection) checkLateness(s *arrival) {
 	h, peer := c.ends(s.from)
 	if peer.behind(s.ack) && !peer.awaitsEarly() {
-		peer.early = earlyAck{s.ack, s.at}
+		peer.early = earlyAck{s.ack, s.at.Time}
 	}
 	fresh := s.end > max(h.sent, s.offset)
-	if !fresh || !h.awaitsEarly() || s.offset >= h.early.ack || s.at.Input != h.early.at.Input {
+	if !fresh || !h.awaitsEarly() || s.offset >= h.early.ack {
 		return
 	}
-	late := time.Duration(s.at.Time - h.early.at.Time)
+	late := time.Duration(s.at.Time - h.early.at)
 	if stream, wanted := c.stream.(LagStream); wanted && late > reorderTimeout {
 		stream.Late(late)
 	}
