@@ -247,6 +247,8 @@ func TestFleetRareCases(t *testing.T) {
 		"a step between two copies of an acknowledgement":                     faulty(5071615, sim.Combined(5071615)),
 		"a leak between files that may be of two runs":                        faulty(ownSeed(5020180, sim.Hosts|sim.NoProvider), sim.Hosts|sim.NoProvider),
 		"a small step back between a connect and its announcement":            troubled(ownSeed(5040718, sim.Stepped), sim.Stepped),
+		"a retransmission that only another host's file has":                  healthy(ownSeed(5091186, sim.Hosts), sim.Hosts),
+		"a frame that left in a loss, on a second clock":                      healthy(ownSeed(5090046, sim.Merged), sim.Merged),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

@@ -44,7 +44,9 @@ func (e *Engine) awaitRelay(x *end, entered reassembly.Position) bool {
 	}
 	w := x.relay
 	w.young.link.Leave()
-	w.from, w.on, w.wholeFrom, w.losses = entered, exit.socket, entered.Time, exit.Conn.Losses.Mark()
+	w.from, w.on, w.losses = entered, exit.socket, exit.Conn.Losses.Mark()
+	// On a second clock, or if it was sent twice, it may have left in a loss that seems to come before it.
+	w.wholeFrom = min(entered.Time, max(exit.carried.Time+1, entered.Time-model.Patience))
 	e.lengthen(w)
 	return true
 }
