@@ -165,7 +165,7 @@ func (c *Counter) countedBefore(w *model.Work) bool {
 	if w.Result != model.Cut && w.Reply != codec.Denied || w.End.Side == model.Runner || c.timeline.IsLive() {
 		return alike
 	}
-	accounted, compared := c.failures.add(w)
+	accounted, compared := c.failures.add(w, c.timeline)
 	return accounted || alike && !compared
 }
 
