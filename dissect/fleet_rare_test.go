@@ -249,6 +249,7 @@ func TestFleetRareCases(t *testing.T) {
 		"a small step back between a connect and its announcement":            troubled(ownSeed(5040718, sim.Stepped), sim.Stepped),
 		"a retransmission that only another host's file has":                  healthy(ownSeed(5091186, sim.Hosts), sim.Hosts),
 		"a frame that left in a loss, on a second clock":                      healthy(ownSeed(5090046, sim.Merged), sim.Merged),
+		"a leaked frame fits into a twin, and is its only rare one":           faulty(ownSeed(6052382, sim.Masquerade), sim.Masquerade),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

@@ -221,17 +221,13 @@ func (e *end) candidates() (list []*end, summary candidateSummary) {
 	return list, summary
 }
 
-func (e *end) hasCandidate() bool {
+// candidatesBeside counts a connect's candidates other than one announcement.
+func (e *end) candidatesBeside(announcement *end) int {
 	if !e.wantsAnnouncement() {
-		return false
+		return 0
 	}
 	list, _ := e.candidates()
-	return len(list) > 0
-}
-
-func (e *end) hasCandidateBeside(announcement *end) bool {
-	list, _ := e.candidates()
-	return slices.ContainsFunc(list, func(m *end) bool { return m != announcement })
+	return len(slices.DeleteFunc(list, func(m *end) bool { return m == announcement }))
 }
 
 // anyConnect reports whether a connect without a pair, which may own an announcement, passes a test. It does too if

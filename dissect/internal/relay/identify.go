@@ -57,7 +57,11 @@ func (e *end) identify() {
 		case m.total() == 1 && connect.pair == nil && !e.waited(plausibleDelay, m.latest):
 		default:
 			connect.skewed = connect.skewed || m.implausibleDelay
-			e.auditor.join(connect, announcement, byContent, 1)
+			among := 1
+			if m.total() == 1 {
+				among += connect.candidatesBeside(announcement)
+			}
+			e.auditor.join(connect, announcement, byContent, among)
 		}
 	}
 	if e.followed >= leastFollowed && !e.follows.retired && e.follows.Side != e.Side {
@@ -141,7 +145,7 @@ func (m *matchCount) identifies(connect, announcement *end) bool {
 		}
 		// A gateway that forwards calls unchanged carries the same frames, but connects under its own address.
 		sameCaller := connect.Conn.Caller.Identity != "" || announcement.Address == connect.Conn.Client || shown
-		if m.total() == 1 && connect.hasCandidate() {
+		if m.total() == 1 && connect.candidatesBeside(announcement) > 0 {
 			return false // One frame may have leaked into a tunnel that was routed rightly.
 		}
 		return m.rare[codec.Server] > 0 && (bothWays || whole) && sameCaller && connect.inTurn(announcement) && connect.fits(announcement)
@@ -152,7 +156,7 @@ func (m *matchCount) identifies(connect, announcement *end) bool {
 		return m.total() >= 2 && (whole || bothWays) || m.total() > 3
 	case bothAnnounced && connect.wantsAnnouncement() && a.sameProvider(connect.Conn, announcement.Conn):
 		// One frame may have leaked from another candidate.
-		return m.total() >= 2 || connect.fits(announcement) || !connect.hasCandidateBeside(announcement)
+		return m.total() >= 2 || connect.fits(announcement) || connect.candidatesBeside(announcement) == 0
 	}
 	return m.total() >= 2 || m.telling && a.sameProvider(connect.Conn, announcement.Conn)
 }

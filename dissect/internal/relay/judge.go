@@ -227,7 +227,7 @@ func (p *pair) conclude(d *difference, v Verdict) {
 		counts.Unverified++
 	}
 	// What follows the first difference of two ends that may not be one tunnel says nothing new.
-	guess := p.basis == byLeastDifference && p.among > 1
+	guess := p.basis != byExclusion && p.lookalikes() > 1
 	report := !d.leaked && (v == Proven && (!guess || p.reported == 0) || v != Proven && v != otherTunnel && p.unproven == 0)
 	if v != Proven {
 		p.unproven++
@@ -239,7 +239,7 @@ func (p *pair) conclude(d *difference, v Verdict) {
 	p.reported++
 	result := &Difference{
 		Difference: d.Difference, Connector: p.connect.TunnelEnd, Acceptor: d.direction.acceptedEnd().TunnelEnd,
-		Sender: d.direction.sender, Among: p.among, Verdict: v,
+		Sender: d.direction.sender, Among: p.lookalikes(), Verdict: v,
 	}
 	if d.source != nil {
 		result.Source = new(d.source.describe())

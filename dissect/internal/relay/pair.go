@@ -35,7 +35,7 @@ type pair struct {
 	accepted   *end         // the first, if there is one for each channel
 	directions [2]direction // by inner sender
 	basis      basis
-	among      int  // the announcements that the connect could not be told from, its own included
+	among      int  // the announcements that the connect could not be told from when they were paired, its own included
 	alone      bool // no other announcement was left in its set
 	certain    bool // as of the latest review
 	vouches    bool // it counts among the Auditor's vouching
@@ -108,6 +108,15 @@ func (p *pair) run() {
 // whole reports whether the capture has all the tunnel's frames, on both sockets.
 func (p *pair) whole() bool { return p.connect.whole() && p.accepted.whole() }
 
+// lookalikes counts the announcements that the connect cannot be told from, its own included. One rare frame does not tell
+// it from any once there is a difference, since that frame may have leaked.
+func (p *pair) lookalikes() int {
+	if p.basis == byContent && (p.found == 0 || p.rareAnchors() > 1) {
+		return 1
+	}
+	return p.among
+}
+
 // doubt is why a pair's ends may be two tunnels.
 type doubt uint8
 
@@ -166,7 +175,7 @@ func (p *pair) sure() bool {
 	up, down := &p.directions[codec.Client], &p.directions[codec.Server]
 	rare, twin := p.rareAnchors(), p.mayShowTwin()
 	switch {
-	case p.unproven > 0, p.connect.misroutedTo(p.accepted) && (twin || !p.identified()):
+	case p.unproven > 0, p.basis == byContent && p.lookalikes() > 1, p.connect.misroutedTo(p.accepted) && (twin || !p.identified()):
 		return false
 	case rare > 0 && p.basis == byContent && p.whole(), p.wasRare(), up.rareAnchors(0) > 0 && down.rareAnchors(0) > 0:
 		return true
@@ -187,7 +196,7 @@ func (p *pair) audited() bool {
 			return false
 		}
 	}
-	return p.certain || p.among > 1 && p.unproven == 0
+	return p.certain || p.lookalikes() > 1 && p.unproven == 0
 }
 
 // acceptedEnds lists the ends on the acceptor's socket by inner sender. They may be one end twice.
