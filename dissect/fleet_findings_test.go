@@ -154,10 +154,6 @@ func (v *trial) followsLoss(f *dissect.Finding) bool {
 }
 
 func (v *trial) fault(p sim.Planted, findings []*dissect.Finding) {
-	if !p.Provable {
-		return
-	}
-	v.counts.provable++
 	// Tunnels that look alike share their suspects, and so their findings.
 	sharing := 0
 	for _, other := range v.truth.Planted {
@@ -165,6 +161,14 @@ func (v *trial) fault(p sim.Planted, findings []*dissect.Finding) {
 			sharing++
 		}
 	}
+	if !p.Provable {
+		// A leak that is not traced shows in two tunnels.
+		if len(findings) > 2*sharing {
+			v.complain(countedTwice, "run of findings for "+string(p.Fault), "%d findings, from packet %d", len(findings), findings[0].Packet)
+		}
+		return
+	}
+	v.counts.provable++
 	name := fmt.Sprint(p.Fault)
 	if !p.Distinct {
 		name += " among lookalikes"
