@@ -122,7 +122,7 @@ type overtakenState uint8
 const (
 	awaited   overtakenState = iota
 	tentative                // it was overtaken while the logs were unaligned
-	reported
+	reported                 // or it never will be
 )
 
 // Start prepares the zero Direction.
@@ -223,7 +223,7 @@ func (d *Direction) explain(out *Record) bool {
 	}
 	ahead := d.entered.All()[:min(d.entered.Len(), lookAhead)]
 	if len(ahead) > 0 && ahead[0].Sight == model.Optional {
-		d.entered.Pop()
+		d.overtake(d.entered.Pop(), out)
 		return true
 	}
 	// A frame cannot leave before it enters, so a later duplicate is no match. A rare frame has none, on any clock.
@@ -262,10 +262,10 @@ func (d *Direction) resumesAt(place int) bool {
 }
 
 func (d *Direction) leftLate(i int, out *Record) {
-	switch o := &d.overtaken[i]; o.state {
-	case awaited:
+	switch o := &d.overtaken[i]; {
+	case o.state == awaited:
 		d.context.Differs(Difference{Kind: Reordered, Entered: new(o.Frame), Left: new(out.Frame), Overtaker: new(o.by.Frame)})
-	case tentative:
+	case o.state == tentative, o.Sight == model.Optional:
 		d.Unverified++
 	}
 	d.overtaken = slices.Delete(d.overtaken, i, i+1)
@@ -303,7 +303,12 @@ func (d *Direction) takeUnmatched(out *Record) bool {
 }
 
 func (d *Direction) overtake(in Record, by *Record) {
-	if in.Sight == model.Optional {
+	if len(d.overtaken) == lookAhead {
+		d.reportSkipped(true)
+		d.overtaken = slices.Delete(d.overtaken, 0, len(d.overtaken)/2)
+	}
+	if in.Sight == model.Optional { // It need not leave, but is not invented if it does.
+		d.overtaken = slices.Insert(d.overtaken, len(d.overtaken)-d.unreported(), overtaken{Record: in, state: reported})
 		return
 	}
 	d.LatestOvertaken = in.At.Time
@@ -317,10 +322,6 @@ func (d *Direction) overtake(in Record, by *Record) {
 			d.Unverified++
 			return
 		}
-	}
-	if len(d.overtaken) == lookAhead {
-		d.reportSkipped(true)
-		d.overtaken = slices.Delete(d.overtaken, 0, len(d.overtaken)/2)
 	}
 	d.overtaken = append(d.overtaken, overtaken{in, *by, state, d.unaligned})
 }
