@@ -250,6 +250,9 @@ func TestFleetRareCases(t *testing.T) {
 		"a retransmission that only another host's file has":                  healthy(ownSeed(5091186, sim.Hosts), sim.Hosts),
 		"a frame that left in a loss, on a second clock":                      healthy(ownSeed(5090046, sim.Merged), sim.Merged),
 		"a leaked frame fits into a twin, and is its only rare one":           faulty(ownSeed(6052382, sim.Masquerade), sim.Masquerade),
+		"a denied connect beside an announcement that a frame leaked into":    faulty(ownSeed(5121548, sim.Lossy), sim.Lossy),
+		"the next host's first file overlaps the last one's end":              healthy(5131958, sim.Combined(5131958)),
+		"an invented frame before doubtful ones":                              faulty(ownSeed(6080493, sim.Lossy), sim.Lossy),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

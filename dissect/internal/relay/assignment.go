@@ -280,8 +280,8 @@ func (e *end) fitsOutOfTurn() bool {
 		if !m.spare() || !e.mayCall(m.end) || e.inTurn(m.end) || a.anyConnect(m.end, func(c *end) bool { return c.assigned == nil }) {
 			continue
 		}
-		if e.Answer == model.Denied && m.Answer == model.Connected && m.logs[codec.Client].Intact() > 0 {
-			continue // Only a connect that had its byte 0 can have sent that.
+		if e.Answer == model.Denied && m.wasCalled() {
+			continue
 		}
 		alike := e.logs[codec.Client].BeginsLike(&m.logs[codec.Client].Log) && e.logs[codec.Server].BeginsLike(&m.logs[codec.Server].Log)
 		alike = alike && (!m.Over || e.logs[codec.Server].Intact() <= m.logs[codec.Server].Count() || !m.whole())

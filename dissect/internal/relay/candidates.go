@@ -277,9 +277,14 @@ func (a *Auditor) mayBeWanted(announcement *end) bool {
 // fits reports whether an announcement would give a connect no difference. Frames next to a gap cost nothing.
 func (e *end) fits(announcement *end) bool {
 	if e.Answer == model.Denied {
-		return announcement.endedBefore(e)
+		return announcement.endedBefore(e) && !announcement.wasCalled()
 	}
 	return !e.connectedBefore(announcement) && announcement.mayHaveLeftFrom(e, codec.Client) && e.mayHaveLeftFrom(announcement, codec.Server)
+}
+
+// wasCalled reports whether a frame has left at an announced end. Only a connect that had its byte 0 can have sent that.
+func (e *end) wasCalled() bool {
+	return e.Answer == model.Connected && e.logs[codec.Client].Intact() > 0
 }
 
 // mayHaveLeftFrom reports whether the frames that left at this end may be those that entered at another.

@@ -153,7 +153,7 @@ func (r *rotation) goesOn(before, after *Extent, adjacent bool) bool {
 func (r *rotation) findNumbered(named []*Extent) {
 	follows := func(a, b *Extent) bool {
 		// Among several hosts' files, the next number may be the next host's first.
-		if r.severalHosts() && !a.hosts.mayMatch(&b.hosts) && a.pause(b) > int64(jitter) {
+		if r.severalHosts() && !a.hosts.mayMatch(&b.hosts) && (a.pause(b) < 0 || a.pause(b) > int64(jitter)) {
 			return false
 		}
 		resent := max(1, r.streams[pair{a.source, b.source}]) // A stream that is sent again across the cut does not resume.
