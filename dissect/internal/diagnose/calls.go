@@ -17,7 +17,7 @@ func (e *Engine) blameCall(w *longWait) verdict {
 	if a != nil && a.EndedBy(w.due()) && a.socket.lostSince(a.Stopped.Time, true) {
 		return verdict{kind: CallUnanswered, party: FarSide, far: a} // The finish that its stop asked for may be lost.
 	}
-	if v, held := e.blameHold(w, CallUnanswered, CallUnanswered); held {
+	if v, held := e.blameHold(w, CallUnanswered, CallUnanswered); held && !e.faultExplains(w) {
 		return v
 	}
 	peer, from := e.anyPeer(connect), connect.Asked.Time
@@ -42,6 +42,12 @@ func (e *Engine) blameCall(w *longWait) verdict {
 	return verdict{kind: RelayStalled, far: a, sameAs: connect.countOnce(w)}
 }
 
+// faultExplains reports whether the provider seems to have lost a call. What the acceptor does in a lookalike tunnel then
+// says nothing about it.
+func (e *Engine) faultExplains(w *longWait) bool {
+	return e.pairings.Overtaken(w.end.TunnelEnd, w.from.Time) || e.pairings.MayBeMisrouted(w.end.TunnelEnd)
+}
+
 // mayHaveHungUp reports whether an acceptor has hung up a tunnel without a pair, which may be that of a call, and the
 // provider has not finished any connect for it. A stuck frame explains the call better than a later hang-up.
 func (e *Engine) mayHaveHungUp(a *acceptor, w *longWait, stuck bool) bool {
@@ -49,8 +55,8 @@ func (e *Engine) mayHaveHungUp(a *acceptor, w *longWait, stuck bool) bool {
 	if owed := a.owedFinish; owed.counts() && owed.kind == FinishOverdue && owed.goesOn() && a.hungUp >= w.end.Asked.Time {
 		return true
 	}
-	if m := w.end.TunnelEnd; e.pairings.Overtaken(m, w.from.Time) || e.pairings.MayBeMisrouted(m) {
-		return false // A fault of the provider's explains the call.
+	if e.faultExplains(w) {
+		return false
 	}
 	until := w.from.Time + e.stall/2
 	if stuck {
