@@ -32,7 +32,7 @@ type direction struct {
 	untimely int // how many of them did not take the time that a provider takes
 
 	// What its matched frames have shown.
-	duplicated bool // one has a duplicate in another tunnel, in a direction with gaps
+	duplicated bool // one has a duplicate in another tunnel
 	backwards  bool // one left before it entered
 
 	final bool // the pair is over, so nothing is waited for
@@ -180,7 +180,7 @@ func (d *direction) Matched(in, out *compare.Record) {
 func (d *direction) weigh(in *compare.Record, entered, left timeline.Stamp) {
 	p, a := d.pair, d.pair.auditor
 	if !a.index.find(in.Digest).rare() {
-		d.duplicated = d.duplicated || !d.whole()
+		d.duplicated = true
 		return
 	}
 	d.anchors[d.anchored%anchorsKept] = anchor{in.Digest, d.Counts.Matched}

@@ -172,6 +172,8 @@ func (p *pair) identifiedFor(d *difference, duplicated, backwards bool) bool {
 		return false // A twin whose own copies were lost is as likely as a second clock.
 	case own > 0 && other > 0 && (p.whole() || !backwards || own+other > 2):
 		return true
+	case p.mayShowTwin():
+		return false
 	case p.whole():
 		return own+other > 2 || own+other == 2 && oneProvider && !backwards
 	case own == 0 && d.Kind == compare.Crossed && other <= 2:

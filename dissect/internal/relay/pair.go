@@ -156,8 +156,14 @@ func (p *pair) rareAnchors() int {
 	return p.directions[codec.Client].rareAnchors(0) + p.directions[codec.Server].rareAnchors(0)
 }
 
+// anchoredBothWays reports whether each direction has such a frame.
+func (p *pair) anchoredBothWays() bool {
+	return p.directions[codec.Client].rareAnchors(0) > 0 && p.directions[codec.Server].rareAnchors(0) > 0
+}
+
 func (p *pair) mayShowTwin() bool {
-	return p.directions[codec.Client].mayShowTwin() || p.directions[codec.Server].mayShowTwin()
+	signs := p.directions[codec.Client].mayShowTwin() || p.directions[codec.Server].mayShowTwin()
+	return signs && (!p.whole() || !p.anchoredBothWays())
 }
 
 // backwards reports whether a rare frame has left before it entered.
@@ -177,7 +183,7 @@ func (p *pair) sure() bool {
 	switch {
 	case p.unproven > 0, p.basis == byContent && p.lookalikes() > 1, p.connect.misroutedTo(p.accepted) && (twin || !p.identified()):
 		return false
-	case rare > 0 && p.basis == byContent && p.whole(), p.wasRare(), up.rareAnchors(0) > 0 && down.rareAnchors(0) > 0:
+	case rare > 0 && p.basis == byContent && p.whole() && !twin, p.wasRare(), p.anchoredBothWays():
 		return true
 	case rare >= 2 && !twin:
 		return true

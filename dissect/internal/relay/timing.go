@@ -132,7 +132,7 @@ func (e *end) connectedEarly() bool {
 	if p == nil || !e.connectedBefore(p.accepted) {
 		return false
 	}
-	if p.certain && p.rareAnchors() > 1 { // One may have leaked.
+	if p.certain && (p.rareAnchors() > 1 || p.basis == byContent && p.among == 1) { // One frame may have leaked from a rival.
 		return true
 	}
 	return p.basis != byGuess && (p.certain || p.found == 0) && e.rivalDoubt() == noDoubt && !e.burstCouldCover()
