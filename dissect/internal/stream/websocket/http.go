@@ -182,7 +182,7 @@ func (s *Socket) upgrade(answer *head, at reassembly.Position) {
 		dialer.state = inFrames
 		u.Intact[dialer.from] = true
 	}
-	u.Intact[listener.from] = listener.state != resyncing
+	u.Intact[listener.from] = answer != nil
 	s.upgraded, s.framed = true, true
 	s.handler.Upgraded(u)
 }
