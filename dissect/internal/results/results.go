@@ -162,7 +162,7 @@ func (c *Counter) end(w *model.Work) {
 // countedBefore reports whether work in a tunnel has been counted on its other socket, where that could not be told then.
 func (c *Counter) countedBefore(w *model.Work) bool {
 	alike := w.End.Side == model.Connector && c.early.countedBefore(w, c.timeline)
-	if w.Result != model.Cut && w.Reply != codec.Denied || w.End.Side == model.Runner || c.timeline.IsLive() {
+	if w.Result != model.Cut && w.Reply != codec.Denied && w.Reply != codec.Missing || w.End.Side == model.Runner || c.timeline.IsLive() {
 		return alike
 	}
 	accounted, compared := c.failures.add(w, c.timeline)
