@@ -256,6 +256,9 @@ func TestFleetRareCases(t *testing.T) {
 		"two replies that a twin lost on one socket and this tunnel on the other":      healthy(ownSeed(5150656, sim.Merged), sim.Merged),
 		"a leaked call that a lookalike's acceptor holds":                              faulty(ownSeed(5120316, sim.Late), sim.Late),
 		"the listener's first bytes come in a later file, after its start was guessed": healthy(ownSeed(5171512, sim.Hosts), sim.Hosts),
+		"a late start, and one host's part ends before the other's begins":             healthy(6242197, sim.Mixed(6242197)),
+		"the acceptors' part ends while one of them is away":                           healthy(6211810, sim.Combined(6211810)),
+		"connects that one part shows cut and the other missing":                       healthy(ownSeed(5200092, sim.Merged), sim.Merged),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

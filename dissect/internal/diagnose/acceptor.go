@@ -73,9 +73,6 @@ func (e *Engine) acceptor(m *model.AcceptScope, at reassembly.Position) *accepto
 func (e *Engine) AcceptScopeNamed(m *model.AcceptScope) {
 	a, d := e.acceptor(m, m.Opened), e.daemon(m.Name.Text)
 	returns := d.returns
-	if d.last == nil && d.acceptors.Len() == 0 {
-		e.noteCallee(a)
-	}
 	e.name(a, d)
 	change := Change{Daemon: d.name, Up: true, Socket: a.socket, Scope: m.Scope, At: a.opened}
 	if d.returns > returns {

@@ -182,6 +182,7 @@ func (e *Engine) Heard(s *Socket, from reassembly.Side, at reassembly.Position) 
 	}
 	s.lastFrom[from], s.active = at.Time, at.Time
 	s.heard = at
+	e.noteHandover(s, at)
 	if len(e.quietHosts) > 0 {
 		e.hostHeard(s, from, at.Time)
 	}
@@ -223,13 +224,14 @@ func (e *Engine) Horizon(s *Socket) int64 {
 
 // silenceShows reports whether a socket that has shown no packet since a time can be trusted to have had none then.
 func (e *Engine) silenceShows(s *Socket, time int64) bool {
-	return e.Horizon(s) >= time && !e.timeline.IsSplit() && !e.inParts() && !e.timeline.LossyBy(&s.Conn.Socket, time, time+lossShowsWithin)
+	return e.Horizon(s) >= time && !e.timeline.IsSplit() && !e.inParts() && !e.handedOver(s) &&
+		!e.timeline.LossyBy(&s.Conn.Socket, time, time+lossShowsWithin)
 }
 
 // sameClock reports whether the times on two sockets can be compared.
 func (e *Engine) sameClock(a, b *Socket) bool {
 	_, related := e.timeline.Slack(a.Conn.At(a.heard), b.Conn.At(b.heard))
-	return related && (!e.inParts() || a.Conn.Client == b.Conn.Client)
+	return related && e.handedOver(a) == e.handedOver(b) && (!e.inParts() || a.Conn.Client == b.Conn.Client)
 }
 
 // lostSince reports whether the socket itself shows a loss since a time, of the server's frames or of either party's.
