@@ -31,7 +31,6 @@ func (d *Dissector) Dialled(dial reassembly.Dial) {
 // Asked implements stream.OpeningConsumer, like the rest of this file.
 func (c frameChecker) Asked(at reassembly.Position) {
 	if !c.stream.TCP.Handshake {
-		c.diagnosis.earlySigns().lacksHandshake = true
 		return
 	}
 	way := diagnose.SilentUpgrade

@@ -40,9 +40,8 @@ type diagnosisState struct {
 
 // earlySigns are what a connection showed before it was known to be Diverge.
 type earlySigns struct {
-	listeners      []netip.AddrPort    // its listener's other addresses
-	gap            reassembly.Position // the latest
-	lacksHandshake bool                // though its upgrade request or ClientHello was captured
+	listeners []netip.AddrPort    // its listener's other addresses
+	gap       reassembly.Position // the latest
 }
 
 // earlySigns returns them, to add to them.
@@ -96,7 +95,7 @@ func (c *conn) setProtocol(protocol diagnose.Protocol) {
 	if w.Protocol == diagnose.Unrecognised && scope.Seen(early.gap) {
 		c.d.timeline.Missed(early.gap)
 	}
-	if w.Protocol == diagnose.Unrecognised && (c.stream.TCP.LacksSYN || early.lacksHandshake && !c.mayBePooled()) {
+	if w.Protocol == diagnose.Unrecognised && c.lacksSYN() {
 		c.d.timeline.LacksSYN(&c.scopes.Socket)
 	}
 	w.Protocol, w.Dialer = protocol, c.stream.Dialer()
@@ -106,9 +105,11 @@ func (c *conn) setProtocol(protocol diagnose.Protocol) {
 	}
 }
 
-// mayBePooled reports whether a proxy dialled, which may take a socket from its pool long after the handshake.
-func (c *conn) mayBePooled() bool {
-	return c.stream.Client().IsValid() || c.stream.TCP.Endpoints[c.stream.Dialer()].Addr().IsLoopback()
+// lacksSYN reports whether a socket was captured from just after its SYN. A proxy may take one from its pool much later.
+func (c *conn) lacksSYN() bool {
+	tcp := c.stream.TCP
+	pooled := c.stream.Client().IsValid() || tcp.Endpoints[c.stream.Dialer()].Addr().IsLoopback()
+	return tcp.LacksSYN || !tcp.Handshake && c.stream.Upgrade != nil && !pooled
 }
 
 func (c *conn) diagnoseAlias(endpoints [2]netip.AddrPort) {
