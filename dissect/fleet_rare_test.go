@@ -259,6 +259,7 @@ func TestFleetRareCases(t *testing.T) {
 		"a late start, and one host's part ends before the other's begins":             healthy(6242197, sim.Mixed(6242197)),
 		"the acceptors' part ends while one of them is away":                           healthy(6211810, sim.Combined(6211810)),
 		"connects that one part shows cut and the other missing":                       healthy(ownSeed(5200092, sim.Merged), sim.Merged),
+		"a call that crosses the lost finish of an inferred tunnel":                    healthy(ownSeed(5201598, sim.Overlay), sim.Overlay),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

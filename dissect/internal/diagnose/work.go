@@ -22,8 +22,11 @@ func (e *Engine) WorkAsked(w *model.Work) {
 		return
 	case x.Side == model.Connector:
 		d.awaited, d.on, d.end, x.socket.role = forReply, x.socket, x, Connector
-		if x.Announced() || x.carried != x.Asked {
-			d.wholeFrom = max(x.carried.Time, w.Asked.Time-model.Patience) // It may have crossed a finish that was lost.
+		// It may have crossed a finish that was lost, unless the only loss is a late start.
+		if crossed := w.Asked.Time - model.Patience; x.Announced() || x.carried != x.Asked {
+			d.wholeFrom = max(x.carried.Time, crossed)
+		} else if e.timeline.LostBetween(&x.Conn.Socket, crossed, w.Asked.Time) {
+			d.wholeFrom = crossed
 		}
 	default:
 		d.awaited, d.on, d.end, x.socket.role = forHandler, x.socket, x, Acceptor
