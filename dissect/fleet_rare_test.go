@@ -260,6 +260,7 @@ func TestFleetRareCases(t *testing.T) {
 		"the acceptors' part ends while one of them is away":                           healthy(6211810, sim.Combined(6211810)),
 		"connects that one part shows cut and the other missing":                       healthy(ownSeed(5200092, sim.Merged), sim.Merged),
 		"a call that crosses the lost finish of an inferred tunnel":                    healthy(ownSeed(5201598, sim.Overlay), sim.Overlay),
+		"a finish whose stop is older than the capture":                                healthy(ownSeed(5111806, sim.Late|sim.After), sim.Late|sim.After),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

@@ -55,8 +55,9 @@ func (s *Socket) Began() int64 { return s.began }
 func (t *Timeline) Heard(s *Socket, at reassembly.Position) {
 	switch {
 	case s.began == 0:
-		s.began = at.Time
-		t.recordingOf(at.Input).cover(span{at.Time, at.Time})
+		r := t.recordingOf(at.Input)
+		r.cover(span{at.Time, at.Time})
+		s.began, s.silences = at.Time, [2]firstSilence{{from: r.from - 1}, {from: r.from - 1}}
 	case at.Input != s.heard.Input:
 		t.SeenIn(s, s.heard.Input)
 		t.recordingOf(at.Input).cover(span{at.Time, at.Time})
