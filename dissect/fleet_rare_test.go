@@ -261,6 +261,7 @@ func TestFleetRareCases(t *testing.T) {
 		"connects that one part shows cut and the other missing":                       healthy(ownSeed(5200092, sim.Merged), sim.Merged),
 		"a call that crosses the lost finish of an inferred tunnel":                    healthy(ownSeed(5201598, sim.Overlay), sim.Overlay),
 		"a finish whose stop is older than the capture":                                healthy(ownSeed(5111806, sim.Late|sim.After), sim.Late|sim.After),
+		"only the retransmission of a taking, and no early acknowledgement":            healthy(ownSeed(5231240, sim.Sidecar), sim.Sidecar),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

@@ -166,7 +166,11 @@ func (e *end) connectedBefore(announcement *end) bool {
 }
 
 // surelyBefore also asks the order in the file, which a step of the clock that went unnoticed does not change.
+// Where packets are lost, the second may be the retransmission of one that came first.
 func (a *Auditor) surelyBefore(x, y timeline.Stamp) bool {
+	if a.timeline.Lossy(y.On, y.Time) {
+		y.Time -= longestResend
+	}
 	return a.timeline.Before(x, y) == timeline.Yes && (x.Input != y.Input || x.Packet < y.Packet)
 }
 
@@ -184,8 +188,8 @@ func (e *end) unexplainedRefusal() bool {
 		return false
 	}
 	opened, asked := s.Conn.At(s.Opened), e.At(e.Asked)
-	if e.Conn.Losses.Ever(codec.Client) || e.inLossyCapture() {
-		asked.Time -= longestResend
+	if e.Conn.Losses.Ever(codec.Client) {
+		asked.Time -= longestResend // Its original may be older than the capture.
 	}
 	return a.surelyBefore(opened, asked) && a.showsUntil(opened, e.At(e.Answered))
 }
