@@ -163,7 +163,9 @@ func (p *pair) restsOnAGuess() bool { return p.basis == byGuess || p.connect.gue
 // identifiedFor reports whether content shows the ends to be one tunnel at a difference.
 func (p *pair) identifiedFor(d *difference, duplicated, backwards bool) bool {
 	own, other := d.direction.rareAnchors(0), p.directions[d.direction.sender.Peer()].rareAnchors(0)
-	if p.accepted.Start == model.OneChannel && (own == 0 || d.direction.mayShowTwin()) {
+	// Two tunnels that began alike may have parted here, and the duplicates of the earlier frames be missing.
+	mayHaveParted := duplicated && d.direction.rareAnchors(d.matched) == 0
+	if p.accepted.Start == model.OneChannel && (own == 0 || mayHaveParted || d.direction.mayShowTwin()) {
 		return false // Each channel was paired by itself, so the other direction says nothing.
 	}
 	oneProvider := p.auditor.sameProvider(p.connect.Conn, p.accepted.Conn)
@@ -178,8 +180,7 @@ func (p *pair) identifiedFor(d *difference, duplicated, backwards bool) bool {
 		return own+other > 2 || own+other == 2 && oneProvider && !backwards
 	case own == 0 && d.Kind == compare.Crossed && other <= 2:
 		return false // The source may be an identical tunnel, whose copies of the rare frames are missing.
-	case duplicated && other == 0 && d.direction.rareAnchors(d.matched) == 0:
-		// Two tunnels that began alike may have parted here, and the duplicates of the earlier frames be missing.
+	case mayHaveParted && other == 0:
 		return false
 	}
 	return !backwards && (own+other > 2 || own+other == 2 && oneProvider)
