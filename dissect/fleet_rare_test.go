@@ -263,6 +263,7 @@ func TestFleetRareCases(t *testing.T) {
 		"a finish whose stop is older than the capture":                                healthy(ownSeed(5111806, sim.Late|sim.After), sim.Late|sim.After),
 		"only the retransmission of a taking, and no early acknowledgement":            healthy(ownSeed(5231240, sim.Sidecar), sim.Sidecar),
 		"a twin's replies match those that entered before a late start":                healthy(6342094, sim.Combined(6342094)),
+		"two late twins that share one frame":                                          healthy(ownSeed(7101118, sim.Late), sim.Late),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

@@ -127,7 +127,8 @@ func (p *pair) verdict(d *difference) Verdict {
 	case !p.identifiedFor(d, duplicated, backwards) && (!p.excludedFor(balanced) || d.mayBeMisroute()):
 		// Tunnels that have parted do not meet again.
 		resumed := left != nil && left.copies[entering] == 0 && d.matched >= 2 && d.direction.Counts.Matched >= d.matched+2
-		gapsExplain := p.lossy() || !p.whole() && (d.EntryUnsure || duplicated || elsewhere || p.basis != byContent)
+		lone := p.directions[0].Counts.Matched+p.directions[1].Counts.Matched == 1 // A twin's frame may be all they share.
+		gapsExplain := p.lossy() || !p.whole() && (lone && d.Kind == compare.Invented || d.EntryUnsure || duplicated || elsewhere || p.basis != byContent)
 		if !related || backwards || p.mayBeTwins(elsewhere) || gapsExplain && !resumed {
 			return otherTunnel
 		}
