@@ -264,6 +264,8 @@ func TestFleetRareCases(t *testing.T) {
 		"only the retransmission of a taking, and no early acknowledgement":            healthy(ownSeed(5231240, sim.Sidecar), sim.Sidecar),
 		"a twin's replies match those that entered before a late start":                healthy(6342094, sim.Combined(6342094)),
 		"two late twins that share one frame":                                          healthy(ownSeed(7101118, sim.Late), sim.Late),
+		"a late tunnel's later replies entered on another channel":                     healthy(7302330, sim.Mixed(7302330)),
+		"a misroute whose announcement no lookalike fits":                              faulty(ownSeed(7302365, sim.Masquerade), sim.Masquerade),
 	} {
 		v, err := judgeFleet(config, filepath.Join(t.TempDir(), "fleet.pcap"))
 		if err != nil {

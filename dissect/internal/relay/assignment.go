@@ -320,7 +320,8 @@ func (a *Auditor) pairClosest(unassigned *end, group []*end) {
 		why := byLeastDifference
 		// An announcement that nobody fits shows a difference, which may be all that leaves this connect without one.
 		otherFault := func(o mismatch) bool { return o.wanted == 0 && !o.connect.connectedBefore(o.announcement) }
-		if rivalMisrouted || unassigned.fitsAnotherDaemon() || m.connect.connectedBefore(m.announcement) && slices.ContainsFunc(mismatches, otherFault) {
+		if rivalMisrouted || unassigned.fitsAnotherDaemon() || unassigned.mayFollowMisroute() ||
+			m.connect.connectedBefore(m.announcement) && slices.ContainsFunc(mismatches, otherFault) {
 			why = byGuess
 		}
 		m.connect.takeOnAGuess(m.announcement, func(rival *end) bool { return len(mismatches) > 1 || rival.Answer == model.Denied })

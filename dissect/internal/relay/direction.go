@@ -35,6 +35,9 @@ type direction struct {
 	duplicated bool // one has a duplicate in another tunnel
 	backwards  bool // one left before it entered
 
+	// tracedElsewhere says that a frame which left had entered at an end that may be the tunnel's true one.
+	tracedElsewhere bool
+
 	final bool // the pair is over, so nothing is waited for
 }
 

@@ -48,6 +48,7 @@ func (d *direction) queue(found compare.Difference, source *end) {
 	if f := p.auditor.indexed(found.Entered); f != nil && found.Kind == compare.Skipped {
 		f.skipped = true
 	}
+	d.tracedElsewhere = d.tracedElsewhere || source != nil && !source.distinct(d)
 }
 
 func (a *Auditor) indexed(f *model.Frame) *indexedFrame {
@@ -165,7 +166,7 @@ func (p *pair) restsOnAGuess() bool { return p.basis == byGuess || p.connect.gue
 func (p *pair) identifiedFor(d *difference, duplicated, backwards bool) bool {
 	own, other := d.direction.rareAnchors(0), p.directions[d.direction.sender.Peer()].rareAnchors(0)
 	// Two tunnels that began alike may have parted here, and the duplicates of the earlier frames be missing.
-	mayHaveParted := duplicated && d.direction.rareAnchors(d.matched) == 0
+	mayHaveParted := (duplicated || d.direction.tracedElsewhere) && d.direction.rareAnchors(d.matched) == 0
 	if p.accepted.Start == model.OneChannel && (own == 0 || mayHaveParted || d.direction.mayShowTwin()) {
 		return false // Each channel was paired by itself, so the other direction says nothing.
 	}
